@@ -1,0 +1,33 @@
+"""Talking to models: one module a wire protocol, behind the names exported here.
+
+A plugin adds models by returning `Provider` instances from its `envoy_providers` hook.
+"""
+
+from envoy_flask.providers.base import Cancel, Model, Provider, ProviderError
+from envoy_flask.providers.messages import (
+    AssistantMessage,
+    CallRequest,
+    Finish,
+    ReasoningDelta,
+    Request,
+    StreamEvent,
+    TextDelta,
+    Usage,
+    UserMessage,
+)
+
+__all__ = [
+    "AssistantMessage",
+    "CallRequest",
+    "Cancel",
+    "Finish",
+    "Model",
+    "Provider",
+    "ProviderError",
+    "ReasoningDelta",
+    "Request",
+    "StreamEvent",
+    "TextDelta",
+    "Usage",
+    "UserMessage",
+]

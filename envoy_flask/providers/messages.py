@@ -1,0 +1,138 @@
+"""What goes to a model and what comes back, in terms that belong to no provider.
+
+Each wire protocol translates to and from these. Nothing here knows of the database.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+StopReason = Literal["stop", "tool_calls", "length", "refusal", "pause"]
+
+
+@dataclass(frozen=True)
+class Blob:
+    """An image, a PDF or a text file, inline."""
+
+    name: str
+    media_type: str
+    data: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    """A tool as the model is told of it."""
+
+    name: str
+    description: str
+    schema: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class CallRequest:
+    """A call that a model asked for. `arguments` is its own text, which may not be JSON."""
+
+    id: str
+    name: str
+    arguments: str
+    cut_off: bool = False
+
+
+@dataclass(frozen=True)
+class CallResult:
+    text: str
+    is_error: bool = False
+    files: tuple[Blob, ...] = ()
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A call with its result. History holds only pairs, so no call can go unanswered."""
+
+    call: CallRequest
+    result: CallResult
+
+
+@dataclass(frozen=True)
+class UserMessage:
+    text: str
+    files: tuple[Blob, ...] = ()
+
+
+@dataclass(frozen=True)
+class AssistantMessage:
+    """One earlier step. `opaque` is its `Finish.opaque`, meaningful only to `model`'s provider."""
+
+    text: str
+    exchanges: tuple[Exchange, ...] = ()
+    model: str = ""
+    opaque: dict[str, Any] | None = None
+
+
+Message = UserMessage | AssistantMessage
+
+
+@dataclass(frozen=True)
+class Options:
+    """An operator's choices for a model."""
+
+    max_output: int | None = None
+    reasoning_effort: str | None = None
+    temperature: float | None = None
+    web_search: bool = False
+    tool_choice: str | None = None
+    """`auto`, `required`, `none` or a tool's name. Sent on a turn's first step only."""
+    headers: dict[str, str] = field(default_factory=dict, repr=False)
+    parameters: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Request:
+    model: str
+    """The provider's own name for it, without `provider:`."""
+    system: str
+    messages: tuple[Message, ...]
+    tools: tuple[ToolSpec, ...] = ()
+    options: Options = field(default_factory=Options)
+    first_step: bool = True
+    silence_seconds: float = 210
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Token counts. `input` includes cache reads and writes; `output` includes reasoning."""
+
+    input: int
+    output: int
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class TextDelta:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class ReasoningDelta:
+    text: str
+
+
+@dataclass(frozen=True)
+class ProviderCall:
+    """A call that the provider ran itself, such as a web search. Shown, never dispatched."""
+
+    name: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Finish:
+    """The last event of a stream that did not fail. Calls are known only here."""
+
+    reason: StopReason
+    calls: tuple[CallRequest, ...] = ()
+    usage: Usage | None = None
+    opaque: dict[str, Any] | None = None
+
+
+StreamEvent = TextDelta | ReasoningDelta | ProviderCall | Finish
