@@ -1,0 +1,57 @@
+"""Marks that say who may reach a view. An unmarked view is for anyone signed in.
+
+A mark goes below the route decorator. `guard` reads them.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+ViewT = TypeVar("ViewT", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Access:
+    roles: tuple[str, ...] = ()
+    visitors: bool = False
+    anyone: bool = False
+    unguarded: bool = False
+    uploads: bool = False
+
+
+def access_of(view: object) -> Access:
+    return getattr(view, "envoy_access", Access())
+
+
+def _mark(view: ViewT, **marks: Any) -> ViewT:
+    view.__dict__["envoy_access"] = replace(access_of(view), **marks)
+    return view
+
+
+def admins(view: ViewT) -> ViewT:
+    return _mark(view, roles=(*access_of(view).roles, "admin"))
+
+
+def operators(view: ViewT) -> ViewT:
+    """Together with `admins`, either role will do."""
+    return _mark(view, roles=(*access_of(view).roles, "operator"))
+
+
+def visitors_too(view: ViewT) -> ViewT:
+    """Where `<chat_id>` is a chat of this session's visitor, the person is that visitor."""
+    return _mark(view, visitors=True)
+
+
+def anyone(view: ViewT) -> ViewT:
+    """No one need be signed in. Writes are still checked for forgery."""
+    return _mark(view, anyone=True)
+
+
+def unguarded(view: ViewT) -> ViewT:
+    """For probes: no person, session or schema check. The view protects itself."""
+    return _mark(view, unguarded=True)
+
+
+def uploads(view: ViewT) -> ViewT:
+    """The body may be large enough for a message's attachments."""
+    return _mark(view, uploads=True)

@@ -1,0 +1,77 @@
+"""Turning an exception into an error page, or into `{"error", "type"}` for a program."""
+
+import logging
+import secrets
+from http import HTTPStatus
+from urllib.parse import urlencode
+
+from flask import jsonify, make_response, redirect, render_template, request
+from werkzeug import Response
+from werkzeug.exceptions import HTTPException, MethodNotAllowed, RequestEntityTooLarge
+
+from envoy_flask.blueprints.current import rt, wants_json
+from envoy_flask.blueprints.guard import add_headers
+from envoy_flask.blueprints.view import View
+from envoy_flask.errors import BadInput, NotSignedIn, Refusal, SetupError, TooLarge, Unavailable
+from envoy_flask.models.store import OUTAGES
+
+log = logging.getLogger(__name__)
+
+
+def respond(error: Exception) -> Response:
+    if isinstance(error, HTTPException) and error.response is not None:
+        return error.get_response()
+    refusal = _as_refusal(error)
+    if wants_json():
+        body: dict[str, object] = {"error": refusal.message, "type": refusal.type}
+        if isinstance(refusal, BadInput) and refusal.fields:
+            body["fields"] = refusal.fields
+        response = jsonify(body)
+    elif isinstance(refusal, NotSignedIn) and rt.host.sign_in_url and request.method == "GET":
+        return redirect(_sign_in_url(rt.host.sign_in_url))
+    else:
+        title = HTTPStatus(refusal.status).phrase.capitalize()
+        page = render_template(
+            "envoy/error.html",
+            envoy=View(),
+            status=refusal.status,
+            title=title,
+            message=refusal.message,
+        )
+        response = make_response(page)
+    response.status_code = refusal.status
+    if isinstance(error, MethodNotAllowed):
+        response.allow.update(error.valid_methods or ())
+    return add_headers(response)
+
+
+def _sign_in_url(url: str) -> str:
+    if url.startswith("/"):
+        url = request.script_root + url
+    back = urlencode({"next": request.script_root + request.full_path.rstrip("?")})
+    return f"{url}{'&' if '?' in url else '?'}{back}"
+
+
+def _as_refusal(error: Exception) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, SetupError):
+        return Unavailable(str(error))
+    if isinstance(error, RequestEntityTooLarge):
+        return TooLarge(
+            f"The request is too large. The limit is {rt.settings.max_body_bytes:,} bytes "
+            f"(ENVOY_MAX_BODY_BYTES), and {rt.settings.max_attachment_bytes:,} for each "
+            "attachment (ENVOY_MAX_ATTACHMENT_BYTES)."
+        )
+    if isinstance(error, OUTAGES):
+        log.warning("The database cannot be reached: %s", getattr(error, "orig", error))
+        return Unavailable("The database cannot be reached. Nothing is lost; try again shortly.")
+    if isinstance(error, HTTPException):
+        refusal = Refusal(error.description or error.name)
+        refusal.status, refusal.type = error.code or 400, error.name.lower().replace(" ", "_")
+        return refusal
+    reference = secrets.token_hex(4)
+    log.error("Request failed, reference %s", reference, exc_info=error)
+    refusal = Refusal(f"Something went wrong. The server's log has the cause under {reference}.")
+    refusal.status = 500
+    return refusal

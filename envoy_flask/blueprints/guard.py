@@ -1,0 +1,120 @@
+"""What every request to Envoy passes: who it is from, whether they may, and how large it is."""
+
+import secrets
+from typing import Any
+
+from flask import Response, current_app, request, session
+from sqlalchemy import select
+
+from envoy_flask.blueprints import forgery
+from envoy_flask.blueprints.access import Access, access_of
+from envoy_flask.blueprints.current import act_as, person, rt
+from envoy_flask.errors import NotAllowed, NotSignedIn
+from envoy_flask.host import Person
+from envoy_flask.models.chat import Chat
+from envoy_flask.models.token import token_holder
+
+_VISITOR_KEY = "envoy_visitor"
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'self'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "X-DNS-Prefetch-Control": "off",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+def admit() -> None:
+    access = access_of(current_app.view_functions[request.endpoint or ""])
+    if access.unguarded or request.endpoint == "envoy.static":
+        return
+    if rt.host.current_user is None:
+        raise NotAllowed("Envoy does not know who is signed in. Mount it with current_user=.")
+    rt.check_schema()
+    _limit_body(access)
+    by_token = identify(access)
+    if not access.anyone:
+        _check_roles(person(), access)
+    if by_token:
+        return
+    if request.url_rule and request.url_rule.websocket:
+        forgery.check_origin()
+    elif request.method not in ("GET", "HEAD", "OPTIONS"):
+        forgery.check_origin()
+        forgery.check_token()
+
+
+def identify(access: Access) -> bool:
+    """Find the request's person. Tells whether it was by a token, which cannot be forged."""
+    credentials = request.authorization
+    by_token = credentials is not None and credentials.type == "bearer"
+    if credentials and by_token:
+        found: Person | None = _holder_of(credentials.token or "")
+    elif access.visitors and (visitor := _visitor_of_chat()):
+        found = visitor
+    else:
+        user = rt.host.current_user() if rt.host.current_user else None
+        found = rt.host.admit_quietly(user) if access.anyone else rt.host.admit(user)
+    act_as(found)
+    if found and not found.is_visitor:
+        rt.people.note(found)
+    return by_token
+
+
+def visitor_id() -> str:
+    """This session's name as a visitor, given on first use."""
+    if _VISITOR_KEY not in session:
+        session[_VISITOR_KEY] = secrets.token_urlsafe(24)
+    return str(session[_VISITOR_KEY])
+
+
+def _holder_of(token: str) -> Person:
+    with rt.store.read() as db:
+        user_id = token_holder(db, token)
+    user = rt.host.load_user(user_id) if user_id and rt.host.load_user else None
+    if holder := rt.host.admit(user):
+        return holder
+    raise NotSignedIn("That token is not valid. It may have been revoked.")
+
+
+def _visitor_of_chat() -> Person | None:
+    chat_id = (request.view_args or {}).get("chat_id")
+    if not chat_id or _VISITOR_KEY not in session:
+        return None
+    with rt.store.read() as db:
+        theirs = select(Chat.owner).where(Chat.id == chat_id, Chat.visitor_id == visitor_id())
+        owner = db.scalar(theirs)
+    return None if owner is None else Person.visitor(visitor_id(), owner)
+
+
+def _check_roles(someone: Person, access: Access) -> None:
+    if access.roles and someone.roles.isdisjoint(access.roles):
+        raise NotAllowed(f"This needs the {' or '.join(sorted(access.roles))} role.")
+
+
+def _limit_body(access: Access) -> None:
+    settings = rt.settings
+    files = settings.max_attachments * settings.max_attachment_bytes
+    multipart = access.uploads and request.mimetype == "multipart/form-data"
+    request.max_content_length = settings.max_body_bytes + (files if multipart else 0)
+    request.max_form_memory_size = settings.max_body_bytes
+
+
+def stand_in_for_host_csrf(endpoint: str | None, _: dict[str, Any] | None) -> None:
+    """Excuse Envoy's views, which check a token of their own, from Flask-WTF's check.
+
+    This hook runs before Flask-WTF's, whichever extension was set up first.
+    """
+    host_csrf = current_app.extensions.get("csrf")
+    if hasattr(host_csrf, "exempt") and endpoint and request.blueprint:
+        current_app.extensions["csrf"].exempt(current_app.blueprints[request.blueprint])
+
+
+def add_headers(response: Response) -> Response:
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+    return response

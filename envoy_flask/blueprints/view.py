@@ -1,0 +1,103 @@
+"""`envoy`, the one variable that every template of Envoy's gets."""
+
+import zlib
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+from flask import current_app, request, session, url_for
+
+from envoy_flask.blueprints import forgery
+from envoy_flask.blueprints.access import access_of
+from envoy_flask.blueprints.current import person_or_none, rt
+
+_NOTICES_KEY = "envoy_notices"
+
+# A link shows if its page is mounted and the person may open it.
+_NAVIGATION = {
+    "": [("Approvals", "envoy.approvals.index", "inbox")],
+    "Build": [
+        ("Assistants", "envoy.assistants.index", "assistant"),
+        ("Prompts", "envoy.prompts.index", "prompt"),
+        ("Toolsets", "envoy.toolsets.index", "toolset"),
+        ("History", "envoy.changes.index", "history"),
+    ],
+    "Oversee": [
+        ("Overview", "envoy.overview.index", "chart"),
+        ("Ledger", "envoy.ledger.index", "ledger"),
+        ("Budgets", "envoy.budgets.index", "budget"),
+        ("Settings", "envoy.preferences.index", "settings"),
+        ("Users", "accounts.users.index", "users"),
+    ],
+    "Operate": [
+        ("Providers", "envoy.providers.index", "provider"),
+        ("Prices", "envoy.prices.index", "budget"),
+        ("Plugins", "envoy.plugins.index", "plugin"),
+        ("Webhooks", "envoy.webhooks.index", "webhook"),
+    ],
+    "Account": [
+        ("API tokens", "envoy.tokens.index", "key"),
+        ("Password", "accounts.password.index", "settings"),
+    ],
+}
+
+
+@dataclass(frozen=True)
+class Link:
+    label: str
+    url: str
+    icon: str
+    current: bool
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    links: list[Link]
+
+
+def notify(text: str, category: str = "success") -> None:
+    """Show `text` on Envoy's next page. Flask's `flash` would show it on the host's too."""
+    session[_NOTICES_KEY] = [*session.get(_NOTICES_KEY, [])[-2:], (category, text[:500])]
+
+
+class View:
+    def __init__(self) -> None:
+        self.person = person_or_none()
+        self.standalone = rt.standalone
+
+    @property
+    def csrf_token(self) -> str:
+        return forgery.csrf_token()
+
+    @cached_property
+    def notices(self) -> list[tuple[str, str]]:
+        return list(session.pop(_NOTICES_KEY)) if _NOTICES_KEY in session else []
+
+    @cached_property
+    def navigation(self) -> list[Section]:
+        sections = [
+            Section(title, [_link(*entry) for entry in entries if self.may_open(entry[1])])
+            for title, entries in _NAVIGATION.items()
+        ]
+        return [section for section in sections if section.links]
+
+    def may_open(self, endpoint: str) -> bool:
+        view = current_app.view_functions.get(endpoint)
+        if view is None or self.person is None or self.person.is_visitor:
+            return False
+        roles = access_of(view).roles
+        return not roles or not self.person.roles.isdisjoint(roles)
+
+    def static(self, filename: str) -> str:
+        return url_for("envoy.static", filename=filename, v=_static_version())
+
+
+def _link(label: str, endpoint: str, icon: str) -> Link:
+    return Link(label, url_for(endpoint), icon, endpoint.rpartition(".")[0] == request.blueprint)
+
+
+@cache
+def _static_version() -> str:
+    files = sorted((Path(__file__).parent.parent / "static").rglob("*.*"))
+    return format(zlib.crc32(b"".join(file.read_bytes() for file in files)), "x")

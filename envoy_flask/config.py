@@ -1,0 +1,123 @@
+"""Settings. Each is `ENVOY_<NAME>`, read from the Flask config and then the environment."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+)
+
+from envoy_flask.errors import SetupError
+
+MB = 1024 * 1024
+
+
+def _split_at_commas(value: object) -> object:
+    if isinstance(value, str):
+        return tuple(part.strip() for part in value.split(",") if part.strip())
+    return value
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_split_at_commas)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+def lookup(config: Mapping[str, Any], key: str) -> Any:
+    """A value from the Flask config or else the environment. An empty one counts as unset."""
+    for source in (config, os.environ):
+        if source.get(key) not in (None, ""):
+            return source[key]
+    return None
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    data_dir: Path | None = None
+    database_url: str | None = Field(default=None, repr=False)
+    redis_url: str | None = Field(default=None, repr=False)
+    secret_key: str | None = Field(default=None, repr=False)
+    old_secret_keys: Names = Field(default=(), repr=False)
+    metrics_token: str | None = Field(default=None, repr=False)
+    public_url: str | None = None
+    trusted_proxies: NonNegativeInt = 0
+    plugins: Names | None = None
+
+    models: Names = ()
+    preamble: str = ""
+    max_steps: PositiveInt = 10
+    provider_retries: NonNegativeInt = 3
+    provider_timeout_seconds: Seconds = 210
+
+    lease_seconds: Seconds = 30
+    drain_seconds: Seconds = 60
+    step_threads: PositiveInt = 400
+    call_threads: PositiveInt = 64
+    threads_per_tool: PositiveInt = 16
+    max_turns_per_user: PositiveInt = 20
+    max_sockets: NonNegativeInt = 1200
+
+    max_message_chars: PositiveInt = 200_000
+    max_reply_chars: PositiveInt = 1_000_000
+    max_body_bytes: PositiveInt = 2 * MB
+    max_attachment_bytes: PositiveInt = 20 * MB
+    max_attachments: PositiveInt = 5
+    max_json_depth: PositiveInt = 64
+    max_calls_per_step: PositiveInt = 32
+    max_result_bytes: PositiveInt = MB
+    max_result_chars: PositiveInt = 20_000
+    max_failed_sign_ins: PositiveInt = 10
+
+    @classmethod
+    def load(cls, config: Mapping[str, Any]) -> Self:
+        values = {name: lookup(config, f"ENVOY_{name.upper()}") for name in cls.model_fields}
+        try:
+            return cls(**{name: value for name, value in values.items() if value is not None})
+        except ValidationError as error:
+            # The value stays out of the message and the traceback: it may be a secret.
+            fault = error.errors()[0]
+            key = f"ENVOY_{str(fault['loc'][0]).upper()}"
+            problem = fault["msg"].removeprefix("Value error, ").replace("Input should", "It must")
+            raise SetupError(f"{key} is not valid. {problem}.") from None
+
+    @field_validator("models")
+    @classmethod
+    def _name_a_provider(cls, models: tuple[str, ...]) -> tuple[str, ...]:
+        for model in models:
+            provider, _, name = model.partition(":")
+            if not provider or not name:
+                raise ValueError(f"Write {model!r} as provider:model, such as ollama:qwen3:8b")
+        return models
+
+    @field_validator("database_url")
+    @classmethod
+    def _name_the_driver(cls, url: str) -> str:
+        scheme, separator, rest = url.partition("://")
+        if scheme in ("postgres", "postgresql") and separator:
+            return f"postgresql+psycopg://{rest}"
+        if not separator or scheme.partition("+")[0] not in ("sqlite", "postgresql"):
+            raise ValueError("It must begin with sqlite:/// or postgresql://")
+        return url
+
+    @field_validator("redis_url")
+    @classmethod
+    def _be_redis(cls, url: str) -> str:
+        if not url.startswith(("redis://", "rediss://")):
+            raise ValueError("It must begin with redis:// or rediss://")
+        return url
+
+    @field_validator("public_url")
+    @classmethod
+    def _be_absolute(cls, url: str) -> str:
+        if not url.startswith(("http://", "https://")):
+            raise ValueError("It must be the address of Envoy's first page, with https://")
+        return url.rstrip("/")

@@ -1,0 +1,83 @@
+"""`Envoy`: mounts the assistant on any Flask application."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from flask import Flask, request_started
+from flask_sqlalchemy import SQLAlchemy
+
+from envoy_flask.blueprints import build_blueprint
+from envoy_flask.errors import SetupError
+from envoy_flask.host import Host
+from envoy_flask.runtime import Runtime
+
+
+class Envoy:
+    """Holds only what it was given, so one instance can serve several applications."""
+
+    def __init__(
+        self,
+        app: Flask | None = None,
+        db: SQLAlchemy | None = None,
+        *,
+        url_prefix: str = "",
+        current_user: Callable[[], Any] | None = None,
+        load_user: Callable[[str], Any] | None = None,
+        authorize: Callable[[Any], bool] | None = None,
+        roles: Callable[[Any], Iterable[str] | None] | None = None,
+        owner: Callable[[Any], object] | None = None,
+        authorize_tool: Callable[[Any, Any], bool] | None = None,
+        can_decide: Callable[[Any, Any], bool] | None = None,
+        users: Callable[[str], Iterable[Any]] | None = None,
+        sign_in_url: str | None = None,
+        tools: Sequence[Any] = (),
+        toolsets: Sequence[Any] = (),
+        providers: Sequence[Any] = (),
+        celery: Any = None,
+    ) -> None:
+        self._db = db
+        self._callbacks: dict[str, Any] = {
+            "current_user": current_user,
+            "load_user": load_user,
+            "authorize": authorize,
+            "roles": roles,
+            "owner": owner,
+            "authorize_tool": authorize_tool,
+            "can_decide": can_decide,
+            "users": users,
+            "sign_in_url": sign_in_url,
+        }
+        self._options: dict[str, Any] = {
+            "url_prefix": url_prefix,
+            "tools": tools,
+            "toolsets": toolsets,
+            "providers": providers,
+            "celery": celery,
+        }
+        self._app = app
+        if app is not None:
+            self.init_app(app)
+
+    def init_app(self, app: Flask, db: SQLAlchemy | None = None, **overrides: Any) -> None:
+        """Mount on `app`. Any keyword of the constructor may be given here, for this app."""
+        if unknown := overrides.keys() - self._callbacks.keys() - self._options.keys():
+            raise TypeError(f"Envoy has no option {', '.join(sorted(unknown))}.")
+        if "envoy" in app.extensions:
+            raise SetupError("Envoy is mounted on this app already.")
+        db = db or self._db or app.extensions.get("sqlalchemy")
+        if db is None or "sqlalchemy" not in app.extensions:
+            raise SetupError("Envoy needs Flask-SQLAlchemy. Call db.init_app(app) first.")
+        host = Host(**{key: overrides.get(key, value) for key, value in self._callbacks.items()})
+        if host.current_user and not host.load_user:
+            raise SetupError("Give Envoy load_user too: a call runs after its request has ended.")
+        options = {key: overrides.get(key, value) for key, value in self._options.items()}
+        options["url_prefix"] = f"/{options['url_prefix'].strip('/')}".rstrip("/")
+
+        rt = app.extensions["envoy"] = Runtime(app, db, host, **options)
+        app.register_blueprint(build_blueprint(), url_prefix=rt.url_prefix)
+        # Any request will do: work left by a dead process must not wait for a visit to Envoy.
+        request_started.connect(_start, app)
+
+
+def _start(app: Flask, **_: object) -> None:
+    app.extensions["envoy"].start()

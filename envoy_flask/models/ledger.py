@@ -1,0 +1,48 @@
+"""The ledger: a row for everything that happens to a call. Rows outlive their chats."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Index
+from sqlalchemy.orm import Mapped, mapped_column
+
+from envoy_flask.models.base import Base, Serial
+
+
+class LedgerEntry(Base):
+    __tablename__ = "envoy_ledger"
+    __table_args__ = (
+        Index(None, "owner", "id"),
+        Index(None, "owner", "at"),
+        Index(None, "owner", "tool", "user_id", "at"),
+        {"sqlite_autoincrement": True},
+    )
+
+    id: Mapped[Serial]
+    at: Mapped[datetime]
+    owner: Mapped[str]
+    chat_id: Mapped[str] = mapped_column(index=True)
+    call_id: Mapped[str] = mapped_column(index=True)
+    user_id: Mapped[str | None] = mapped_column(index=True)
+    """The requester; None for a visitor."""
+    user_name: Mapped[str]
+    tool: Mapped[str]
+    arguments: Mapped[dict[str, Any]]
+    """As they stood after this event, with secrets masked."""
+
+    event: Mapped[str]
+    """`requested`, `edited`, `approved`, `asked_again`, `started`, `requeued`, `settled`,
+    `late_result` or `resolved`. Each call has exactly one row whose `final` is true."""
+    status: Mapped[str]
+    """The call's, after this event."""
+    final: Mapped[bool] = mapped_column(default=False)
+    actor_id: Mapped[str | None] = mapped_column(index=True)
+    """The person who did it; None for the model or Envoy."""
+    actor_name: Mapped[str | None]
+    role: Mapped[str | None]
+    """The roles that the actor decided for, or that are waited for."""
+    rule: Mapped[str | None]
+    """What decided, such as `permit`, `consent` or `admin_rule`."""
+    reason: Mapped[str | None]
+    waited_seconds: Mapped[float | None]
+    """On the row that ends a wait for approval: how long it was."""
