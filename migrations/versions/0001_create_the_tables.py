@@ -1,0 +1,266 @@
+"""Create the tables."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "envoy_chat",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=True),
+        sa.Column("visitor_id", sa.Text(), nullable=True),
+        sa.Column("user_name", sa.Text(), nullable=False),
+        sa.Column("origin", sa.Text(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("toolset", sa.Text(), nullable=True),
+        sa.Column("assistant", sa.Text(), nullable=True),
+        sa.Column("prompt_version_ids", sa.Text(), nullable=False),
+        sa.Column("instructions", sa.Text(), nullable=False),
+        sa.Column("read_only", sa.Boolean(), nullable=False),
+        sa.Column("plugin_state", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("stopping", sa.Boolean(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("cleared_revision", sa.Integer(), nullable=False),
+        sa.Column("changed_at", sa.DateTime(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("active_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_envoy_chat")),
+    )
+    with op.batch_alter_table("envoy_chat", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_envoy_chat_changed_at"), ["changed_at"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_envoy_chat_state_user_id"), ["state", "user_id"], unique=False
+        )
+        batch_op.create_index(
+            batch_op.f("ix_envoy_chat_user_id_owner_active_at"),
+            ["user_id", "owner", "active_at"],
+            unique=False,
+        )
+        batch_op.create_index(batch_op.f("ix_envoy_chat_visitor_id"), ["visitor_id"], unique=False)
+
+    op.create_table(
+        "envoy_ledger",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("chat_id", sa.Text(), nullable=False),
+        sa.Column("call_id", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=True),
+        sa.Column("user_name", sa.Text(), nullable=False),
+        sa.Column("tool", sa.Text(), nullable=False),
+        sa.Column("arguments", sa.Text(), nullable=False),
+        sa.Column("event", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("final", sa.Boolean(), nullable=False),
+        sa.Column("actor_id", sa.Text(), nullable=True),
+        sa.Column("actor_name", sa.Text(), nullable=True),
+        sa.Column("role", sa.Text(), nullable=True),
+        sa.Column("rule", sa.Text(), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("waited_seconds", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_envoy_ledger")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("envoy_ledger", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_envoy_ledger_actor_id"), ["actor_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_envoy_ledger_call_id"), ["call_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_envoy_ledger_chat_id"), ["chat_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_envoy_ledger_owner_at"), ["owner", "at"], unique=False)
+        batch_op.create_index(batch_op.f("ix_envoy_ledger_owner_id"), ["owner", "id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_envoy_ledger_owner_tool_user_id_at"),
+            ["owner", "tool", "user_id", "at"],
+            unique=False,
+        )
+        batch_op.create_index(batch_op.f("ix_envoy_ledger_user_id"), ["user_id"], unique=False)
+
+    op.create_table(
+        "envoy_member",
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("owner", "user_id", name=op.f("pk_envoy_member")),
+    )
+    op.create_table(
+        "envoy_token",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_envoy_token")),
+        sa.UniqueConstraint("digest", name=op.f("uq_envoy_token_digest")),
+    )
+    with op.batch_alter_table("envoy_token", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_envoy_token_user_id"), ["user_id"], unique=False)
+
+    op.create_table(
+        "envoy_message",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("chat_id", sa.Text(), nullable=False),
+        sa.Column("turn", sa.Integer(), nullable=False),
+        sa.Column("step", sa.Integer(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("reasoning", sa.Text(), nullable=False),
+        sa.Column("context", sa.Text(), nullable=False),
+        sa.Column("provider_calls", sa.Text(), nullable=False),
+        sa.Column("opaque", sa.Text(), nullable=True),
+        sa.Column("model", sa.Text(), nullable=True),
+        sa.Column("stop_reason", sa.Text(), nullable=True),
+        sa.Column("activity", sa.Text(), nullable=True),
+        sa.Column("notice", sa.Text(), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("error_kind", sa.Text(), nullable=True),
+        sa.Column("input_estimate", sa.Integer(), nullable=False),
+        sa.Column("input_tokens", sa.Integer(), nullable=True),
+        sa.Column("output_tokens", sa.Integer(), nullable=True),
+        sa.Column("cached_tokens", sa.Integer(), nullable=True),
+        sa.Column("usage_estimated", sa.Boolean(), nullable=False),
+        sa.Column("cost", sa.Double(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("finished_at", sa.DateTime(), nullable=True),
+        sa.Column("lease_token", sa.Text(), nullable=True),
+        sa.Column("lease_until", sa.DateTime(), nullable=True),
+        sa.Column("deaths", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["chat_id"], ["envoy_chat.id"], name=op.f("fk_envoy_message_chat_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_envoy_message")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("envoy_message", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_envoy_message_chat_id_id"), ["chat_id", "id"], unique=False
+        )
+        batch_op.create_index(
+            batch_op.f("ix_envoy_message_chat_id_revision"), ["chat_id", "revision"], unique=False
+        )
+        batch_op.create_index(batch_op.f("ix_envoy_message_status"), ["status"], unique=False)
+
+    op.create_table(
+        "envoy_call",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("chat_id", sa.Text(), nullable=False),
+        sa.Column(
+            "message_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=True),
+        sa.Column("user_name", sa.Text(), nullable=False),
+        sa.Column("provider_id", sa.Text(), nullable=False),
+        sa.Column("tool", sa.Text(), nullable=False),
+        sa.Column("plugin", sa.Text(), nullable=True),
+        sa.Column("access", sa.Text(), nullable=False),
+        sa.Column("on_client", sa.Boolean(), nullable=False),
+        sa.Column("serial", sa.Boolean(), nullable=False),
+        sa.Column("held", sa.Boolean(), nullable=False),
+        sa.Column("asked_arguments", sa.Text(), nullable=False),
+        sa.Column("arguments", sa.Text(), nullable=True),
+        sa.Column("shown_arguments", sa.Text(), nullable=False),
+        sa.Column("arguments_revision", sa.Integer(), nullable=False),
+        sa.Column("edited", sa.Boolean(), nullable=False),
+        sa.Column("summary", sa.Text(), nullable=True),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("demands", sa.Text(), nullable=False),
+        sa.Column("unstaffed", sa.Text(), nullable=False),
+        sa.Column("deadline", sa.DateTime(), nullable=True),
+        sa.Column("progress", sa.Text(), nullable=True),
+        sa.Column("result", sa.Text(), nullable=True),
+        sa.Column("model_text", sa.Text(), nullable=False),
+        sa.Column("warning", sa.Text(), nullable=True),
+        sa.Column("late", sa.Text(), nullable=True),
+        sa.Column("resolution", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("started_at", sa.DateTime(), nullable=True),
+        sa.Column("finished_at", sa.DateTime(), nullable=True),
+        sa.Column("lease_token", sa.Text(), nullable=True),
+        sa.Column("lease_until", sa.DateTime(), nullable=True),
+        sa.Column("deaths", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["chat_id"], ["envoy_chat.id"], name=op.f("fk_envoy_call_chat_id")),
+        sa.ForeignKeyConstraint(
+            ["message_id"], ["envoy_message.id"], name=op.f("fk_envoy_call_message_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_envoy_call")),
+    )
+    with op.batch_alter_table("envoy_call", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_envoy_call_chat_id_revision"), ["chat_id", "revision"], unique=False
+        )
+        batch_op.create_index(batch_op.f("ix_envoy_call_message_id"), ["message_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_envoy_call_status_owner"), ["status", "owner"], unique=False
+        )
+
+    op.create_table(
+        "envoy_attachment",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("chat_id", sa.Text(), nullable=False),
+        sa.Column(
+            "message_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True
+        ),
+        sa.Column("call_id", sa.Text(), nullable=True),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("media_type", sa.Text(), nullable=False),
+        sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["call_id"], ["envoy_call.id"], name=op.f("fk_envoy_attachment_call_id")
+        ),
+        sa.ForeignKeyConstraint(
+            ["chat_id"], ["envoy_chat.id"], name=op.f("fk_envoy_attachment_chat_id")
+        ),
+        sa.ForeignKeyConstraint(
+            ["message_id"], ["envoy_message.id"], name=op.f("fk_envoy_attachment_message_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_envoy_attachment")),
+    )
+    with op.batch_alter_table("envoy_attachment", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_envoy_attachment_call_id"), ["call_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_envoy_attachment_chat_id"), ["chat_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_envoy_attachment_message_id"), ["message_id"], unique=False
+        )
+
+    op.create_table(
+        "envoy_decision",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("call_id", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=False),
+        sa.Column("user_name", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("arguments_revision", sa.Integer(), nullable=False),
+        sa.Column("approved", sa.Boolean(), nullable=False),
+        sa.Column("edited", sa.Boolean(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["call_id"], ["envoy_call.id"], name=op.f("fk_envoy_decision_call_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_envoy_decision")),
+    )
+    with op.batch_alter_table("envoy_decision", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_envoy_decision_call_id"), ["call_id"], unique=False)
+
+
+def downgrade() -> None:
+    op.drop_table("envoy_decision")
+    op.drop_table("envoy_attachment")
+    op.drop_table("envoy_call")
+    op.drop_table("envoy_message")
+    op.drop_table("envoy_token")
+    op.drop_table("envoy_member")
+    op.drop_table("envoy_ledger")
+    op.drop_table("envoy_chat")
