@@ -1,1 +1,26 @@
 """Let a language model act inside a Flask application, and stay in control of it."""
+
+from envoy_flask.hookspecs import hookimpl
+from envoy_flask.tools.asking import Ask
+from envoy_flask.tools.context import ToolContext
+from envoy_flask.tools.declaring import Tool, tool
+from envoy_flask.tools.errors import Forbidden, Invalid, NotFound, ToolError
+from envoy_flask.tools.masking import Secret
+from envoy_flask.tools.results import File, Result
+from envoy_flask.tools.toolsets import Toolset
+
+__all__ = [
+    "Ask",
+    "File",
+    "Forbidden",
+    "Invalid",
+    "NotFound",
+    "Result",
+    "Secret",
+    "Tool",
+    "ToolContext",
+    "ToolError",
+    "Toolset",
+    "hookimpl",
+    "tool",
+]

@@ -1,0 +1,1 @@
+"""Declaring, discovering, permitting and running a tool. No database and no HTTP."""

@@ -1,0 +1,41 @@
+"""What a tool raises to tell the model why it did nothing, and what a bad declaration raises."""
+
+
+class ToolError(Exception):
+    """The call failed without acting. The message is for the model, and shows on the card."""
+
+    type = "error"
+    default_message = "The tool failed."
+
+    def __str__(self) -> str:
+        return super().__str__() or self.default_message
+
+
+class Forbidden(ToolError):
+    """This person may not do this. The call is `denied`."""
+
+    type = "forbidden"
+    default_message = "This is not permitted."
+
+
+class Invalid(ToolError):
+    """The arguments are wrong, and the model may correct them."""
+
+    type = "invalid"
+    default_message = "The arguments are not valid."
+
+
+class NotFound(ToolError):
+    """What the arguments name does not exist."""
+
+    type = "not_found"
+    default_message = "Nothing was found."
+
+
+class DeclarationError(ValueError):
+    """A tool or toolset is declared wrongly."""
+
+    def __init__(self, message: str, fix: str) -> None:
+        super().__init__(f"{message} {fix}")
+        self.message = message
+        self.fix = fix

@@ -1,0 +1,126 @@
+"""Secret arguments: marking them, finding them through the schema, and hiding them."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+from pydantic import GetJsonSchemaHandler
+from referencing import Registry
+from referencing.jsonschema import DRAFT202012
+
+MASK = "••••••••"
+
+Schema = dict[str, Any]
+T = TypeVar("T")
+
+
+class _WriteOnly:
+    def __get_pydantic_json_schema__(self, core: Any, handler: GetJsonSchemaHandler) -> Schema:
+        return {**handler(core), "writeOnly": True}
+
+
+WRITE_ONLY = _WriteOnly()
+
+Secret: TypeAlias = Annotated[T, WRITE_ONLY]
+"""`password: Secret[str]`: the tool gets a plain `str`, and records get a mask."""
+
+
+def objects_in(value: Any) -> Iterator[dict[str, Any]]:
+    """Every dict in a JSON value, the value itself included."""
+    if isinstance(value, dict):
+        yield value
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from objects_in(item)
+
+
+class Masker:
+    """Hides what a schema marks `writeOnly`. A value is secret if any branch says so."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
+        self.has_secrets = any(part.get("writeOnly") is True for part in objects_in(schema))
+
+    def mask(self, args: Any) -> Any:
+        return self._replace(args, [self._schema], lambda secret: MASK)
+
+    def secrets(self, args: Any) -> list[str]:
+        """The secret values as text, for `redact`."""
+        found: list[str] = []
+        self._replace(args, [self._schema], lambda secret: found.extend(_leaves(secret)))
+        return found
+
+    def _replace(self, value: Any, schemas: list[Any], hide: Callable[[Any], Any]) -> Any:
+        if not self.has_secrets or value is None:
+            return value
+        branches = self._branches(schemas)
+        if any(branch.get("writeOnly") is True for branch in branches):
+            return hide(value)
+        if isinstance(value, dict):
+            named = any("properties" in branch for branch in branches)
+            masked = {}
+            for key, item in value.items():
+                inner = [schema for branch in branches for schema in _of_key(branch, key)]
+                # In arguments that were refused, an unknown key may be a secret's, misspelt.
+                masked[key] = self._replace(item, inner, hide) if inner or not named else hide(item)
+            return masked
+        if isinstance(value, list):
+            return [
+                self._replace(item, [s for branch in branches for s in _of_item(branch, at)], hide)
+                for at, item in enumerate(value)
+            ]
+        return value
+
+    def _branches(self, schemas: list[Any]) -> list[Schema]:
+        """These schemas and all that they apply to the same value."""
+        found: dict[int, Schema] = {}
+        waiting = list(schemas)
+        while waiting:
+            schema = waiting.pop()
+            if not isinstance(schema, dict) or id(schema) in found:
+                continue
+            found[id(schema)] = schema
+            for keyword in ("$ref", "$dynamicRef"):
+                if keyword in schema:
+                    waiting.append(self._resolver.lookup(schema[keyword]).contents)
+            for keyword in ("allOf", "anyOf", "oneOf"):
+                waiting.extend(schema.get(keyword, ()))
+            waiting.extend(schema.get(keyword) for keyword in ("if", "then", "else"))
+            waiting.extend(schema.get("dependentSchemas", {}).values())
+        return list(found.values())
+
+
+def redact(text: str, secrets: Iterable[str]) -> str:
+    """`text` without these values, whether they stand in it plainly or escaped."""
+    forms = {form for s in secrets if s for form in (s, repr(s)[1:-1], json.dumps(s)[1:-1])}
+    if not forms:
+        return text
+    return re.sub("|".join(map(re.escape, sorted(forms, key=len, reverse=True))), MASK, text)
+
+
+def _of_key(schema: Schema, key: str) -> list[Any]:
+    patterns = schema.get("patternProperties", {})
+    found = [inner for pattern, inner in patterns.items() if re.search(pattern, key)]
+    if key in schema.get("properties", {}):
+        found.append(schema["properties"][key])
+    rest = (schema.get("additionalProperties"), schema.get("unevaluatedProperties"))
+    return found or [inner for inner in rest if inner not in (None, False)]
+
+
+def _of_item(schema: Schema, index: int) -> list[Any]:
+    items = schema.get("items")
+    # Before draft 2020-12, a list under `items` did the work of `prefixItems`.
+    prefix = items if isinstance(items, list) else schema.get("prefixItems", [])
+    if index < len(prefix):
+        return [prefix[index]]
+    return [items, *map(schema.get, ("additionalItems", "unevaluatedItems", "contains"))]
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    elif value is not None and not isinstance(value, bool):
+        yield str(value)

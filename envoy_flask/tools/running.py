@@ -1,0 +1,193 @@
+"""Running a tool's body and turning whatever happens into one true outcome.
+
+The caller has passed the gate, and owns the thread, the app context and the timeout.
+"""
+
+import asyncio
+import inspect
+import json
+import re
+from collections.abc import Awaitable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from pydantic_core import to_jsonable_python
+from sqlalchemy.exc import NoResultFound
+from werkzeug.exceptions import HTTPException
+
+from envoy_flask.tools.context import ToolContext
+from envoy_flask.tools.declaring import Tool
+from envoy_flask.tools.errors import Forbidden, Invalid, NotFound, ToolError
+from envoy_flask.tools.faults import log_fault
+from envoy_flask.tools.masking import redact
+from envoy_flask.tools.results import File, Result
+from envoy_flask.tools.settings import secrets_of
+from envoy_flask.tools.text import head_and_tail, storable, storable_json
+
+Status = Literal["ok", "failed", "denied", "declined", "unknown"]
+
+MEDIA_TYPE = re.compile(r"[a-z0-9][a-z0-9.+-]{0,60}/[a-z0-9][a-z0-9.+-]{0,100}")
+NOT_INLINE = (
+    "The tool ran, but gave a file as a URL or a path, which Envoy never fetches. "
+    "The tool must inline it, as File(data=<bytes>)."
+)
+
+
+@dataclass(frozen=True)
+class ResultLimits:
+    stored_bytes: int = 1_000_000
+    model_chars: int = 20_000
+    file_bytes: int = 20_000_000
+    """For all the files of one result together."""
+
+
+DEFAULT_LIMITS = ResultLimits()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    result: Any
+    """JSON, for the card and the API."""
+    model_text: str
+    files: tuple[File, ...] = ()
+    warning: str | None = None
+
+    @classmethod
+    def error(cls, status: Status, type: str, message: str) -> "Outcome":
+        result = {"error": storable(message), "type": type}
+        return cls(status, result, _as_text(result))
+
+
+def invoke(
+    tool: Tool, ctx: ToolContext, args: dict[str, Any], limits: ResultLimits = DEFAULT_LIMITS
+) -> Outcome:
+    """Run a tool on its stored arguments. Never raises."""
+    try:
+        values = tool.load(args)
+    except Invalid as error:
+        return Outcome.error("failed", "invalid", str(error))
+    secrets = [*tool.secrets(args), *secrets_of(ctx.settings)]
+    subject = f"Call {ctx.call_id} of tool {tool.name}"
+    try:
+        returned = tool.contract.call(ctx, values)
+        if inspect.isawaitable(returned):
+            returned = asyncio.run(_awaited(returned))
+    except BaseException as error:
+        return _bounded(_of_exception(tool, error, subject, secrets), limits)
+    return _of_returned(tool, returned, limits, subject, secrets)
+
+
+def outcome_of(tool: Tool, value: Any, limits: ResultLimits = DEFAULT_LIMITS) -> Outcome:
+    """The outcome of a result that was made elsewhere, as by the API's client. Never raises."""
+    return _of_returned(tool, value, limits, f"A call of tool {tool.name}", ())
+
+
+async def _awaited(awaitable: Awaitable[Any]) -> Any:
+    return await awaitable
+
+
+def _of_exception(
+    tool: Tool, error: BaseException, subject: str, secrets: Sequence[str]
+) -> Outcome:
+    if isinstance(error, NoResultFound) or (isinstance(error, HTTPException) and error.code == 404):
+        error = NotFound()
+    if isinstance(error, ToolError):
+        status: Status = "denied" if isinstance(error, Forbidden) else "failed"
+        return Outcome.error(status, error.type, redact(str(error), secrets))
+    reference = log_fault(subject, error, secrets)
+    if tool.access == "read":
+        return Outcome.error("failed", "error", f"The tool failed (reference {reference}).")
+    message = f"The tool broke off, and may or may not have acted (reference {reference})."
+    return Outcome.error("unknown", "unknown", message)
+
+
+def _of_returned(
+    tool: Tool, returned: Any, limits: ResultLimits, subject: str, secrets: Sequence[str]
+) -> Outcome:
+    if isinstance(returned, File):
+        return _of_returned(tool, Result(None, files=[returned]), limits, subject, secrets)
+    rich = returned if isinstance(returned, Result) else Result(returned)
+    try:
+        if isinstance(rich.value, dict) and rich.value.get("error"):
+            outcome = _of_own_error(rich.value, secrets)
+        else:
+            value = storable_json(tool.contract.dump(storable_json(rich.value)))
+            short = value if rich.for_model is None else _as_json(rich.for_model)
+            outcome = Outcome("ok", value, _as_text(short))
+        return _bounded(_with_files(outcome, rich.files, limits), limits)
+    except BaseException as error:
+        reference = log_fault(f"{subject}: reading its result", error, secrets)
+        fault = f"its result does not fit its output schema (reference {reference})."
+        if tool.access == "read":
+            return Outcome.error("failed", "error", f"The tool ran, but {fault}")
+        warning = f"The tool ran and acted, so do not repeat the call. But {fault}"
+        return Outcome("ok", {"warning": warning}, warning, warning=warning)
+
+
+def _of_own_error(returned: dict[Any, Any], secrets: Sequence[str]) -> Outcome:
+    # The tool has said that it failed; an odd value beside that must not turn it into `ok`.
+    result = storable_json(
+        to_jsonable_python(storable_json(returned), serialize_unknown=True, bytes_mode="base64")
+    )
+    result["error"] = redact(_as_text(result["error"]), secrets)
+    if not isinstance(result.get("type"), str):
+        result["type"] = "error"
+    return Outcome("failed", result, _as_text(result))
+
+
+def _with_files(outcome: Outcome, files: Sequence[File], limits: ResultLimits) -> Outcome:
+    if not all(isinstance(f, File) and isinstance(f.data, bytes | bytearray) for f in files):
+        return Outcome.error("failed", "error", NOT_INLINE)
+    kept, left_out, room = [], [], limits.file_bytes
+    for file in map(_tidied, files):
+        if len(file.data) <= room:
+            kept.append(file)
+            room -= len(file.data)
+        else:
+            left_out.append(file.name)
+    outcome = replace(outcome, files=tuple(kept))
+    if not left_out:
+        return outcome
+    names = head_and_tail(", ".join(left_out), 300)
+    warning = f"Left out, as a result's files may hold {limits.file_bytes:,} bytes: {names}."
+    return replace(outcome, warning=warning, model_text=f"{outcome.model_text}\n\n{warning}")
+
+
+def _tidied(file: File) -> File:
+    """The file with a name and a type that are safe in a header and in a download folder."""
+    media_type = str(file.media_type).partition(";")[0].strip().lower()
+    name = "".join(filter(str.isprintable, re.split(r"[/\\]", str(file.name))[-1]))
+    return File(
+        bytes(file.data),
+        media_type if MEDIA_TYPE.fullmatch(media_type) else "application/octet-stream",
+        name[-200:].strip(" .") or "file",
+    )
+
+
+def _bounded(outcome: Outcome, limits: ResultLimits) -> Outcome:
+    outcome = replace(outcome, model_text=head_and_tail(outcome.model_text, limits.model_chars))
+    if _size(outcome.result) <= limits.stored_bytes:
+        return outcome
+    whole, room = _as_text(outcome.result), limits.stored_bytes
+    while True:
+        cut: Any = head_and_tail(whole, room)
+        if outcome.status != "ok":
+            cut = {"error": cut, "type": outcome.result["type"][:64]}
+        if (size := _size(cut)) <= limits.stored_bytes or not room:
+            break
+        room = min(room, len(whole)) * limits.stored_bytes // size
+    warning = f"The result was cut to the limit of {limits.stored_bytes:,} bytes."
+    return replace(outcome, result=cut, warning=" ".join(filter(None, (outcome.warning, warning))))
+
+
+def _as_json(value: Any) -> Any:
+    return storable_json(to_jsonable_python(storable_json(value)))
+
+
+def _as_text(value: Any) -> str:
+    return value if value and isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _size(value: Any) -> int:
+    return len(json.dumps(value, ensure_ascii=False).encode())

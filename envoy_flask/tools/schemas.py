@@ -1,0 +1,128 @@
+"""A tool's contract given as JSON Schema, for tools that are built at run time."""
+
+import copy
+import json
+from collections.abc import Callable
+from typing import Any
+
+from jsonschema import Draft202012Validator, SchemaError, ValidationError
+from jsonschema.protocols import Validator
+from jsonschema.validators import validator_for
+from pydantic_core import to_jsonable_python
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+from envoy_flask.tools.context import ToolContext
+from envoy_flask.tools.contracts import Contract, changed_since_stored, invalid_arguments
+from envoy_flask.tools.errors import DeclarationError
+from envoy_flask.tools.masking import Schema, objects_in
+
+Body = Callable[[ToolContext, dict[str, Any]], Any]
+
+# With any of these at the top, `properties` is not the whole list of arguments.
+OPENING = {
+    *("additionalProperties", "patternProperties", "unevaluatedProperties", "dependentSchemas"),
+    *("allOf", "anyOf", "oneOf", "if", "$ref"),
+}
+
+
+class SchemaContract(Contract):
+    def __init__(
+        self, tool: str, input_schema: Schema, output_schema: Schema | None, body: Body | None
+    ) -> None:
+        if not isinstance(input_schema, dict) or input_schema.get("type", "object") != "object":
+            raise DeclarationError(
+                f"The input schema of tool {tool!r} does not describe an object.",
+                'Give {"type": "object", "properties": {...}}.',
+            )
+        schema = {"type": "object", **copy.deepcopy(input_schema)}
+        if "properties" in schema and not OPENING & set(schema):
+            schema["additionalProperties"] = False
+        self._input = _validator(tool, "input", schema)
+        self._output = None if output_schema is None else _validator(tool, "output", output_schema)
+        self._body = body
+        super().__init__(schema, output_schema)
+
+    def check(self, given: dict[str, Any]) -> dict[str, Any]:
+        if faults := list(self._input.iter_errors(given)):
+            raise invalid_arguments((fault.path, self._explain(fault)) for fault in faults)
+        filled = self._with_defaults(given, self.input_schema)
+        # JSON Schema does not promise that a default is valid beside the other values.
+        return dict(filled) if self._input.is_valid(filled) else given
+
+    def load(self, stored: dict[str, Any]) -> dict[str, Any]:
+        if self.check(stored) != stored:
+            raise changed_since_stored()
+        return copy.deepcopy(stored)
+
+    def call(self, ctx: ToolContext, values: dict[str, Any]) -> Any:
+        if self._body is None:
+            raise TypeError("This tool has no body: the API's client runs it.")
+        return self._body(ctx, values)
+
+    def dump(self, returned: Any) -> Any:
+        value = to_jsonable_python(returned)
+        if self._output is not None:
+            self._output.validate(value)
+        return value
+
+    def _with_defaults(self, value: Any, schema: Any) -> Any:
+        if not isinstance(schema, dict):
+            return value
+        if "$ref" in schema:
+            value = self._with_defaults(value, _lookup(self.input_schema, schema["$ref"]))
+        if isinstance(value, list):
+            return [self._with_defaults(item, schema.get("items")) for item in value]
+        if not isinstance(value, dict):
+            return value
+        filled = dict(value)
+        for key, inner in schema.get("properties", {}).items():
+            if key not in filled and self._has_default(inner):
+                filled[key] = copy.deepcopy(inner["default"])
+            if key in filled:
+                filled[key] = self._with_defaults(filled[key], inner)
+        return filled
+
+    def _has_default(self, schema: Any) -> bool:
+        # `{"type": "string", "default": null}` is a common way to say "optional".
+        return (
+            isinstance(schema, dict)
+            and "default" in schema
+            and self._input.evolve(schema=schema).is_valid(schema["default"])
+        )
+
+    def _explain(self, fault: ValidationError) -> str:
+        # The library's other messages quote the value.
+        if self.masker.has_secrets and fault.validator not in ("required", "additionalProperties"):
+            return f"Does not satisfy {json.dumps({str(fault.validator): fault.validator_value})}"
+        return fault.message
+
+
+def _lookup(root: Schema, reference: str) -> Any:
+    resolver = Registry().resolver_with_root(DRAFT202012.create_resource(root))
+    return resolver.lookup(reference).contents
+
+
+def _validator(tool: str, side: str, schema: Schema) -> Validator:
+    subject = f"The {side} schema of tool {tool!r}"
+    try:
+        json.dumps(schema, allow_nan=False)
+        dialect = validator_for(schema, default=Draft202012Validator)
+        dialect.check_schema(schema)
+        for part in objects_in(schema):
+            for keyword in ("$ref", "$dynamicRef"):
+                if isinstance(part.get(keyword), str):
+                    _lookup(schema, part[keyword])
+    except Unresolvable as error:
+        raise DeclarationError(
+            f"{subject} refers to {error.ref!r}, which it does not contain.",
+            "Envoy fetches no schemas: copy the definition into `$defs`.",
+        ) from None
+    except (SchemaError, TypeError, ValueError) as error:
+        reason = error.message if isinstance(error, SchemaError) else error
+        raise DeclarationError(
+            f"{subject} is not valid JSON Schema: {reason}.", "Correct the schema."
+        ) from None
+    # Without a registry of its own, the library would fetch references over the network.
+    return dialect(schema, registry=Registry())

@@ -1,0 +1,35 @@
+"""Making a tool's output fit to store and to show: safe characters and bounded length."""
+
+import math
+import re
+from typing import Any
+
+# PostgreSQL refuses NUL, and UTF-8 cannot carry half of a surrogate pair.
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def storable(text: str) -> str:
+    return UNSTORABLE.sub("\ufffd", text)
+
+
+def storable_json(value: Any) -> Any:
+    """A copy of nested dicts and lists that any database takes. Other objects pass through."""
+    if isinstance(value, str):
+        return storable(value) if UNSTORABLE.search(value) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    if isinstance(value, dict):
+        return {storable_json(key): storable_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [storable_json(item) for item in value]
+    return value
+
+
+def head_and_tail(text: str, limit: int) -> str:
+    """At most `limit` characters of `text`, with the cut marked."""
+    if len(text) <= limit:
+        return text
+    mark = "\n[… {:,} characters cut …]\n"
+    kept = max(limit - len(mark.format(len(text))), 0)
+    tail = kept // 2
+    return text[: kept - tail] + mark.format(len(text) - kept) + text[len(text) - tail :]
