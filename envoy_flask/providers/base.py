@@ -10,6 +10,7 @@ from envoy_flask.providers.messages import Options, Request, StreamEvent, Usage
 
 FailureKind = Literal[
     "bad_key",
+    "quota",
     "rate_limit",
     "unavailable",
     "server",
@@ -17,6 +18,7 @@ FailureKind = Literal[
     "context_too_long",
     "timeout",
     "ended_early",
+    "endless",
 ]
 
 

@@ -17,6 +17,15 @@ class Blob:
     media_type: str
     data: bytes = field(repr=False)
 
+    @property
+    def is_image(self) -> bool:
+        """Whether it is an image of a kind that models read."""
+        return self.media_type in {"image/png", "image/jpeg", "image/gif", "image/webp"}
+
+    @property
+    def is_pdf(self) -> bool:
+        return self.media_type == "application/pdf"
+
 
 @dataclass(frozen=True)
 class ToolSpec:
@@ -95,6 +104,9 @@ class Request:
     options: Options = field(default_factory=Options)
     first_step: bool = True
     silence_seconds: float = 210
+    max_reply_characters: int = 2_000_000
+    """Text, reasoning and arguments together."""
+    max_reply_seconds: float = 3600
 
 
 @dataclass(frozen=True)

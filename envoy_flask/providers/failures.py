@@ -1,0 +1,136 @@
+"""Sorting a provider's failures into kinds, and what a person can do about each."""
+
+import json
+import math
+import re
+import time
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from envoy_flask.providers.base import FailureKind, ProviderError
+
+_ADVICE: dict[str, tuple[str, str]] = {
+    "bad_key": (
+        "The provider refused the key",
+        "An operator can enter a new key on the Providers page, or correct it in the environment.",
+    ),
+    "quota": (
+        "The provider account is out of credit",
+        "An operator can add credit or raise the limit with the provider. Or switch the model.",
+    ),
+    "rate_limit": ("The provider is limiting requests", "Wait a moment, then retry."),
+    "unavailable": ("The provider is unavailable", "Retry in a while, or switch the model."),
+    "server": ("The provider had an error", "Retry. If it keeps failing, switch the model."),
+    "invalid_request": (
+        "The provider refused the request",
+        "An operator can check the model's name, address and options. Or switch the model.",
+    ),
+    "context_too_long": (
+        "This chat is too long for the model",
+        "Start a new chat, delete a long turn, or switch to a model with a larger window.",
+    ),
+    "timeout": (
+        "The provider did not answer",
+        "Retry. If it keeps failing, an operator can check the provider's address.",
+    ),
+    "ended_early": ("The reply broke off", "Retry to ask for it again."),
+    "endless": ("The reply did not end", "Ask for something shorter, or switch the model."),
+}
+
+# A failure in mid-stream has no status of its own, only one of these names.
+_STATUS_OF_NAME = {
+    "authentication_error": 401,
+    "permission_error": 403,
+    "invalid_api_key": 401,
+    "invalid_request_error": 400,
+    "invalid_prompt": 400,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+    "overloaded_error": 529,
+    "server_is_overloaded": 503,
+    "timeout_error": 408,
+}
+_QUOTA = re.compile(r"insufficient_quota|billing_error|credit balance is too low", re.I)
+_BAD_KEY = re.compile(r"api key not valid|incorrect api key|pass a valid api key", re.I)
+_TOO_LONG = re.compile(
+    r"context_length_exceeded|exceed_context_size|request_too_large"
+    r"|(prompt|input) (is )?too long|maximum (context|prompt) length|reduce the length of the"
+    r"|exceed\w* .{0,40}context|context (length|window|size).{0,40}exceed"
+    r"|input token count.{0,40}exceeds|longer than the model's context",
+    re.I,
+)
+
+
+def advice(kind: str) -> tuple[str, str]:
+    """A title and a fix, to show around the provider's own message."""
+    return _ADVICE.get(kind, ("The reply failed", "Retry, or switch the model."))
+
+
+def from_response(status: int, text: str, retry_after: str | None = None) -> ProviderError:
+    """The failure that an HTTP answer other than 200 stands for."""
+    if 300 <= status < 400:
+        return ProviderError(
+            "invalid_request",
+            f"The address answered with a redirect ({status}). Envoy follows none, so that the "
+            "key goes nowhere else: configure the final address.",
+        )
+    try:
+        body = json.loads(text)
+    except (ValueError, RecursionError):
+        body = text
+    failure = from_body(body or f"The provider answered with status {status}.", status)
+    failure.retry_after = _seconds(retry_after) if retry_after else None
+    return failure
+
+
+def from_body(body: Any, status: int | None = None) -> ProviderError:
+    """The failure that an error object stands for, in any provider's shape."""
+    if isinstance(body, list) and body:  # Gemini wraps it in a list.
+        body = body[0]
+    outer = body if isinstance(body, dict) else {"message": body}
+    error = outer.get("error")
+    inner = error if isinstance(error, dict) else outer
+    places = (inner.get("message"), error, outer.get("message"), outer.get("detail"))
+    message = next((text for text in places if text and isinstance(text, str)), None)
+    message = (message or json.dumps(body, ensure_ascii=False)).strip()
+    codes = [str(inner.get(name)) for name in ("status_code", "code", "status", "type")]
+    signs = " ".join([*codes, message[:2000]])
+    return ProviderError(_kind(status or _status(codes), signs), message)
+
+
+def _status(codes: list[str]) -> int | None:
+    for code in codes:
+        if re.fullmatch(r"[45][0-9][0-9]", code):
+            return int(code)
+        if code in _STATUS_OF_NAME:
+            return _STATUS_OF_NAME[code]
+    return None
+
+
+def _kind(status: int | None, signs: str) -> FailureKind:
+    if status == 402 or _QUOTA.search(signs):
+        return "quota"
+    if status in {401, 403} or _BAD_KEY.search(signs):
+        return "bad_key"
+    if status == 429:
+        return "rate_limit"
+    if status in {503, 529}:
+        return "unavailable"
+    if status == 408:
+        return "timeout"
+    if status == 413 or ((status is None or status < 500) and _TOO_LONG.search(signs)):
+        return "context_too_long"
+    return "server" if status is None or status >= 500 else "invalid_request"
+
+
+def _seconds(retry_after: str) -> float | None:
+    try:
+        seconds = float(retry_after)
+    except ValueError:
+        try:
+            seconds = parsedate_to_datetime(retry_after).timestamp() - time.time()
+        except (ValueError, OverflowError):
+            return None
+    return max(seconds, 0) if math.isfinite(seconds) else None

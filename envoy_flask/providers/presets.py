@@ -1,0 +1,127 @@
+"""The providers that Envoy knows by name: an address, a protocol and each one's peculiarities."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Protocol = Literal["messages", "chat", "responses"]
+
+
+@dataclass(frozen=True)
+class Preset:
+    key: str
+    label: str
+    base_url: str
+    """Empty where the server is the operator's own."""
+    protocol: Protocol = "chat"
+    needs_key: bool = True
+    models: tuple[str, ...] = ()
+    """Offered as soon as the key is in the environment."""
+    images: bool = False
+    pdfs: bool = False
+    context_window: int | None = None
+    """These three are assumed of a model until an operator says otherwise."""
+    call_id: str = r"[!-~]{1,40}"
+    """The ids that it accepts in a history."""
+    output_limit_field: str = "max_tokens"
+    reports_usage_unasked: bool = False
+    reasoning_fields: tuple[str, ...] = ("reasoning_content", "reasoning_details")
+    """The fields in which it takes its own reasoning back."""
+    demands_reasoning: bool = False
+    demands_signatures: bool = False
+    demands_reply_to_results: bool = False
+    plain_schemas: bool = False
+    """Takes only a subset of JSON Schema, without references."""
+    web_search: bool = False
+
+    @property
+    def variable_prefix(self) -> str:
+        """What precedes `_API_KEY` and `_BASE_URL`."""
+        return self.key.removesuffix("-chat").upper().replace("-", "_")
+
+
+_PLAIN_ID = r"[A-Za-z0-9_-]{1,64}"
+_OPENAI = "https://api.openai.com/v1"
+_OLLAMA_REASONING = ("reasoning",)
+
+PRESETS = {
+    preset.key: preset
+    for preset in (
+        Preset(
+            "anthropic",
+            "Anthropic",
+            "https://api.anthropic.com",
+            "messages",
+            models=("claude-sonnet-5-6", "claude-opus-5-6", "claude-haiku-5-5"),
+            images=True,
+            pdfs=True,
+            context_window=200_000,
+            call_id=_PLAIN_ID,
+            web_search=True,
+        ),
+        Preset(
+            "openai",
+            "OpenAI",
+            _OPENAI,
+            "responses",
+            images=True,
+            pdfs=True,
+            context_window=272_000,
+            call_id=_PLAIN_ID,
+            web_search=True,
+        ),
+        Preset(
+            "openai-chat",
+            "OpenAI (Chat Completions)",
+            _OPENAI,
+            images=True,
+            pdfs=True,
+            context_window=128_000,
+            output_limit_field="max_completion_tokens",
+        ),
+        Preset("deepseek", "DeepSeek", "https://api.deepseek.com", demands_reasoning=True),
+        Preset(
+            "gemini",
+            "Gemini",
+            "https://generativelanguage.googleapis.com/v1beta/openai",
+            images=True,
+            demands_signatures=True,
+            plain_schemas=True,
+        ),
+        Preset("gpustack", "GPUStack", "", needs_key=False),
+        Preset("groq", "Groq", "https://api.groq.com/openai/v1", reasoning_fields=()),
+        Preset("hetzner", "Hetzner", "https://inference.hetzner.com/api/v1"),
+        Preset(
+            "mistral",
+            "Mistral",
+            "https://api.mistral.ai/v1",
+            images=True,
+            call_id=r"[A-Za-z0-9]{9}",
+            reports_usage_unasked=True,
+            reasoning_fields=("thinking",),
+            demands_reply_to_results=True,
+        ),
+        Preset(
+            "ollama",
+            "Ollama",
+            "http://localhost:11434/v1",
+            needs_key=False,
+            reasoning_fields=_OLLAMA_REASONING,
+        ),
+        Preset(
+            "ollama-cloud",
+            "Ollama Cloud",
+            "https://ollama.com/v1",
+            reasoning_fields=_OLLAMA_REASONING,
+        ),
+        Preset(
+            "openrouter",
+            "OpenRouter",
+            "https://openrouter.ai/api/v1",
+            images=True,
+            pdfs=True,
+            call_id=r"[A-Za-z0-9_-]{1,40}",
+        ),
+        Preset("xai", "xAI", "https://api.x.ai/v1", images=True),
+        Preset("compatible", "Another compatible server", "", needs_key=False),
+    )
+}
