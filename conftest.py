@@ -1,0 +1,23 @@
+"""What holds for every test, the plugins' too."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+# Every module of tests/support whose name ends in "fixtures".
+pytest_plugins = [
+    f"tests.support.{path.stem}"
+    for path in sorted(Path(__file__).parent.glob("tests/support/*fixtures.py"))
+]
+
+# No test may reach a real provider, or a real installation's database.
+for name in list(os.environ):
+    if re.search(r"^(ENVOY_(?!TEST_)|ANTHROPIC_|OPENAI_)|_(API_KEY|BASE_URL)$", name):
+        del os.environ[name]
+
+
+@pytest.fixture(autouse=True)
+def _push_request_context():
+    """Replaces pytest-flask's, which leaks `g` and the signed-in user between clients."""

@@ -1,0 +1,95 @@
+"""A database, a provider server and a host for each test."""
+
+import os
+import shutil
+
+import pytest
+from sqlalchemy import create_engine
+
+from envoy_flask.models import schema
+from envoy_flask.models.store import Store
+from tests.support.host import MODEL, Site
+from tests.support.postgres import Postgres
+from tests.support.provider_server import ProviderServer
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "both_databases: run on PostgreSQL as well as SQLite")
+
+
+def pytest_generate_tests(metafunc):
+    if "database" in metafunc.fixturenames:
+        kinds = ["sqlite"]
+        if chosen := os.environ.get("ENVOY_TEST_DATABASE"):
+            kinds = [chosen]
+        elif metafunc.definition.get_closest_marker("both_databases"):
+            kinds = ["sqlite", "postgresql"]
+        metafunc.parametrize("database", kinds)
+
+
+def migrated(url):
+    store = Store(create_engine(url))
+    schema.upgrade(store)
+    store.engine.dispose()
+    return url
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres()
+    yield server
+    server.close()
+
+
+@pytest.fixture(scope="session")
+def postgres_template(postgres):
+    return migrated(postgres.create_database())
+
+
+@pytest.fixture(scope="session")
+def sqlite_template(tmp_path_factory):
+    path = tmp_path_factory.mktemp("template") / "envoy.db"
+    migrated(f"sqlite:///{path}")
+    return path
+
+
+@pytest.fixture
+def database_url(database, request, tmp_path):
+    """A database with Envoy's tables and nothing in them."""
+    if database == "sqlite":
+        template = request.getfixturevalue("sqlite_template")
+        return f"sqlite:///{shutil.copy(template, tmp_path / 'envoy.db')}"
+    template = request.getfixturevalue("postgres_template")
+    return request.getfixturevalue("postgres").create_database(like=template)
+
+
+@pytest.fixture
+def provider():
+    with ProviderServer() as server:
+        yield server
+    assert not server.refusals, "A real provider would have refused a request"
+
+
+@pytest.fixture
+def make_site(database_url, provider, tmp_path):
+    """Each site made in one test shares its database, as worker processes do."""
+    sites = []
+
+    def make(*tools, config=None, **options):
+        settings = provider.env | {
+            "ENVOY_MODELS": MODEL,
+            "ENVOY_DATA_DIR": tmp_path,
+            "ENVOY_PLUGINS": ["basics"],
+            "ENVOY_DRAIN_SECONDS": 5,
+        }
+        sites.append(Site(database_url, settings | (config or {}), tools, **options))
+        return sites[-1]
+
+    yield make
+    for site in sites:
+        site.close()
+
+
+@pytest.fixture
+def site(make_site):
+    return make_site()
