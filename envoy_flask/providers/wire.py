@@ -24,6 +24,7 @@ Json = dict[str, Any]
 RESERVED_PARAMETERS = frozenset(
     {"model", "messages", "input", "system", "instructions", "tools", "stream"}
 )
+_REASONING_MODEL = re.compile(r"o\d|gpt-[5-9]")
 _LISTING_SECONDS = 15
 _MAX_LISTING_BYTES = 16_000_000
 _MAX_MESSAGE_CHARACTERS = 1000
@@ -173,6 +174,12 @@ def tool_choice(request: Request) -> str | None:
         return None
     offered = {"required", "none", *(tool.name for tool in request.tools)}
     return choice if choice in offered else None
+
+
+def takes_temperature(request: Request) -> bool:
+    """Whether one is set and accepted. OpenAI's models refuse it while they reason."""
+    reasons = _REASONING_MODEL.match(request.model) and request.options.reasoning_effort != "none"
+    return request.options.temperature is not None and not reasons
 
 
 def _with_parameters(body: Json, request: Request) -> Json:
