@@ -143,9 +143,7 @@ def _prose_end(lines: list[str]) -> tuple[int, int]:
         if is_indented_code:
             if line.strip() and _indent(line) < 4:
                 return n, n
-        elif not line.strip() or _FENCE.match(line):
-            return n, n
-        elif (item := _item_marker(line)) and item[3] in (None, "1"):
+        elif not line.strip() or _FENCE.match(line) or _starts_list(line):
             return n, n
         elif _starts_table(lines, n):
             return n, n + 1
@@ -154,6 +152,12 @@ def _prose_end(lines: list[str]) -> tuple[int, int]:
 
 def _item_marker(line: str) -> re.Match[str] | None:
     return None if _RULE.match(line) else _ITEM.match(line)
+
+
+def _starts_list(line: str) -> bool:
+    """A wrapped sentence may begin a line with "1984.", so only the number 1 counts."""
+    item = _item_marker(line)
+    return item is not None and item[3] in (None, "1")
 
 
 def _interrupts(line: str) -> bool:

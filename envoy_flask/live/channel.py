@@ -1,0 +1,97 @@
+"""One watched chat in one process: its sockets, and what they have been sent so far."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from sqlalchemy import case, func, select
+
+from envoy_flask.live.frames import Frame, Painter, encode, patch_frame
+from envoy_flask.live.snapshot import read_changes
+from envoy_flask.live.websocket import WebSocket, packet
+from envoy_flask.models.chat import Chat, Message
+from envoy_flask.models.store import Store
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+
+class Channel:
+    """Only the hub's pump calls it, so that every socket gets the same frames in the same order."""
+
+    def __init__(self, rt: "Runtime", chat_id: str, url: str, revision: int) -> None:
+        self._rt = rt
+        self.chat_id = chat_id
+        self.painter = Painter(rt, url)
+        self.revision = revision
+        self.sockets: set[WebSocket] = set()
+        self._newcomers: set[WebSocket] = set()
+        self.length_at_last_poll = 0
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.sockets and not self._newcomers
+
+    def add(self, socket: WebSocket, revision: int) -> None:
+        """It gets no patch before `refresh` has given it the text that patches apply to."""
+        self._newcomers.add(socket)
+        self.revision = min(self.revision, revision)
+
+    def remove(self, socket: WebSocket) -> None:
+        self.sockets.discard(socket)
+        self._newcomers.discard(socket)
+
+    def refresh(self) -> None:
+        with self._rt.store.read() as db:
+            chat = db.get(Chat, self.chat_id)
+            has_news = chat is not None and (
+                chat.revision != self.revision or (chat.state == "responding" and self._newcomers)
+            )
+            snapshot = read_changes(db, chat, self.revision) if chat and has_news else None
+        self.sockets |= self._newcomers
+        self._newcomers.clear()
+        if snapshot:
+            self.send(self.painter.frame(snapshot))
+            self.revision = snapshot.chat.revision
+        elif chat is None:
+            self.close()
+
+    def stream(self) -> None:
+        if reply := self.painter.reply:
+            self.send(patch_frame(reply, *reply.read(self._rt.drafts.get(self.chat_id))))
+
+    def send(self, frame: Frame | None) -> None:
+        if frame:
+            data = packet(encode(frame))
+            for socket in self.sockets:
+                socket.send(data)
+
+    def close(self) -> None:
+        self.painter.reply = None
+        for socket in self.sockets | self._newcomers:
+            socket.close()
+
+
+def follow_saved_text(store: Store, channels: Iterable[Channel]) -> None:
+    """Advance the replies that no draft has since the last poll: another process writes them."""
+    replies = {channel: channel.painter.reply for channel in channels if channel.painter.reply}
+    idle = {c: reply for c, reply in replies.items() if reply.length == c.length_at_last_poll}
+    if idle:
+        # Where two channels follow one message, read from the place of the one that is behind.
+        ordered = sorted(idle.values(), key=lambda reply: -reply.length)
+        text_at = {reply.message_id: reply.text.length for reply in ordered}
+        reasoning_at = {reply.message_id: reply.reasoning.length for reply in ordered}
+        unseen = select(
+            Message.id,
+            Message.attempt,
+            func.substr(Message.text, case(text_at, value=Message.id) + 1),
+            func.substr(Message.reasoning, case(reasoning_at, value=Message.id) + 1),
+        ).where(Message.id.in_(list(text_at)), Message.status == "running")
+        with store.read() as db:
+            saved = {(row[0], row[1]): (row[2], row[3]) for row in db.execute(unseen)}
+        for channel, reply in idle.items():
+            text, reasoning = saved.get((reply.message_id, reply.attempt), ("", ""))
+            text_patch = reply.text.extend(text, text_at[reply.message_id])
+            reasoning_patch = reply.reasoning.extend(reasoning, reasoning_at[reply.message_id])
+            channel.send(patch_frame(reply, text_patch, reasoning_patch))
+    for channel, reply in replies.items():
+        channel.length_at_last_poll = reply.length

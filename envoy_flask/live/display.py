@@ -1,0 +1,62 @@
+"""Values as a person reads them. Templates get this module as `display`."""
+
+import json
+import re
+from datetime import timedelta
+from typing import Any
+
+from markupsafe import Markup, escape
+
+from envoy_flask.live.markdown import render_markdown as markdown
+
+__all__ = ["cost", "duration", "markdown", "number", "reveal", "size", "text"]
+
+# Controls, odd spaces, direction marks, joiners, fillers, selectors, tags and private characters.
+_UNSEEN = re.compile(
+    "[\0-\x08\x0b-\x1f\x7f-\xa0\xad\u034f\u061c\u115f\u1160\u1680\u17b4\u17b5\u180b-\u180f"
+    "\u2000-\u200f\u2028-\u202f\u205f-\u206f\u2800\u3000\u3164\ud800-\uf8ff\ufe00-\ufe0f\ufeff"
+    "\uffa0\ufff0-\ufffc\U00013430-\U0001343f\U0001bca0-\U0001bca3\U0001d173-\U0001d17a"
+    "\U000e0000-\U0010ffff]"
+)
+
+
+def reveal(value: str) -> Markup:
+    """Escape text, and name each character that would hide or reorder part of it."""
+    return Markup(_UNSEEN.sub(_name_character, escape(value)))
+
+
+def _name_character(match: re.Match[str]) -> str:
+    return f'<mark class="unseen" dir="ltr">U+{ord(match[0]):04X}</mark>'
+
+
+def text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def number(value: int) -> str:
+    return f"{value:,}"
+
+
+def cost(dollars: float | None) -> str:
+    if dollars is None:
+        return "cost unknown"
+    if 0 < dollars < 0.0001:
+        return "under $0.0001"
+    return f"${dollars:.4f}" if 0 < dollars < 1 else f"${dollars:,.2f}"
+
+
+def duration(elapsed: timedelta) -> str:
+    seconds = max(elapsed.total_seconds(), 0)
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    return f"{seconds // 60:.0f} min {seconds % 60 // 1:.0f} s"
+
+
+def size(byte_count: int) -> str:
+    if byte_count < 1024:
+        return f"{byte_count} B"
+    if byte_count < 1024**2:
+        return f"{byte_count / 1024:.0f} KB"
+    return f"{byte_count / 1024**2:.1f} MB"

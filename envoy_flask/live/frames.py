@@ -1,0 +1,91 @@
+"""The JSON frames that a page receives, holding HTML from the templates that drew the page.
+
+A frame with `messages` replaces those messages, or all of them if it is `whole`. A frame with
+`reply` patches the `text` or `reasoning` of that message. One with `delayed` sets the banner.
+"""
+
+import json
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+from markupsafe import Markup
+
+from envoy_flask.live import display
+from envoy_flask.live.markdown import Patch
+from envoy_flask.live.reply import Reply
+from envoy_flask.live.snapshot import Snapshot
+from envoy_flask.models.chat import Message
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+Frame = dict[str, Any]
+
+encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+class Painter:
+    """Draws one chat. It needs no request, so one drawing serves everyone who watches.
+
+    `url` is the chat's page, under which all of its links and forms lie. Forms drawn without a
+    `csrf_token` rely on the page's script, which sends it as a header.
+    """
+
+    def __init__(self, rt: "Runtime", url: str, csrf_token: str = "") -> None:
+        self._rt = rt
+        self._context = {
+            "url": url,
+            "display": display,
+            "envoy": SimpleNamespace(csrf_token=csrf_token),
+        }
+        self.reply: Reply | None = None
+
+    def frame(self, snapshot: Snapshot) -> Frame:
+        chat = snapshot.chat
+        messages = [{"id": m.id, "html": self._message(snapshot, m)} for m in snapshot.messages]
+        if not any(message.is_open for message in snapshot.messages):
+            self.reply = None
+        return {
+            "revision": chat.revision,
+            "state": chat.state,
+            "stopping": chat.stopping,
+            "title": chat.title or "New chat",
+            "model": chat.model,
+            "usage": self._render("usage", chat=chat, totals=snapshot.totals),
+            "whole": snapshot.whole,
+            "has_earlier": snapshot.has_earlier,
+            "messages": messages,
+            "delayed": self._rt.bus.delayed,
+        }
+
+    def _message(self, snapshot: Snapshot, message: Message) -> Markup:
+        reply = self.reply if self.reply and self.reply.is_of(message) else None
+        if message.is_open:
+            self.reply = reply = reply or Reply(message)
+            reply.text.extend(message.text)
+            reply.reasoning.extend(message.reasoning)
+            reply.read(self._rt.drafts.get(message.chat_id))
+            text, reasoning = reply.text.html, reply.reasoning.html
+        elif reply:
+            text = reply.text.finish(message.text)
+            reasoning = reply.reasoning.finish(message.reasoning)
+        else:
+            text, reasoning = display.markdown(message.text), display.markdown(message.reasoning)
+        return self._render(
+            "message", chat=snapshot.chat, message=message, text=text, reasoning=reasoning
+        )
+
+    def _render(self, part: str, **values: Any) -> Markup:
+        template = self._rt.app.jinja_env.get_template(f"envoy/chat/{part}.html")
+        return Markup(template.render(self._context, **values).strip())
+
+
+def patch_frame(reply: Reply, text: Patch | None, reasoning: Patch | None) -> Frame | None:
+    if not text and not reasoning:
+        return None
+    frame: Frame = {"reply": reply.message_id}
+    if text:
+        frame["text"] = text
+    if reasoning:
+        frame["reasoning"] = reasoning
+    return frame

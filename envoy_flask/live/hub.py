@@ -1,0 +1,201 @@
+"""Every open socket of one process, and the one thread that feeds them: the pump.
+
+The pump sends what has changed when the bus hints at it, and polls for what no hint brought.
+Between changes it reads drafts from memory once a frame. With no socket open, it does not run.
+"""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from sqlalchemy import select
+
+from envoy_flask.errors import Unavailable
+from envoy_flask.live.bus import Topic
+from envoy_flask.live.channel import Channel, follow_saved_text
+from envoy_flask.live.websocket import WebSocket
+from envoy_flask.models.chat import Chat
+from envoy_flask.models.store import OUTAGES
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+FRAME_SECONDS = 0.05
+SLOWEST_FRAME_SECONDS = 0.14
+FIRST_TOKEN_SECONDS = 0.015
+POLL_SECONDS = 0.25
+# Frames and polls grow rarer by this much for each chat that they have to cover.
+SECONDS_PER_CHAT = 0.0012
+
+
+class Hub:
+    def __init__(self, rt: "Runtime") -> None:
+        self._rt = rt
+        self._lock = threading.Lock()
+        self._wake = threading.Event()
+        self._pump: threading.Thread | None = None
+        self._closed = False
+        self.socket_count = 0
+        # Other threads only append here. The pump alone touches what follows.
+        self._errands: deque[Callable[[], None]] = deque()
+        self._channels: dict[str, dict[str, Channel]] = {}
+        self._stale: dict[Channel, None] = {}
+        self._active: set[Channel] = set()
+        self._database_is_down = self._delayed = False
+        rt.bus.listen(self._hear)
+
+    def watches(self, chat_id: str) -> bool:
+        return chat_id in self._channels
+
+    def check_room(self) -> None:
+        limit = self._rt.settings.max_sockets
+        if self._closed or self.socket_count >= limit:
+            raise Unavailable(
+                f"This process takes no more than {limit} sockets (ENVOY_MAX_SOCKETS)."
+            )
+
+    @contextmanager
+    def watch(self, socket: WebSocket, chat_id: str, url: str, revision: int) -> Iterator[None]:
+        """Feed a socket that is up to date as of `revision`. Raises `Unavailable` when full."""
+        with self._lock:
+            self.check_room()
+            self.socket_count += 1
+            self._ask(lambda: self._add(socket, chat_id, url, revision))
+            if self._pump is None:
+                self._pump = threading.Thread(target=self._run, name="envoy-pump", daemon=True)
+                self._pump.start()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self.socket_count -= 1
+                self._ask(lambda: self._remove(socket, chat_id, url))
+
+    def close(self) -> None:
+        """Send every page away, to reconnect to another process."""
+        with self._lock:
+            self._closed = True
+            self._ask(self._close_channels)
+
+    def _hear(self, topic: Topic, key: str) -> None:
+        if topic == "chat" and key in self._channels:
+            self._ask(lambda: self._mark_stale(key))
+
+    def _ask(self, errand: Callable[[], None]) -> None:
+        self._errands.append(errand)
+        self._wake.set()
+
+    def _add(self, socket: WebSocket, chat_id: str, url: str, revision: int) -> None:
+        # One app can be reached under several prefixes, and frames hold links.
+        channels = self._channels.setdefault(chat_id, {})
+        if url not in channels:
+            channels[url] = Channel(self._rt, chat_id, url, revision)
+        channels[url].add(socket, revision)
+        self._stale[channels[url]] = None
+
+    def _remove(self, socket: WebSocket, chat_id: str, url: str) -> None:
+        channels = self._channels[chat_id]
+        channels[url].remove(socket)
+        if channels[url].is_empty:
+            self._active.discard(channels[url])
+            self._stale.pop(channels.pop(url), None)
+        if not channels:
+            del self._channels[chat_id]
+
+    def _mark_stale(self, chat_id: str) -> None:
+        self._stale.update(dict.fromkeys(self._channels.get(chat_id, {}).values()))
+
+    def _all(self) -> list[Channel]:
+        return [channel for by_url in self._channels.values() for channel in by_url.values()]
+
+    def _close_channels(self) -> None:
+        for channel in self._all():
+            channel.close()
+
+    def _run(self) -> None:
+        next_frame = next_poll = 0.0
+        while self._is_needed():
+            self._wake.clear()
+            while self._errands:
+                self._errands.popleft()()
+            now = time.monotonic()
+            if now >= next_poll:
+                next_poll = now + POLL_SECONDS + SECONDS_PER_CHAT * len(self._channels)
+                self._poll()
+            if self._stale and not self._database_is_down:
+                # One at a time, so that a burst of changes does not hold up the streams.
+                self._refresh(next(iter(self._stale)))
+
+            blank = [c for c in self._active if c.painter.reply and not c.painter.reply.length]
+            if now >= next_frame:
+                under_load = min(SECONDS_PER_CHAT * len(self._active), SLOWEST_FRAME_SECONDS)
+                next_frame = now + max(FRAME_SECONDS, under_load)
+                self._stream(list(self._active))
+            else:
+                self._stream(blank)
+
+            if not self._stale or self._database_is_down:
+                pause = (
+                    min(next_frame, next_poll) if self._active else next_poll
+                ) - time.monotonic()
+                self._wake.wait(min(pause, FIRST_TOKEN_SECONDS) if blank else pause)
+
+    def _is_needed(self) -> bool:
+        with self._lock:
+            if not self._channels and not self._errands:
+                self._pump = None
+            return self._pump is not None
+
+    @contextmanager
+    def _guarding(self, *channels: Channel) -> Iterator[None]:
+        """A fault in one chat must not end the pump. Its pages reconnect and start afresh."""
+        try:
+            yield
+        except OUTAGES:
+            self._database_is_down = True
+        except Exception:
+            log.exception("Live updates failed for %s", [channel.chat_id for channel in channels])
+            for channel in channels:
+                self._stale.pop(channel, None)
+                channel.close()
+
+    def _refresh(self, channel: Channel) -> None:
+        with self._guarding(channel):
+            channel.refresh()
+            del self._stale[channel]
+            self._active.add(channel)
+
+    def _stream(self, channels: list[Channel]) -> None:
+        for channel in channels:
+            behind = [socket for socket in channel.sockets if socket.is_behind]
+            for socket in behind:
+                socket.flush()
+            if channel.painter.reply:
+                with self._guarding(channel):
+                    channel.stream()
+            elif not behind:
+                self._active.discard(channel)
+
+    def _poll(self) -> None:
+        channels = self._all()
+        with self._guarding(*channels):
+            with self._rt.store.read() as db:
+                watched = select(Chat.id, Chat.revision).where(Chat.id.in_(list(self._channels)))
+                revisions = {row.id: row.revision for row in db.connection().execute(watched)}
+            self._database_is_down = False
+            for channel in channels:
+                if revisions.get(channel.chat_id) != channel.revision:
+                    self._stale[channel] = None
+            follow_saved_text(self._rt.store, self._active)
+
+        delayed = self._database_is_down or self._rt.bus.delayed
+        if delayed != self._delayed:
+            self._delayed = delayed
+            for channel in channels:
+                channel.send({"delayed": delayed})

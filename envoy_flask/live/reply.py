@@ -1,0 +1,72 @@
+"""The reply that is being written, rendered as far as it has come.
+
+Its text arrives from a draft in memory or from the database, whichever is ahead. Both hold a
+beginning of the same text, so counting characters is enough to join them.
+"""
+
+from markupsafe import Markup
+
+from envoy_flask.live.drafts import Draft
+from envoy_flask.live.markdown import MarkdownStream, Patch, render_markdown
+from envoy_flask.models.chat import Message
+
+
+class GrowingText:
+    def __init__(self) -> None:
+        self.length = 0
+        self._parts: list[str] = []
+        self._stream = MarkdownStream()
+        self._pieces: list[str] = []
+        self._pieces_read = self._characters_read = 0
+
+    @property
+    def html(self) -> Markup:
+        return self._stream.html
+
+    def extend(self, text: str, offset: int = 0) -> Patch | None:
+        """Take what is new in `text`, which begins `offset` characters into the whole."""
+        new = text[self.length - offset :]
+        if not new:
+            return None
+        self.length += len(new)
+        self._parts.append(new)
+        return self._stream.feed(new)
+
+    def read(self, pieces: list[str]) -> Patch | None:
+        if pieces is not self._pieces:
+            self._pieces, self._pieces_read, self._characters_read = pieces, 0, 0
+        unread = pieces[self._pieces_read :]
+        if not unread:
+            return None
+        text, offset = "".join(unread), self._characters_read
+        self._pieces_read += len(unread)
+        self._characters_read += len(text)
+        return self.extend(text, offset)
+
+    def finish(self, text: str) -> Markup:
+        """The HTML of the stored text, reusing what is rendered already."""
+        if not text.startswith("".join(self._parts)):
+            return render_markdown(text)
+        self._stream.feed(text[self.length :], final=True)
+        return self.html
+
+
+class Reply:
+    def __init__(self, message: Message) -> None:
+        self.message_id = message.id
+        self.attempt = message.attempt
+        self.text = GrowingText()
+        self.reasoning = GrowingText()
+
+    @property
+    def length(self) -> int:
+        return self.text.length + self.reasoning.length
+
+    def is_of(self, message: Message) -> bool:
+        return (message.id, message.attempt) == (self.message_id, self.attempt)
+
+    def read(self, draft: Draft | None) -> tuple[Patch | None, Patch | None]:
+        """Patches for the text and for the reasoning."""
+        if draft is None or draft.message_id != self.message_id or draft.attempt != self.attempt:
+            return None, None
+        return self.text.read(draft.text), self.reasoning.read(draft.reasoning)
