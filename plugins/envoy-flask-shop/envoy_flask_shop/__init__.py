@@ -1,0 +1,53 @@
+"""An example plugin: a small shop, and a scripted model that shows it off without a key."""
+
+from decimal import Decimal
+
+from pydantic import BaseModel, Field
+
+from envoy_flask import Tool, Toolset, hookimpl
+from envoy_flask_shop.demo import DemoProvider
+from envoy_flask_shop.tools import export_customers, find_order, list_orders, refund, returns_policy
+
+
+class Settings(BaseModel):
+    finance_above: Decimal = Field(default=Decimal(500), ge=0)
+    demo_pause: float = Field(default=0.02, ge=0, le=5)
+
+
+@hookimpl
+def envoy_settings() -> type[Settings]:
+    return Settings
+
+
+@hookimpl
+def envoy_tools() -> list[Tool]:
+    return [list_orders, find_order, returns_policy, refund, export_customers]
+
+
+@hookimpl
+def envoy_toolsets() -> list[Toolset]:
+    return [
+        Toolset(
+            "shop",
+            description="You help the staff of a small furniture shop with orders and refunds. "
+            "Look an order up before you refund it. Amounts are in US dollars.",
+            tools=[export_customers],
+            include=["shop-refunds"],
+        ),
+        Toolset(
+            "shop-refunds",
+            description="You handle a shop's refunds. Look an order up before you refund it.",
+            tools=[refund],
+            include=["shop-orders"],
+        ),
+        Toolset(
+            "shop-orders",
+            description="You answer questions about a shop's orders.",
+            tools=[list_orders, find_order, returns_policy],
+        ),
+    ]
+
+
+@hookimpl
+def envoy_providers(settings: Settings) -> list[DemoProvider]:
+    return [DemoProvider(pause=settings.demo_pause)]

@@ -1,0 +1,65 @@
+"""The shop's tools. Their names start with `shop_`, so they cannot clash with yours."""
+
+import csv
+import io
+from decimal import Decimal
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from envoy_flask import Ask, File, Result, ToolContext, tool
+from envoy_flask_shop.orders import Order, Refund, Status, all_orders, one_order, pay_back
+
+Dollars = Annotated[Decimal, Field(gt=0, lt=1_000_000, decimal_places=2, description="US dollars")]
+
+
+@tool(name="shop_list_orders", access="read")
+def list_orders(ctx: ToolContext, status: Status | None = None) -> list[Order]:
+    """List the orders, newest first, or only those with one status."""
+    return [order for order in all_orders(ctx.owner) if status in (None, order.status)]
+
+
+@tool(name="shop_find_order", access="read")
+def find_order(ctx: ToolContext, order_id: int) -> Order:
+    """Look up an order by its number."""
+    return one_order(ctx.owner, order_id)
+
+
+@tool(name="shop_returns_policy", access="read", public=True)
+def returns_policy() -> str:
+    """Read the shop's policy on returns."""
+    return "Anything can be returned within 30 days of delivery. Refunds take up to five days."
+
+
+def ask_first(ctx: ToolContext, args: dict[str, Any]) -> Ask:
+    limit = ctx.settings.finance_above
+    if args["amount"] > limit:
+        return Ask(f"A refund of more than ${limit:,} needs finance.", approver="finance")
+    return Ask("A refund cannot be taken back.")
+
+
+def describe_refund(args: dict[str, Any]) -> str:
+    amount = f"${args['amount']:,.2f}".removesuffix(".00")
+    return f"Refund {amount} of order {args['order_id']}"
+
+
+@tool(
+    name="shop_refund",
+    permit=lambda ctx: "support" in ctx.roles or "admin" in ctx.roles,
+    consent=ask_first,
+    summary=describe_refund,
+    timeout=45,
+)
+def refund(ctx: ToolContext, order_id: int, amount: Dollars, reason: str | None = None) -> Refund:
+    """Pay an order back, whole or in part."""
+    return pay_back(ctx.owner, order_id, amount, reason or "", key=ctx.call_id)
+
+
+@tool(name="shop_export_customers", access="read", permit=lambda ctx: "privacy" in ctx.roles)
+def export_customers(ctx: ToolContext) -> Result[dict[str, int]]:
+    """Export the list of customers as a CSV file."""
+    customers = sorted({order.customer for order in all_orders(ctx.owner)})
+    text = io.StringIO()
+    csv.writer(text).writerows([name] for name in ["customer", *customers])
+    file = File(text.getvalue().encode(), "text/csv", "customers.csv")
+    return Result({"customers": len(customers)}, files=[file])
