@@ -1,0 +1,82 @@
+"""An owner's toolsets laid over the plugins', and what one of them comes to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from envoy_flask.tools.declaring import Tool
+from envoy_flask.tools.gate import Rule
+from envoy_flask.tools.inventory import Inventory
+from envoy_flask.tools.toolsets import Toolset, ToolsetError, resolve
+
+_ABSENT = Toolset("absent")
+
+
+class OwnToolset(Protocol):
+    """A saved toolset, or one that is about to be."""
+
+    @property
+    def description(self) -> str: ...
+    @property
+    def tools(self) -> list[str]: ...
+    @property
+    def include(self) -> list[str]: ...
+    @property
+    def roles(self) -> list[str]: ...
+
+
+@dataclass(frozen=True)
+class Toolbox:
+    """What a chat has to work with, before the gate is asked about its person."""
+
+    inventory: Inventory
+    rules: Mapping[str, Rule]
+    description: str = ""
+    tools: dict[str, Tool] = field(default_factory=dict)
+    roles: frozenset[str] = frozenset()
+    """Who may use the toolset. Empty for everyone."""
+
+
+@dataclass(frozen=True)
+class Toolsets:
+    inventory: Inventory
+    own: Mapping[str, OwnToolset]
+
+    @property
+    def keys(self) -> list[str]:
+        return sorted({*self.own, *self.inventory.toolsets}, key=str.casefold)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.own or key in self.inventory.toolsets
+
+    def get(self, key: str) -> Toolset:
+        """The owner's version, else the plugin's, else an empty one."""
+        if own := self.own.get(key):
+            return Toolset(key, description=own.description, tools=own.tools, include=own.include)
+        return self.inventory.toolsets.get(key, _ABSENT)
+
+    def roles(self, key: str | None) -> frozenset[str]:
+        return frozenset(self.own[key].roles if key and key in self.own else ())
+
+    def tool_names(self, key: str) -> list[str]:
+        """Installed or not. Raises `ToolsetError` for a cycle.
+
+        An included toolset that has gone adds nothing, so losing a plugin costs only its tools.
+        """
+        return resolve(key, self.get)
+
+    def toolbox(self, key: str | None, rules: Mapping[str, Rule]) -> Toolbox:
+        if key is None:
+            return Toolbox(self.inventory, rules)
+        try:
+            names = self.tool_names(key)
+        except ToolsetError:
+            # Saving refuses a cycle, but a plugin's upgrade can still close one.
+            names = []
+        installed = self.inventory.tools
+        tools = {name: installed[name] for name in names if name in installed}
+        return Toolbox(self.inventory, rules, self.get(key).description, tools, self.roles(key))
+
+
+def gate_rule(consent: str | None, roles: list[str], approver: str | None) -> Rule:
+    return Rule(consent == "always", frozenset(roles), approver)
