@@ -9,6 +9,43 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "envoy_assistant",
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("description", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=True),
+        sa.Column("prompts", sa.Text(), nullable=False),
+        sa.Column("toolset", sa.Text(), nullable=True),
+        sa.Column("openers", sa.Text(), nullable=False),
+        sa.Column("roles", sa.Text(), nullable=False),
+        sa.Column("public", sa.Boolean(), nullable=False),
+        sa.Column("public_id", sa.Text(), nullable=False),
+        sa.Column(
+            "daily_tokens", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True
+        ),
+        sa.PrimaryKeyConstraint("owner", "key", name=op.f("pk_envoy_assistant")),
+        sa.UniqueConstraint("public_id", name=op.f("uq_envoy_assistant_public_id")),
+    )
+    op.create_table(
+        "envoy_change",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=True),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("actor_id", sa.Text(), nullable=True),
+        sa.Column("actor_name", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("before", sa.Text(), nullable=True),
+        sa.Column("after", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_envoy_change")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("envoy_change", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_envoy_change_owner_id"), ["owner", "id"], unique=False)
+
+    op.create_table(
         "envoy_chat",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("owner", sa.Text(), nullable=False),
@@ -88,6 +125,30 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("owner", "user_id", name=op.f("pk_envoy_member")),
     )
     op.create_table(
+        "envoy_name_choice",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("plugin", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_envoy_name_choice")),
+    )
+    op.create_table(
+        "envoy_plugin_switch",
+        sa.Column("plugin", sa.Text(), nullable=False),
+        sa.Column("is_on", sa.Boolean(), nullable=False),
+        sa.Column("exceptions", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("plugin", name=op.f("pk_envoy_plugin_switch")),
+    )
+    op.create_table(
+        "envoy_prompt",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("description", sa.Text(), nullable=False),
+        sa.Column("archived", sa.Boolean(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_envoy_prompt")),
+        sa.UniqueConstraint("owner", "name", name=op.f("uq_envoy_prompt_owner_name")),
+    )
+    op.create_table(
         "envoy_token",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("user_id", sa.Text(), nullable=False),
@@ -100,6 +161,25 @@ def upgrade() -> None:
     with op.batch_alter_table("envoy_token", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_envoy_token_user_id"), ["user_id"], unique=False)
 
+    op.create_table(
+        "envoy_tool_rule",
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("tool", sa.Text(), nullable=False),
+        sa.Column("consent", sa.Text(), nullable=True),
+        sa.Column("roles", sa.Text(), nullable=False),
+        sa.Column("approver", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("owner", "tool", name=op.f("pk_envoy_tool_rule")),
+    )
+    op.create_table(
+        "envoy_toolset",
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("description", sa.Text(), nullable=False),
+        sa.Column("tools", sa.Text(), nullable=False),
+        sa.Column("include", sa.Text(), nullable=False),
+        sa.Column("roles", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("owner", "key", name=op.f("pk_envoy_toolset")),
+    )
     op.create_table(
         "envoy_message",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -147,6 +227,25 @@ def upgrade() -> None:
         )
         batch_op.create_index(batch_op.f("ix_envoy_message_status"), ["status"], unique=False)
 
+    op.create_table(
+        "envoy_prompt_version",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column(
+            "prompt_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("author_id", sa.Text(), nullable=True),
+        sa.Column("author_name", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["prompt_id"], ["envoy_prompt.id"], name=op.f("fk_envoy_prompt_version_prompt_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_envoy_prompt_version")),
+        sa.UniqueConstraint(
+            "prompt_id", "number", name=op.f("uq_envoy_prompt_version_prompt_id_number")
+        ),
+    )
     op.create_table(
         "envoy_call",
         sa.Column("id", sa.Text(), nullable=False),
@@ -259,8 +358,16 @@ def downgrade() -> None:
     op.drop_table("envoy_decision")
     op.drop_table("envoy_attachment")
     op.drop_table("envoy_call")
+    op.drop_table("envoy_prompt_version")
     op.drop_table("envoy_message")
+    op.drop_table("envoy_toolset")
+    op.drop_table("envoy_tool_rule")
     op.drop_table("envoy_token")
+    op.drop_table("envoy_prompt")
+    op.drop_table("envoy_plugin_switch")
+    op.drop_table("envoy_name_choice")
     op.drop_table("envoy_member")
     op.drop_table("envoy_ledger")
     op.drop_table("envoy_chat")
+    op.drop_table("envoy_change")
+    op.drop_table("envoy_assistant")
