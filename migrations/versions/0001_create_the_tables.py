@@ -28,6 +28,21 @@ def upgrade() -> None:
         sa.UniqueConstraint("public_id", name=op.f("uq_envoy_assistant_public_id")),
     )
     op.create_table(
+        "envoy_budget",
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("user_name", sa.Text(), nullable=True),
+        sa.Column("daily_usd", sa.Double(), nullable=True),
+        sa.Column("monthly_usd", sa.Double(), nullable=True),
+        sa.Column(
+            "daily_tokens", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True
+        ),
+        sa.Column(
+            "monthly_tokens", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True
+        ),
+        sa.PrimaryKeyConstraint("owner", "subject", name=op.f("pk_envoy_budget")),
+    )
+    op.create_table(
         "envoy_change",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("owner", sa.Text(), nullable=True),
@@ -138,6 +153,25 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("plugin", name=op.f("pk_envoy_plugin_switch")),
     )
     op.create_table(
+        "envoy_preferences",
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("approval_expiry_seconds", sa.Integer(), nullable=True),
+        sa.Column("assistants_only", sa.Boolean(), nullable=False),
+        sa.Column("chat_retention_days", sa.Integer(), nullable=True),
+        sa.Column("ledger_retention_days", sa.Integer(), nullable=True),
+        sa.PrimaryKeyConstraint("owner", name=op.f("pk_envoy_preferences")),
+    )
+    op.create_table(
+        "envoy_price",
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("input", sa.Double(), nullable=False),
+        sa.Column("output", sa.Double(), nullable=False),
+        sa.Column("cache_read", sa.Double(), nullable=True),
+        sa.Column("cache_write", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("model", name=op.f("pk_envoy_price")),
+    )
+    op.create_table(
         "envoy_prompt",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("owner", sa.Text(), nullable=False),
@@ -162,6 +196,13 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_envoy_token_user_id"), ["user_id"], unique=False)
 
     op.create_table(
+        "envoy_tool_limit",
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("tool", sa.Text(), nullable=False),
+        sa.Column("calls_per_hour", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("owner", "tool", name=op.f("pk_envoy_tool_limit")),
+    )
+    op.create_table(
         "envoy_tool_rule",
         sa.Column("owner", sa.Text(), nullable=False),
         sa.Column("tool", sa.Text(), nullable=False),
@@ -170,6 +211,22 @@ def upgrade() -> None:
         sa.Column("approver", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("owner", "tool", name=op.f("pk_envoy_tool_rule")),
     )
+    op.create_table(
+        "envoy_tool_use",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("tool", sa.Text(), nullable=False),
+        sa.Column("spender", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_envoy_tool_use")),
+    )
+    with op.batch_alter_table("envoy_tool_use", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_envoy_tool_use_owner_tool_spender_at"),
+            ["owner", "tool", "spender", "at"],
+            unique=False,
+        )
+
     op.create_table(
         "envoy_toolset",
         sa.Column("owner", sa.Text(), nullable=False),
@@ -180,6 +237,86 @@ def upgrade() -> None:
         sa.Column("roles", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("owner", "key", name=op.f("pk_envoy_toolset")),
     )
+    op.create_table(
+        "envoy_usage",
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("spender", sa.Text(), nullable=False),
+        sa.Column("assistant", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("user_name", sa.Text(), nullable=False),
+        sa.Column("forgotten", sa.Boolean(), nullable=False),
+        sa.Column(
+            "input_tokens", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column(
+            "output_tokens", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column(
+            "cached_tokens", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column(
+            "estimated_tokens", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column(
+            "unpriced_tokens", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column("cost", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint(
+            "owner", "day", "spender", "assistant", "model", name=op.f("pk_envoy_usage")
+        ),
+    )
+    with op.batch_alter_table("envoy_usage", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_envoy_usage_forgotten"), ["forgotten"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_envoy_usage_spender_owner_day"),
+            ["spender", "owner", "day"],
+            unique=False,
+        )
+
+    op.create_table(
+        "envoy_webhook",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=True),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("topic", sa.Text(), nullable=False),
+        sa.Column("sealed_secret", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_envoy_webhook")),
+    )
+    op.create_table(
+        "envoy_delivery",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("webhook_id", sa.Text(), nullable=False),
+        sa.Column("message_id", sa.Text(), nullable=False),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("payload", sa.Text(), nullable=True),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("due_at", sa.DateTime(), nullable=True),
+        sa.Column("problem", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["webhook_id"],
+            ["envoy_webhook.id"],
+            name=op.f("fk_envoy_delivery_webhook_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_envoy_delivery")),
+    )
+    with op.batch_alter_table("envoy_delivery", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_envoy_delivery_created_at"), ["created_at"], unique=False
+        )
+        batch_op.create_index(
+            batch_op.f("ix_envoy_delivery_webhook_id_due_at"),
+            ["webhook_id", "due_at"],
+            unique=False,
+        )
+        batch_op.create_index(
+            batch_op.f("ix_envoy_delivery_webhook_id_id"), ["webhook_id", "id"], unique=False
+        )
+
     op.create_table(
         "envoy_message",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -360,14 +497,22 @@ def downgrade() -> None:
     op.drop_table("envoy_call")
     op.drop_table("envoy_prompt_version")
     op.drop_table("envoy_message")
+    op.drop_table("envoy_delivery")
+    op.drop_table("envoy_webhook")
+    op.drop_table("envoy_usage")
     op.drop_table("envoy_toolset")
+    op.drop_table("envoy_tool_use")
     op.drop_table("envoy_tool_rule")
+    op.drop_table("envoy_tool_limit")
     op.drop_table("envoy_token")
     op.drop_table("envoy_prompt")
+    op.drop_table("envoy_price")
+    op.drop_table("envoy_preferences")
     op.drop_table("envoy_plugin_switch")
     op.drop_table("envoy_name_choice")
     op.drop_table("envoy_member")
     op.drop_table("envoy_ledger")
     op.drop_table("envoy_chat")
     op.drop_table("envoy_change")
+    op.drop_table("envoy_budget")
     op.drop_table("envoy_assistant")
