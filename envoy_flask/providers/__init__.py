@@ -7,6 +7,7 @@ from envoy_flask.providers.base import Cancel, Model, Provider, ProviderError
 from envoy_flask.providers.messages import (
     AssistantMessage,
     CallRequest,
+    Exchange,
     Finish,
     ReasoningDelta,
     Request,
@@ -20,6 +21,7 @@ __all__ = [
     "AssistantMessage",
     "CallRequest",
     "Cancel",
+    "Exchange",
     "Finish",
     "Model",
     "Provider",

@@ -51,6 +51,8 @@ class WireProvider(Provider):
         self.label = label or preset.label
         self.base_url = (base_url or preset.base_url).strip().rstrip("/")
         self.models = models
+        self.fault: ProviderError | None = None
+        """Why it cannot work as configured. While this is set, nothing is sent."""
         self._api_key = api_key.strip()
 
     @abstractmethod
@@ -143,6 +145,8 @@ class WireProvider(Provider):
         return httpx2.create_ssl_context()
 
     def _headers(self, extra: Mapping[str, str]) -> dict[str, str]:
+        if self.fault:
+            raise ProviderError(self.fault.kind, self.fault.message)
         if not re.fullmatch(r"[ -~]*", self._api_key):
             raise ProviderError("bad_key", "The key holds a line break or a non-ASCII character.")
         return {
