@@ -140,6 +140,23 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("owner", "user_id", name=op.f("pk_envoy_member")),
     )
     op.create_table(
+        "envoy_model",
+        sa.Column("provider", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=False),
+        sa.Column("enabled", sa.Boolean(), nullable=False),
+        sa.Column("is_default", sa.Boolean(), nullable=False),
+        sa.Column("edited", sa.Boolean(), nullable=False),
+        sa.Column("tools", sa.Boolean(), nullable=False),
+        sa.Column("images", sa.Boolean(), nullable=False),
+        sa.Column("pdfs", sa.Boolean(), nullable=False),
+        sa.Column("context_window", sa.Integer(), nullable=True),
+        sa.Column("options", sa.Text(), nullable=False),
+        sa.Column("sealed_headers", sa.Text(), nullable=True),
+        sa.Column("revision", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("provider", "name", name=op.f("pk_envoy_model")),
+    )
+    op.create_table(
         "envoy_name_choice",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("plugin", sa.Text(), nullable=False),
@@ -181,6 +198,17 @@ def upgrade() -> None:
         sa.Column("version", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_envoy_prompt")),
         sa.UniqueConstraint("owner", "name", name=op.f("uq_envoy_prompt_owner_name")),
+    )
+    op.create_table(
+        "envoy_provider",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("preset", sa.Text(), nullable=False),
+        sa.Column("protocol", sa.Text(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=False),
+        sa.Column("base_url", sa.Text(), nullable=False),
+        sa.Column("sealed_key", sa.Text(), nullable=True),
+        sa.Column("revision", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_envoy_provider")),
     )
     op.create_table(
         "envoy_token",
@@ -505,11 +533,13 @@ def downgrade() -> None:
     op.drop_table("envoy_tool_rule")
     op.drop_table("envoy_tool_limit")
     op.drop_table("envoy_token")
+    op.drop_table("envoy_provider")
     op.drop_table("envoy_prompt")
     op.drop_table("envoy_price")
     op.drop_table("envoy_preferences")
     op.drop_table("envoy_plugin_switch")
     op.drop_table("envoy_name_choice")
+    op.drop_table("envoy_model")
     op.drop_table("envoy_member")
     op.drop_table("envoy_ledger")
     op.drop_table("envoy_chat")
