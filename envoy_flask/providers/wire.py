@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
-from urllib.parse import urlsplit
 
 import httpx2
 
@@ -87,15 +86,17 @@ class WireProvider(Provider):
         )
         return client.send(post, stream=True)
 
+    @property
+    def address(self) -> str:
+        """The base URL without a password, fit to show."""
+        return re.sub(r"(?<=//)[^/]*@", "", self.base_url)
+
     def credentials(self) -> dict[str, str]:
         return {"authorization": f"Bearer {self._api_key}"} if self._api_key else {}
 
     def describe(self, name: str) -> Model:
         known = next((model for model in self.models if model.name == name), None)
-        preset = self.preset
-        return known or Model(
-            name, images=preset.images, pdfs=preset.pdfs, context_window=preset.context_window
-        )
+        return known or self._assumed(name)
 
     def list_models(self) -> list[Model]:
         url = self.base_url + self.models_path
@@ -116,9 +117,15 @@ class WireProvider(Provider):
                 "invalid_request", "The address answered, but not with a list of models."
             ) from None
 
+    def _assumed(self, name: str) -> Model:
+        preset = self.preset
+        return Model(
+            name, images=preset.images, pdfs=preset.pdfs, context_window=preset.context_window
+        )
+
     def _listed(self, entry: Json) -> Model:
         """A model with whatever its provider's list says of it; each has its own words."""
-        model = self.describe(entry["id"].removeprefix("models/"))
+        model = self._assumed(entry["id"].removeprefix("models/"))
         windows = ("max_input_tokens", "context_length", "context_window", "max_context_length")
         window = next(filter(None, (count(entry.get(k)) for k in (*windows, "max_model_len"))), 0)
         said: Json = {}
@@ -159,7 +166,7 @@ class WireProvider(Provider):
 
     def _without_secrets(self, failure: ProviderError, headers: Mapping[str, str]) -> ProviderError:
         """Providers quote a key that they refuse, and gateways echo whole requests."""
-        values = [self._api_key, *headers.values(), urlsplit(self.base_url).password or ""]
+        values = [self._api_key, *headers.values(), *re.findall(r":([^/]*)@", self.base_url)]
         secrets = {part for value in values for part in (value, *value.split()) if len(part) > 3}
         message = failure.message
         for secret in sorted(secrets, key=len, reverse=True):

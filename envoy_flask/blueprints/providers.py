@@ -1,0 +1,206 @@
+"""The operators' pages for providers and their models."""
+
+import json
+from typing import Any
+
+from flask import Blueprint, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from envoy_flask.blueprints.access import operators
+from envoy_flask.blueprints.current import person, rt
+from envoy_flask.blueprints.view import notify
+from envoy_flask.catalog import provider_models, providers
+from envoy_flask.catalog.provider_forms import EFFORTS
+from envoy_flask.errors import BadInput, Conflict, Missing, Refusal
+from envoy_flask.models.provider import StoredModel
+from envoy_flask.providers import ProviderError
+from envoy_flask.providers.failures import advice
+from envoy_flask.providers.presets import PRESETS
+from envoy_flask.providers.wire import WireProvider
+
+bp = Blueprint("providers", __name__)
+
+
+@bp.get("/providers")
+@operators
+def index() -> ResponseReturnValue:
+    return render_template(
+        "envoy/providers/index.html",
+        sources=rt.roster.sources(),
+        choices=rt.roster.offered(person().owner),
+        problems=rt.roster.problems(),
+        presets=PRESETS.values(),
+    )
+
+
+@bp.post("/default-model")
+@operators
+def choose_default() -> ResponseReturnValue:
+    provider_models.choose_default(rt, request.form.get("model", ""), person().owner)
+    notify(f"New chats now use {request.form['model']}.")
+    return redirect(url_for(".index"), 303)
+
+
+@bp.route("/providers/new", methods=["GET", "POST"])
+@operators
+def new() -> ResponseReturnValue:
+    preset = PRESETS.get(request.args.get("preset", "compatible"))
+    if preset is None:
+        raise Missing("There is no such preset.")
+    if request.method != "POST":
+        label = "" if preset.key == "compatible" else preset.label
+        form = {"key": providers.free_key(rt, preset), "label": label, "base_url": preset.base_url}
+        return _page("new", None, preset=preset, form=form)
+    try:
+        key = providers.add(rt, preset, request.form)
+    except BadInput as refusal:
+        return _page("new", refusal, preset=preset, form=request.form)
+    notify("Added the provider.")
+    return list_models(key)
+
+
+@bp.route("/providers/<key>", methods=["GET", "POST"])
+@operators
+def show(key: str) -> ResponseReturnValue:
+    provider = providers.find(rt, key)
+    if request.method != "POST":
+        return _provider_page(provider)
+    try:
+        cleared = providers.edit(rt, key, request.form)
+    except (BadInput, Conflict) as refusal:
+        return _provider_page(provider, refusal, request.form.to_dict())
+    notify("Saved the connection.")
+    if cleared:
+        notify(
+            f"The address changed, so enter extra headers again for: {', '.join(cleared)}",
+            "warning",
+        )
+    return _back_to(key)
+
+
+@bp.post("/providers/<key>/delete")
+@operators
+def delete(key: str) -> ResponseReturnValue:
+    providers.remove(rt, providers.find(rt, key).key)
+    notify("Removed the provider. Its chats still open, and can switch to another model.")
+    return redirect(url_for(".index"), 303)
+
+
+@bp.post("/providers/<key>/list")
+@operators
+def list_models(key: str) -> ResponseReturnValue:
+    try:
+        total = provider_models.refresh(rt, providers.find(rt, key))
+    except ProviderError as failure:
+        _report(failure)
+    else:
+        notify(f"Connected. The provider lists {total} model{'' if total == 1 else 's'}.")
+    return _back_to(key)
+
+
+@bp.post("/providers/<key>/enabled")
+@operators
+def enable(key: str) -> ResponseReturnValue:
+    chosen, before = (set(request.form.getlist(name)) for name in ("enabled", "before"))
+    provider_models.enable(rt, providers.find(rt, key), chosen, before)
+    notify("Saved which models are enabled.")
+    return _back_to(key)
+
+
+@bp.post("/providers/<key>/models")
+@operators
+def add_model(key: str) -> ResponseReturnValue:
+    provider, name = providers.find(rt, key), request.form.get("name", "")
+    try:
+        provider_models.add(rt, provider, name.strip())
+    except BadInput as refusal:
+        return _provider_page(provider, refusal, {"name": name})
+    notify(f"Enabled {name}.")
+    return _back_to(key)
+
+
+# A model's name may hold slashes, so it travels in the query.
+@bp.route("/providers/<key>/model", methods=["GET", "POST"])
+@operators
+def model(key: str) -> ResponseReturnValue:
+    provider = providers.find(rt, key)
+    row = provider_models.find(rt, provider, request.args.get("name", ""))
+    if request.method != "POST":
+        return _model_page(provider, row, None, _model_form(row))
+    try:
+        provider_models.edit(rt, provider, row.name, request.form)
+    except (BadInput, Conflict) as refusal:
+        return _model_page(provider, row, refusal, request.form.to_dict())
+    notify(f"Saved {row.id}.")
+    if "test" not in request.form:
+        return _back_to(key)
+    try:
+        provider_models.try_out(providers.find(rt, key), row.name)
+    except ProviderError as failure:
+        _report(failure)
+    else:
+        notify("The model answered.")
+    return redirect(url_for(".model", key=key, name=row.name), 303)
+
+
+def _provider_page(
+    provider: WireProvider, refusal: Refusal | None = None, typed: dict[str, str] | None = None
+) -> ResponseReturnValue:
+    row = providers.stored(rt, provider.key)
+    saved = {name: getattr(row, name, "") for name in ("label", "base_url", "protocol", "revision")}
+    form = saved | (typed or {})
+    if isinstance(refusal, Conflict):
+        form["revision"] = saved["revision"]
+    return _page(
+        "show",
+        refusal,
+        provider=provider,
+        preset=provider.preset,
+        row=row,
+        form=form,
+        models=provider_models.models_of(rt, provider),
+        sources=rt.roster.sources(),
+    )
+
+
+def _model_page(
+    provider: WireProvider, row: StoredModel, refusal: Refusal | None, form: dict[str, Any]
+) -> ResponseReturnValue:
+    if not isinstance(refusal, BadInput):
+        form["revision"] = row.revision or ""
+    return _page(
+        "model",
+        refusal,
+        provider=provider,
+        row=row,
+        form=form,
+        efforts=EFFORTS,
+        header_names=provider_models.header_names(rt, row),
+    )
+
+
+def _model_form(row: StoredModel) -> dict[str, Any]:
+    columns = ("label", "context_window", "tools", "images", "pdfs")
+    form = {name: getattr(row, name) for name in columns} | row.options
+    if "parameters" in form:
+        form["parameters"] = json.dumps(form["parameters"], indent=2, ensure_ascii=False)
+    return form
+
+
+def _page(name: str, refusal: Refusal | None, **context: Any) -> ResponseReturnValue:
+    errors = refusal.fields if isinstance(refusal, BadInput) else {}
+    page = render_template(
+        f"envoy/providers/{name}.html", refusal=refusal, errors=errors, **context
+    )
+    return page, refusal.status if refusal else 200
+
+
+def _report(failure: ProviderError) -> None:
+    fix = "Check the key." if failure.kind == "bad_key" else ""
+    if failure.kind in {"timeout", "invalid_request", "ended_early"}:
+        fix = "Check the address, and the model's name and options."
+    notify(f"{advice(failure.kind)[0]}: {failure.message[:350].rstrip('.')}. {fix}", "error")
+
+
+def _back_to(key: str) -> ResponseReturnValue:
+    return redirect(url_for(".show", key=key), 303)
