@@ -1,0 +1,134 @@
+"""All that one owner has defined, read at one moment, with the plugins that it refers to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from envoy_flask.catalog.definitions import (
+    KINDS,
+    AssistantDefinition,
+    Definition,
+    PromptDefinition,
+    RuleDefinition,
+    ToolsetDefinition,
+    plain_text,
+)
+from envoy_flask.catalog.toolbox import Toolbox, Toolsets, gate_rule
+from envoy_flask.errors import Missing
+from envoy_flask.models.assistant import Assistant
+from envoy_flask.models.change import Change
+from envoy_flask.models.prompt import IS_NEWEST, Prompt, PromptVersion
+from envoy_flask.models.toolset import SavedToolset, ToolRule
+from envoy_flask.tools.inventory import Inventory
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+D = TypeVar("D", bound=Definition)
+Wanted = Mapping[tuple[str, str], Definition | None]
+"""Definitions by kind and name. None stands for deleting one."""
+
+
+@dataclass(frozen=True)
+class Configuration:
+    owner: str
+    revision: int
+    """The id of the owner's latest change."""
+    inventory: Inventory
+    prompts: dict[str, PromptDefinition]
+    toolsets: dict[str, ToolsetDefinition]
+    """The owner's own. `all_toolsets` has the plugins' too."""
+    rules: dict[str, RuleDefinition]
+    assistants: dict[str, AssistantDefinition]
+
+    @cached_property
+    def all_toolsets(self) -> Toolsets:
+        return Toolsets(self.inventory, self.toolsets)
+
+    def saved(self, kind: str) -> Mapping[str, Definition]:
+        found: Mapping[str, Definition] = getattr(self, f"{kind}s")
+        return found
+
+    def toolset(self, key: str) -> ToolsetDefinition | None:
+        """The owner's version, else the plugin's."""
+        declared = self.inventory.toolsets.get(key)
+        if key in self.toolsets or declared is None:
+            return self.toolsets.get(key)
+        return ToolsetDefinition.model_construct(
+            description=plain_text(declared.description),
+            tools=list(declared.tool_names),
+            include=list(dict.fromkeys(declared.include)),
+        )
+
+    def values(self, kind: str, name: str) -> dict[str, Any] | None:
+        """The definition that is in force, as plain data."""
+        found = self.toolset(name) if kind == "toolset" else self.saved(kind).get(name)
+        return None if found is None else found.model_dump()
+
+    def require(self, kind: str, name: str) -> dict[str, Any]:
+        if (values := self.values(kind, name)) is None:
+            raise Missing(f"There is no {kind} {name!r}.")
+        return values
+
+    def toolbox(self, key: str | None) -> Toolbox:
+        rules = {
+            tool: gate_rule(rule.consent, rule.roles, rule.approver)
+            for tool, rule in self.rules.items()
+        }
+        return self.all_toolsets.toolbox(key, rules)
+
+    def including(self, key: str) -> list[str]:
+        """The toolsets that include this one directly."""
+        toolsets = self.all_toolsets
+        return [other for other in toolsets.keys if key in toolsets.get(other).include]
+
+    def assistants_with_toolset(self, key: str) -> list[str]:
+        return [name for name, each in self.assistants.items() if each.toolset == key]
+
+    def assistants_with_prompt(self, name: str) -> list[str]:
+        return [key for key, each in self.assistants.items() if name in each.prompts]
+
+    def with_changes(self, wanted: Wanted) -> "Configuration":
+        changed: dict[str, Any] = {f"{kind}s": dict(self.saved(kind)) for kind in KINDS}
+        for (kind, name), definition in wanted.items():
+            if definition is None:
+                changed[f"{kind}s"].pop(name, None)
+            else:
+                changed[f"{kind}s"][name] = definition
+        return replace(self, **changed)
+
+
+def load_configuration(rt: "Runtime", owner: str) -> Configuration:
+    inventory = rt.catalog.inventory(owner)
+    with rt.store.read() as session:
+        return read_configuration(session, owner, inventory)
+
+
+def read_configuration(session: Session, owner: str, inventory: Inventory) -> Configuration:
+    prompts = select(Prompt.name, Prompt.description, Prompt.archived, PromptVersion.body)
+    prompts = prompts.join(PromptVersion, IS_NEWEST).where(Prompt.owner == owner)
+    toolsets = select(SavedToolset).where(SavedToolset.owner == owner)
+    rules = select(ToolRule).where(ToolRule.owner == owner)
+    assistants = select(Assistant).where(Assistant.owner == owner)
+    return Configuration(
+        owner,
+        session.scalar(select(func.max(Change.id)).where(Change.owner == owner)) or 0,
+        inventory,
+        _by_name(PromptDefinition, "name", session.execute(prompts)),
+        _by_name(ToolsetDefinition, "key", session.scalars(toolsets)),
+        _by_name(RuleDefinition, "tool", session.scalars(rules)),
+        _by_name(AssistantDefinition, "key", session.scalars(assistants)),
+    )
+
+
+def _by_name(shape: type[D], naming: str, rows: Any) -> dict[str, D]:
+    return {
+        getattr(row, naming): shape.model_construct(
+            **{field: getattr(row, field) for field in shape.model_fields}
+        )
+        for row in sorted(rows, key=lambda row: getattr(row, naming).casefold())
+    }

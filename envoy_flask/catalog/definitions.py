@@ -1,0 +1,120 @@
+"""The shape of each thing that an admin defines, alike in a form, the API and a file.
+
+Text is normalised here, so that saving the same thing twice changes nothing.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from envoy_flask.models.base import storable
+
+DEFAULT_DAILY_TOKENS = 200_000
+NO_CAP = "unlimited"
+
+_ONLY_TIGHTENS = "A rule can only tighten what the tool declares"
+_SET_IN_CODE = {"access", "permit", "public", "timeout"}
+
+
+def plain_text(text: str) -> str:
+    return storable(re.sub(r"\r\n?", "\n", text))
+
+
+def _one_line(text: str) -> str:
+    return " ".join(storable(text).split())
+
+
+def _filled(text: str) -> str:
+    if not text.strip():
+        raise ValueError("This cannot be empty")
+    return text
+
+
+def _at_most(limit: int) -> Callable[[str], str]:
+    def check(text: str) -> str:
+        if len(text) > limit:
+            raise ValueError(f"This has {len(text):,} characters, and the limit is {limit:,}")
+        return text
+
+    return check
+
+
+def _one_role(text: str) -> str:
+    if "," in text:
+        raise ValueError("Name one role, with no comma")
+    return _filled(storable(text).strip())
+
+
+def _positive(tokens: object) -> object:
+    if tokens is None or tokens == NO_CAP:
+        return None
+    if type(tokens) is not int or not 0 < tokens <= 10**12:
+        raise ValueError("Give a whole number of tokens from 1 to 1,000,000,000,000")
+    return tokens
+
+
+Text = Annotated[str, AfterValidator(plain_text), AfterValidator(_at_most(200_000))]
+Line = Annotated[str, AfterValidator(_one_line), AfterValidator(_at_most(500))]
+FilledLine = Annotated[Line, AfterValidator(_filled)]
+Role = Annotated[str, AfterValidator(_one_role), AfterValidator(_at_most(200))]
+Roles = Annotated[list[Role], AfterValidator(lambda roles: sorted(set(roles)))]
+Names = Annotated[list[str], AfterValidator(lambda names: list(dict.fromkeys(names)))]
+
+
+class Definition(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+
+class PromptDefinition(Definition):
+    description: Line = ""
+    archived: bool = False
+    body: Annotated[Text, AfterValidator(_filled)]
+
+
+class ToolsetDefinition(Definition):
+    description: Text = ""
+    tools: Names = []
+    include: Names = []
+    roles: Roles = []
+
+
+class RuleDefinition(Definition):
+    consent: Literal["always"] | None = None
+    roles: Roles = []
+    approver: Role | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_to_loosen(cls, values: Any) -> Any:
+        if isinstance(values, dict):
+            if values.get("consent") not in ("always", None):
+                raise ValueError(f'{_ONLY_TIGHTENS}, so consent is "always" or left out')
+            if fixed := sorted(_SET_IN_CODE & values.keys()):
+                raise ValueError(f"{_ONLY_TIGHTENS}, and {fixed[0]} is set in its code")
+        return values
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.consent or self.roles or self.approver)
+
+
+class AssistantDefinition(Definition):
+    name: Annotated[FilledLine, AfterValidator(_at_most(100))]
+    description: Line = ""
+    model: str | None = None
+    prompts: Names = []
+    toolset: str | None = None
+    openers: Annotated[list[FilledLine], Field(max_length=12)] = []
+    roles: Roles = []
+    public: bool = False
+    daily_tokens: Annotated[int | None, BeforeValidator(_positive)] = DEFAULT_DAILY_TOKENS
+
+
+KINDS: dict[str, type[Definition]] = {
+    "prompt": PromptDefinition,
+    "toolset": ToolsetDefinition,
+    "rule": RuleDefinition,
+    "assistant": AssistantDefinition,
+}

@@ -1,0 +1,90 @@
+"""A change that someone asks for, and the ways in which it is turned down."""
+
+import difflib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from envoy_flask.catalog.definitions import KINDS, Definition, RuleDefinition
+from envoy_flask.errors import BadInput, Conflict
+from envoy_flask.models.change import Change
+
+_FAULTS_TOLD = 20
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: str
+    name: str
+    field: str
+    """Empty where it is about the whole. `key` is the name of the thing itself."""
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.kind.capitalize()} {self.name[:100]!r}{self._place}: {self.message}"
+
+    @property
+    def _place(self) -> str:
+        return f", {self.field}" if self.field not in ("", "key") else ""
+
+
+class Rejected(BadInput):
+    """Every fault that was found. Nothing was saved."""
+
+    def __init__(self, faults: Sequence[Fault]) -> None:
+        lines = [str(fault) for fault in faults[:_FAULTS_TOLD]]
+        if len(faults) > _FAULTS_TOLD:
+            lines.append(f"There are {len(faults) - _FAULTS_TOLD} more faults.")
+        self.faults = faults
+        super().__init__("\n".join(lines), fields=self.about(faults[0].kind, faults[0].name))
+
+    def about(self, kind: str, name: str) -> dict[str, str]:
+        """The first message for each field of one thing."""
+        own = (fault for fault in self.faults if (fault.kind, fault.name) == (kind, name))
+        return {fault.field: fault.message for fault in reversed(list(own)) if fault.field}
+
+
+class Stale(Conflict):
+    """Someone else changed the same thing after it was read. Nothing was saved."""
+
+    def __init__(self, change: Change) -> None:
+        super().__init__(
+            f"{change.actor_name} {change.action} the {change.kind} {change.name!r} "
+            "after you read it. Nothing was saved."
+        )
+
+
+@dataclass(frozen=True)
+class Edit:
+    kind: str
+    name: str
+    values: Mapping[str, Any] | None
+    """The whole definition, not yet checked. None deletes it."""
+    new: bool = False
+    """It must not exist yet."""
+
+    def parse(self) -> Definition | None:
+        if self.values is None:
+            return None
+        try:
+            parsed = KINDS[self.kind].model_validate(self.values)
+        except ValidationError as error:
+            raise Rejected([self._fault(found) for found in error.errors()]) from None
+        return None if isinstance(parsed, RuleDefinition) and parsed.is_empty else parsed
+
+    def _fault(self, found: Mapping[str, Any]) -> Fault:
+        field = str(found["loc"][0]) if found["loc"] else ""
+        message = found["msg"].removeprefix("Value error, ").replace("Input should", "It must")
+        if found["type"] == "extra_forbidden":
+            message = f"There is no such field. Use {', '.join(KINDS[self.kind].model_fields)}"
+        elif found["type"] == "missing":
+            message = "This is required"
+        return Fault(self.kind, self.name, field, f"{message}.")
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence to put after "there is no such thing", or nothing."""
+    close = difflib.get_close_matches(name[:100], known, n=1, cutoff=0.75)
+    return f" Did you mean {close[0]!r}?" if close else ""

@@ -1,0 +1,75 @@
+"""An owner's whole catalog as one TOML file, and back."""
+
+import codecs
+import tomllib
+from typing import Any
+
+import tomli_w
+
+from envoy_flask.catalog.configuration import Configuration
+from envoy_flask.catalog.definitions import KINDS, NO_CAP, Definition
+from envoy_flask.catalog.edits import Edit, suggestion
+from envoy_flask.errors import BadInput
+
+_SECTIONS = {f"{kind}s": kind for kind in KINDS}
+_HEADER = "# Prompts, toolsets, rules and assistants for Envoy.\n"
+
+
+def to_toml(configuration: Configuration) -> str:
+    tables = [
+        tomli_w.dumps({section: {name: _table(definition)}}, multiline_strings=True)
+        for section, kind in _SECTIONS.items()
+        for name, definition in configuration.saved(kind).items()
+    ]
+    return "\n".join([_HEADER, *tables])
+
+
+def _table(definition: Definition) -> dict[str, Any]:
+    # TOML has no null, and the only field whose None is not its default is the cap.
+    values = definition.model_dump(exclude_defaults=True)
+    return {field: NO_CAP if value is None else value for field, value in values.items()}
+
+
+def edits_from(data: bytes) -> list[Edit]:
+    try:
+        document = tomllib.loads(_decode(data).replace("\r\n", "\n").replace("\r", "\n"))
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"The file is not TOML: {error}.") from None
+    except (RecursionError, ValueError):
+        raise BadInput("The file holds a value that is too long or nested too deep.") from None
+    edits = []
+    for section, tables in document.items():
+        if section not in _SECTIONS:
+            hint = suggestion(section, _SECTIONS) or f" Use {', '.join(_SECTIONS)}."
+            raise BadInput(f"The file has an unknown section {section!r}.{hint}")
+        if not (isinstance(tables, dict) and all(isinstance(t, dict) for t in tables.values())):
+            raise BadInput(f"Give each of the {section} a heading of its own: [{section}.NAME].")
+        edits += [Edit(_SECTIONS[section], name, values) for name, values in tables.items()]
+    return edits
+
+
+def removals(configuration: Configuration, kept: list[Edit]) -> list[Edit]:
+    """The edits that take away all else. Prompts are archived, since chats pin them."""
+    named = {(edit.kind, edit.name) for edit in kept}
+    return [
+        Edit(kind, name, {**definition.model_dump(), "archived": True} if kind == "prompt" else None)
+        for kind in KINDS
+        for name, definition in configuration.saved(kind).items()
+        if (kind, name) not in named
+    ]
+
+
+def _decode(data: bytes) -> str:
+    encoding = "utf-8-sig"
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        encoding = "utf-32"
+    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif 0 in data[:2]:
+        # TOML begins with an ASCII character, so a zero byte there is half of one in UTF-16.
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"Line {line} is neither UTF-8 nor UTF-16. Save the file as UTF-8.") from None

@@ -1,0 +1,66 @@
+"""Reading the history of changes and of a prompt's versions."""
+
+from typing import TYPE_CHECKING
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session, defer
+
+from envoy_flask.errors import Missing
+from envoy_flask.models.change import Change
+from envoy_flask.models.prompt import IS_NEWEST, Prompt, PromptVersion
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+
+def changes_since(session: Session, owner: str, revision: int) -> list[Change]:
+    """Oldest first."""
+    later = select(Change).where(Change.owner == owner, Change.id > revision)
+    return list(session.scalars(later.order_by(Change.id)))
+
+
+def latest_changes(
+    rt: "Runtime",
+    owner: str | None,
+    limit: int,
+    *,
+    kind: str | None = None,
+    name: str | None = None,
+    before: int | None = None,
+) -> list[Change]:
+    """Newest first. With no owner, the operators' changes to the installation."""
+    query = select(Change).where(Change.owner == owner).order_by(Change.id.desc()).limit(limit)
+    if kind:
+        query = query.where(Change.kind == kind)
+    if name:
+        query = query.where(Change.name == name)
+    if before:
+        query = query.where(Change.id < before)
+    with rt.store.read() as session:
+        return list(session.scalars(query))
+
+
+def versions_of(rt: "Runtime", owner: str, name: str) -> list[PromptVersion]:
+    """Newest first, without their bodies."""
+    query = select(PromptVersion).join(Prompt).where(Prompt.owner == owner, Prompt.name == name)
+    query = query.options(defer(PromptVersion.body)).order_by(PromptVersion.number.desc())
+    with rt.store.read() as session:
+        return list(session.scalars(query))
+
+
+def version_of(rt: "Runtime", owner: str, name: str, number: int) -> PromptVersion:
+    query = select(PromptVersion).join(Prompt).where(Prompt.owner == owner, Prompt.name == name)
+    with rt.store.read() as session:
+        # The database would refuse to compare a larger number.
+        found = 0 < number < 2**31 and session.scalar(query.where(PromptVersion.number == number))
+    if not found:
+        raise Missing(f"The prompt {name!r} has no version {number}.")
+    return found
+
+
+def newest_versions(rt: "Runtime", owner: str) -> dict[str, PromptVersion]:
+    """By the prompt's name, without their bodies."""
+    query = select(Prompt.name, PromptVersion).join(PromptVersion, IS_NEWEST)
+    query = query.where(Prompt.owner == owner).options(defer(PromptVersion.body))
+    with rt.store.read() as session:
+        return {row.name: row.PromptVersion for row in session.execute(query)}

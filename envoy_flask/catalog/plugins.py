@@ -1,0 +1,132 @@
+"""What is installed, and an operator's say over it: switches, and who keeps a contested name."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import select, union
+from sqlalchemy.orm import Session
+
+from envoy_flask.errors import BadInput, Conflict, Missing
+from envoy_flask.host import Person
+from envoy_flask.models.change import Change
+from envoy_flask.models.member import Member
+from envoy_flask.models.plugin import NameChoice, PluginSwitch
+from envoy_flask.models.store import take_turns
+from envoy_flask.tools.inventory import Clash
+from envoy_flask.tools.plugin import Plugin, Problem
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+
+@dataclass(frozen=True)
+class Switch:
+    on: bool = True
+    exceptions: tuple[str, ...] = ()
+    """The owners for whom the opposite holds."""
+
+    @classmethod
+    def of(cls, row: PluginSwitch | None) -> "Switch":
+        return cls(row.on, tuple(row.exceptions)) if row else cls()
+
+    def __str__(self) -> str:
+        owners = ", ".join(self.exceptions)
+        if owners:
+            return f"off for {owners}" if self.on else f"on only for {owners}"
+        return "on" if self.on else "off"
+
+
+@dataclass(frozen=True)
+class Installed:
+    plugin: Plugin
+    switch: Switch
+    problems: list[Problem]
+
+    @property
+    def models(self) -> list[str]:
+        providers = self.plugin.providers
+        return [f"{each.key}:{model.name}" for each in providers for model in each.models]
+
+
+def installed(rt: "Runtime") -> list[Installed]:
+    with rt.store.read() as session:
+        rows = {row.plugin: row for row in session.scalars(select(PluginSwitch))}
+    return [
+        Installed(plugin, Switch.of(rows.get(plugin.name)), plugin.problems)
+        for plugin in rt.registry.plugins
+    ]
+
+
+def clashes(rt: "Runtime") -> list[Clash]:
+    """Among the plugins that are on for anyone, settled or not."""
+    return rt.catalog.inventory(None).clashes
+
+
+def known_owners(rt: "Runtime") -> set[str]:
+    """Those that Envoy has met. A host may have more."""
+    owners = union(select(Member.owner), select(Change.owner).where(Change.owner.is_not(None)))
+    with rt.store.read() as session:
+        return set(session.scalars(owners))
+
+
+def switch(
+    rt: "Runtime", operator: Person, name: str, on: bool, exceptions: Collection[str], seen: str
+) -> Switch:
+    """`seen` is how the switch read when the operator looked at it."""
+    if all(plugin.name != name for plugin in rt.registry.plugins):
+        raise Missing(f"There is no plugin {name!r}.")
+    wanted = Switch(on, tuple(sorted(set(exceptions))))
+    with rt.store.write() as session:
+        take_turns(session, "plugins")
+        old = Switch.of(session.get(PluginSwitch, name))
+        if old != wanted and str(old) != seen:
+            raise Conflict(f"Meanwhile {name} was switched {old}. Save again to replace that.")
+        if old != wanted:
+            session.merge(PluginSwitch(plugin=name, on=on, exceptions=list(wanted.exceptions)))
+            _record(session, operator, "plugin", name, "switched", "state", str(old), str(wanted))
+    return wanted
+
+
+def settle(rt: "Runtime", operator: Person, name: str, keeper: str | None) -> None:
+    """Give a contested name to one plugin, or with None to none of them."""
+    claimants = {each for clash in clashes(rt) if clash.name == name for each in clash.plugins}
+    if not claimants:
+        raise Missing(f"No two plugins claim the name {name!r}.")
+    if keeper is not None and keeper not in claimants:
+        raise BadInput(f"Choose {' or '.join(sorted(claimants))}.", field="plugin")
+    with rt.store.write() as session:
+        take_turns(session, "plugins")
+        row = session.get(NameChoice, name)
+        old = row.plugin if row else None
+        if old == keeper:
+            return
+        if keeper is None:
+            session.delete(row)
+        else:
+            session.merge(NameChoice(name=name, plugin=keeper))
+        action = "settled" if keeper else "reopened"
+        _record(session, operator, "clash", name, action, "kept_by", old, keeper)
+
+
+def _record(
+    session: Session,
+    operator: Person,
+    kind: str,
+    name: str,
+    action: str,
+    field: str,
+    old: Any,
+    new: Any,
+) -> None:
+    session.add(
+        Change(
+            actor_id=operator.id,
+            actor_name=operator.name,
+            kind=kind,
+            name=name,
+            action=action,
+            before={field: old},
+            after={field: new},
+        )
+    )

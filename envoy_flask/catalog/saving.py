@@ -1,0 +1,160 @@
+"""The one way to change an owner's catalog, for forms, the API and imports alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from envoy_flask.catalog.checking import find_faults
+from envoy_flask.catalog.configuration import Configuration, Wanted, read_configuration
+from envoy_flask.catalog.definitions import Definition, PromptDefinition
+from envoy_flask.catalog.edits import Edit, Fault, Rejected, Stale
+from envoy_flask.catalog.history import changes_since
+from envoy_flask.host import Person
+from envoy_flask.models.assistant import Assistant
+from envoy_flask.models.change import Change
+from envoy_flask.models.prompt import Prompt, PromptVersion
+from envoy_flask.models.store import take_turns
+from envoy_flask.models.toolset import SavedToolset, ToolRule
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+_TABLES: dict[str, tuple[type[Any], str]] = {
+    "toolset": (SavedToolset, "key"),
+    "rule": (ToolRule, "tool"),
+    "assistant": (Assistant, "key"),
+}
+
+
+@dataclass(frozen=True)
+class Author:
+    owner: str
+    name: str
+    id: str | None = None
+
+    @classmethod
+    def of(cls, person: Person) -> "Author":
+        return cls(person.owner, person.name, person.id)
+
+
+def save(
+    rt: "Runtime",
+    author: Author,
+    edits: Sequence[Edit],
+    *,
+    seen: int | None = None,
+    dry_run: bool = False,
+) -> list[Change]:
+    """Make all the edits or none, and return what changed.
+
+    `seen` is the revision that the author read. Raises `Stale` if one of the same things has
+    changed since, and `Rejected` with every fault.
+    """
+    wanted, faults = parse_all(edits)
+    inventory = rt.catalog.inventory(author.owner)
+    names_a_model = any(getattr(definition, "model", None) for definition in wanted.values())
+    models = [choice.id for choice in rt.roster.offered(author.owner)] if names_a_model else []
+    if faults:
+        raise Rejected(faults)
+
+    with rt.store.write() as session:
+        # Two edits that are each sound could close a cycle together.
+        take_turns(session, f"catalog:{author.owner}")
+        before = read_configuration(session, author.owner, inventory)
+        after = before.with_changes(wanted)
+        changes = [
+            _describe(author, kind, name, before, after)
+            for (kind, name), definition in wanted.items()
+            if definition != before.saved(kind).get(name)
+        ]
+        if seen is not None:
+            _refuse_if_stale(changes, changes_since(session, author.owner, seen))
+        if faults := find_faults(edits, before, after, models):
+            raise Rejected(faults)
+        if not dry_run:
+            for change in changes:
+                _write(session, author, change.kind, change.name, wanted[change.kind, change.name])
+            session.add_all(changes)
+    return changes
+
+
+def parse_all(edits: Sequence[Edit]) -> tuple[Wanted, list[Fault]]:
+    """The definitions that are well formed, and the faults of the others."""
+    wanted, faults = {}, list[Fault]()
+    for edit in edits:
+        try:
+            wanted[edit.kind, edit.name] = edit.parse()
+        except Rejected as rejected:
+            faults += rejected.faults
+    return wanted, faults
+
+
+def _refuse_if_stale(mine: list[Change], theirs: list[Change]) -> None:
+    touched = {(change.kind, change.name) for change in mine}
+    for change in reversed(theirs):
+        if (change.kind, change.name) in touched:
+            raise Stale(change)
+
+
+def _describe(
+    author: Author, kind: str, name: str, before: Configuration, after: Configuration
+) -> Change:
+    old, new = before.values(kind, name), after.values(kind, name)
+    if old is None:
+        action = "set" if kind == "rule" else "created"
+    elif new is None:
+        action = "cleared" if kind == "rule" else "deleted"
+    elif name not in before.saved(kind):
+        action = "overrode"
+    elif name not in after.saved(kind):
+        action = "reset"
+    elif old.get("archived") != new.get("archived"):
+        action = "archived" if new["archived"] else "unarchived"
+    else:
+        action = "edited"
+    return Change(
+        owner=author.owner,
+        actor_id=author.id,
+        actor_name=author.name,
+        kind=kind,
+        name=name,
+        action=action,
+        before=old,
+        after=new,
+    )
+
+
+def _write(
+    session: Session, author: Author, kind: str, name: str, definition: Definition | None
+) -> None:
+    if isinstance(definition, PromptDefinition):
+        _write_prompt(session, author, name, definition)
+        return
+    table, naming = _TABLES[kind]
+    if definition is None:
+        session.delete(session.get(table, (author.owner, name)))
+    else:
+        session.merge(table(owner=author.owner, **{naming: name}, **definition.model_dump()))
+
+
+def _write_prompt(session: Session, author: Author, name: str, wanted: PromptDefinition) -> None:
+    prompt = session.scalar(select(Prompt).filter_by(owner=author.owner, name=name))
+    if prompt is None:
+        session.add(prompt := Prompt(owner=author.owner, name=name))
+        session.flush()
+    prompt.description, prompt.archived = wanted.description, wanted.archived
+    newest = select(PromptVersion.body).filter_by(prompt_id=prompt.id, number=prompt.version)
+    if session.scalar(newest) != wanted.body:
+        prompt.version += 1
+        session.add(
+            PromptVersion(
+                prompt_id=prompt.id,
+                number=prompt.version,
+                body=wanted.body,
+                author_id=author.id,
+                author_name=author.name,
+            )
+        )
