@@ -4,7 +4,7 @@ from envoy_flask.hookspecs import hookimpl
 from envoy_flask.tools.asking import Ask
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.declaring import Tool, tool
-from envoy_flask.tools.errors import Forbidden, Invalid, NotFound, ToolError
+from envoy_flask.tools.errors import Forbidden, Invalid, NotFound, ToolError, Uncertain
 from envoy_flask.tools.masking import Secret
 from envoy_flask.tools.results import File, Result
 from envoy_flask.tools.toolsets import Toolset
@@ -21,6 +21,7 @@ __all__ = [
     "ToolContext",
     "ToolError",
     "Toolset",
+    "Uncertain",
     "hookimpl",
     "tool",
 ]

@@ -1,12 +1,13 @@
 """The hooks that a plugin may implement. Each takes only those arguments that it wants."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import pluggy
 from flask import Flask
 from pydantic import BaseModel
 
+from envoy_flask.events import Event
 from envoy_flask.providers.base import Provider
 from envoy_flask.tools.declaring import Tool
 from envoy_flask.tools.toolsets import Toolset
@@ -37,6 +38,11 @@ def envoy_toolsets(
 
 
 @hookspec
+def envoy_wait(app: Flask, settings: Any, names: Collection[str] | None) -> None:
+    """Block, for a bounded time, until these tools and toolsets are discovered. None means all."""
+
+
+@hookspec
 def envoy_providers(app: Flask, settings: Any) -> Iterable[Provider] | None:
     """Sources of models. Asked at first use in each process."""
 
@@ -47,5 +53,5 @@ def envoy_problems(app: Flask, settings: Any) -> Iterable[str] | None:
 
 
 @hookspec
-def envoy_event(app: Flask, settings: Any, event: Any) -> None:
+def envoy_event(app: Flask, settings: Any, event: Event) -> None:
     """Observe what happens. What this raises is logged and changes nothing."""

@@ -42,6 +42,7 @@ class AnnotatedContract(Contract):
                 f"{error.message.splitlines()[0].partition('. ')[0].rstrip('.')}.",
                 "Use plain types, dataclasses or Pydantic models.",
             ) from error
+        _require_round_trip(tool, self._model)
         schema.pop("title", None)
         super().__init__(schema, output or None)
         # Nested models drop unknown keys by default, which would turn a typo into a default.
@@ -153,6 +154,26 @@ def _model(tool: str, parameters: list[inspect.Parameter]) -> type[BaseModel]:
         alias_generator=lambda field: field.removeprefix(PREFIX),
     )
     return pydantic.create_model(tool, __config__=config, **fields)
+
+
+def _require_round_trip(tool: str, model: type[BaseModel]) -> None:
+    """Arguments are stored as they are dumped, so each field must dump as it was given."""
+    for part in objects_in(model.__pydantic_core_schema__):
+        if part.get("type") in ("model-fields", "typed-dict"):
+            fields = part["fields"]
+        elif part.get("type") == "dataclass-args":
+            fields = {field["name"]: field for field in part["fields"]}
+        else:
+            continue
+        for name, field in fields.items():
+            read_as = field.get("validation_alias", name)
+            renamed = isinstance(read_as, str) and read_as != field.get("serialization_alias", name)
+            if renamed or field.get("serialization_exclude"):
+                raise DeclarationError(
+                    f"The field {name.removeprefix(PREFIX)!r} of tool {tool!r} is excluded or "
+                    "renamed when dumped, so its card would not show what runs.",
+                    "Use `alias` to rename it, or Secret[...] to hide it.",
+                )
 
 
 def _value_type(annotation: Any) -> Any:

@@ -1,4 +1,4 @@
-"""What a tool raises to tell the model why it did nothing, and what a bad declaration raises."""
+"""What a tool raises to tell the model what went wrong, and what a bad declaration raises."""
 
 
 class ToolError(Exception):
@@ -30,6 +30,13 @@ class NotFound(ToolError):
 
     type = "not_found"
     default_message = "Nothing was found."
+
+
+class Uncertain(ToolError):
+    """A write was cut off, and may have acted. The call is `unknown`."""
+
+    type = "unknown"
+    default_message = "The call was cut off, and may or may not have acted."
 
 
 class DeclarationError(ValueError):

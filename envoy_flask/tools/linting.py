@@ -103,8 +103,11 @@ def check_call(tool: str, part: str, fn: Any, *arguments: str) -> None:
 def accepts(fn: Any, *arguments: object) -> bool:
     try:
         inspect.signature(fn).bind(*arguments)
-    except (TypeError, ValueError):
+    except TypeError:
         return False
+    except ValueError:
+        # Some built-ins have no signature to inspect.
+        return True
     return True
 
 

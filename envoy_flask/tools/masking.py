@@ -58,6 +58,8 @@ class Masker:
         branches = self._branches(schemas)
         if any(branch.get("writeOnly") is True for branch in branches):
             return hide(value)
+        if _is_misshapen(value, branches):
+            return hide(value)
         if isinstance(value, dict):
             named = any("properties" in branch for branch in branches)
             masked = {}
@@ -98,6 +100,14 @@ def redact(text: str, secrets: Iterable[str]) -> str:
     if not forms:
         return text
     return re.sub("|".join(map(re.escape, sorted(forms, key=len, reverse=True))), MASK, text)
+
+
+def _is_misshapen(value: Any, branches: list[Schema]) -> bool:
+    """Whether the schema cannot say where a secret is, as when an object was sent as text."""
+    types = [branch.get("type", []) for branch in branches]
+    expected = {name for t in types for name in ([t] if isinstance(t, str) else t)} - {"null"}
+    shape = {dict: "object", list: "array"}.get(type(value))
+    return bool(expected) and expected <= {"object", "array"} and shape not in expected
 
 
 def _of_key(schema: Schema, key: str) -> list[Any]:

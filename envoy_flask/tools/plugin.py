@@ -106,11 +106,12 @@ class Plugin:
     def collect_providers(self) -> None:
         self.providers = self._collect("envoy_providers", _as_provider, "key")
 
-    def announce(self, event: object) -> None:
+    def notify(self, hook: str, **offered: object) -> None:
+        """Call a hook that gives no answer."""
         try:
-            self._ask("envoy_event", event=event)
+            self._ask(hook, **offered)
         except (Exception, SystemExit) as error:
-            log_fault(f"Plugin {self.name}: envoy_event", error, secrets_of(self.settings))
+            log_fault(f"Plugin {self.name}: {hook}", error, secrets_of(self.settings))
 
     def _collect(
         self, hook: str, convert: Callable[[Any], T], named_by: str, **offered: object

@@ -1,6 +1,7 @@
 """Finding one app's plugins, and keeping an inventory of what they offer."""
 
 import functools
+import inspect
 import os
 import threading
 from collections import Counter
@@ -82,7 +83,15 @@ class Registry:
         """Tell each plugin of an event. Never raises."""
         for plugin in self._plugins:
             if plugin.name not in disabled:
-                plugin.announce(event)
+                plugin.notify("envoy_event", event=event)
+
+    def wait_for(
+        self, names: Collection[str] | None = None, disabled: Collection[str] = frozenset()
+    ) -> None:
+        """Let plugins finish discovering these tools and toolsets, or all. Holds no lock."""
+        for plugin in self.plugins:
+            if plugin.name not in disabled:
+                plugin.notify("envoy_wait", names=names)
 
     def add(self, name: str, module: object) -> None:
         """Register a module of hooks that has no entry point."""
@@ -125,6 +134,8 @@ class Registry:
         for hook, impl in hooks.items():
             if hook not in HOOKS and not impl.optionalhook:
                 raise DeclarationError(f"There is no hook {hook}.", f"Use: {', '.join(HOOKS)}.")
+            if inspect.iscoroutinefunction(impl.function):
+                raise DeclarationError(f"The hook {hook} is async.", "Make it a plain function.")
         for hook in HOOKS:
             if hasattr(module, hook) and hook not in hooks:
                 raise DeclarationError(

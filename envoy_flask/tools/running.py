@@ -17,7 +17,7 @@ from werkzeug.exceptions import HTTPException
 
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.declaring import Tool
-from envoy_flask.tools.errors import Forbidden, Invalid, NotFound, ToolError
+from envoy_flask.tools.errors import Forbidden, Invalid, NotFound, ToolError, Uncertain
 from envoy_flask.tools.faults import log_fault
 from envoy_flask.tools.masking import redact
 from envoy_flask.tools.results import File, Result
@@ -26,6 +26,7 @@ from envoy_flask.tools.text import head_and_tail, storable, storable_json
 
 Status = Literal["ok", "failed", "denied", "declined", "unknown"]
 
+STATUS_OF_TYPE: dict[str, Status] = {Forbidden.type: "denied", Uncertain.type: "unknown"}
 MEDIA_TYPE = re.compile(r"[a-z0-9][a-z0-9.+-]{0,60}/[a-z0-9][a-z0-9.+-]{0,100}")
 NOT_INLINE = (
     "The tool ran, but gave a file as a URL or a path, which Envoy never fetches. "
@@ -92,8 +93,10 @@ def _of_exception(
 ) -> Outcome:
     if isinstance(error, NoResultFound) or (isinstance(error, HTTPException) and error.code == 404):
         error = NotFound()
+    if isinstance(error, Uncertain) and tool.access == "read":
+        error = ToolError(str(error))
     if isinstance(error, ToolError):
-        status: Status = "denied" if isinstance(error, Forbidden) else "failed"
+        status = STATUS_OF_TYPE.get(error.type, "failed")
         return Outcome.error(status, error.type, redact(str(error), secrets))
     reference = log_fault(subject, error, secrets)
     if tool.access == "read":
@@ -106,7 +109,7 @@ def _of_returned(
     tool: Tool, returned: Any, limits: ResultLimits, subject: str, secrets: Sequence[str]
 ) -> Outcome:
     if isinstance(returned, File):
-        return _of_returned(tool, Result(None, files=[returned]), limits, subject, secrets)
+        returned = Result({"file": returned.name}, files=[returned])
     rich = returned if isinstance(returned, Result) else Result(returned)
     try:
         if isinstance(rich.value, dict) and rich.value.get("error"):
