@@ -2,11 +2,13 @@
 
 import hashlib
 import secrets
+from collections.abc import Sequence
 from datetime import datetime
 
 from sqlalchemy import select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
+from envoy_flask.errors import Missing
 from envoy_flask.models.base import Base, new_id, utc_now
 
 
@@ -22,14 +24,28 @@ class Token(Base):
 
 def issue_token(session: Session, user_id: str, label: str) -> str:
     secret = f"envoy_{secrets.token_urlsafe(32)}"
-    session.add(Token(user_id=user_id, label=label, digest=_digest(secret)))
+    session.add(Token(user_id=user_id, label=label, digest=digest_of(secret)))
     return secret
 
 
 def token_holder(session: Session, secret: str) -> str | None:
-    return session.scalar(select(Token.user_id).where(Token.digest == _digest(secret)))
+    return session.scalar(select(Token.user_id).where(Token.digest == digest_of(secret)))
 
 
-def _digest(secret: str) -> str:
+def tokens_of(session: Session, user_id: str) -> Sequence[Token]:
+    """Newest first."""
+    theirs = select(Token).where(Token.user_id == user_id)
+    return session.scalars(theirs.order_by(Token.created_at.desc())).all()
+
+
+def revoke_token(session: Session, user_id: str, token_id: str) -> Token:
+    token = session.get(Token, token_id)
+    if token is None or token.user_id != user_id:
+        raise Missing("There is no such token. It may have been revoked already.")
+    session.delete(token)
+    return token
+
+
+def digest_of(secret: str) -> str:
     # A fast hash is enough: there are 256 random bits to guess.
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -1,0 +1,86 @@
+"""The command line: `envoy-flask`, and in a host `flask envoy`.
+
+Each module here that has a `command` joins both, named as the module is with hyphens.
+"""
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+
+import click
+from flask import Flask, current_app
+from flask.cli import ScriptInfo, with_appcontext
+
+from envoy_flask.errors import Refusal, SetupError
+from envoy_flask.models.store import OUTAGES
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class _Commands(click.Group):
+    """Imports the commands when asked, so that a web process never does."""
+
+    @functools.cached_property
+    def _found(self) -> dict[str, click.Command]:
+        names = [found.name for found in pkgutil.iter_modules(__path__)]
+        modules = {name: importlib.import_module(f"{__name__}.{name}") for name in names}
+        return {
+            name.strip("_").replace("_", "-"): module.command
+            for name, module in modules.items()
+            if hasattr(module, "command")
+        }
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(self._found)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return self._found.get(cmd_name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (SetupError, Refusal) as error:
+            raise click.ClickException(str(error)) from None
+        except OUTAGES as error:
+            raise click.ClickException(describe_outage(error)) from None
+
+
+@click.group("envoy", cls=_Commands)
+@click.version_option(package_name="envoy-flask", prog_name="envoy-flask")
+def commands() -> None:
+    """Run and look after Envoy."""
+
+
+def pass_runtime(function: Callable[Concatenate["Runtime", P], T]) -> Callable[P, T]:
+    """Run a command in an app context on a current schema, with `rt` as its first argument."""
+
+    @functools.wraps(function)
+    def run(*args: P.args, **kwargs: P.kwargs) -> T:
+        rt: Runtime = current_app.extensions["envoy"]
+        rt.check_schema()
+        return function(rt, *args, **kwargs)
+
+    in_context: Callable[P, T] = with_appcontext(run)
+    return in_context
+
+
+def describe_outage(error: Exception) -> str:
+    cause = str(getattr(error, "orig", error)).partition("\n")[0]
+    return f"The database cannot be reached ({cause}). Start it, or correct its URL."
+
+
+def main() -> None:
+    standalone = ScriptInfo(create_app=_create_app, set_debug_flag=False)
+    commands.main(prog_name="envoy-flask", obj=standalone)
+
+
+def _create_app() -> Flask:
+    from envoy_flask.app import create_app
+
+    return create_app()

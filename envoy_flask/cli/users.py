@@ -1,0 +1,65 @@
+"""`users`: the standalone app's accounts, for a first admin or a lost password."""
+
+import sys
+
+import click
+
+from envoy_flask.cli import pass_runtime
+from envoy_flask.errors import SetupError
+from envoy_flask.models.store import Store
+from envoy_flask.runtime import Runtime
+from envoy_flask.standalone import accounts
+
+_password_stdin = click.option(
+    "--password-stdin", is_flag=True, help="Read the password from standard input; do not ask."
+)
+
+
+@click.group("users")
+def command() -> None:
+    """Add and list the standalone app's users, or set a password."""
+
+
+@command.command()
+@click.argument("name")
+@click.option("--role", "roles", multiple=True, help="A role, such as admin. May be repeated.")
+@_password_stdin
+@pass_runtime
+def add(rt: Runtime, name: str, roles: tuple[str, ...], password_stdin: bool) -> None:
+    """Add the user NAME."""
+    store = _store_of_accounts(rt)
+    account = accounts.add(store, name, _read_password(password_stdin), ",".join(roles))
+    click.echo(f"Added {account.name}.")
+
+
+@command.command()
+@click.argument("name")
+@_password_stdin
+@pass_runtime
+def password(rt: Runtime, name: str, password_stdin: bool) -> None:
+    """Set NAME's password, and sign them out everywhere."""
+    store = _store_of_accounts(rt)
+    account = accounts.get(store, name)
+    accounts.set_password(store, account.id, _read_password(password_stdin))
+    click.echo(f"Set the password of {account.name}.")
+
+
+@command.command("list")
+@pass_runtime
+def list_users(rt: Runtime) -> None:
+    """Show each user's name, state and roles."""
+    for account in accounts.everyone(_store_of_accounts(rt)):
+        state = "active" if account.is_active else "disabled"
+        click.echo(f"{account.name}\t{state}\t{', '.join(account.roles)}")
+
+
+def _store_of_accounts(rt: Runtime) -> Store:
+    if not rt.standalone:
+        raise SetupError("This app has users of its own. Manage them there.")
+    return rt.store
+
+
+def _read_password(from_stdin: bool) -> str:
+    if from_stdin:
+        return sys.stdin.readline().removeprefix("\ufeff").rstrip("\r\n")
+    return str(click.prompt("Password", hide_input=True, confirmation_prompt=True))

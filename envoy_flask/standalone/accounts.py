@@ -1,0 +1,145 @@
+"""Finding, adding and changing accounts. There is always an admin once there has been one."""
+
+import logging
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from envoy_flask.errors import BadInput, Conflict, Missing
+from envoy_flask.models.account import Account, SignIn
+from envoy_flask.models.store import Store, take_turns
+from envoy_flask.standalone import passwords
+
+log = logging.getLogger(__name__)
+
+_LONGEST_NAME = 100
+_ROLE = re.compile(r"\w[\w.:-]{0,63}")
+
+
+def id_for(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def roles_of(account: Account) -> set[str]:
+    """With one owner, whoever runs it runs the installation."""
+    return {*account.roles, "operator"} if "admin" in account.roles else set(account.roles)
+
+
+def find(store: Store, name: str) -> Account | None:
+    with store.read() as session:
+        return session.get(Account, id_for(name))
+
+
+def get(store: Store, name: str) -> Account:
+    if account := find(store, name):
+        return account
+    raise Missing(f"There is no user {name!r}.")
+
+
+def everyone(store: Store) -> Sequence[Account]:
+    with store.read() as session:
+        return session.scalars(select(Account).order_by(Account.id)).all()
+
+
+def has_admin(session: Session) -> bool:
+    role_lists = session.scalars(select(Account.roles).where(Account.is_active)).all()
+    return any("admin" in roles for roles in role_lists)
+
+
+def add(store: Store, name: str, password: str, roles: str, *, first: bool = False) -> Account:
+    """`roles` are as a person types them. With `first`, only while there is no admin."""
+    name = name.strip()
+    _refuse(
+        name=_fault_in_name(name), roles=_fault_in(roles), password=passwords.fault_in(password)
+    )
+    account = Account(
+        id=id_for(name), name=name, password_hash=passwords.hashed(password), roles=_split(roles)
+    )
+    with store.write() as session:
+        take_turns(session, "accounts")
+        if first and has_admin(session):
+            raise Conflict("This link has been used: there is an admin already.")
+        if session.get(Account, account.id):
+            raise BadInput(f"There is a user called {name} already.", field="name")
+        session.add(account)
+    log.info("Added user %s with roles %s", account.id, account.roles)
+    return account
+
+
+def edit(
+    store: Store, account_id: str, revision: int, *, roles: str, is_active: bool, password: str
+) -> None:
+    """An empty `password` keeps the present one."""
+    _refuse(roles=_fault_in(roles), password=passwords.fault_in(password) if password else None)
+    password_hash = passwords.hashed(password) if password else None
+    with store.write() as session:
+        take_turns(session, "accounts")
+        account = session.get_one(Account, account_id)
+        if account.revision != revision:
+            state = "active" if account.is_active else "disabled"
+            raise Conflict(
+                f"Someone else changed this user meanwhile: now {state}, with "
+                f"{', '.join(account.roles) or 'no roles'}. Save again to replace that."
+            )
+        was_admin = account.is_active and "admin" in account.roles
+        account.roles, account.is_active = _split(roles), is_active
+        account.revision += 1
+        if was_admin and not has_admin(session):
+            raise BadInput(
+                f"{account.name} is the only admin. Make someone else an admin first.",
+                field="roles" if is_active else "is_active",
+            )
+        account.password_hash = password_hash or account.password_hash
+        if password_hash or not is_active:
+            _sign_out_everywhere(session, account_id)
+    log.info("Edited user %s: roles %s, active %s", account_id, account.roles, is_active)
+
+
+def set_password(store: Store, account_id: str, password: str) -> Account:
+    _refuse(password=passwords.fault_in(password))
+    password_hash = passwords.hashed(password)
+    with store.write() as session:
+        take_turns(session, "accounts")
+        account = session.get_one(Account, account_id)
+        account.password_hash = password_hash
+        _sign_out_everywhere(session, account_id)
+    log.info("Set the password of user %s", account_id)
+    return account
+
+
+def _sign_out_everywhere(session: Session, account_id: str) -> None:
+    session.execute(delete(SignIn).where(SignIn.account_id == account_id))
+
+
+def _refuse(**faults: str | None) -> None:
+    if fields := {name: fault for name, fault in faults.items() if fault}:
+        raise BadInput(" ".join(fields.values()), fields=fields)
+
+
+def _fault_in_name(name: str) -> str | None:
+    # Marks are part of the letters of many scripts. Invisible characters and "/" are kept out.
+    allowed = all(
+        unicodedata.category(c)[0] in "LMN" or c in " .@+_-'" for c in name + id_for(name)
+    )
+    if allowed and name[:1].isalnum() and len(name) <= _LONGEST_NAME:
+        return None
+    return (
+        f"A name begins with a letter or digit, has at most {_LONGEST_NAME} characters, "
+        "and no signs but . @ + _ - and '."
+    )
+
+
+def _split(roles: str) -> list[str]:
+    return sorted(set(roles.replace(",", " ").split()))
+
+
+def _fault_in(roles: str) -> str | None:
+    for role in _split(roles):
+        if not _ROLE.fullmatch(role):
+            return f"{role[:64]!r} is not a role. Use up to 64 letters, digits and . : _ or -."
+        if role != role.lower() and role.lower() in ("admin", "operator"):
+            return f"Write {role!r} in lower case: roles are matched exactly."
+    return None

@@ -1,0 +1,39 @@
+"""Changing one's own password."""
+
+from flask import Blueprint, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from envoy_flask.blueprints.current import person, rt
+from envoy_flask.blueprints.view import notify
+from envoy_flask.errors import BadInput, LimitReached
+from envoy_flask.standalone import accounts, passwords, sessions
+
+bp = Blueprint("password", __name__)
+
+
+@bp.get("/password")
+def index() -> str:
+    return _form({})
+
+
+@bp.post("/password")
+def change() -> ResponseReturnValue:
+    current, new, again = (request.form.get(key, "") for key in ("current", "password", "again"))
+    account = person().user
+    try:
+        if not passwords.verify(rt, account.id, account, current, request.remote_addr or ""):
+            raise BadInput("That is not your current password.", field="current")
+        if new != again:
+            raise BadInput("This differs from the new password above.", field="again")
+        account = accounts.set_password(rt.store, account.id, new)
+    except BadInput as refusal:
+        return _form(refusal.fields), refusal.status
+    except LimitReached as refusal:
+        return _form({"current": refusal.message}), refusal.status
+    sessions.begin(rt.store, account)
+    notify("Your password is changed, and you are signed out everywhere else.")
+    return redirect(url_for(".index"), 303)
+
+
+def _form(errors: dict[str, str]) -> str:
+    return render_template("envoy/accounts/password.html", errors=errors)

@@ -1,0 +1,72 @@
+"""The admin's pages that add, edit and disable users."""
+
+from flask import Blueprint, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from envoy_flask.blueprints.access import admins
+from envoy_flask.blueprints.current import person, rt
+from envoy_flask.blueprints.view import notify
+from envoy_flask.errors import BadInput, Conflict
+from envoy_flask.models.account import Account
+from envoy_flask.standalone import accounts, sessions
+
+bp = Blueprint("users", __name__, url_prefix="/users")
+
+
+@bp.get("")
+@admins
+def index() -> str:
+    return render_template("envoy/accounts/users.html", accounts=accounts.everyone(rt.store))
+
+
+@bp.route("/new", methods=["GET", "POST"])
+@admins
+def new() -> ResponseReturnValue:
+    if request.method != "POST":
+        return _form(None)
+    name, password, roles = (request.form.get(key, "") for key in ("name", "password", "roles"))
+    try:
+        account = accounts.add(rt.store, name, password, roles)
+    except BadInput as refusal:
+        return _form(None, refusal), refusal.status
+    notify(f"Added {account.name}.")
+    return redirect(url_for(".index"), 303)
+
+
+@bp.route("/<name>/edit", methods=["GET", "POST"])
+@admins
+def edit(name: str) -> ResponseReturnValue:
+    account = accounts.get(rt.store, name)
+    if request.method != "POST":
+        return _form(account)
+    try:
+        accounts.edit(
+            rt.store,
+            account.id,
+            request.form.get("revision", 0, type=int),
+            roles=request.form.get("roles", ""),
+            is_active="is_active" in request.form,
+            password=request.form.get("password", ""),
+        )
+    except Conflict as refusal:
+        return _form(accounts.get(rt.store, name), refusal), refusal.status
+    except BadInput as refusal:
+        return _form(account, refusal), refusal.status
+    if account.id == person().id:
+        account = accounts.get(rt.store, name)
+        sessions.begin(rt.store, account)
+        if "admin" not in account.roles:
+            return redirect(f"{request.script_root}/", 303)
+    notify(f"Saved {account.name}.")
+    return redirect(url_for(".index"), 303)
+
+
+def _form(account: Account | None, refusal: BadInput | Conflict | None = None) -> str:
+    held = {role for other in accounts.everyone(rt.store) for role in other.roles}
+    return render_template(
+        "envoy/accounts/user.html",
+        account=account,
+        errors=refusal.fields if isinstance(refusal, BadInput) else {},
+        conflict=refusal.message if isinstance(refusal, Conflict) else None,
+        roles_in_use=sorted(held),
+    )

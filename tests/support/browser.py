@@ -1,0 +1,72 @@
+"""Pages in Chromium that report what no page may do, and the checks that go with them."""
+
+import re
+from functools import cache
+from urllib.parse import urlsplit
+
+from tests.support.programs import absent
+from tests.support.servers import PASSWORD, ROOT
+
+AXE = ROOT / "node_modules" / "axe-core" / "axe.min.js"
+PHONE = {"width": 390, "height": 844}
+
+_REPORT_VIOLATIONS = """
+addEventListener("securitypolicyviolation", (event) =>
+  reportFault(`CSP violation: ${event.effectiveDirective} blocked ${event.blockedURI}`));
+"""
+_RULES = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa", "best-practice"]
+
+
+def watched_page(context, faults):
+    """A page that adds script errors, CSP violations and requests to other sites to `faults`."""
+
+    def note_request(request):
+        address = urlsplit(request.url)
+        if address.scheme not in ("http", "https") or request.is_navigation_request():
+            return
+        if address.netloc != urlsplit(request.frame.page.url).netloc:
+            faults.append(f"A request left the server: {request.url}")
+
+    def refuse(route):
+        faults.append(f"A request left the machine: {route.request.url}")
+        route.abort()
+
+    context.set_default_timeout(30_000)
+    context.expose_function("reportFault", lambda fault: faults.append(fault))
+    context.add_init_script(_REPORT_VIOLATIONS)
+    context.on("weberror", lambda event: faults.append(f"Script error: {event.error}"))
+    context.on("request", note_request)
+    context.route(re.compile(r"^https?://(?!127\.0\.0\.1[:/])"), refuse)
+    return context.new_page()
+
+
+def sign_in(page, server, name, path="/"):
+    """Through the standalone app's form, ending on `path`."""
+    page.goto(f"{server.url}/sign-in?next={urlsplit(server.url).path}{path}")
+    page.get_by_label("Name").fill(name)
+    page.get_by_label("Password").fill(PASSWORD)
+    page.get_by_role("button", name="Sign in").click()
+    page.wait_for_url(lambda url: "/sign-in" not in url)
+    return page
+
+
+def assert_accessible(page):
+    """axe-core finds nothing against WCAG 2.2 AA or its own best practices."""
+    # What the debugger evaluates is outside the CSP, which stays on for the page itself.
+    for frame in page.frames:
+        frame.evaluate(f"() => {{ {_axe_source()} }}")
+    options = {"runOnly": _RULES, "resultTypes": ["violations"], "preload": False}
+    violations = page.evaluate("async (o) => (await axe.run(o)).violations", options)
+    found = [
+        f"{violation['id']}: {node['html'][:200]}\n{node['failureSummary']}"
+        for violation in violations
+        for node in violation["nodes"]
+    ]
+    assert not found, f"{page.url} is not accessible:\n" + "\n".join(found)
+
+
+@cache
+def _axe_source():
+    if not AXE.exists():
+        absent("axe-core is not installed. With npm on the PATH, run: make axe")
+    return AXE.read_text()

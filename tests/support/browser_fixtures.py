@@ -1,0 +1,50 @@
+"""One Chromium for the whole run, and fresh pages in it."""
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.browser import watched_page
+from tests.support.programs import need
+
+_QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@pytest.fixture(scope="session")
+def browser():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    path = need(*names, how="Install it: apt-get install chromium")
+    expect.set_options(timeout=20_000)
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=path, args=_QUIET)
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def new_page(browser):
+    """Makes a page with cookies of its own; takes the options of Playwright's `new_context`.
+
+    The test fails on a script error, a CSP violation or a request that leaves the server.
+    """
+    contexts, faults = [], []
+
+    def make(**options):
+        contexts.append(browser.new_context(**{"reduced_motion": "reduce"} | options))
+        return watched_page(contexts[-1], faults)
+
+    yield make
+    for context in contexts:
+        context.close()
+    assert not faults
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()
