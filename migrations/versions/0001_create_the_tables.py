@@ -9,6 +9,17 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "envoy_account",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("password_hash", sa.Text(), nullable=False),
+        sa.Column("roles", sa.Text(), nullable=False),
+        sa.Column("is_active", sa.Boolean(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_envoy_account")),
+    )
+    op.create_table(
         "envoy_assistant",
         sa.Column("owner", sa.Text(), nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
@@ -162,6 +173,20 @@ def upgrade() -> None:
         sa.Column("plugin", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_envoy_name_choice")),
     )
+    op.create_table(
+        "envoy_password_attempt",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("name_digest", sa.Text(), nullable=False),
+        sa.Column("address", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_envoy_password_attempt")),
+    )
+    with op.batch_alter_table("envoy_password_attempt", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_envoy_password_attempt_address"), ["address"], unique=False
+        )
+        batch_op.create_index(batch_op.f("ix_envoy_password_attempt_at"), ["at"], unique=False)
+
     op.create_table(
         "envoy_plugin_switch",
         sa.Column("plugin", sa.Text(), nullable=False),
@@ -412,6 +437,21 @@ def upgrade() -> None:
         ),
     )
     op.create_table(
+        "envoy_sign_in",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("account_id", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["account_id"], ["envoy_account.id"], name=op.f("fk_envoy_sign_in_account_id")
+        ),
+        sa.PrimaryKeyConstraint("digest", name=op.f("pk_envoy_sign_in")),
+    )
+    with op.batch_alter_table("envoy_sign_in", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_envoy_sign_in_account_id"), ["account_id"], unique=False
+        )
+
+    op.create_table(
         "envoy_call",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("chat_id", sa.Text(), nullable=False),
@@ -523,6 +563,7 @@ def downgrade() -> None:
     op.drop_table("envoy_decision")
     op.drop_table("envoy_attachment")
     op.drop_table("envoy_call")
+    op.drop_table("envoy_sign_in")
     op.drop_table("envoy_prompt_version")
     op.drop_table("envoy_message")
     op.drop_table("envoy_delivery")
@@ -538,6 +579,7 @@ def downgrade() -> None:
     op.drop_table("envoy_price")
     op.drop_table("envoy_preferences")
     op.drop_table("envoy_plugin_switch")
+    op.drop_table("envoy_password_attempt")
     op.drop_table("envoy_name_choice")
     op.drop_table("envoy_model")
     op.drop_table("envoy_member")
@@ -546,3 +588,4 @@ def downgrade() -> None:
     op.drop_table("envoy_change")
     op.drop_table("envoy_budget")
     op.drop_table("envoy_assistant")
+    op.drop_table("envoy_account")
