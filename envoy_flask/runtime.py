@@ -116,10 +116,12 @@ class Runtime:
         with self._starting:
             if self._started_in != os.getpid():
                 self.bus.start()
+                self.runner.start()
                 self._started_in = os.getpid()
                 atexit.register(self.drain)
 
     def drain(self) -> None:
         """Take no new work, hand steps over, and wait for the calls that are running."""
         atexit.unregister(self.drain)
+        self.runner.drain()
         self.bus.close()

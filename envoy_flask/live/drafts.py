@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from envoy_flask.models.chat import Message
+
 
 @dataclass(eq=False)
 class Draft:
@@ -16,6 +18,17 @@ class Draft:
     text: list[str] = field(default_factory=list)
     reasoning: list[str] = field(default_factory=list)
     input_estimate: int = 0
+
+    def continues(self, message: Message) -> bool:
+        current = (message.id, message.attempt) == (self.message_id, self.attempt)
+        return current and message.status == "running"
+
+    def columns(self) -> dict[str, str | int]:
+        return {
+            "text": "".join(self.text),
+            "reasoning": "".join(self.reasoning),
+            "input_estimate": self.input_estimate,
+        }
 
 
 Drafts = dict[str, Draft]

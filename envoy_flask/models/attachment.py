@@ -1,9 +1,13 @@
 """Files that came with a person's message or a call's result."""
 
+from typing import Self
+
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
 from envoy_flask.models.base import Base, new_id
+from envoy_flask.providers.messages import Blob
+from envoy_flask.tools.results import File
 
 
 class Attachment(Base):
@@ -18,3 +22,8 @@ class Attachment(Base):
     media_type: Mapped[str]
     size: Mapped[int]
     data: Mapped[bytes] = mapped_column(deferred=True)
+
+    @classmethod
+    def of(cls, file: Blob | File, position: int, **parents: str | int) -> Self:
+        described = {"name": file.name, "media_type": file.media_type, "size": len(file.data)}
+        return cls(position=position, data=file.data, **described, **parents)

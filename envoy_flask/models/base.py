@@ -1,7 +1,6 @@
 """The declarative base, and column types that behave alike on SQLite and PostgreSQL."""
 
 import json
-import re
 import uuid
 from datetime import UTC, datetime
 from typing import Annotated, Any, ClassVar
@@ -11,12 +10,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from sqlalchemy.sql.functions import FunctionElement
 
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-
-
-def storable(text: str) -> str:
-    """Replace NUL, which PostgreSQL refuses, and lone surrogates, which UTF-8 does."""
-    return _UNSTORABLE.sub("\ufffd", text)
+from envoy_flask.tools.text import storable
 
 
 def utc_now() -> datetime:

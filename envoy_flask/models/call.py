@@ -76,6 +76,8 @@ class Call(Leased, Base):
     status: Mapped[str]
     demands: Mapped[list[dict[str, Any]]] = mapped_column(default=list)
     """The `reason`, `approver` and `rule` of each rule that asks for consent."""
+    needs_role: Mapped[bool] = mapped_column(default=False)
+    """Whether a demand names an approver, for the inbox to filter by."""
     unstaffed: Mapped[list[str]] = mapped_column(default=list)
     """Roles asked for that nobody, the requester aside, was known to hold."""
     deadline: Mapped[datetime | None]
@@ -91,6 +93,7 @@ class Call(Leased, Base):
     """A person's record of an `unknown` call: `happened`, `note`, `user_id` and `user_name`."""
 
     created_at: Mapped[datetime] = mapped_column(default=utc_now)
+    asked_at: Mapped[datetime | None]
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
 

@@ -13,13 +13,13 @@ from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Engine, event, func, select
-from sqlalchemy.exc import InterfaceError, OperationalError
+from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
 
 from envoy_flask.models.base import Clock
 
-OUTAGES = (OperationalError, InterfaceError, PoolTimeout)
+OUTAGES = (OperationalError, InterfaceError, InternalError, PoolTimeout)
 """Errors that say the database cannot be reached now, and may pass."""
 
 
@@ -58,6 +58,10 @@ class Store:
         # SQLite's own waiting sleeps and retries; a lock hands over at once between threads.
         turn = self._sqlite_writer if self.is_sqlite else nullcontext()
         with turn, self._session("BEGIN IMMEDIATE", "READ COMMITTED") as session:
+            if not self.is_sqlite:
+                # A process that is paused in mid-transaction must not keep its locks.
+                limit = "SET LOCAL idle_in_transaction_session_timeout = '10s'"
+                session.connection().exec_driver_sql(limit)
             yield session
             session.commit()
 

@@ -1,0 +1,201 @@
+"""The job "run this call": ask the rules again, claim the call, run it, and record what came.
+
+A call becomes `running` in a committed transaction before its tool is entered, and only a dead
+read ever leaves `running` for the queue again. That is why a write runs at most once.
+"""
+
+import json
+import threading
+import time
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from envoy_flask.accounting import budgets
+from envoy_flask.config import Settings
+from envoy_flask.errors import LimitReached, Missing
+from envoy_flask.models.call import Call
+from envoy_flask.models.chat import Chat
+from envoy_flask.tools.declaring import Tool
+from envoy_flask.tools.gate import Denial
+from envoy_flask.tools.masking import redact
+from envoy_flask.tools.running import Outcome, ResultLimits, invoke
+from envoy_flask.turns import transitions
+from envoy_flask.turns.advancing import advance
+from envoy_flask.turns.change import Change, Superseded, insist
+from envoy_flask.turns.jobs import Job
+from envoy_flask.turns.leases import Lease
+from envoy_flask.turns.transitions import Cause
+from envoy_flask.turns.warrant import Consent, Warrant, uncertain_tools
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+_PROGRESS_CHARS = 500
+
+
+def run_call(rt: "Runtime", job: Job) -> None:
+    with rt.store.read() as session:
+        call, chat = session.get(Call, job.id), session.get(Chat, job.chat_id)
+    if call and chat and call.status == "queued" and not call.held:
+        with suppress(Superseded, Missing):
+            _Call(rt, Lease(job, rt.settings.lease_seconds), chat, call).run()
+
+
+def result_limits(settings: Settings) -> ResultLimits:
+    return ResultLimits(
+        settings.max_result_bytes, settings.max_result_chars, settings.max_attachment_bytes
+    )
+
+
+class _Call:
+    def __init__(self, rt: "Runtime", lease: Lease, chat: Chat, call: Call) -> None:
+        self.rt, self.lease, self.chat, self.call = rt, lease, chat, call
+        self.arguments = call.arguments or {}
+        self.secrets: list[str] = []
+        self.progress: str | None = None
+        self.shown_progress: str | None = None
+        self.times_out_at = float("inf")
+        self.errand: threading.Thread | None = None
+
+    def run(self) -> None:
+        rt = self.rt
+        with rt.app.app_context():
+            warrant = Warrant(rt, self.chat)
+            tool = warrant.tool_for(self.call)
+            if isinstance(tool, Denial):
+                return self._refuse(tool)
+            consent = warrant.consent(tool, self.call.id, self.arguments)
+            if isinstance(consent, Denial):
+                return self._refuse(consent)
+            # Gives the host its connection back; `ctx.user` reloads when it is next used.
+            rt.db.session.rollback()
+            was_uncertain = tool.name in warrant.uncertain
+            if not insist(rt, self.chat.id, lambda c: self._claim(c, tool, consent, was_uncertain)):
+                return None
+
+            ctx = warrant.context(tool, self.call.id, stop=self.lease.cancel, report=self._report)
+            self.secrets = tool.secrets(self.arguments)
+            self.times_out_at = time.monotonic() + tool.timeout
+            self.lease.on_tick = self._on_tick
+            with rt.runner.leases.tending(self.lease):
+                outcome = invoke(tool, ctx, self.arguments, result_limits(rt.settings))
+                self.lease.on_tick = None
+                # On SQLite, a write that the tool left open would keep ours out.
+                with suppress(Exception):
+                    rt.db.session.remove()
+                insist(rt, self.chat.id, lambda change: self._record(change, outcome, ctx.state))
+        return None
+
+    def _as_judged(self, change: Change) -> Call:
+        """The call, provided that it is still what the rules were asked about."""
+        call = change.session.get(Call, self.call.id)
+        if call is None or call.status != "queued" or call.revision != self.call.revision:
+            raise Superseded
+        return call
+
+    def _refuse(self, denial: Denial) -> None:
+        def write(change: Change) -> None:
+            transitions.deny(change, self._as_judged(change), denial)
+            advance(change, self.call.message_id)
+
+        self.rt.db.session.rollback()
+        insist(self.rt, self.chat.id, write)
+
+    def _claim(self, change: Change, tool: Tool, consent: Consent, was_uncertain: bool) -> bool:
+        """Whether this job is now the one to enter the tool."""
+        if (own := change.session.get(Call, self.call.id)) and self.lease.holds(own):
+            return True
+        call = self._as_judged(change)
+        if not was_uncertain and call.tool in uncertain_tools(change.session, call.chat_id):
+            raise Superseded
+
+        if was_uncertain and not any(demand["rule"] == "uncertain" for demand in call.demands):
+            # Whoever approved did not know that an earlier call may have acted.
+            call.arguments_revision += 1
+        if consent.demands:
+            transitions.set_demands(call, consent.demands, consent.unstaffed)
+        if call.awaited:
+            transitions.ask(change, call, consent.demands, "asked_again")
+        else:
+            self._start(change, call, tool)
+        advance(change, call.message_id)
+        return self.lease.holds(call)
+
+    def _start(self, change: Change, call: Call, tool: Tool) -> None:
+        try:
+            budgets.check_call(change.session, change.chat, call.tool)
+        except LimitReached as limit:
+            transitions.deny(change, call, Denial(limit.message, "hourly_limit"))
+            return
+        call.access, call.on_client = tool.access, tool.runs_on_client
+        call.started_at, call.deadline = change.now, change.now + timedelta(seconds=tool.timeout)
+        if not call.on_client:
+            self.lease.take(call, change.now)
+        transitions.move(change, call, "running", "started", Cause())
+
+    def _record(self, change: Change, outcome: Outcome, state: dict[str, Any]) -> None:
+        call = change.session.get(Call, self.call.id)
+        if call is None or call.lease_token != self.lease.token:
+            raise Superseded
+        call.end_lease()
+        if call.status == "running":
+            if fault := self._save_state(change.chat, state):
+                outcome = replace(outcome, warning=f"{outcome.warning or ''} {fault}".strip())
+            transitions.settle(change, call, outcome)
+            advance(change, call.message_id)
+        else:
+            call.late = {"status": outcome.status, "result": outcome.result}
+            told = redact(f"It ended late, as {outcome.status}: {outcome.model_text}", self.secrets)
+            transitions.record(change, call, "late_result", Cause(reason=told))
+
+    def _save_state(self, chat: Chat, state: dict[str, Any]) -> str | None:
+        """Keep only the keys that this call changed: its siblings may have changed others."""
+        plugin = self.call.plugin or ""
+        before = self.chat.plugin_state.get(plugin, {})
+        try:
+            text = json.dumps(state, allow_nan=False)
+        except Exception:
+            return "The tool's state was not saved, as it is not JSON."
+        if len(text) > self.rt.settings.max_result_bytes:
+            return "The tool's state was not saved, as it is over ENVOY_MAX_RESULT_BYTES."
+        after = json.loads(text)
+        if after != before:
+            current = chat.plugin_state.get(plugin, {})
+            kept = {key: current[key] for key in current if key in after or key not in before}
+            changed = {
+                key: after[key] for key in after if key not in before or after[key] != before[key]
+            }
+            chat.plugin_state = chat.plugin_state | {plugin: kept | changed}
+        return None
+
+    def _report(self, text: str) -> None:
+        self.progress = redact(text, self.secrets)[:_PROGRESS_CHARS]
+
+    def _on_tick(self) -> None:
+        """The tool's thread is busy and the tending thread must not wait, so a third one writes."""
+        overdue = time.monotonic() >= self.times_out_at
+        busy = self.errand is not None and self.errand.is_alive()
+        if not busy and (overdue or self.progress != self.shown_progress):
+            self.shown_progress = self.progress
+            self.errand = threading.Thread(target=self._write_news, args=(overdue,), daemon=True)
+            self.errand.start()
+
+    def _write_news(self, overdue: bool) -> None:
+        def write(change: Change) -> None:
+            call = change.session.get(Call, self.call.id)
+            if call is None or not self.lease.holds(call):
+                raise Superseded
+            if overdue:
+                transitions.time_out(change, call)
+                advance(change, call.message_id)
+            else:
+                call.progress = self.progress
+                change.touch(call)
+
+        with suppress(Superseded, Missing):
+            insist(self.rt, self.chat.id, write)
+        if overdue:
+            self.lease.on_tick = None
+            self.lease.cancel.set()

@@ -1,0 +1,88 @@
+"""What people report of calls that Envoy could not see through: a client's, and `unknown` ones."""
+
+from typing import TYPE_CHECKING, Any
+
+from envoy_flask.errors import BadInput, Conflict, Missing
+from envoy_flask.host import Person
+from envoy_flask.models.call import Call
+from envoy_flask.tools.running import outcome_of
+from envoy_flask.turns import approvals, transitions
+from envoy_flask.turns.advancing import advance
+from envoy_flask.turns.call import result_limits
+from envoy_flask.turns.change import Change, changing
+from envoy_flask.turns.deciding import REASON_CHARS
+from envoy_flask.turns.transitions import Cause
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+_NO_SUCH_CALL = "There is no such call."
+
+
+def report_result(rt: "Runtime", person: Person, call_id: str, value: Any) -> Call:
+    """Settle a call that the API's client ran. `value` is read as a tool's return value is."""
+    seen = _call(rt, call_id)
+    if not approvals.is_requester(person, seen):
+        raise Missing(_NO_SUCH_CALL)
+    _require_awaiting_client(seen)
+    tool = rt.catalog.inventory(seen.owner).tools.get(seen.tool)
+    if tool is None:
+        raise Conflict("The tool is no longer available, so its result cannot be checked.")
+    outcome = outcome_of(tool, value, result_limits(rt.settings))
+    with changing(rt, seen.chat_id) as change:
+        call = _locked(change, call_id)
+        _require_awaiting_client(call)
+        cause = Cause(person, reason=transitions.trouble_in(outcome))
+        transitions.settle(change, call, outcome, cause)
+        advance(change, call.message_id)
+    return call
+
+
+def resolve(rt: "Runtime", person: Person, call_id: str, happened: bool, note: str = "") -> Call:
+    """Record what became of an `unknown` call. The badge stays; the tool stops always asking."""
+    seen = _call(rt, call_id)
+    oversees = person.is_admin and person.owner == seen.owner
+    if not (oversees or approvals.is_requester(person, seen)):
+        raise Missing(_NO_SUCH_CALL)
+    note = note.strip()
+    if len(note) > REASON_CHARS:
+        raise BadInput(f"A note can have {REASON_CHARS:,} characters.", field="note")
+    with changing(rt, seen.chat_id) as change:
+        call = _locked(change, call_id)
+        if call.status != "unknown":
+            raise Conflict(f"This call is {call.status}, so there is nothing to record.")
+        if call.resolution:
+            raise Conflict("What happened has been recorded already.")
+        call.resolution = {
+            "happened": happened,
+            "note": note,
+            "user_id": person.id,
+            "user_name": person.name,
+        }
+        found = "It took effect." if happened else "It did not take effect."
+        transitions.record(
+            change, call, "resolved", Cause(person, reason=f"{found} {note}".strip())
+        )
+    return call
+
+
+def _call(rt: "Runtime", call_id: str) -> Call:
+    with rt.store.read() as session:
+        call = session.get(Call, call_id)
+    if call is None:
+        raise Missing(_NO_SUCH_CALL)
+    return call
+
+
+def _locked(change: Change, call_id: str) -> Call:
+    call = change.session.get(Call, call_id)
+    if call is None:
+        raise Missing(_NO_SUCH_CALL)
+    return call
+
+
+def _require_awaiting_client(call: Call) -> None:
+    if call.is_settled:
+        raise Conflict(f"This call has been settled already. It is {call.status}.")
+    if not (call.on_client and call.status == "running"):
+        raise Conflict("This call is not waiting for a result from the client.")

@@ -1,0 +1,100 @@
+"""Starting a turn with a person's message, and taking up one that failed."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from sqlalchemy import func, select
+
+from envoy_flask.errors import BadInput, Conflict, LimitReached
+from envoy_flask.host import Person
+from envoy_flask.models.attachment import Attachment
+from envoy_flask.models.chat import Chat, Message
+from envoy_flask.models.store import take_turns
+from envoy_flask.models.transcript import last_message
+from envoy_flask.providers.messages import Blob
+from envoy_flask.turns import advancing, attachments, chats
+from envoy_flask.turns.change import Change, changing
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+_TITLE_CHARS = 60
+
+
+def send(
+    rt: "Runtime",
+    person: Person,
+    chat_id: str,
+    text: str,
+    files: Sequence[Blob] = (),
+    context: str = "",
+) -> Message:
+    chat = _usable_chat(rt, person, chat_id)
+    text = text.replace("\r\n", "\n")
+    chats.check_length(rt.settings, "The message is", text + context)
+    if not text.strip() and not files:
+        raise BadInput("Write a message first.", field="text")
+    model = chats.model_for(rt, chat.owner, chat.model, chat.toolset).model
+    files = attachments.accept(files, model, rt.settings)
+
+    with changing(rt, chat_id, person) as change:
+        _require_room(change, person)
+        last = last_message(change.session, chat_id)
+        turn = last.turn + 1 if last else 1
+        message = Message(chat_id=chat_id, turn=turn, role="user", text=text, context=context)
+        change.touch(message)
+        change.session.add(message)
+        change.session.flush()
+        change.session.add_all(
+            Attachment.of(file, position, chat_id=chat_id, message_id=message.id)
+            for position, file in enumerate(files)
+        )
+        change.chat.title = change.chat.title or _title_from(text.strip() or files[0].name)
+        advancing.add_step(change, turn, 1)
+    return message
+
+
+def retry(rt: "Runtime", person: Person, chat_id: str) -> None:
+    """Ask the model again where the turn broke off. Calls that ran keep their results."""
+    _usable_chat(rt, person, chat_id)
+    with changing(rt, chat_id, person) as change:
+        _require_room(change, person)
+        last = last_message(change.session, chat_id)
+        if last is None or last.error is None:
+            raise Conflict("There is nothing to retry: the last reply did not fail.")
+        if last.status == "failed":
+            last.deaths = 0
+            advancing.repeat_step(change, last)
+        else:
+            last.error = last.error_kind = None
+            change.touch(last)
+            advancing.add_step(change, last.turn, 1)
+
+
+def _usable_chat(rt: "Runtime", person: Person, chat_id: str) -> Chat:
+    chat = chats.get(rt, person, chat_id)
+    if chat.assistant:
+        rt.catalog.check_assistant(person, chat.assistant)
+    return chat
+
+
+def _require_room(change: Change, person: Person) -> None:
+    chats.require_idle(change.chat)
+    take_turns(change.session, f"turns:{person.id}")
+    limit = change.rt.settings.max_turns_per_user
+    responding = select(func.count()).where(Chat.state == "responding", Chat.of(person))
+    if change.session.execute(responding).scalar_one() >= limit:
+        raise LimitReached(
+            f"You have {limit} replies under way, which is the limit (ENVOY_MAX_TURNS_PER_USER). "
+            "Wait for one to end."
+        )
+
+
+def _title_from(text: str) -> str:
+    line = " ".join(text[:1000].splitlines()[0].lstrip("#>*` ").split()) or text[:_TITLE_CHARS]
+    if len(line) <= _TITLE_CHARS:
+        return line
+    # Scripts without spaces are cut anywhere.
+    head = line[:_TITLE_CHARS]
+    words = head.rpartition(" ")[0]
+    return f"{words if len(words) > _TITLE_CHARS // 2 else head}…"
