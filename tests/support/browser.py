@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 from tests.support.programs import absent
 from tests.support.servers import PASSWORD, ROOT
 
-AXE = ROOT / "node_modules" / "axe-core" / "axe.min.js"
 PHONE = {"width": 390, "height": 844}
 
 _REPORT_VIOLATIONS = """
@@ -67,6 +66,8 @@ def assert_accessible(page):
 
 @cache
 def _axe_source():
-    if not AXE.exists():
-        absent("axe-core is not installed. With npm on the PATH, run: make axe")
-    return AXE.read_text()
+    # Looked for as Node does: here, then in each folder above.
+    for folder in (ROOT, *ROOT.parents):
+        if (path := folder / "node_modules" / "axe-core" / "axe.min.js").exists():
+            return path.read_text()
+    return absent("axe-core is not installed. With npm on the PATH, run: make axe")

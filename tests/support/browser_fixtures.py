@@ -1,5 +1,7 @@
 """One Chromium for the whole run, and fresh pages in it."""
 
+import asyncio
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -17,14 +19,25 @@ _QUIET = [
 
 
 @pytest.fixture(scope="session")
-def browser():
+def _chromium():
     names = ("chromium", "chromium-browser", "google-chrome")
     path = need(*names, how="Install it: apt-get install chromium")
     expect.set_options(timeout=20_000)
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=path, args=_QUIET)
-        yield chromium
+        loop = asyncio.get_running_loop()
+        yield chromium, loop
+        asyncio._set_running_loop(loop)
         chromium.close()
+
+
+@pytest.fixture
+def browser(_chromium):
+    # Playwright leaves its event loop marked as running, which would break other tests' own.
+    chromium, loop = _chromium
+    asyncio._set_running_loop(loop)
+    yield chromium
+    asyncio._set_running_loop(None)
 
 
 @pytest.fixture
