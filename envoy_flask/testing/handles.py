@@ -1,0 +1,179 @@
+"""A chat and a call as a test sees them. Each property reads the database afresh."""
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic_core import to_jsonable_python
+from sqlalchemy import select
+
+from envoy_flask.models.attachment import Attachment
+from envoy_flask.models.call import Call
+from envoy_flask.models.chat import Chat, Message
+from envoy_flask.testing.model import Arguments
+from envoy_flask.tools.declaring import Tool
+from envoy_flask.tools.results import File
+from envoy_flask.turns import briefing, deciding, reporting, sending, stopping
+
+if TYPE_CHECKING:
+    from envoy_flask.testing.harness import Harness
+
+PATIENCE_SECONDS = 60
+
+
+class ChatHandle:
+    """Its actions return once the chat is idle or waits for a person."""
+
+    def __init__(self, harness: "Harness", id: str, user: Any) -> None:
+        self.harness = harness
+        self.id = id
+        self.user = user
+        self._rt = harness.rt
+
+    @property
+    def state(self) -> str:
+        return self._row().state
+
+    @property
+    def offered(self) -> list[str]:
+        """The names of the tools that the model would be told of now."""
+        with self._rt.app.app_context():
+            return [tool.name for tool in briefing.brief(self._rt, self._row()).tools]
+
+    @property
+    def reply(self) -> str:
+        """The text of the model's last step."""
+        steps = select(Message.text).filter_by(chat_id=self.id, role="assistant")
+        with self._rt.store.read() as session:
+            return session.scalar(steps.order_by(Message.id.desc()).limit(1)) or ""
+
+    @property
+    def calls(self) -> list["CallHandle"]:
+        ids = select(Call.id).filter_by(chat_id=self.id).order_by(Call.message_id, Call.position)
+        with self._rt.store.read() as session:
+            return [CallHandle(self, call_id) for call_id in session.scalars(ids)]
+
+    def send(self, text: str) -> Self:
+        self.act(sending.send, self.id, text)
+        return self.wait()
+
+    def call(
+        self, tool: Tool | str, arguments: Arguments | None = None, *, wait: bool = True
+    ) -> "CallHandle":
+        """Have the model call a tool. With `wait=False`, return as soon as the tool runs."""
+        name = tool if isinstance(tool, str) else tool.name
+        if name not in self._rt.registry.inventory().tools:
+            problems = " ".join(self.harness.problems) or "Is its plugin installed?"
+            raise LookupError(f"No plugin has the tool {name!r}. {problems}")
+        if self.state != "idle":
+            raise RuntimeError(f"The chat is {self.state}. Settle its calls, or start another.")
+        earlier = len(self.calls)
+        self.harness.model.call(name, arguments)
+        self.act(sending.send, self.id, f"Call {name}.")
+        if wait:
+            self.wait()
+        else:
+            self._until(lambda: any(call.status != "queued" for call in self.calls[earlier:]))
+        if len(calls := self.calls) == earlier:
+            raise RuntimeError(f"The model did not call {name}. Was an earlier script left over?")
+        return calls[earlier]
+
+    def stop(self) -> Self:
+        self.act(stopping.stop, self.id)
+        return self.wait()
+
+    def wait(self) -> Self:
+        self._until(lambda: self.state != "responding")
+        return self
+
+    def act(
+        self, action: Callable[..., object], *args: Any, by: Any = None, **options: Any
+    ) -> None:
+        """Take one of a turn's actions as the chat's user, or as `by`."""
+        person = self.harness.person(self.user if by is None else by)
+        with self._rt.app.app_context():
+            action(self._rt, person, *args, **options)
+
+    def _row(self) -> Chat:
+        with self._rt.store.read() as session:
+            return session.get_one(Chat, self.id)
+
+    def _until(self, condition: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not condition():
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"The chat is {self.state} after {PATIENCE_SECONDS} seconds.")
+            time.sleep(0.005)
+
+
+class CallHandle:
+    def __init__(self, chat: ChatHandle, id: str) -> None:
+        self.chat = chat
+        self.id = id
+
+    @property
+    def tool(self) -> str:
+        return self._row().tool
+
+    @property
+    def status(self) -> str:
+        return self._row().status
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """As the card shows them: validated, with defaults, and with secrets masked."""
+        return self._row().shown_arguments
+
+    @property
+    def summary(self) -> str | None:
+        return self._row().summary
+
+    @property
+    def reasons(self) -> list[str]:
+        """Why it asks."""
+        return [demand["reason"] for demand in self._row().demands]
+
+    @property
+    def approvers(self) -> list[str]:
+        """The roles that must approve. Empty where the chat's own user does."""
+        return self._row().approvers
+
+    @property
+    def result(self) -> Any:
+        return self._row().result
+
+    @property
+    def model_text(self) -> str:
+        """The result as the model gets it."""
+        return self._row().model_text
+
+    @property
+    def files(self) -> list[File]:
+        rows = select(Attachment).filter_by(call_id=self.id).order_by(Attachment.position)
+        with self.chat.harness.rt.store.read() as session:
+            return [File(row.data, row.media_type, row.name) for row in session.scalars(rows)]
+
+    def approve(self, arguments: dict[str, Any] | None = None, *, by: Any = None) -> Self:
+        """Approve as the chat's user, or as `by`. `arguments` changes those that it names."""
+        edited = None if arguments is None else self.arguments | to_jsonable_python(arguments)
+        return self._act(deciding.decide, True, arguments=edited, by=by)
+
+    def decline(self, reason: str = "", *, by: Any = None) -> Self:
+        return self._act(deciding.decide, False, reason=reason, by=by)
+
+    def answer(self, result: Any) -> Self:
+        """Post the result of a tool that has no body, as the API's client would."""
+        return self._act(reporting.report_result, result)
+
+    def _act(self, action: Callable[..., object], *args: Any, **options: Any) -> Self:
+        self.chat.act(action, self.id, *args, **options)
+        self.chat.wait()
+        return self
+
+    def _row(self) -> Call:
+        with self.chat.harness.rt.store.read() as session:
+            return session.get_one(Call, self.id)
+
+    def __repr__(self) -> str:
+        row = self._row()
+        return f"<Call {row.tool} {row.status}: {row.result!r}>"

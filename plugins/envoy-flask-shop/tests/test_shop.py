@@ -1,0 +1,113 @@
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+
+import pytest
+from envoy_flask_shop import Settings
+from envoy_flask_shop.script import OPENERS
+from envoy_flask_shop.tools import find_order, refund
+
+from envoy_flask import Invalid, ToolContext
+from envoy_flask.testing import User
+
+pytest_plugins = ["envoy_flask.testing.fixtures"]
+
+ADMIN = User("admin", roles=["admin"])
+
+
+@pytest.fixture
+def envoy(make_envoy):
+    return make_envoy(config={"ENVOY_PLUGINS": "shop", "ENVOY_SHOP_DEMO_PAUSE": 0})
+
+
+@pytest.fixture
+def ask(envoy):
+    def ask(text, user=ADMIN, toolset="shop", **options):
+        return envoy.chat(user=user, toolset=toolset, model="demo:shop", **options).send(text)
+
+    return ask
+
+
+def refunded(envoy, owner="default"):
+    return envoy.call(find_order, {"order_id": 1042}, user=User(owner=owner)).result["refunded"]
+
+
+def test_first_admin_can_follow_every_opener(envoy, ask):
+    chats = [ask(opener) for opener in OPENERS]
+    assert [chat.calls[-1].status for chat in chats] == ["pending", "ok", "failed", "denied"]
+    call = chats[0].calls[-1]
+    assert call.summary == "Refund $90 of order 1042"
+    assert call.approve().status == "ok"
+    for chat, words in zip(chats, ["$90.00", "| 1042 |", "no order 9999", "denied"], strict=True):
+        assert words in chat.reply
+    assert envoy.problems == []
+
+
+def test_large_refund_goes_to_finance_and_the_demo_tells_of_the_edit(envoy, ask):
+    chat = ask("Refund $900 of order 1042", User("agent", roles=["support"]))
+    assert chat.calls[-1].approvers == ["finance"]
+    chat.calls[-1].approve({"amount": 600}, by=User("treasurer", roles=["finance"]))
+    assert "refunded **$600.00**" in chat.reply
+    assert "You asked for $900.00" in chat.reply
+    assert (refunded(envoy), refunded(envoy, "another")) == ("600.00", "0.00")
+
+
+def test_declined_refund_pays_nothing_and_the_demo_gives_the_reason(envoy, ask):
+    chat = ask(OPENERS[0])
+    chat.calls[-1].decline("Ask *first*")
+    assert "**declined**" in chat.reply
+    assert r"Ask \*first\*" in chat.reply
+    assert refunded(envoy) == "0.00"
+
+
+def test_refund_is_denied_without_the_role_or_in_a_read_only_chat(ask):
+    for chat in (ask(OPENERS[0], User()), ask(OPENERS[0], read_only=True)):
+        assert chat.calls[-1].status == "denied"
+        assert "**denied**" in chat.reply
+
+
+def test_export_gives_a_file_to_the_privacy_role(ask):
+    chat = ask("Export the customer list", User(roles=["privacy"]))
+    assert chat.calls[0].files[0].data.startswith(b"customer\r\n")
+    assert "5 customers" in chat.reply
+
+
+@pytest.mark.parametrize(
+    ("text", "status", "amount"),
+    [
+        ("please refund order #1041", "pending", "420.00"),
+        ("Refund $1,200.50 for order 1042.", "pending", "1200.50"),
+        ("refund 15 dollars, order 1040", "pending", "15"),
+        ("Refund order 1042, 25 of it", "pending", "25"),
+        ("Refund -$5 of order 1042", "failed", "-5"),
+        ("Refund $0.001 of order 1042", "failed", "0.001"),
+    ],
+)
+def test_demo_reads_the_amount(ask, text, status, amount):
+    call = ask(text).calls[-1]
+    assert (call.status, call.arguments["amount"]) == (status, amount)
+
+
+def test_demo_says_what_it_is_when_it_cannot_help(ask):
+    assert "scripted demo" in ask("Write a poem").reply
+
+
+def pay_at_once(envoy, call_ids, amount):
+    def pay(call_id):
+        ctx = ToolContext(owner="default", call_id=call_id, settings=Settings())
+        with envoy.app.app_context():
+            try:
+                return refund(ctx, 1042, Decimal(amount)).amount
+            except Invalid:
+                return 0
+
+    with ThreadPoolExecutor(len(call_ids)) as pool:
+        return list(pool.map(pay, call_ids))
+
+
+def test_one_call_pays_once_however_often_it_runs(envoy):
+    assert pay_at_once(envoy, ["same"] * 6, 2000) == [2000] * 6
+    assert refunded(envoy) == "2000.00"
+
+
+def test_refunds_never_exceed_the_order(envoy):
+    assert sum(pay_at_once(envoy, "abcdef", 1000)) == 2000
