@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from itertools import count
 from typing import TYPE_CHECKING
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, update
 from sqlalchemy.orm import Session
 
 from envoy_flask.catalog.provider_forms import Form, read_connection, refuse
@@ -113,28 +113,14 @@ def remove(rt: "Runtime", key: str) -> None:
 
 def reseal(rt: "Runtime") -> int:
     """Encrypt every stored secret under the current secret key, and say how many. All or none."""
-    keyring = Keyring(rt.secret_keys)
-
-    def renewed(sealed: str, what: str) -> str:
-        try:
-            return keyring.seal(keyring.open(sealed))
-        except Unreadable:
-            raise SetupError(
-                f"No secret key opens the {what}, so nothing was changed. Put the former key in "
-                "ENVOY_OLD_SECRET_KEYS, or enter the value again on the Providers page."
-            ) from None
-
-    total = 0
     with changing(rt) as session:
-        for provider in session.scalars(select(StoredProvider)).all():
-            if provider.sealed_key:
-                provider.sealed_key = renewed(provider.sealed_key, f"key of {provider.key}")
-                total += 1
-        for model in session.scalars(select(StoredModel)).all():
-            if model.sealed_headers:
-                model.sealed_headers = renewed(model.sealed_headers, f"headers of {model.id}")
-                total += 1
-    return total
+        try:
+            return Keyring(rt.secret_keys).reseal(session)
+        except Unreadable as unreadable:
+            raise SetupError(
+                f"No secret key opens a value in {unreadable}, so nothing was changed. Put the "
+                "former key in ENVOY_OLD_SECRET_KEYS, or enter that secret again on its page."
+            ) from None
 
 
 def _row(session: Session, key: str) -> StoredProvider:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import httpx2
 
@@ -37,7 +37,7 @@ class AnthropicMessages(WireProvider):
         key = {"x-api-key": self._api_key} if self._api_key else {}
         return {**key, "anthropic-version": _API_VERSION}
 
-    def send(self, client: httpx2.Client, body: bytes, headers: dict[str, str]) -> httpx2.Response:
+    def send(self, client: httpx2.Client, body: bytes, headers: dict[str, str]) -> Iterator[bytes]:
         import anthropic  # Slow and large, so only where it is used.
 
         sdk = anthropic.Anthropic(
@@ -51,14 +51,16 @@ class AnthropicMessages(WireProvider):
         # The SDK adds ANTHROPIC_CUSTOM_HEADERS, which may be meant for another address.
         sdk._custom_headers = {}
         try:
-            return sdk.post(
+            response = sdk.post(
                 self.path,
                 cast_to=httpx2.Response,
                 content=body,
                 options={"headers": {"authorization": anthropic.omit, **headers}},
                 stream=True,
             )
+            yield from response.iter_bytes()
         except anthropic.APIConnectionError as error:
+            # Its cause says which failure it was. Only a header that the SDK refused has none.
             raise error.__cause__ or httpx2.LocalProtocolError("") from None
 
     def write(self, request: Request) -> tuple[Json, MessagesReader]:

@@ -20,6 +20,8 @@ class PartialCall:
     pieces: list[str] = field(default_factory=list)
     extra_content: Any = None
     """Gemini's signature."""
+    named_again: bool = False
+    """Its name came once more after it was whole: an echo, or the start of another call."""
 
     @property
     def arguments(self) -> str:
@@ -49,11 +51,14 @@ class CallAssembler:
             call = self._calls[-1]  # An index that changes in mid-call.
         if id and not name and index is None:
             call = next((each for each in reversed(self._calls) if each.id == id), call)
+        if call and call.named_again and piece.startswith("{"):
+            id, name = id or call.id, name or call.name
         if call is None or _starts_another(call, id, name, piece):
             call = PartialCall()
             self._calls.append(call)
             check_parts(len(self._calls))
         self._by_index[index] = call
+        call.named_again = not piece and (call.named_again or (bool(name) and call.is_whole))
         call.id = call.id or id
         call.name = name if name.startswith(call.name) else call.name + name
         call.extra_content = delta.get("extra_content") or call.extra_content

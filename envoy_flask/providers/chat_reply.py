@@ -26,6 +26,7 @@ class ChatReader(ReplyReader):
         self._finish_reasons: set[str] = set()
         self._awaited_tag: str | None = _OPEN
         self._held = ""
+        self._began = False
 
     def take(self, event: Event) -> None:
         if event is DONE:
@@ -44,7 +45,7 @@ class ChatReader(ReplyReader):
         reasons = self._finish_reasons
         if failed := reasons & _FAILURE:
             raise ProviderError("server", f"The provider gave up on the reply: {min(failed)}.")
-        if not reasons and not self.ended:
+        if not reasons and not (self.ended and self._began):
             raise ended_early()
         (self.think if self._awaited_tag == _CLOSE else self.say)(self._held)
         if reasons & _REFUSAL:
@@ -65,6 +66,7 @@ class ChatReader(ReplyReader):
         return not self._finish_reasons and not call.is_whole
 
     def _take_choice(self, choice: Event) -> None:
+        self._began = True
         # A server that ignores `stream` sends one whole `message`.
         delta = choice["delta"] if "delta" in choice else choice.get("message")
         if delta:

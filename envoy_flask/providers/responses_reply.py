@@ -1,6 +1,7 @@
 """OpenAI's Responses protocol: reading the streamed reply."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -107,13 +108,23 @@ class ResponsesReader(ReplyReader):
             )
         if response.get("status") == "failed":
             raise failures.from_body({"error": response.get("error") or "The reply failed."})
-        # Some servers give their items only here. Others number them differently here, so
-        # reading both could ask for one call twice.
-        if not any(item.done for item in self._items.values()):
-            for index, whole in enumerate(response.get("output") or ()):
-                key = whole.get("id") if whole.get("id") in self._items else index
-                self._complete(self._item({"output_index": key}), whole)
+        self._take_missed(response.get("output") or [])
         self._response, self.ended = response, True
+
+    def _take_missed(self, output: list[Event]) -> None:
+        """Some servers give an item only in the final list, where others renumber every item.
+
+        So a streamed item is recognised by its kind and order: no call may be read twice.
+        """
+        streamed = defaultdict(list)
+        for item in self._items.values():
+            streamed[item.latest.get("type", "message")].append(item)
+        finished = {kind for kind, items in streamed.items() if all(item.done for item in items)}
+        for position, whole in enumerate(output):
+            if whole["type"] not in finished:
+                same = streamed[whole["type"]]
+                missed = {"item_id": f"final {position}"}
+                self._complete(same.pop(0) if same else self._item(missed), whole)
 
     def _calls(self, *, limited: bool) -> Iterator[CallRequest]:
         items = list(self._items.values())

@@ -69,8 +69,8 @@ class WireProvider(Provider):
         try:
             headers = self._headers(request.options.headers)
             with connect(self._tls, cancel, request.silence_seconds) as client:
-                response = self.send(client, content.encode(errors="replace"), headers)
-                for event in reader.read(response.iter_bytes()):
+                chunks = self.send(client, content.encode(errors="replace"), headers)
+                for event in reader.read(chunks):
                     if cancel.is_set():
                         return
                     if type(event) is Finish and event.opaque is not None:
@@ -80,11 +80,10 @@ class WireProvider(Provider):
             if not cancel.is_set():
                 raise self._without_secrets(failure, request.options.headers) from None
 
-    def send(self, client: httpx2.Client, body: bytes, headers: dict[str, str]) -> httpx2.Response:
-        post = client.build_request(
-            "POST", self.base_url + self.path, content=body, headers=headers
-        )
-        return client.send(post, stream=True)
+    def send(self, client: httpx2.Client, body: bytes, headers: dict[str, str]) -> Iterator[bytes]:
+        url = self.base_url + self.path
+        with client.stream("POST", url, content=body, headers=headers) as response:
+            yield from response.iter_bytes()
 
     @property
     def address(self) -> str:
