@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Literal
 
-from sqlalchemy import ColumnElement, case, func, select
+from sqlalchemy import ColumnElement, SQLColumnExpression, case, func, select
 from sqlalchemy.orm import Session
 
 from envoy_flask.models.budget import Budget
@@ -65,7 +65,7 @@ def spent(session: Session, today: date, *whose: ColumnElement[bool]) -> Amounts
 
 
 def spent_by(
-    session: Session, today: date, group: ColumnElement[str], *whose: ColumnElement[bool]
+    session: Session, today: date, group: SQLColumnExpression[str], *whose: ColumnElement[bool]
 ) -> dict[str, Amounts]:
     this_month = DailyUsage.day >= today.replace(day=1)
     query = select(group, *(_sum(kind, today) for kind in KINDS)).where(this_month, *whose)

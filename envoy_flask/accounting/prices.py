@@ -3,26 +3,38 @@
 The library's data is large, so it is imported on first use. It is never updated over the network.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
+from pydantic import Field, field_validator
 from sqlalchemy.orm import Session
 
+from envoy_flask.accounting.entered import Dollars, Entered
 from envoy_flask.models.base import utc_now
+from envoy_flask.models.provider import StoredProvider
 from envoy_flask.models.usage import Price
 from envoy_flask.providers import Usage
 
 _MILLION = 1_000_000
 
 
-@dataclass(frozen=True)
-class ListPrice:
-    """US dollars per million tokens, before any tier for long requests."""
+class Rates(Entered):
+    """US dollars per million tokens."""
 
-    input: float
-    output: float
-    cache_read: float | None
-    cache_write: float | None
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+
+
+class OwnPrice(Rates):
+    model: str = Field(max_length=300)
+
+    @field_validator("model")
+    @classmethod
+    def _name_a_provider(cls, model: str) -> str:
+        if not all(model.partition(":")):
+            raise ValueError("Write it as provider:model, such as ollama:qwen3:8b")
+        return model
 
 
 def load_library() -> None:
@@ -41,7 +53,7 @@ def cost_of(session: Session, model_id: str, usage: Usage) -> float | None:
         dollars += read * (price.input if price.cache_read is None else price.cache_read)
         dollars += written * (price.input if price.cache_write is None else price.cache_write)
         return dollars / _MILLION
-    if (listed := _listed(model_id)) is None:
+    if (listed := _listed(session, model_id)) is None:
         return None
     from genai_prices import Usage as Counts
 
@@ -54,23 +66,30 @@ def cost_of(session: Session, model_id: str, usage: Usage) -> float | None:
     return float(listed.calc_price(counts)["total_price"])
 
 
-def list_price(model_id: str) -> ListPrice | None:
-    if (listed := _listed(model_id)) is None:
+def list_price(session: Session, model_id: str) -> Rates | None:
+    """The library's, before any tier for long requests."""
+    if (listed := _listed(session, model_id)) is None:
         return None
-    return ListPrice(
-        _base_rate(listed.input_mtok) or 0,
-        _base_rate(listed.output_mtok) or 0,
-        _base_rate(listed.cache_read_mtok),
-        _base_rate(listed.cache_write_mtok),
+    return Rates(
+        input=_base_rate(listed.input_mtok) or 0,
+        output=_base_rate(listed.output_mtok) or 0,
+        cache_read=_base_rate(listed.cache_read_mtok),
+        cache_write=_base_rate(listed.cache_write_mtok),
     )
 
 
-def _listed(model_id: str) -> Any:
+def _listed(session: Session, model_id: str) -> Any:
     from genai_prices.data_snapshot import get_snapshot
 
-    provider, _, name = model_id.partition(":")
+    key, _, name = model_id.partition(":")
+    # An operator picks a stored provider's key freely, so it says nothing of who bills for it.
+    stored = session.get(StoredProvider, key)
+    provider: str | None = stored.preset if stored else key
+    address = None
+    if stored and stored.preset == "compatible":
+        provider, address = None, stored.base_url
     try:
-        _, model = get_snapshot().find_provider_model(name, None, provider, None)
+        _, model = get_snapshot().find_provider_model(name, None, provider, address)
     except LookupError:
         return None
     listed = model.get_prices(utc_now())

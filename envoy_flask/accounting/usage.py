@@ -2,11 +2,12 @@
 
 from dataclasses import astuple
 
+from sqlalchemy import select, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
 from envoy_flask.accounting import prices
-from envoy_flask.models.base import utc_now
+from envoy_flask.models.base import new_id, utc_now
 from envoy_flask.models.chat import Chat, Message
 from envoy_flask.models.usage import VISITORS, DailyUsage, spender_of
 from envoy_flask.providers import Usage
@@ -60,3 +61,12 @@ def _charge_message(message: Message, usage: Usage, cost: float | None, estimate
     message.output_tokens = (message.output_tokens or 0) + usage.output
     message.cached_tokens = (message.cached_tokens or 0) + usage.cache_read
     message.usage_estimated = bool(message.usage_estimated) or estimated
+
+
+def unlink_forgotten(session: Session) -> None:
+    """Cut the last tie between forgotten people and their usage, where no cap counts it now."""
+    this_month = utc_now().date().replace(day=1)
+    past = DailyUsage.forgotten.in_([True]) & (DailyUsage.day < this_month)
+    for spender in session.scalars(select(DailyUsage.spender).where(past).distinct()).all():
+        theirs = update(DailyUsage).where(past, DailyUsage.spender == spender)
+        session.execute(theirs.values(spender=new_id(), forgotten=False))

@@ -1,19 +1,70 @@
-"""Putting events in the outbox of the webhooks that want them. `delivery` sends them on."""
+"""Webhooks, and putting events in the outbox of those that want them. `delivery` sends them."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Literal
 
-from sqlalchemy import or_, select
+import httpx2
+from pydantic import Field, field_validator
+from sqlalchemy import delete, or_, select, update
 from sqlalchemy.orm import Session
 
+from envoy_flask.accounting.entered import Entered
+from envoy_flask.accounting.signing import new_secret
 from envoy_flask.events import Event
-from envoy_flask.models.base import Clock
+from envoy_flask.models.base import Clock, utc_now
+from envoy_flask.models.sealing import Keyring
 from envoy_flask.models.webhook import Delivery, Webhook
 
 TOPICS = {
     "approvals": "Approvals: a call waits, or is approved, edited or declined",
     "calls": "Calls: everything that the ledger records",
 }
+
+
+class Destination(Entered):
+    url: str = Field(max_length=2000)
+    owner: str | None = Field(default=None, max_length=200)
+    topic: Literal["approvals", "calls"] = "approvals"
+
+    @field_validator("url")
+    @classmethod
+    def _be_an_address(cls, url: str) -> str:
+        try:
+            address = httpx2.URL(url)
+            whole = address.scheme in ("http", "https") and address.host and " " not in url
+        except (httpx2.InvalidURL, UnicodeError):
+            whole = False
+        if not whole or not 0 <= (address.port or 0) < 2**16:
+            raise ValueError("It must be a whole address, such as https://example.com/envoy")
+        if address.userinfo:
+            raise ValueError("Leave out the name and password: the signature proves the sender")
+        return url
+
+
+def replace_secret(webhook: Webhook, keyring: Keyring) -> str:
+    """The new secret, which can be shown this once."""
+    secret = new_secret()
+    webhook.sealed_secret = keyring.seal(secret)
+    return secret
+
+
+def remove(session: Session, webhook: Webhook) -> None:
+    session.execute(delete(Delivery).where(Delivery.webhook_id == webhook.id))
+    session.delete(webhook)
+
+
+def enqueue_test(session: Session, webhook: Webhook) -> None:
+    payload = {"type": "webhook.test", "timestamp": utc_now().isoformat(), "data": {}}
+    _add_delivery(session, webhook.id, payload)
+
+
+def retry(session: Session, webhook: Webhook) -> None:
+    """Start over with every event that an attempt has failed to deliver."""
+    session.execute(
+        update(Delivery)
+        .where(Delivery.webhook_id == webhook.id, Delivery.problem.is_not(None))
+        .values(status="waiting", attempts=0, due_at=Clock(), problem=None)
+    )
 
 
 def enqueue(session: Session, event: Event) -> None:
@@ -27,10 +78,10 @@ def enqueue(session: Session, event: Event) -> None:
     for webhook_id in session.scalars(wanting.with_for_update(read=True, key_share=True)).all():
         data = asdict(event)
         payload = {"type": data.pop("type"), "timestamp": data.pop("at").isoformat(), "data": data}
-        add_delivery(session, webhook_id, payload)
+        _add_delivery(session, webhook_id, payload)
 
 
-def add_delivery(session: Session, webhook_id: str, payload: dict[str, Any]) -> None:
+def _add_delivery(session: Session, webhook_id: str, payload: dict[str, Any]) -> None:
     session.add(
         Delivery(
             webhook_id=webhook_id,

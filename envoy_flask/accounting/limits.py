@@ -1,0 +1,138 @@
+"""Setting caps and hourly limits, and seeing where everyone stands. `budgets` enforces them."""
+
+from collections.abc import Container
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+from sqlalchemy import delete, func, select
+from sqlalchemy.orm import Session
+
+from envoy_flask.accounting.caps import KINDS, Amounts, caps_of, spent, spent_by
+from envoy_flask.accounting.entered import Dollars, Entered
+from envoy_flask.errors import BadInput
+from envoy_flask.models.base import utc_now
+from envoy_flask.models.budget import EACH_USER, WHOLE_OWNER, Budget, ToolLimit
+from envoy_flask.models.store import take_turns
+from envoy_flask.models.usage import VISITORS, DailyUsage
+
+_Tokens = Annotated[int, Field(ge=0, le=10**15)]
+_NOTHING: Amounts = dict.fromkeys(KINDS, 0.0)
+
+
+class Caps(Entered):
+    """One that is left out is no cap, or for one person, the cap that every user has."""
+
+    daily_usd: Dollars | None = None
+    monthly_usd: Dollars | None = None
+    daily_tokens: _Tokens | None = None
+    monthly_tokens: _Tokens | None = None
+
+
+class HourlyLimit(Entered):
+    calls_per_hour: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    """For each person. Left out, there is no limit."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How much of its caps an owner or a person has used."""
+
+    key: str
+    name: str
+    caps: Amounts
+    used: Amounts
+    has_own_caps: bool = False
+
+    @property
+    def is_blocked(self) -> bool:
+        return any(round(self.used[kind], 9) >= cap for kind, cap in self.caps.items())
+
+
+def owner_named(text: str) -> str:
+    """Any name will do: the host makes owners, and one may be capped before its first visit."""
+    if not 0 < len(text.strip()) <= 200:
+        raise BadInput("Name the owner as the application does, in at most 200 characters.")
+    return text.strip()
+
+
+def saved_caps(session: Session, owner: str, subject: str) -> Caps:
+    budget = session.get(Budget, (owner, subject))
+    return Caps(**{kind.name: getattr(budget, kind.name, None) for kind in KINDS})
+
+
+def set_caps(
+    session: Session, owner: str, subject: str, caps: Caps, user_name: str | None = None
+) -> None:
+    take_turns(session, f"budget:{owner}")
+    if caps == Caps():
+        session.execute(delete(Budget).where(Budget.owner == owner, Budget.subject == subject))
+    else:
+        session.merge(Budget(owner=owner, subject=subject, user_name=user_name, **dict(caps)))
+
+
+def set_hourly_limit(
+    session: Session, owner: str, tool: str, limit: HourlyLimit, installed: Container[str]
+) -> None:
+    if limit.calls_per_hour and tool not in installed:
+        raise BadInput(f"No tool is called {tool[:100]!r}. Choose an installed one.", field="tool")
+    take_turns(session, f"budget:{owner}")
+    if limit.calls_per_hour is None:
+        session.execute(delete(ToolLimit).where(ToolLimit.owner == owner, ToolLimit.tool == tool))
+    else:
+        session.merge(ToolLimit(owner=owner, tool=tool, calls_per_hour=limit.calls_per_hour))
+
+
+def hourly_limits(session: Session, owner: str) -> dict[str, int]:
+    limits = session.scalars(select(ToolLimit).where(ToolLimit.owner == owner))
+    return dict(sorted((limit.tool, limit.calls_per_hour) for limit in limits))
+
+
+def standing_of_owner(session: Session, owner: str) -> Standing:
+    caps = caps_of(session.get(Budget, (owner, WHOLE_OWNER)))
+    return Standing(owner, owner, caps, spent(session, utc_now().date(), DailyUsage.owner == owner))
+
+
+def standing_of_owners(session: Session) -> list[Standing]:
+    """Those with a cap or with usage this month."""
+    found = session.scalars(select(Budget).where(Budget.subject == WHOLE_OWNER))
+    budgets = {budget.owner: budget for budget in found}
+    used = spent_by(session, utc_now().date(), DailyUsage.owner)
+    return _by_spend(
+        [
+            Standing(owner, owner, caps_of(budgets.get(owner)), used.get(owner, _NOTHING))
+            for owner in budgets.keys() | used.keys()
+        ]
+    )
+
+
+def standing_of_people(session: Session, owner: str) -> list[Standing]:
+    """Those with caps of their own or with usage this month, each under their spender."""
+    today = utc_now().date()
+    found = session.scalars(
+        select(Budget).where(Budget.owner == owner, Budget.subject != WHOLE_OWNER)
+    )
+    budgets = {budget.subject: budget for budget in found}
+    default = budgets.pop(EACH_USER, None)
+    theirs = (DailyUsage.owner == owner, DailyUsage.spender != VISITORS)
+    used = spent_by(session, today, DailyUsage.spender, *theirs)
+    named = select(DailyUsage.spender, func.max(DailyUsage.user_name)).group_by(DailyUsage.spender)
+    this_month = named.where(*theirs, DailyUsage.day >= today.replace(day=1))
+    names = {subject: budget.user_name or "" for subject, budget in budgets.items()}
+    names |= {spender: name for spender, name in session.execute(this_month)}
+    return _by_spend(
+        [
+            Standing(
+                spender,
+                name,
+                caps_of(default, budgets.get(spender)),
+                used.get(spender, _NOTHING),
+                has_own_caps=spender in budgets,
+            )
+            for spender, name in names.items()
+        ]
+    )
+
+
+def _by_spend(standings: list[Standing]) -> list[Standing]:
+    return sorted(standings, key=lambda one: ([-one.used[kind] for kind in KINDS], one.name))

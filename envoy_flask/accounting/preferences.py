@@ -1,0 +1,51 @@
+"""Saving an owner's settings."""
+
+from typing import Annotated
+
+from pydantic import Field
+from sqlalchemy.orm import Session
+
+from envoy_flask.accounting.entered import Entered
+from envoy_flask.errors import Conflict
+from envoy_flask.models.preference import Preferences, preferences_of
+from envoy_flask.models.store import take_turns
+
+_Days = Annotated[int, Field(ge=1, le=36_500)]
+_Minutes = Annotated[int, Field(ge=1, le=366 * 24 * 60)]
+
+
+class OwnerSettings(Entered):
+    """All of an owner's settings. One that is left out is switched off."""
+
+    approval_expiry_minutes: _Minutes | None = None
+    assistants_only: bool = False
+    chat_retention_days: _Days | None = None
+    ledger_retention_days: _Days | None = None
+    revision: int | None = None
+    """The one that was edited. Without it, the last save wins."""
+
+
+def settings_of(saved: Preferences) -> OwnerSettings:
+    seconds = saved.approval_expiry_seconds
+    return OwnerSettings.model_construct(
+        approval_expiry_minutes=seconds and seconds // 60,
+        assistants_only=saved.assistants_only,
+        chat_retention_days=saved.chat_retention_days,
+        ledger_retention_days=saved.ledger_retention_days,
+        revision=saved.revision,
+    )
+
+
+def save(session: Session, owner: str, wanted: OwnerSettings) -> OwnerSettings:
+    take_turns(session, f"preferences:{owner}")
+    row = preferences_of(session, owner)
+    if wanted.revision not in (None, row.revision):
+        raise Conflict("Another admin changed these settings meanwhile, so yours were not saved.")
+    minutes = wanted.approval_expiry_minutes
+    row.approval_expiry_seconds = minutes and minutes * 60
+    row.assistants_only = wanted.assistants_only
+    row.chat_retention_days = wanted.chat_retention_days
+    row.ledger_retention_days = wanted.ledger_retention_days
+    row.revision += 1
+    session.add(row)
+    return settings_of(row)

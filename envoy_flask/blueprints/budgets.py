@@ -1,0 +1,139 @@
+"""The budget pages: an admin's for people and tools, an operator's for owners."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from flask import Blueprint, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from envoy_flask.accounting import limits
+from envoy_flask.accounting.caps import KINDS
+from envoy_flask.accounting.limits import Caps, HourlyLimit
+from envoy_flask.blueprints.access import admins, operators
+from envoy_flask.blueprints.current import person, rt
+from envoy_flask.blueprints.view import notify
+from envoy_flask.errors import BadInput, Missing
+from envoy_flask.models.budget import EACH_USER, WHOLE_OWNER
+from envoy_flask.models.usage import spender_of
+
+bp = Blueprint("budgets", __name__, url_prefix="/budgets")
+
+_MOST_PEOPLE = 50
+
+
+@bp.get("")
+@admins
+@operators
+def index() -> ResponseReturnValue:
+    if not person().is_admin:
+        return redirect(url_for(".owners"))
+    owner = person().owner
+    with rt.store.read() as session:
+        whole = limits.standing_of_owner(session, owner)
+        default = limits.saved_caps(session, owner, EACH_USER)
+        people = limits.standing_of_people(session, owner)
+    return render_template(
+        "envoy/budgets/people.html",
+        kinds=KINDS,
+        whole=whole,
+        default=dict(default),
+        standings=[one for at, one in enumerate(people) if at < _MOST_PEOPLE or one.has_own_caps],
+        spenders=len(people),
+        members=list(_members().items()),
+    )
+
+
+@bp.route("/users", methods=["GET", "POST"])
+@admins
+def each_user() -> ResponseReturnValue:
+    about = "Each user has these caps to themselves. A blank field is no cap."
+    return _edit_caps(person().owner, EACH_USER, "Caps for each user", about, ".index")
+
+
+@bp.route("/person", methods=["GET", "POST"])
+@admins
+def one_person() -> ResponseReturnValue:
+    owner, spender = person().owner, request.args.get("key", "")
+    with rt.store.read() as session:
+        standings = limits.standing_of_people(session, owner)
+    names = {standing.key: standing.name for standing in standings} | _members()
+    if spender not in names:
+        raise Missing("There is no such person here. Choose one on the Budgets page.")
+    about = "These replace the caps that each user has. A blank field keeps that one."
+    name = names[spender]
+    return _edit_caps(owner, spender, f"Caps for {name}", about, ".index", name)
+
+
+@bp.get("/owners")
+@operators
+def owners() -> str:
+    with rt.store.read() as session:
+        standings = limits.standing_of_owners(session)
+    return render_template("envoy/budgets/owners.html", kinds=KINDS, standings=standings)
+
+
+@bp.route("/owner", methods=["GET", "POST"])
+@operators
+def one_owner() -> ResponseReturnValue:
+    owner = limits.owner_named(request.args.get("key", ""))
+    about = "All of this owner's users and visitors share these caps. A blank field is no cap."
+    return _edit_caps(owner, WHOLE_OWNER, f"Caps for the owner {owner}", about, ".owners")
+
+
+def _members() -> dict[str, str]:
+    return {spender_of(member.id): member.name for member in rt.people.of(person().owner)}
+
+
+def _edit_caps(
+    owner: str, subject: str, title: str, about: str, back: str, user_name: str | None = None
+) -> ResponseReturnValue:
+    def form(values: Mapping[str, Any], errors: Mapping[str, str]) -> str:
+        shown = {"title": title, "about": about, "back": url_for(back)}
+        return render_template("envoy/budgets/caps.html", values=values, errors=errors, **shown)
+
+    if request.method != "POST":
+        with rt.store.read() as session:
+            saved = limits.saved_caps(session, owner, subject)
+        return form(dict(saved), {})
+    try:
+        caps = Caps.from_form(request.form)
+    except BadInput as refusal:
+        return form(request.form, refusal.fields), refusal.status
+    with rt.store.write() as session:
+        limits.set_caps(session, owner, subject, caps, user_name)
+    notify("Caps saved. They apply from the next step.")
+    return redirect(url_for(back), 303)
+
+
+@bp.get("/tools")
+@admins
+def tools() -> str:
+    return _tools_page({})
+
+
+@bp.post("/tools")
+@admins
+def limit_tool() -> ResponseReturnValue:
+    owner, tool = person().owner, request.form.get("tool", "")
+    installed = rt.catalog.inventory(owner).tools
+    try:
+        limit = HourlyLimit.from_form(request.form)
+        with rt.store.write() as session:
+            limits.set_hourly_limit(session, owner, tool, limit, installed)
+    except BadInput as refusal:
+        return _tools_page(refusal.fields), refusal.status
+    notify(f"The limit on {tool} is saved." if limit.calls_per_hour else f"{tool} has no limit.")
+    return redirect(url_for(".tools"), 303)
+
+
+def _tools_page(errors: Mapping[str, str]) -> str:
+    installed = sorted(rt.catalog.inventory(person().owner).tools)
+    with rt.store.read() as session:
+        hourly = limits.hourly_limits(session, person().owner)
+    return render_template(
+        "envoy/budgets/tools.html",
+        installed=installed,
+        hourly=hourly,
+        values=request.form or request.args,
+        errors=errors,
+    )
