@@ -109,6 +109,12 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_envoy_chat_visitor_id"), ["visitor_id"], unique=False)
 
     op.create_table(
+        "envoy_chore",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("due_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_envoy_chore")),
+    )
+    op.create_table(
         "envoy_ledger",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("at", sa.DateTime(), nullable=False),
@@ -586,6 +592,7 @@ def downgrade() -> None:
     op.drop_table("envoy_model")
     op.drop_table("envoy_member")
     op.drop_table("envoy_ledger")
+    op.drop_table("envoy_chore")
     op.drop_table("envoy_chat")
     op.drop_table("envoy_change")
     op.drop_table("envoy_budget")
