@@ -8,7 +8,8 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 
-from wsproto import ConnectionState, ConnectionType, WSConnection
+from wsproto import WSConnection
+from wsproto.connection import ConnectionState, ConnectionType
 from wsproto.events import AcceptConnection, CloseConnection, Event, Ping, Pong, TextMessage
 from wsproto.frame_protocol import FrameProtocol
 from wsproto.utilities import ProtocolError

@@ -1,5 +1,7 @@
 // What every page gets: times in the reader's zone, copy buttons, confirmations and menus.
 
+import "./sidebar.js";
+
 const TIME_FORMATS = {
   datetime: { dateStyle: "medium", timeStyle: "short" },
   date: { dateStyle: "medium" },

@@ -1,0 +1,41 @@
+"""Attachments and the files of results, for those who may see their chat."""
+
+import io
+import re
+
+from flask import Blueprint, Response, send_file
+from sqlalchemy import select
+from sqlalchemy.orm import undefer
+
+from envoy_flask.blueprints.access import visitors_too
+from envoy_flask.blueprints.current import person, rt
+from envoy_flask.errors import Missing
+from envoy_flask.live.display import IMAGE_TYPES
+from envoy_flask.models.attachment import Attachment
+from envoy_flask.models.chat import Chat
+
+bp = Blueprint("files", __name__)
+
+
+@bp.get("/chats/<chat_id>/files/<file_id>")
+@visitors_too
+def download(chat_id: str, file_id: str) -> Response:
+    mine = select(Attachment).join(Chat, Chat.id == Attachment.chat_id).where(Chat.of(person()))
+    wanted = mine.where(Chat.id == chat_id, Attachment.id == file_id)
+    with rt.store.read() as db:
+        file = db.scalar(wanted.options(undefer(Attachment.data)))
+    if file is None:
+        raise Missing("There is no such file in this chat.")
+
+    # Anything else, such as SVG, HTML or JavaScript, could run with this site's rights.
+    is_image = file.media_type in IMAGE_TYPES
+    response = send_file(
+        io.BytesIO(file.data),
+        mimetype=file.media_type if is_image else "application/octet-stream",
+        as_attachment=not is_image,
+        download_name=re.sub(r"[\x00-\x1f\x7f]", " ", file.name) or "file",
+        etag=file.id,
+    )
+    response.headers["Content-Security-Policy"] = "default-src 'none'; sandbox"
+    response.headers["Cache-Control"] = "private, no-cache"
+    return response

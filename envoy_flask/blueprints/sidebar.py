@@ -1,0 +1,36 @@
+"""The parts of the sidebar that change while a page is open."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from flask import Blueprint, render_template, request
+from sqlalchemy import select
+
+from envoy_flask.blueprints.current import person, rt, runtime
+from envoy_flask.models.chat import Chat
+from envoy_flask.turns import approvals
+
+bp = Blueprint("sidebar", __name__)
+
+RECENT_CHATS = 30
+
+
+class Sidebar:
+    @cached_property
+    def chats(self) -> Sequence[Chat]:
+        mine = select(Chat).where(Chat.of(person())).order_by(Chat.active_at.desc())
+        with rt.store.read() as db:
+            return db.scalars(mine.limit(RECENT_CHATS)).all()
+
+    @cached_property
+    def waiting_count(self) -> int:
+        return len(approvals.waiting_for(runtime(), person()))
+
+    @property
+    def current_chat_id(self) -> str | None:
+        return (request.view_args or {}).get("chat_id") or request.args.get("chat")
+
+
+@bp.get("/sidebar")
+def parts() -> str:
+    return render_template("envoy/sidebar_live.html")

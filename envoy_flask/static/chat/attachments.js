@@ -1,0 +1,95 @@
+// Files for the next message, by button, paste or drop. They are kept in the form's file input.
+
+import { showError } from "./forms.js";
+
+export class Attachments {
+  #form;
+  #input;
+  #files = [];
+
+  constructor(form) {
+    this.#form = form;
+    this.#input = form.elements.files;
+    this.#input.addEventListener("change", () => this.#add(this.#input.files));
+    form.addEventListener("paste", (event) => {
+      // A spreadsheet puts a picture of the cells beside their text, and the text is what is meant.
+      const { files, types } = event.clipboardData;
+      if (!files.length || (types.includes("text/plain") && types.includes("text/html"))) return;
+      event.preventDefault();
+      this.#add(files);
+    });
+    for (const type of ["dragover", "dragleave", "drop"]) {
+      document.addEventListener(type, (event) => {
+        if (!event.dataTransfer.types.includes("Files")) return;
+        event.preventDefault();
+        document.body.classList.toggle("dropping", type === "dragover");
+        if (type === "drop") this.#add(event.dataTransfer.files);
+      });
+    }
+  }
+
+  get files() {
+    return this.#files;
+  }
+
+  remove(files) {
+    this.#show(this.#files.filter((file) => !files.includes(file)));
+  }
+
+  /** Say so if the chosen model cannot take one of the files. */
+  check() {
+    showError(this.#files.map((file) => this.#objection(file)).find(Boolean));
+  }
+
+  #add(files) {
+    const { maxFiles } = this.#form.dataset;
+    const kept = [...this.#files];
+    const objections = [];
+    for (const file of files) {
+      const isFull = kept.length >= maxFiles;
+      const objection = isFull ? `A message takes at most ${maxFiles} files.` : this.#objection(file);
+      if (objection) objections.push(objection);
+      else kept.push(file);
+    }
+    this.#show(kept);
+    showError([...new Set(objections)].join(" "));
+  }
+
+  #objection({ name, size, type }) {
+    const { maxBytes } = this.#form.dataset;
+    if (size > maxBytes) return `${name} is over the limit of ${+(maxBytes / 2 ** 20).toFixed(2)} MB.`;
+    const { takes, label } = (this.#form.elements.model?.selectedOptions[0] ?? this.#form).dataset;
+    const isImage = /^image\/(png|jpeg|gif|webp)$/.test(type);
+    const [kind, plural] = isImage ? ["image", "images"] : type === "application/pdf" ? ["pdf", "PDFs"] : [];
+    if (!kind || !takes || takes.includes(kind)) return null;
+    return `${label} cannot read ${plural}, such as ${name}. Choose a model that can.`;
+  }
+
+  #show(files) {
+    this.#files = files;
+    const transfer = new DataTransfer();
+    for (const file of files) transfer.items.add(file);
+    this.#input.files = transfer.files;
+    const list = this.#form.querySelector("[data-files]");
+    list.replaceChildren(...files.map((file) => this.#chip(file)));
+    list.hidden = !files.length;
+  }
+
+  #chip(file) {
+    const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
+    const remove = make("button", {
+      type: "button",
+      className: "button quiet small square",
+      textContent: "✕",
+      ariaLabel: `Remove ${file.name}`,
+      onclick: () => {
+        this.remove([file]);
+        this.check();
+        this.#form.elements.text.focus();
+      },
+    });
+    const chip = make("li", { className: "file" });
+    chip.append(make("bdi", { className: "truncate", textContent: file.name }), remove);
+    return chip;
+  }
+}

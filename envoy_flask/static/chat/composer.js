@@ -1,0 +1,49 @@
+// The box that a message is written in, on the first page and in a chat.
+
+import { Attachments } from "./attachments.js";
+import { showError, submit } from "./forms.js";
+
+const BUSY = {
+  responding: "A reply is being written. Wait for it, or press Stop; your text stays here.",
+  waiting: "A call is waiting for a decision. Settle it or press Stop; your text stays here.",
+};
+
+/** `chat` is null on the first page. `sent` is called once the server has taken a message. */
+export function setUpComposer(form, chat, sent) {
+  const { text, model, toolset } = form.elements;
+  const attachments = new Attachments(form);
+
+  text.addEventListener("keydown", (event) => {
+    // Safari ends a composition before the Enter that confirms it, and marks that key as 229.
+    if (event.key !== "Enter" || event.isComposing || event.keyCode === 229 || event.shiftKey) return;
+    event.preventDefault();
+    if (event.altKey) document.execCommand("insertText", false, "\n");
+    else if (text.value.trim() || attachments.files.length) form.requestSubmit();
+  });
+
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    const isOpener = event.submitter?.name === "opener";
+    const [typed, files] = [text.value, attachments.files];
+    if (chat && !isOpener && !typed.trim() && !files.length) return text.focus();
+    if (chat && BUSY[chat.dataset.state]) return showError(BUSY[chat.dataset.state]);
+
+    const answer = await submit(form, event.submitter);
+    if (!answer) return;
+    // Whatever was typed while the message was on its way is the start of the next one.
+    if (!isOpener && text.value.startsWith(typed)) text.value = text.value.slice(typed.length);
+    attachments.remove(files);
+    if (answer.url) return location.assign(answer.url);
+    text.focus();
+    sent();
+  });
+
+  model?.addEventListener("change", () => {
+    attachments.check();
+    const suggested = model.selectedOptions[0].dataset.toolset;
+    if ([...(toolset?.options ?? [])].some(({ value }) => value === suggested)) toolset.value = suggested;
+    for (const openers of document.querySelectorAll(".openers[data-model]")) {
+      openers.hidden = openers.dataset.model !== model.value;
+    }
+  });
+}

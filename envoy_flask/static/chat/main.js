@@ -1,0 +1,77 @@
+// Starts the chat's page, or just the composer on the first page.
+
+import { setUpComposer } from "./composer.js";
+import { Connection } from "./connection.js";
+import { post, showError, submit } from "./forms.js";
+import { News } from "./news.js";
+import { Transcript } from "./transcript.js";
+
+const chat = document.querySelector("[data-chat]");
+const composer = document.querySelector("[data-composer]");
+
+if (chat?.hasAttribute("data-latest")) startChat();
+else if (composer && !chat) setUpComposer(composer, null);
+
+function startChat() {
+  const transcript = new Transcript(chat);
+  const news = new News(chat);
+  const picker = composer.elements.model;
+  const banner = (name) => chat.querySelector(`[data-banner=${name}]`);
+  let model = picker?.value;
+
+  function show(frame) {
+    const title = document.querySelector("[data-chat-title]");
+    const usage = document.querySelector("[data-chat-usage]");
+    const isRetitled = title && title.textContent !== frame.title;
+    const changed = isRetitled || chat.dataset.state !== frame.state;
+    const stopHadFocus = document.activeElement.matches(".stop");
+    if (isRetitled) {
+      document.title = document.title.replace(/^.*(?= · )/, () => frame.title);
+      title.textContent = frame.title;
+    }
+    if (usage) usage.innerHTML = frame.usage;
+    if (picker && frame.model !== model) picker.value = model = frame.model;
+    Object.assign(chat.dataset, { revision: frame.revision, state: frame.state });
+    chat.toggleAttribute("data-stopping", frame.stopping);
+    if (stopHadFocus && frame.state === "idle") composer.elements.text.focus();
+
+    transcript.show(frame);
+    news.report(frame.messages);
+    if (changed) chat.dispatchEvent(new Event("envoy:chat-changed", { bubbles: true }));
+  }
+
+  const connection = new Connection(chat, {
+    frame(frame) {
+      if ("delayed" in frame) banner("delayed").hidden = !frame.delayed;
+      if (frame.messages) show(frame);
+      if (frame.reply) {
+        transcript.patch(`text-${frame.reply}`, frame.text);
+        transcript.patch(`reasoning-${frame.reply}`, frame.reasoning);
+      }
+    },
+    offline: (isOffline) => (banner("offline").hidden = !isOffline),
+    refused: showError,
+  });
+
+  setUpComposer(composer, chat, () => {
+    transcript.follow();
+    connection.poll();
+  });
+
+  chat.addEventListener("submit", async (event) => {
+    if (event.defaultPrevented) return;
+    event.preventDefault();
+    await submit(event.target, event.submitter);
+    connection.poll();
+  });
+
+  // At once, so that Retry uses it too. In mid-turn, it waits to go with the next message.
+  picker?.addEventListener("change", async () => {
+    if (chat.dataset.state !== "idle" || composer.elements.files.files.length) return;
+    const body = new URLSearchParams({ model: picker.value });
+    if (!(await post(`${chat.dataset.url}/model`, body))) picker.value = model;
+  });
+
+  // A phone's keyboard would cover the chat, and a panel must not take the focus from its host.
+  if (matchMedia("(pointer: fine)").matches && window === top) composer.elements.text.focus();
+}

@@ -1,0 +1,32 @@
+// Keeps the sidebar's chats and its count of approvals current.
+// Dispatches "envoy:approvals" on the document when that count changes.
+
+import { morphChildren, parse } from "./morph.js";
+
+const POLL_MS = 4000;
+const live = document.querySelector("[data-sidebar]");
+const count = () => live.querySelector("[data-count]")?.dataset.count;
+let timer;
+
+async function refresh() {
+  clearTimeout(timer);
+  if (document.hidden) return;
+  try {
+    const response = await fetch(live.dataset.sidebar, { headers: { Accept: "application/json" } });
+    if (response.ok) {
+      const before = count();
+      morphChildren(live, parse(await response.text()));
+      if (count() !== before) document.dispatchEvent(new Event("envoy:approvals"));
+    }
+  } catch {
+    // Offline. The next poll tries again.
+  }
+  clearTimeout(timer);
+  timer = setTimeout(refresh, POLL_MS);
+}
+
+if (live) {
+  timer = setTimeout(refresh, POLL_MS);
+  document.addEventListener("visibilitychange", refresh);
+  document.addEventListener("envoy:chat-changed", refresh);
+}
