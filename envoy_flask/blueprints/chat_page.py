@@ -57,7 +57,9 @@ def body_context(chat_id: str) -> dict[str, Any]:
 
 def render_chat(chat_id: str, error: str | None = None) -> str:
     draft = request.form.get("text", "")
-    return render_template("envoy/chat/show.html", **body_context(chat_id), error=error, draft=draft)
+    return render_template(
+        "envoy/chat/show.html", **body_context(chat_id), error=error, draft=draft
+    )
 
 
 def carry_out(chat_id: str, action: Callable[[], object]) -> ResponseReturnValue:

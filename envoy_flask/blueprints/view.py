@@ -10,6 +10,7 @@ from flask import current_app, request, session, url_for
 from envoy_flask.blueprints import forgery
 from envoy_flask.blueprints.access import access_of
 from envoy_flask.blueprints.current import person_or_none, rt
+from envoy_flask.blueprints.sidebar import Sidebar
 
 _NOTICES_KEY = "envoy_notices"
 
@@ -65,6 +66,7 @@ class View:
     def __init__(self) -> None:
         self.person = person_or_none()
         self.standalone = rt.standalone
+        self.sidebar = Sidebar()
 
     @property
     def csrf_token(self) -> str:

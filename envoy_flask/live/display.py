@@ -10,7 +10,17 @@ from markupsafe import Markup, escape
 from envoy_flask.live.markdown import render_markdown as markdown
 from envoy_flask.providers.failures import advice
 
-__all__ = ["IMAGE_TYPES", "advice", "cost", "duration", "markdown", "number", "reveal", "size", "text"]
+__all__ = [
+    "IMAGE_TYPES",
+    "advice",
+    "cost",
+    "duration",
+    "markdown",
+    "number",
+    "reveal",
+    "size",
+    "text",
+]
 
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 """Those that are safe to show in the page."""
