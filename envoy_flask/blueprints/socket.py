@@ -1,58 +1,69 @@
 """The socket that keeps a chat's page up to date."""
 
-from collections.abc import Iterator
+import time
 from contextlib import suppress
 
 from flask import Blueprint, Response, request
-from wsproto.utilities import ProtocolError
+from flask_sock import Sock
+from simple_websocket import ConnectionClosed, Server
+from wsproto.utilities import RemoteProtocolError
 
 from envoy_flask.blueprints.access import visitors_too
 from envoy_flask.blueprints.chat_page import chat_url, read
-from envoy_flask.blueprints.current import rt, runtime
-from envoy_flask.errors import BadInput, Unavailable
+from envoy_flask.blueprints.current import person, rt, runtime
+from envoy_flask.errors import Unavailable
 from envoy_flask.live.frames import Painter, encode
-from envoy_flask.live.hub import Hub
-from envoy_flask.live.websocket import WebSocket, packet
+from envoy_flask.live.line import Line
+from envoy_flask.turns import chats
 
 bp = Blueprint("socket", __name__)
+sock = Sock()
 
+HEARTBEAT_SECONDS = 25
 # The page then reconnects, and so has to show again that it may watch.
 LIFETIME_SECONDS = 15 * 60
 
 
-@bp.route("/chats/<chat_id>/live", websocket=True)
-@visitors_too
-def live(chat_id: str) -> Response:
-    """The first frame holds what changed after the revision `since`, or the whole last page."""
+@bp.before_request
+def prepare() -> None:
+    """Refuse while HTTP can still say why, and then hand flask-sock a `Line`."""
     rt.hub.check_room()
-    snapshot, url = read(chat_id), chat_url(chat_id)
-    socket = _upgrade()
-    first_frame = [packet(encode(Painter(runtime(), url).frame(snapshot)))]
-    # The server iterates after the request has ended, so the socket holds none of its resources.
-    body = _serve(rt.hub, socket, first_frame, chat_id, url, snapshot.chat.revision)
-    return Response(body, direct_passthrough=True)
-
-
-def _serve(
-    hub: Hub, socket: WebSocket, first_frame: list[bytes], chat_id: str, url: str, revision: int
-) -> Iterator[bytes]:
-    try:
-        socket.accept()
-        socket.send(first_frame.pop())
-        with suppress(Unavailable), hub.watch(socket, chat_id, url, revision):
-            socket.hold(LIFETIME_SECONDS)
-    finally:
-        socket.close()
-    # The server's own answer now meets a closed connection, which it takes for a client gone.
-    yield b""
-
-
-def _upgrade() -> WebSocket:
-    connection = request.environ.get("gunicorn.socket") or request.environ.get("werkzeug.socket")
-    if connection is None:
+    chats.get(runtime(), person(), (request.view_args or {})["chat_id"])
+    environ = request.environ
+    key = next((key for key in ("werkzeug.socket", "gunicorn.socket") if key in environ), None)
+    if key is None:
         raise Unavailable("This server cannot hold a socket. Use gunicorn, or poll for frames.")
-    headers = [(name.encode(), value.encode("latin-1")) for name, value in request.headers]
+    environ[key] = Line(environ[key])
+    # Compression would cost each socket a zlib state, and each frame a pass for each socket.
+    environ.pop("HTTP_SEC_WEBSOCKET_EXTENSIONS", None)
+
+
+@bp.errorhandler(RemoteProtocolError)
+def refuse_handshake(error: RemoteProtocolError) -> Response:
+    return Response(f"This is not a websocket handshake: {error}.", 400, mimetype="text/plain")
+
+
+@sock.route("/chats/<chat_id>/live", bp=bp)  # type: ignore[untyped-decorator]
+@visitors_too
+def live(socket: Server, chat_id: str) -> None:
+    """The first frame holds what changed after the revision `since`, or the whole last page."""
+    socket.max_message_size = 1024
+    rt.db.session.remove()
     try:
-        return WebSocket(connection, headers)
-    except ProtocolError as error:
-        raise BadInput(f"This is not a websocket handshake: {error}.") from None
+        revision = _catch_up(socket, chat_id)
+        with suppress(Unavailable), rt.hub.watch(socket.sock, chat_id, chat_url(chat_id), revision):
+            end = time.monotonic() + LIFETIME_SECONDS
+            while time.monotonic() < end:
+                if socket.receive(HEARTBEAT_SECONDS) is None:
+                    # A page's script cannot see pings, and has to notice a dead line too.
+                    socket.send("{}")
+    finally:
+        with suppress(ConnectionClosed):
+            socket.close()
+        socket.sock.close()
+
+
+def _catch_up(socket: Server, chat_id: str) -> int:
+    snapshot = read(chat_id)
+    socket.send(encode(Painter(runtime(), chat_url(chat_id)).frame(snapshot)))
+    return snapshot.chat.revision

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from sqlalchemy import case, func, select
 
 from envoy_flask.live.frames import Frame, Painter, encode, patch_frame
+from envoy_flask.live.line import Line, packet
 from envoy_flask.live.snapshot import read_changes
-from envoy_flask.live.websocket import WebSocket, packet
 from envoy_flask.models.chat import Chat, Message
 from envoy_flask.models.store import Store
 
@@ -23,20 +23,20 @@ class Channel:
         self.chat_id = chat_id
         self.painter = Painter(rt, url)
         self.revision = revision
-        self.sockets: set[WebSocket] = set()
-        self._newcomers: set[WebSocket] = set()
+        self.sockets: set[Line] = set()
+        self._newcomers: set[Line] = set()
         self.length_at_last_poll = 0
 
     @property
     def is_empty(self) -> bool:
         return not self.sockets and not self._newcomers
 
-    def add(self, socket: WebSocket, revision: int) -> None:
+    def add(self, socket: Line, revision: int) -> None:
         """It gets no patch before `refresh` has given it the text that patches apply to."""
         self._newcomers.add(socket)
         self.revision = min(self.revision, revision)
 
-    def remove(self, socket: WebSocket) -> None:
+    def remove(self, socket: Line) -> None:
         self.sockets.discard(socket)
         self._newcomers.discard(socket)
 
@@ -63,7 +63,7 @@ class Channel:
         if frame:
             data = packet(encode(frame))
             for socket in self.sockets:
-                socket.send(data)
+                socket.sendall(data)
 
     def close(self) -> None:
         self.painter.reply = None

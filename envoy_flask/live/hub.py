@@ -17,7 +17,7 @@ from sqlalchemy import select
 from envoy_flask.errors import Unavailable
 from envoy_flask.live.bus import Topic
 from envoy_flask.live.channel import Channel, follow_saved_text
-from envoy_flask.live.websocket import WebSocket
+from envoy_flask.live.line import Line
 from envoy_flask.models.chat import Chat
 from envoy_flask.models.store import OUTAGES
 
@@ -61,7 +61,7 @@ class Hub:
             )
 
     @contextmanager
-    def watch(self, socket: WebSocket, chat_id: str, url: str, revision: int) -> Iterator[None]:
+    def watch(self, socket: Line, chat_id: str, url: str, revision: int) -> Iterator[None]:
         """Feed a socket that is up to date as of `revision`. Raises `Unavailable` when full."""
         with self._lock:
             self.check_room()
@@ -91,7 +91,7 @@ class Hub:
         self._errands.append(errand)
         self._wake.set()
 
-    def _add(self, socket: WebSocket, chat_id: str, url: str, revision: int) -> None:
+    def _add(self, socket: Line, chat_id: str, url: str, revision: int) -> None:
         # One app can be reached under several prefixes, and frames hold links.
         channels = self._channels.setdefault(chat_id, {})
         if url not in channels:
@@ -99,7 +99,7 @@ class Hub:
         channels[url].add(socket, revision)
         self._stale[channels[url]] = None
 
-    def _remove(self, socket: WebSocket, chat_id: str, url: str) -> None:
+    def _remove(self, socket: Line, chat_id: str, url: str) -> None:
         channels = self._channels[chat_id]
         channels[url].remove(socket)
         if channels[url].is_empty:

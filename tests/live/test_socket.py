@@ -7,19 +7,11 @@ from sqlalchemy import event
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
+from envoy_flask.live.line import MAX_BACKLOG_BYTES, Line, packet
 from envoy_flask.live.markdown import MarkdownStream
-from envoy_flask.live.websocket import MAX_BACKLOG_BYTES, WebSocket, packet
 from envoy_flask.turns import chats
 from tests.support.provider_server import Reply
 from tests.support.waiting import until
-
-HANDSHAKE = [
-    (b"Host", b"localhost"),
-    (b"Connection", b"Upgrade"),
-    (b"Upgrade", b"websocket"),
-    (b"Sec-WebSocket-Version", b"13"),
-    (b"Sec-WebSocket-Key", b"AAAAAAAAAAAAAAAAAAAAAA=="),
-]
 
 
 @pytest.fixture
@@ -124,12 +116,11 @@ def test_socket_closes_when_its_chat_or_process_ends(site, watch, cause):
 def test_a_client_that_stops_reading_is_dropped_without_being_waited_for():
     ours, theirs = socket.socketpair()
     with ours, theirs:
-        server = WebSocket(ours, HANDSHAKE)
-        server.accept()
-        server.send(packet("x" * 8 * MAX_BACKLOG_BYTES))
-        server.send(packet("One large frame is not held against it"))
+        server = Line(ours)
+        server.sendall(packet("x" * 8 * MAX_BACKLOG_BYTES))
+        server.sendall(packet("One large frame is not held against it"))
         assert server.is_behind
         for _ in range(12):
-            server.send(packet("x" * (MAX_BACKLOG_BYTES // 10)))
+            server.sendall(packet("x" * (MAX_BACKLOG_BYTES // 10)))
         assert server.closed
         assert not server.is_behind

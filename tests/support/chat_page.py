@@ -33,7 +33,7 @@ def wire(amount: int) -> dict:
 @tool(access="read")
 def report() -> Result:
     """Return more than a card holds, and files."""
-    files = [File("chart.png", "image/png", PNG), File("page.html", "text/html", b"<script>")]
+    files = [File(PNG, "image/png", "chart.png"), File(b"<script>", "text/html", "page.html")]
     return Result("\0" + "x" * 10_000 + "the end", files=files)
 
 
