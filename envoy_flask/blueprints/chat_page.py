@@ -41,14 +41,14 @@ def body_context(chat_id: str) -> dict[str, Any]:
     models = rt.roster.offered(chat.owner)
     choice = next((choice for choice in models if choice.id == chat.model), None)
     assistant = rt.catalog.assistant(chat.owner, chat.assistant) if chat.assistant else None
-    may_switch = not (chat.assistant or person().is_visitor or rt.catalog.assistants_only(person()))
+    is_fixed = person().is_visitor or (chat.assistant and rt.catalog.assistants_only(person()))
     return {
         "chat": chat,
         "url": url,
         "frame": Painter(runtime(), url, csrf_token()).frame(snapshot),
         "is_latest": "before" not in request.args,
         "choice": choice,
-        "models": models if may_switch else [],
+        "models": [] if is_fixed else models,
         "assistant": assistant,
         "openers": assistant.openers if assistant else choice.model.openers if choice else (),
         "settings": rt.settings,
