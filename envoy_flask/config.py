@@ -68,6 +68,7 @@ class Settings(BaseModel):
 
     max_message_chars: PositiveInt = 200_000
     max_reply_chars: PositiveInt = 1_000_000
+    max_reply_seconds: Seconds = 3600
     max_body_bytes: PositiveInt = 2 * MB
     max_attachment_bytes: PositiveInt = 20 * MB
     max_attachments: PositiveInt = 5

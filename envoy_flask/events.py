@@ -24,7 +24,7 @@ class Event:
     """Given to the `envoy_event` hook once what it tells of is committed."""
 
     type: str
-    """`turn.started`, `turn.finished`, or `call.` and the ledger's word for what happened."""
+    """`turn.started`, `turn.finished`, `chat.deleted`, or `call.` and the ledger's event."""
     at: datetime
     chat_id: str
     owner: str

@@ -7,8 +7,10 @@ from flask import Flask, request_started
 from flask_sqlalchemy import SQLAlchemy
 
 from envoy_flask.blueprints import build_blueprint
+from envoy_flask.cli import commands
 from envoy_flask.errors import SetupError
 from envoy_flask.host import Host
+from envoy_flask.host_migrations import hide_tables_from_host_migrations
 from envoy_flask.runtime import Runtime
 
 
@@ -75,6 +77,8 @@ class Envoy:
 
         rt = app.extensions["envoy"] = Runtime(app, db, host, **options)
         app.register_blueprint(build_blueprint(), url_prefix=rt.url_prefix)
+        app.cli.add_command(commands)
+        hide_tables_from_host_migrations(app)
         # Any request will do: work left by a dead process must not wait for a visit to Envoy.
         request_started.connect(_start, app)
 

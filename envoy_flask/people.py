@@ -1,6 +1,6 @@
 """Who belongs to an owner: the host's list if it gives one, else those whom Envoy has seen."""
 
-from sqlalchemy import select
+from sqlalchemy import delete, select
 
 from envoy_flask.host import Host, Person
 from envoy_flask.models.member import Member
@@ -25,6 +25,11 @@ class People:
         if len(self._noted) >= _REMEMBERED:
             self._noted.clear()
         self._noted.add(key)
+
+    def drop(self, user_id: str) -> None:
+        with self._store.write() as session:
+            session.execute(delete(Member).where(Member.user_id == user_id))
+        self._noted = {key for key in self._noted.copy() if key[1] != user_id}
 
     def of(self, owner: str) -> list[Person]:
         """Each freshly loaded, by name. Needs an app context."""

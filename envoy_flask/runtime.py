@@ -4,27 +4,24 @@ import atexit
 import os
 import threading
 from collections.abc import Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from flask import Flask
 from flask_sqlalchemy import SQLAlchemy
 
+from envoy_flask.catalog import Catalog
+from envoy_flask.catalog.roster import Roster
 from envoy_flask.config import Settings, lookup
 from envoy_flask.errors import SetupError
 from envoy_flask.host import Host
 from envoy_flask.live.bus import Bus
 from envoy_flask.live.drafts import Drafts
+from envoy_flask.live.hub import Hub
 from envoy_flask.models import schema
 from envoy_flask.models.store import Store
 from envoy_flask.people import People
 from envoy_flask.tools.registry import Registry
-
-if TYPE_CHECKING:
-    from envoy_flask.catalog import Catalog
-    from envoy_flask.catalog.roster import Roster
-    from envoy_flask.live.hub import Hub
-    from envoy_flask.turns.runner import Runner
+from envoy_flask.turns.runner import Runner
 
 
 class Runtime:
@@ -52,35 +49,15 @@ class Runtime:
         self.people = People(host, self.store)
         installed = True if self.settings.plugins is None else self.settings.plugins
         self.registry = Registry(app, tools, toolsets, providers, installed)
+        self.catalog = Catalog(self)
+        self.roster = Roster(self)
         self.drafts: Drafts = {}
         self.bus = Bus()
+        self.hub = Hub(self)
+        self.runner = Runner(self)
         self._schema_is_current = False
         self._started_in: int | None = None
         self._starting = threading.Lock()
-
-    @cached_property
-    def catalog(self) -> "Catalog":
-        from envoy_flask.catalog import Catalog
-
-        return Catalog(self)
-
-    @cached_property
-    def roster(self) -> "Roster":
-        from envoy_flask.catalog.roster import Roster
-
-        return Roster(self)
-
-    @cached_property
-    def hub(self) -> "Hub":
-        from envoy_flask.live.hub import Hub
-
-        return Hub(self)
-
-    @cached_property
-    def runner(self) -> "Runner":
-        from envoy_flask.turns.runner import Runner
-
-        return Runner(self)
 
     @property
     def command(self) -> str:
@@ -123,5 +100,6 @@ class Runtime:
     def drain(self) -> None:
         """Take no new work, hand steps over, and wait for the calls that are running."""
         atexit.unregister(self.drain)
+        self.hub.close()
         self.runner.drain()
         self.bus.close()

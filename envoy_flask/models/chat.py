@@ -16,6 +16,7 @@ class Chat(Base):
     __tablename__ = "envoy_chat"
     __table_args__ = (
         Index(None, "user_id", "owner", "active_at"),
+        Index(None, "owner", "active_at"),
         Index(None, "state", "user_id"),
     )
 

@@ -3,18 +3,31 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Index
+from sqlalchemy import Index, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from envoy_flask.models.base import Base, Serial
 
 
+def _where(condition: str) -> dict[str, Any]:
+    return {"sqlite_where": text(condition), "postgresql_where": text(condition)}
+
+
 class LedgerEntry(Base):
     __tablename__ = "envoy_ledger"
     __table_args__ = (
-        Index(None, "owner", "id"),
         Index(None, "owner", "at"),
-        Index(None, "owner", "tool", "user_id", "at"),
+        Index(None, "owner", "tool", "at"),
+        Index(None, "owner", "user_id", "at"),
+        Index(None, "owner", "status", "at"),
+        Index(None, "owner", "actor_id", "at", **_where("actor_id IS NOT NULL")),
+        # These two hold all that the overview reads, so that it never visits the rows.
+        Index("ix_envoy_ledger_outcomes", "owner", "final", "at", "tool", "status"),
+        Index(
+            "ix_envoy_ledger_waits",
+            *("owner", "at", "tool", "waited_seconds"),
+            **_where("waited_seconds IS NOT NULL"),
+        ),
         {"sqlite_autoincrement": True},
     )
 
@@ -23,7 +36,7 @@ class LedgerEntry(Base):
     owner: Mapped[str]
     chat_id: Mapped[str] = mapped_column(index=True)
     call_id: Mapped[str] = mapped_column(index=True)
-    user_id: Mapped[str | None] = mapped_column(index=True)
+    user_id: Mapped[str | None]
     """The requester; None for a visitor."""
     user_name: Mapped[str]
     tool: Mapped[str]
@@ -36,7 +49,7 @@ class LedgerEntry(Base):
     status: Mapped[str]
     """The call's, after this event."""
     final: Mapped[bool] = mapped_column(default=False)
-    actor_id: Mapped[str | None] = mapped_column(index=True)
+    actor_id: Mapped[str | None]
     """The person who did it; None for the model or Envoy."""
     actor_name: Mapped[str | None]
     role: Mapped[str | None]

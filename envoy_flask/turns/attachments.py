@@ -19,14 +19,6 @@ _SIGNATURES = {
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
-def can_take(model: Model, file: Blob) -> bool:
-    if file.media_type == "application/pdf":
-        return model.pdfs
-    if file.media_type in _SIGNATURES:
-        return model.images
-    return file.media_type.startswith("text/") or file.media_type.endswith(("json", "xml"))
-
-
 def accept(files: Sequence[Blob], model: Model, settings: Settings) -> list[Blob]:
     """The files as they are to be stored, or a refusal that names the one at fault."""
     if len(files) > settings.max_attachments:
@@ -35,7 +27,7 @@ def accept(files: Sequence[Blob], model: Model, settings: Settings) -> list[Blob
         )
     accepted = [_identified(file, settings.max_attachment_bytes) for file in files]
     for file in accepted:
-        if not can_take(model, file):
+        if (file.is_pdf and not model.pdfs) or (file.is_image and not model.images):
             kind = "PDFs" if file.is_pdf else "images"
             raise BadInput(
                 f"{model.label or model.name} cannot read {kind}. "

@@ -8,6 +8,7 @@ from sqlalchemy import and_, select
 from envoy_flask.catalog.roster import Choice
 from envoy_flask.config import Settings
 from envoy_flask.errors import BadInput, Conflict, Missing, NotAllowed, TooLarge
+from envoy_flask.events import Event
 from envoy_flask.host import Person
 from envoy_flask.models.call import Call
 from envoy_flask.models.chat import Chat, Message
@@ -118,6 +119,7 @@ def erase(rt: "Runtime", chat_id: str, actor: Person | None = None) -> bool:
             if change.chat.state != "idle":
                 return False
             erase_chat(change.session, chat_id)
+            change.announce(Event("chat.deleted", change.now, chat_id, change.chat.owner))
     except Missing:
         pass
     return True

@@ -117,7 +117,7 @@ def _roles_for(rt: "Runtime", person: Person, call: Call, approve: bool) -> list
 
 
 def _checked_edit(rt: "Runtime", call: Call, given: dict[str, Any]) -> _Edit | None:
-    """Put new arguments to the schema and the rules, as the requester. None if they are the same."""
+    """Put new arguments to the schema and the rules, as the requester. None if unchanged."""
     with rt.store.read() as session:
         chat = session.get(Chat, call.chat_id)
     if chat is None:

@@ -9,11 +9,9 @@ from envoy_flask.models.attachment import Attachment
 from envoy_flask.models.call import Call
 from envoy_flask.models.chat import Message
 from envoy_flask.providers import messages as neutral
-from envoy_flask.providers.base import Model
-from envoy_flask.turns.attachments import can_take
 
 
-def history_before(session: Session, step: Message, model: Model) -> tuple[neutral.Message, ...]:
+def history_before(session: Session, step: Message) -> tuple[neutral.Message, ...]:
     """Every call in it has its result, as a step starts only when all earlier ones have settled."""
     calls: dict[int, list[Call]] = {}
     of_chat = select(Call).where(Call.chat_id == step.chat_id).order_by(Call.position)
@@ -33,22 +31,22 @@ def history_before(session: Session, step: Message, model: Model) -> tuple[neutr
     for row in session.execute(earlier.order_by(Message.id)):
         if row.role == "user":
             context = f"[The page that the user is on says: {row.context}]" if row.context else ""
-            said = _with_files([context, row.text], files.get(row.id, []), model)
-            history.append(neutral.UserMessage(*said))
+            text = "\n\n".join(filter(None, [context, row.text]))
+            history.append(neutral.UserMessage(text, tuple(files.get(row.id, ()))))
         else:
             exchanges = tuple(
-                _exchange(call, files.get(call.id, []), model) for call in calls.get(row.id, ())
+                _exchange(call, files.get(call.id, [])) for call in calls.get(row.id, ())
             )
             history.append(neutral.AssistantMessage(row.text, exchanges, row.model, row.opaque))
     return tuple(history)
 
 
-def _exchange(call: Call, files: list[neutral.Blob], model: Model) -> neutral.Exchange:
+def _exchange(call: Call, files: list[neutral.Blob]) -> neutral.Exchange:
     # The request stays as the model made it, since signatures may cover it. Notes say the rest.
-    text, taken = _with_files([call.model_text, *_notes(call)], files, model)
+    text = "\n\n".join([call.model_text, *_notes(call)])
     return neutral.Exchange(
         neutral.CallRequest(call.provider_id, call.tool, call.asked_arguments),
-        neutral.CallResult(text, call.status != "ok", taken),
+        neutral.CallResult(text, call.status != "ok", tuple(files)),
     )
 
 
@@ -61,16 +59,3 @@ def _notes(call: Call) -> list[str]:
         found = "took effect" if call.resolution["happened"] else "did not take effect"
         notes.append(f"[A person has checked: the call {found}. {call.resolution['note']}]")
     return notes
-
-
-def _with_files(
-    paragraphs: list[str], files: list[neutral.Blob], model: Model
-) -> tuple[str, tuple[neutral.Blob, ...]]:
-    """A chat may have moved to a model that cannot take a file. That one is told of it instead."""
-    notes = [
-        f"[The file {file.name!r} ({file.media_type}) is shown in the chat, but not to you.]"
-        for file in files
-        if not can_take(model, file)
-    ]
-    text = "\n\n".join(filter(None, [*paragraphs, *notes]))
-    return text, tuple(file for file in files if can_take(model, file))

@@ -34,7 +34,7 @@ class Observers:
         while event := self._events.get():
             try:
                 if any("envoy_event" in plugin.hooks for plugin in self._rt.registry.plugins):
-                    for plugin in self._rt.catalog.inventory(event.owner).plugins:
-                        plugin.announce(event)
+                    disabled = self._rt.catalog.disabled_plugins(event.owner)
+                    self._rt.registry.announce(event, disabled)
             except Exception:
                 log.exception("chat=%s %s was not announced", event.chat_id, event.type)

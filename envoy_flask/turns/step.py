@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from sqlalchemy import update
+
 from envoy_flask.accounting import budgets, usage
 from envoy_flask.errors import LimitReached, Missing, Refusal, SetupError
 from envoy_flask.live.drafts import Draft
@@ -111,8 +113,7 @@ class _Step:
         self.free = choice.model.demo
         briefing = brief(rt, self.chat)
         with rt.store.read() as session:
-            budgets.check_step(session, self.chat, choice.id, self.free)
-            history = history_before(session, self.message, choice.model)
+            history = history_before(session, self.message)
         whole = Request(
             choice.model.name,
             briefing.system,
@@ -121,11 +122,14 @@ class _Step:
             choice.model.options,
             first_step=self.message.step == 1,
             silence_seconds=rt.settings.provider_timeout_seconds,
+            max_reply_characters=rt.settings.max_reply_chars,
+            max_reply_seconds=rt.settings.max_reply_seconds,
         )
         fitted = fit(whole, choice.model.context_window)
         retries = 0
         while not self.lease.cancel.is_set() and not rt.runner.draining:
             self.notice = _left_out(fitted)
+            self._reserve(choice.id, 0 if self.free else estimate_tokens(fitted.request))
             try:
                 return self._stream(choice.provider, fitted.request)
             except ProviderError as error:
@@ -142,9 +146,21 @@ class _Step:
                     self._wait_to_retry(error, retries)
         return None
 
+    def _reserve(self, model_id: str, tokens: int) -> None:
+        """Check the caps, and note what is about to be spent where other steps will see it."""
+        if not self.free:
+            usage.warm_up()
+        ours = update(Message).where(
+            Message.id == self.message.id, Message.lease_token == self.lease.token
+        )
+        with self.rt.store.write() as session:
+            budgets.check_step(session, self.chat, model_id, self.free)
+            if not session.scalar(ours.values(input_estimate=tokens).returning(Message.id)):
+                raise Superseded
+        self.draft.input_estimate = tokens
+
     def _stream(self, provider: Provider, request: Request) -> Finish | None:
         draft, cancel = self.draft, self.lease.cancel
-        draft.input_estimate = 0 if self.free else estimate_tokens(request)
         room = self.rt.settings.max_reply_chars
         try:
             with self.rt.app.app_context():
@@ -264,7 +280,6 @@ class _Step:
                 raise Superseded
             write(change, message)
 
-        usage.warm_up()
         insist(self.rt, self.chat.id, while_held)
 
 
