@@ -99,6 +99,9 @@ def upgrade() -> None:
     with op.batch_alter_table("envoy_chat", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_envoy_chat_changed_at"), ["changed_at"], unique=False)
         batch_op.create_index(
+            batch_op.f("ix_envoy_chat_owner_active_at"), ["owner", "active_at"], unique=False
+        )
+        batch_op.create_index(
             batch_op.f("ix_envoy_chat_state_user_id"), ["state", "user_id"], unique=False
         )
         batch_op.create_index(
@@ -138,17 +141,35 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     with op.batch_alter_table("envoy_ledger", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_envoy_ledger_actor_id"), ["actor_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_envoy_ledger_call_id"), ["call_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_envoy_ledger_chat_id"), ["chat_id"], unique=False)
-        batch_op.create_index(batch_op.f("ix_envoy_ledger_owner_at"), ["owner", "at"], unique=False)
-        batch_op.create_index(batch_op.f("ix_envoy_ledger_owner_id"), ["owner", "id"], unique=False)
         batch_op.create_index(
-            batch_op.f("ix_envoy_ledger_owner_tool_user_id_at"),
-            ["owner", "tool", "user_id", "at"],
-            unique=False,
+            "ix_envoy_ledger_outcomes", ["owner", "final", "at", "tool", "status"], unique=False
         )
-        batch_op.create_index(batch_op.f("ix_envoy_ledger_user_id"), ["user_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_envoy_ledger_owner_actor_id_at"),
+            ["owner", "actor_id", "at"],
+            unique=False,
+            sqlite_where=sa.text("actor_id IS NOT NULL"),
+            postgresql_where=sa.text("actor_id IS NOT NULL"),
+        )
+        batch_op.create_index(batch_op.f("ix_envoy_ledger_owner_at"), ["owner", "at"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_envoy_ledger_owner_status_at"), ["owner", "status", "at"], unique=False
+        )
+        batch_op.create_index(
+            batch_op.f("ix_envoy_ledger_owner_tool_at"), ["owner", "tool", "at"], unique=False
+        )
+        batch_op.create_index(
+            batch_op.f("ix_envoy_ledger_owner_user_id_at"), ["owner", "user_id", "at"], unique=False
+        )
+        batch_op.create_index(
+            "ix_envoy_ledger_waits",
+            ["owner", "at", "tool", "waited_seconds"],
+            unique=False,
+            sqlite_where=sa.text("waited_seconds IS NOT NULL"),
+            postgresql_where=sa.text("waited_seconds IS NOT NULL"),
+        )
 
     op.create_table(
         "envoy_member",
