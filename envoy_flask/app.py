@@ -11,6 +11,7 @@ from flask_sqlalchemy import SQLAlchemy
 from werkzeug.exceptions import HTTPException
 from werkzeug.middleware.proxy_fix import ProxyFix
 
+from envoy_flask import serving
 from envoy_flask.blueprints import failures
 from envoy_flask.config import Settings
 from envoy_flask.errors import SetupError
@@ -74,6 +75,7 @@ def _announce(app: Flask) -> None:
     rt = app.extensions["envoy"]
     try:
         rt.check_schema()
+        serving.check_models(rt)
         if invitation := first_admin.invitation(rt, server_url=""):
             print(invitation, file=sys.stderr)
     except OUTAGES:

@@ -1,11 +1,12 @@
 """Running under gunicorn: enough threads and files for the sockets, and draining on SIGTERM.
 
-A host's own gunicorn configuration may import `post_worker_init` and `worker_exit`, or all of
-`envoy_flask.gunicorn_config`.
+A host's own gunicorn configuration may import the hooks `pre_fork`, `post_worker_init` and
+`worker_exit`, or all of `envoy_flask.gunicorn_config`.
 """
 
 import logging
 import math
+import multiprocessing
 import resource
 import signal
 import threading
@@ -13,6 +14,7 @@ from types import FrameType
 from typing import Any
 
 from envoy_flask.config import Settings
+from envoy_flask.errors import SetupError
 from envoy_flask.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -39,9 +41,42 @@ def options(settings: Settings) -> dict[str, Any]:
         "access_log_format": '%(h)s "%(m)s %(U)s" %(s)s %(B)s %(M)sms',
         # Its default path is shared by every gunicorn that the user runs.
         "control_socket_disable": True,
+        "pre_fork": pre_fork,
         "post_worker_init": post_worker_init,
         "worker_exit": worker_exit,
     }
+
+
+def check_models(rt: Runtime) -> None:
+    """Raise `SetupError` if ENVOY_MODELS names a provider that does not exist.
+
+    That can wake the plugins, whose threads must not be in a process that has yet to fork. So a
+    child does it.
+    """
+    if not rt.settings.models:
+        return
+    fork = multiprocessing.get_context("fork")
+    faults = fork.SimpleQueue()
+
+    def check() -> None:
+        try:
+            with rt.app.app_context():
+                rt.roster.check()
+        except SetupError as error:
+            faults.put(str(error))
+
+    _disconnect(rt)
+    child = fork.Process(target=check)
+    child.start()
+    child.join()
+    if not faults.empty():
+        raise SetupError(faults.get())
+
+
+def pre_fork(arbiter: Any, _worker: Any) -> None:
+    """Close the connections of a master that has loaded the app."""
+    if rt := _runtime_of(arbiter.app.callable):
+        _disconnect(rt)
 
 
 def post_worker_init(worker: Any) -> None:
@@ -50,9 +85,6 @@ def post_worker_init(worker: Any) -> None:
     if rt is None:
         log.warning("gunicorn's app does not lead to Envoy, so SIGTERM will not drain it early.")
         return
-    with rt.app.app_context():
-        # Connections made before the fork belong to the master.
-        rt.db.engine.dispose(close=False)
     _fit_sockets(rt, min(worker.cfg.threads, worker.cfg.worker_connections))
     rt.start()
     worker.envoy_drain = drain = _Drain(rt)
@@ -83,6 +115,13 @@ class _Drain(threading.Thread):
         # Never blocks: a second signal can interrupt the first one's handler.
         if self._unbegun.acquire(blocking=False):
             self.start()
+
+
+def _disconnect(rt: Runtime) -> None:
+    # A child must not inherit one: SQLite would believe that it holds its parent's locks.
+    rt.store.engine.dispose()
+    with rt.app.app_context():
+        rt.db.engine.dispose()
 
 
 def _runtime_of(app: Any) -> Runtime | None:

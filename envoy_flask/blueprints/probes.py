@@ -1,14 +1,17 @@
 """What a load balancer and a monitor ask for."""
 
-from flask import Blueprint
+import hmac
+
+from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
 from envoy_flask.blueprints.access import unguarded
 from envoy_flask.blueprints.current import rt
-from envoy_flask.errors import SetupError
+from envoy_flask.errors import Missing, NotSignedIn, Refusal, SetupError
 from envoy_flask.models.member import Member
 from envoy_flask.models.store import OUTAGES
+from envoy_flask.operations import metrics
 
 bp = Blueprint("probes", __name__)
 
@@ -26,3 +29,25 @@ def health() -> ResponseReturnValue:
     except OUTAGES:
         return {"error": "The database cannot be reached.", "type": "unavailable"}, 503
     return {"status": "delayed" if rt.bus.delayed else "ok"}
+
+
+@bp.get("/metrics")
+@unguarded
+def prometheus() -> ResponseReturnValue:
+    try:
+        _check_metrics_token()
+    except Refusal as refusal:
+        # Not the error page, which would send a scraper off to sign in.
+        return {"error": refusal.message, "type": refusal.type}, refusal.status
+    rt.check_schema()
+    with rt.store.read() as session:
+        return metrics.exposition(session), {"Content-Type": metrics.CONTENT_TYPE}
+
+
+def _check_metrics_token() -> None:
+    expected = rt.settings.metrics_token
+    if not expected:
+        raise Missing("Metrics are off. Set ENVOY_METRICS_TOKEN.")
+    sent = request.headers.get("Authorization", "").partition(" ")[2]
+    if not hmac.compare_digest(sent.encode(), expected.encode()):
+        raise NotSignedIn("Send ENVOY_METRICS_TOKEN as Authorization: Bearer TOKEN.")

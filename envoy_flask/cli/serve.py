@@ -30,6 +30,7 @@ def command(
     app = script.load_app()
     rt = app.extensions["envoy"]
     schema.upgrade(rt.store)
+    serving.check_models(rt)
     listener = _listen(host, port)
     url = _url_of(listener)
     click.echo(f"Envoy is at {rt.settings.public_url or url + rt.url_prefix}/")
@@ -38,6 +39,7 @@ def command(
     options = serving.options(rt.settings) | {
         "bind": f"fd://{listener.detach()}",
         "workers": workers,
+        "preload_app": True,
         "accesslog": "-" if access_log else None,
     }
     _Gunicorn(app, options | ({"threads": threads} if threads else {})).run()

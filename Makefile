@@ -1,0 +1,70 @@
+# `make run` needs only Python 3.11 or later. Everything it installs stays in this folder.
+
+PYTHON ?= python3
+PORT ?= 8000
+# The demo has an environment of its own, since tests install plugins that it must not offer.
+RUN := .venv-run
+DEV := .venv
+SHOP := plugins/envoy-flask-shop
+PLUGINS := $(patsubst %/pyproject.toml,%,$(wildcard plugins/*/pyproject.toml))
+PROJECTS := pyproject.toml $(PLUGINS:%=%/pyproject.toml)
+SOURCES := envoy_flask migrations wsgi.py $(wildcard plugins/*/*/__init__.py) $(wildcard benchmarks)
+
+# $(call install,ENVIRONMENT,REQUIREMENTS)
+install = $(1)/bin/uv pip install --quiet --python $(1)/bin/python --constraints constraints.txt $(2)
+
+.PHONY: run test lint format lock axe install-check clean
+
+run: $(RUN)/.installed
+	@exec $(RUN)/bin/envoy-flask serve --port $(PORT)
+
+test: $(DEV)/.installed axe
+	$(DEV)/bin/pytest -n 2 $(ARGS)
+
+lint: $(DEV)/.installed
+	$(DEV)/bin/ruff check
+	$(DEV)/bin/ruff format --check
+	$(DEV)/bin/mypy $(patsubst %/__init__.py,%,$(SOURCES))
+	$(foreach example,$(wildcard examples/*/),$(DEV)/bin/mypy $(example) &&) true
+	$(DEV)/bin/lint-imports
+
+format: $(DEV)/.installed
+	$(DEV)/bin/ruff check --fix
+	$(DEV)/bin/ruff format
+
+# Keeps the pins that still fit. ARGS=--upgrade moves them all.
+lock: $(DEV)/bin/uv
+	printf -- '-e %s\n' '.[postgres,redis]' $(PLUGINS:%=./%) | $(DEV)/bin/uv pip compile - --group dev \
+		--quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock" \
+		$(addprefix --no-emit-package ,envoy-flask $(notdir $(PLUGINS))) -o constraints.txt $(ARGS)
+
+# FROM is any of: wheel sdist git
+install-check: $(DEV)/.installed
+	$(DEV)/bin/python -m tests.installed $(FROM)
+
+# Without npm, the tests of accessibility are skipped.
+axe: $(if $(shell command -v npm),node_modules/axe-core/axe.min.js)
+
+node_modules/axe-core/axe.min.js:
+	-npm install --silent --no-save --no-package-lock --ignore-scripts --prefix . axe-core@4.14.1
+
+clean:
+	rm -rf $(RUN) $(DEV) node_modules dist
+
+$(RUN)/.installed: $(RUN)/bin/uv pyproject.toml $(SHOP)/pyproject.toml constraints.txt
+	@echo "Installing Envoy and the shop plugin into $(RUN)"
+	@$(call install,$(RUN),-e . -e $(SHOP))
+	@touch $@
+
+$(DEV)/.installed: $(DEV)/bin/uv $(PROJECTS) constraints.txt
+	@echo "Installing Envoy, every plugin and the development tools into $(DEV)"
+	@$(call install,$(DEV),-e . $(PLUGINS:%=-e %) --group dev)
+	@touch $@
+
+$(RUN)/bin/uv $(DEV)/bin/uv: %/bin/uv:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Envoy needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	@test -x $*/bin/python || $(PYTHON) -m venv $*
+	@test -x $*/bin/pip || $*/bin/python -m ensurepip --default-pip > /dev/null
+	@$*/bin/python -m pip install --quiet --disable-pip-version-check uv
+
+include $(wildcard benchmarks/*.mk)

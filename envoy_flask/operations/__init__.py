@@ -1,0 +1,1 @@
+"""Looking after an installation: its health, its metrics and its keys."""

@@ -1,0 +1,155 @@
+"""`doctor`'s checks. Each yields findings, and may raise `SetupError` in place of a failure."""
+
+import difflib
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+from sqlalchemy import text
+
+from envoy_flask.catalog import plugins
+from envoy_flask.config import Settings
+from envoy_flask.host import SHARED_OWNER
+from envoy_flask.operations import keys
+from envoy_flask.operations.findings import Finding, failure, fine, warning
+from envoy_flask.providers.base import ProviderError
+from envoy_flask.providers.failures import advice
+from envoy_flask.providers.wire import WireProvider
+from envoy_flask.runtime import Runtime
+
+Check = Callable[[Runtime], Iterable[Finding]]
+
+_SHORTEST_KEY = 32
+
+
+def check_settings(rt: Runtime) -> Iterator[Finding]:
+    yield fine("Every setting is valid.")
+    known = [f"ENVOY_{name.upper()}" for name in Settings.model_fields]
+    # Plugins have ENVOY_ settings too, so only a near miss is taken for a mistake.
+    for name in sorted({*os.environ, *rt.app.config} - {*known}):
+        if name.startswith("ENVOY") and (meant := difflib.get_close_matches(name, known, 1, 0.88)):
+            yield warning(f"{name} is not a setting. Did you mean {meant[0]}?")
+    if len(rt.secret_keys[0]) < _SHORTEST_KEY:
+        yield warning(
+            f"The secret key is under {_SHORTEST_KEY} characters long. Put a random one in "
+            f"ENVOY_SECRET_KEY and this one in ENVOY_OLD_SECRET_KEYS, then run: {rt.command} reseal"
+        )
+    if rt.host.current_user is None:
+        yield failure("Every page answers 403. Mount Envoy with current_user= and load_user=.")
+    folder = rt.settings.data_dir
+    if rt.standalone and folder and folder.stat().st_mode & 0o077:
+        yield warning(f"Other users can open the data folder. Run: chmod 700 {folder}")
+
+
+def check_database(rt: Runtime) -> Iterator[Finding]:
+    engine = rt.store.engine
+    with rt.store.read() as session:
+        mode = session.scalar(text("PRAGMA journal_mode")) if rt.store.is_sqlite else None
+    version = ".".join(map(str, engine.dialect.server_version_info or ()))
+    # Not the whole URL: its query can hold a password as well.
+    place = "/".join(filter(None, [engine.url.host, engine.url.database]))
+    yield fine(f"{'SQLite' if rt.store.is_sqlite else 'PostgreSQL'} {version} answers: {place}")
+    rt.check_schema()
+    yield fine("The schema is up to date.")
+    if mode not in (None, "wal"):
+        yield warning(f"SQLite is not in WAL mode, so writes block reads. Run: {rt.command} upgrade")
+
+
+def check_people(rt: Runtime) -> Iterator[Finding]:
+    if not rt.standalone:
+        return
+    admins = [person.name for person in rt.people.of(SHARED_OWNER) if person.is_admin]
+    if admins:
+        yield fine(f"Admins: {', '.join(admins)}.")
+    else:
+        yield warning(
+            "There is no admin. Open the link that serve prints, "
+            "or run: envoy-flask users add NAME --role admin"
+        )
+
+
+def check_secrets(rt: Runtime) -> Iterator[Finding]:
+    survey = keys.survey(rt)
+    if survey.unreadable:
+        yield failure(keys.advice_on(survey.unreadable))
+    if survey.under_old_keys:
+        yield warning(
+            f"Stored secrets still under an old key: {survey.under_old_keys}. "
+            f"Run: {rt.command} reseal"
+        )
+    if not survey.unreadable and not survey.under_old_keys:
+        yield fine("The secret key opens every stored secret.")
+
+
+def check_plugins(rt: Runtime) -> Iterator[Finding]:
+    rt.registry.wait_for()
+    installed = plugins.installed(rt)
+    for name in sorted({*(rt.settings.plugins or ())} - {each.plugin.name for each in installed}):
+        yield failure(f"ENVOY_PLUGINS names {name!r}, which is not installed. Install or remove it.")
+    for each in installed:
+        title = f"{each.plugin.name} {each.plugin.version}".strip()
+        if not each.switch.on and not each.switch.exceptions:
+            yield fine(f"{title} is switched off.")
+        elif each.problems:
+            yield from (failure(f"{title}: {problem}") for problem in each.problems)
+        else:
+            yield fine(f"{title} is loaded. Tools: {len(each.plugin.tools)}.")
+    for clash in plugins.clashes(rt):
+        if clash.chosen is None:
+            yield failure(f"{clash.message} {clash.fix}")
+
+
+def check_draining(rt: Runtime) -> Iterator[Finding]:
+    drain = rt.settings.drain_seconds
+    tools = rt.catalog.inventory(None).tools.values()
+    slow = [t for t in tools if t.access == "write" and not t.on_client and t.timeout > drain]
+    for tool in slow:
+        yield warning(
+            f"{tool.name} writes and may take {tool.timeout:g} s, but a restart waits {drain:g} s, "
+            "so it could end as unknown. Lower its timeout, or set "
+            f"ENVOY_DRAIN_SECONDS={math.ceil(tool.timeout)}."
+        )
+    if not slow:
+        yield fine(f"Every write ends within the {drain:g} s that a restart waits.")
+
+
+def check_providers(rt: Runtime) -> Iterator[Finding]:
+    yield from map(failure, rt.roster.problems())
+    sources = rt.roster.sources()
+    in_use = {model.partition(":")[0] for model in sources.offered}
+    sound = [p for key, p in sources.providers.items() if key in in_use and not p.fault]
+    with ThreadPoolExecutor() as pool:
+        yield from pool.map(_ask, sound)
+    if not in_use:
+        from_plugins = rt.catalog.inventory(None).providers.values()
+        if any(not model.demo for provider in from_plugins for model in provider.models):
+            yield fine("The models come from plugins.")
+        else:
+            yield warning(
+                "No real model is set up. Add a provider on the Providers page, "
+                "or set a key such as ANTHROPIC_API_KEY."
+            )
+
+
+def _ask(provider: WireProvider) -> Finding:
+    try:
+        provider.list_models()
+    except ProviderError as error:
+        title, fix = advice(error.kind)
+        # A server can chat and yet not list its models.
+        report = warning if error.kind == "invalid_request" else failure
+        return report(f"{provider.key}: {title}: {' '.join(error.message.split())} {fix}")
+    return fine(f"{provider.key} answers.")
+
+
+FOUNDATIONS: list[tuple[str, Check]] = [("settings", check_settings), ("database", check_database)]
+
+CHECKS: list[tuple[str, Check]] = [
+    ("people", check_people),
+    ("secrets", check_secrets),
+    ("plugins", check_plugins),
+    ("draining", check_draining),
+    ("providers", check_providers),
+]
+"""These need a database with a current schema."""

@@ -1,0 +1,76 @@
+"""Changing the secret key without losing what it encrypts: every column named `sealed_*`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Column, select, update
+from sqlalchemy.orm import Session
+
+from envoy_flask.errors import SetupError
+from envoy_flask.models import schema
+from envoy_flask.models.sealing import Keyring, Unreadable
+from envoy_flask.runtime import Runtime
+
+
+@dataclass(frozen=True)
+class Survey:
+    under_old_keys: int
+    unreadable: list[str]
+    """Each as a person would name it."""
+
+
+@dataclass(frozen=True)
+class _Stored:
+    column: Column[Any]
+    row: str
+    sealed: str
+
+    def __str__(self) -> str:
+        kind = self.column.table.name.removeprefix("envoy_")
+        return f"the {self.column.name.removeprefix('sealed_')} of {kind} {self.row}"
+
+    def opens_with(self, keyring: Keyring) -> bool:
+        try:
+            keyring.open(self.sealed)
+        except Unreadable:
+            return False
+        return True
+
+
+def survey(rt: Runtime) -> Survey:
+    current, every = Keyring(rt.secret_keys[:1]), Keyring(rt.secret_keys)
+    with rt.store.read() as session:
+        stale = [each for each in _stored(session) if not each.opens_with(current)]
+    unreadable = [str(each) for each in stale if not each.opens_with(every)]
+    return Survey(len(stale) - len(unreadable), unreadable)
+
+
+def reseal(rt: Runtime) -> int:
+    """Put every secret under the current key, all or none, and say how many were not."""
+    current, every = Keyring(rt.secret_keys[:1]), Keyring(rt.secret_keys)
+    with rt.store.write() as session:
+        stale = [each for each in _stored(session) if not each.opens_with(current)]
+        if unreadable := [str(each) for each in stale if not each.opens_with(every)]:
+            raise SetupError(f"Nothing was changed. {advice_on(unreadable)}")
+        for each in stale:
+            # Found by its value, so one that an operator has replaced meanwhile is left alone.
+            row = update(each.column.table).where(each.column == each.sealed)
+            session.execute(row.values({each.column: every.seal(every.open(each.sealed))}))
+    return len(stale)
+
+
+def advice_on(unreadable: list[str]) -> str:
+    return (
+        f"No secret key opens {', '.join(unreadable)}. "
+        "Put the former key in ENVOY_OLD_SECRET_KEYS, or enter the value again."
+    )
+
+
+def _stored(session: Session) -> Iterator[_Stored]:
+    for table in schema.metadata().tables.values():
+        for column in table.columns:
+            if column.name.startswith("sealed_"):
+                rows = session.execute(select(column, *table.primary_key).where(column != ""))
+                for sealed, *key in rows.all():
+                    yield _Stored(column, ":".join(map(str, key)), sealed)
