@@ -8,7 +8,7 @@ DEV := .venv
 SHOP := plugins/envoy-flask-shop
 PLUGINS := $(patsubst %/pyproject.toml,%,$(wildcard plugins/*/pyproject.toml))
 PROJECTS := pyproject.toml $(PLUGINS:%=%/pyproject.toml)
-SOURCES := envoy_flask migrations wsgi.py $(wildcard plugins/*/*/__init__.py) $(wildcard benchmarks)
+PACKAGES := $(filter-out %/tests,$(patsubst %/__init__.py,%,$(wildcard plugins/*/*/__init__.py)))
 
 # $(call install,ENVIRONMENT,REQUIREMENTS)
 install = $(1)/bin/uv pip install --quiet --python $(1)/bin/python --constraints constraints.txt $(2)
@@ -24,9 +24,9 @@ test: $(DEV)/.installed axe
 lint: $(DEV)/.installed
 	$(DEV)/bin/ruff check
 	$(DEV)/bin/ruff format --check
-	$(DEV)/bin/mypy $(patsubst %/__init__.py,%,$(SOURCES))
+	$(DEV)/bin/mypy envoy_flask migrations wsgi.py $(PACKAGES) $(wildcard benchmarks)
 	$(foreach example,$(wildcard examples/*/),$(DEV)/bin/mypy $(example) &&) true
-	$(DEV)/bin/lint-imports
+	$(DEV)/bin/lint-imports --no-logo
 
 format: $(DEV)/.installed
 	$(DEV)/bin/ruff check --fix

@@ -53,7 +53,9 @@ def check_database(rt: Runtime) -> Iterator[Finding]:
     rt.check_schema()
     yield fine("The schema is up to date.")
     if mode not in (None, "wal"):
-        yield warning(f"SQLite is not in WAL mode, so writes block reads. Run: {rt.command} upgrade")
+        yield warning(
+            f"SQLite is not in WAL mode, so writes block reads. Run: {rt.command} upgrade"
+        )
 
 
 def check_people(rt: Runtime) -> Iterator[Finding]:
@@ -86,7 +88,9 @@ def check_plugins(rt: Runtime) -> Iterator[Finding]:
     rt.registry.wait_for()
     installed = plugins.installed(rt)
     for name in sorted({*(rt.settings.plugins or ())} - {each.plugin.name for each in installed}):
-        yield failure(f"ENVOY_PLUGINS names {name!r}, which is not installed. Install or remove it.")
+        yield failure(
+            f"ENVOY_PLUGINS names {name!r}, which is not installed. Install or remove it."
+        )
     for each in installed:
         title = f"{each.plugin.name} {each.plugin.version}".strip()
         if not each.switch.on and not each.switch.exceptions:
@@ -103,7 +107,7 @@ def check_plugins(rt: Runtime) -> Iterator[Finding]:
 def check_draining(rt: Runtime) -> Iterator[Finding]:
     drain = rt.settings.drain_seconds
     tools = rt.catalog.inventory(None).tools.values()
-    slow = [t for t in tools if t.access == "write" and not t.on_client and t.timeout > drain]
+    slow = [t for t in tools if t.access == "write" and not t.runs_on_client and t.timeout > drain]
     for tool in slow:
         yield warning(
             f"{tool.name} writes and may take {tool.timeout:g} s, but a restart waits {drain:g} s, "

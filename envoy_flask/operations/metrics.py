@@ -25,7 +25,7 @@ def exposition(session: Session) -> str:
 def _families(session: Session) -> Iterator[Iterator[str]]:
     def counts(column: InstrumentedAttribute[str], *values: str) -> list[Sample]:
         query = select(column, func.count()).where(column.in_(values)).group_by(column)
-        found = {value: count for value, count in session.execute(query)}
+        found = dict(session.execute(query).tuples().all())
         return [({column.key: value}, found.get(value, 0)) for value in values]
 
     def age(since: InstrumentedAttribute[datetime], condition: ColumnElement[bool]) -> list[Sample]:
@@ -63,7 +63,9 @@ def _families(session: Session) -> Iterator[Iterator[str]]:
     )
 
     kinds = ("input", "output", "cached")
-    sums: list[Any] = [func.sum(getattr(DailyUsage, f"{kind}_tokens")).label(kind) for kind in kinds]
+    sums: list[Any] = [
+        func.sum(getattr(DailyUsage, f"{kind}_tokens")).label(kind) for kind in kinds
+    ]
     by_model = select(DailyUsage.model, func.sum(DailyUsage.cost).label("cost"), *sums)
     usage = session.execute(by_model.group_by(DailyUsage.model)).mappings().all()
     yield _family(

@@ -56,7 +56,7 @@ def database_config(settings: Settings, folder: Path) -> dict[str, Any]:
     if url.get_backend_name() == "postgresql":
         # After a restart of the database, a dead connection is replaced before anything uses it.
         options = {"pool_pre_ping": True, "pool_size": 10, "max_overflow": 10}
-        url = url.update_query_dict({"connect_timeout": "5", **url.query})  # type: ignore[dict-item]
+        url = url.update_query_dict({"connect_timeout": "5", **url.query})
     elif url.database not in (None, "", ":memory:"):
         options = {"pool_size": 20, "max_overflow": 20}
     return {"SQLALCHEMY_DATABASE_URI": url, "SQLALCHEMY_ENGINE_OPTIONS": options}
