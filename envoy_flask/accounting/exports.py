@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from envoy_flask.accounting.ledger import Entry
-from envoy_flask.models.base import storable
+from envoy_flask.tools.text import storable
 
 _COLUMNS = {
     "at": "at",

@@ -119,7 +119,7 @@ def standing_of_people(session: Session, owner: str) -> list[Standing]:
     named = select(DailyUsage.spender, func.max(DailyUsage.user_name)).group_by(DailyUsage.spender)
     this_month = named.where(*theirs, DailyUsage.day >= today.replace(day=1))
     names = {subject: budget.user_name or "" for subject, budget in budgets.items()}
-    names |= {spender: name for spender, name in session.execute(this_month)}
+    names.update(session.execute(this_month).all())
     return _by_spend(
         [
             Standing(

@@ -127,7 +127,7 @@ def _calls(session: Session, owner: str, first: date) -> list[Calls]:
 
 
 def _waits(session: Session, owner: str, first: date) -> list[Waits]:
-    waited = LedgerEntry.waited_seconds
+    waited: SQLColumnExpression[Any] = LedgerEntry.waited_seconds
     rows = session.execute(
         select(LedgerEntry.tool, func.count(), func.avg(waited), func.max(waited))
         .where(LedgerEntry.owner == owner, waited.is_not(None), LedgerEntry.at >= start_of(first))
