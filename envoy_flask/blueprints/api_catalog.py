@@ -61,7 +61,9 @@ def list_prompts() -> Json:
     """List the saved prompts, archived ones too."""
     configuration = _configuration()
     versions = history.newest_versions(rt, configuration.owner)
-    return {"prompts": [_prompt(configuration, n, versions[n].number) for n in configuration.prompts]}
+    return {
+        "prompts": [_prompt(configuration, n, versions[n].number) for n in configuration.prompts]
+    }
 
 
 @bp.get("/prompts/<name>")

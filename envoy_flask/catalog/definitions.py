@@ -5,17 +5,14 @@ Text is normalised here, so that saving the same thing twice changes nothing.
 
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from envoy_flask.models.base import storable
 
 DEFAULT_DAILY_TOKENS = 200_000
 NO_CAP = "unlimited"
-
-_ONLY_TIGHTENS = "A rule can only tighten what the tool declares"
-_SET_IN_CODE = {"access", "permit", "public", "timeout"}
 
 
 def plain_text(text: str) -> str:
@@ -45,6 +42,12 @@ def _one_role(text: str) -> str:
     if "," in text:
         raise ValueError("Name one role, with no comma")
     return _filled(storable(text).strip())
+
+
+def _tightening(consent: object) -> object:
+    if consent not in ("always", None):
+        raise ValueError('A rule can only tighten a tool, so give "always" or leave this out')
+    return consent
 
 
 def _positive(tokens: object) -> object:
@@ -81,19 +84,9 @@ class ToolsetDefinition(Definition):
 
 
 class RuleDefinition(Definition):
-    consent: Literal["always"] | None = None
+    consent: Annotated[Literal["always"] | None, BeforeValidator(_tightening)] = None
     roles: Roles = []
     approver: Role | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_to_loosen(cls, values: Any) -> Any:
-        if isinstance(values, dict):
-            if values.get("consent") not in ("always", None):
-                raise ValueError(f'{_ONLY_TIGHTENS}, so consent is "always" or left out')
-            if fixed := sorted(_SET_IN_CODE & values.keys()):
-                raise ValueError(f"{_ONLY_TIGHTENS}, and {fixed[0]} is set in its code")
-        return values
 
     @property
     def is_empty(self) -> bool:

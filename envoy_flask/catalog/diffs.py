@@ -19,7 +19,7 @@ class Line:
 class Difference:
     """In one field. A text has `lines`; anything else has what was `removed` and `added`."""
 
-    field: str
+    label: str
     lines: list[Line] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     added: list[str] = field(default_factory=list)

@@ -52,7 +52,9 @@ def removals(configuration: Configuration, kept: list[Edit]) -> list[Edit]:
     """The edits that take away all else. Prompts are archived, since chats pin them."""
     named = {(edit.kind, edit.name) for edit in kept}
     return [
-        Edit(kind, name, {**definition.model_dump(), "archived": True} if kind == "prompt" else None)
+        Edit(
+            kind, name, {**definition.model_dump(), "archived": True} if kind == "prompt" else None
+        )
         for kind in KINDS
         for name, definition in configuration.saved(kind).items()
         if (kind, name) not in named
@@ -72,4 +74,6 @@ def _decode(data: bytes) -> str:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"Line {line} is neither UTF-8 nor UTF-16. Save the file as UTF-8.") from None
+        raise BadInput(
+            f"Line {line} is neither UTF-8 nor UTF-16. Save the file as UTF-8."
+        ) from None

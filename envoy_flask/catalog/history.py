@@ -50,10 +50,11 @@ def versions_of(rt: "Runtime", owner: str, name: str) -> list[PromptVersion]:
 
 def version_of(rt: "Runtime", owner: str, name: str, number: int) -> PromptVersion:
     query = select(PromptVersion).join(Prompt).where(Prompt.owner == owner, Prompt.name == name)
+    # The database would refuse to compare a number beyond its column's range.
+    query = query.where(PromptVersion.number == max(0, min(number, 2**31 - 1)))
     with rt.store.read() as session:
-        # The database would refuse to compare a larger number.
-        found = 0 < number < 2**31 and session.scalar(query.where(PromptVersion.number == number))
-    if not found:
+        found = session.scalars(query).first()
+    if found is None:
         raise Missing(f"The prompt {name!r} has no version {number}.")
     return found
 

@@ -56,7 +56,9 @@ class Meanwhile:
         mine = _normalised(edit) or blank
         if edit.new or base is None or theirs is None or mine is None:
             return edit
-        return replace(edit, values={key: _merge(base[key], mine[key], theirs[key]) for key in mine})
+        return replace(
+            edit, values={key: _merge(base[key], mine[key], theirs[key]) for key in mine}
+        )
 
 
 def _normalised(edit: Edit) -> Values | None:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import select, union
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from envoy_flask.errors import BadInput, Conflict, Missing
@@ -65,9 +65,9 @@ def clashes(rt: "Runtime") -> list[Clash]:
 
 def known_owners(rt: "Runtime") -> set[str]:
     """Those that Envoy has met. A host may have more."""
-    owners = union(select(Member.owner), select(Change.owner).where(Change.owner.is_not(None)))
     with rt.store.read() as session:
-        return set(session.scalars(owners))
+        found = [session.scalars(select(table.owner).distinct()) for table in (Member, Change)]
+        return {owner for owners in found for owner in owners if owner is not None}
 
 
 def switch(

@@ -15,6 +15,7 @@ from envoy_flask.errors import BadInput, NotAllowed
 from envoy_flask.host import Person
 from envoy_flask.models.assistant import Assistant
 from envoy_flask.models.plugin import NameChoice, PluginSwitch
+from envoy_flask.models.preference import preferences_of
 from envoy_flask.models.prompt import IS_NEWEST, Prompt, PromptVersion
 from envoy_flask.models.toolset import SavedToolset, ToolRule
 from envoy_flask.tools.inventory import Inventory
@@ -143,8 +144,6 @@ class Catalog:
 
     def assistants_only(self, person: Person) -> bool:
         """Whether this person must start chats from assistants. An admin never must."""
-        from envoy_flask.models.preference import preferences_of
-
         if person.is_admin:
             return False
         with self._rt.store.read() as session:

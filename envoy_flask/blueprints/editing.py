@@ -1,0 +1,117 @@
+"""What the forms for prompts, toolsets and assistants share: opening, reading and saving one."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from flask import render_template, request
+
+from envoy_flask.blueprints.current import person, rt
+from envoy_flask.catalog.configuration import Configuration, load_configuration
+from envoy_flask.catalog.diffs import differences
+from envoy_flask.catalog.edits import Edit, Rejected, Stale
+from envoy_flask.catalog.merging import Meanwhile
+from envoy_flask.catalog.saving import Author, parse_all, save
+from envoy_flask.host import Person
+from envoy_flask.models.change import Change
+
+Page = tuple[str, int]
+
+
+@dataclass(frozen=True)
+class Form:
+    """A form as it is to be shown. Its first edit is the thing that it is about."""
+
+    configuration: Configuration
+    seen: int
+    edits: Sequence[Edit]
+    rejected: Rejected | None = None
+    overtaken_by: list[Change] = field(default_factory=list)
+
+    @classmethod
+    def open(cls, kind: str, name: str) -> "Form":
+        now = configuration()
+        return cls(now, now.revision, [Edit(kind, name, now.require(kind, name))])
+
+    @classmethod
+    def blank(cls, kind: str, values: Mapping[str, Any]) -> "Form":
+        now = configuration()
+        return cls(now, now.revision, [Edit(kind, "", values, new=True)])
+
+    @property
+    def name(self) -> str:
+        return self.edits[0].name
+
+    @property
+    def new(self) -> bool:
+        return self.edits[0].new
+
+    @property
+    def fields(self) -> Mapping[str, Any]:
+        return self.edits[0].values or {}
+
+    @property
+    def errors(self) -> dict[str, str]:
+        return self.rejected.about(self.edits[0].kind, self.name) if self.rejected else {}
+
+    def render(self, template: str, **context: Any) -> Page:
+        status = Rejected.status if self.rejected else Stale.status if self.overtaken_by else 200
+        return render_template(template, form=self, differences=differences, **context), status
+
+
+class Submission:
+    """A posted form, set against the revision at which it was opened."""
+
+    def __init__(self) -> None:
+        self._seen = serial(request.form.get("seen"))
+        self._meanwhile = Meanwhile.since(rt, person().owner, self._seen)
+
+    def as_opened(self, kind: str, name: str) -> Mapping[str, Any]:
+        return self._meanwhile.as_opened(kind, name) or {}
+
+    def unsaved(self, edits: Sequence[Edit], rejected: Rejected | None = None) -> Form:
+        return Form(self._meanwhile.now, self._seen, edits, rejected)
+
+    def save(self, edits: Sequence[Edit]) -> Form | None:
+        """None once it is saved, or else the form to show again."""
+        try:
+            save(rt, Author.of(person()), self._meanwhile.touched(edits), seen=self._seen)
+        except Rejected as rejected:
+            return self.unsaved(edits, rejected)
+        except Stale:
+            meanwhile = Meanwhile.since(rt, person().owner, self._seen)
+            return Form(
+                meanwhile.now,
+                meanwhile.now.revision,
+                [meanwhile.rebased(edit) for edit in edits],
+                overtaken_by=meanwhile.changes_to(edits),
+            )
+        return None
+
+
+def configuration() -> Configuration:
+    return load_configuration(rt, person().owner)
+
+
+def as_if_saved(now: Configuration, edits: Sequence[Edit]) -> Configuration:
+    """With those of the edits that are well formed."""
+    return now.with_changes(parse_all(edits)[0])
+
+
+def serial(text: str | None) -> int:
+    """A row's id from a request, or 0 for anything else."""
+    return int(text) if text and text.isascii() and text.isdigit() and len(text) < 19 else 0
+
+
+def listed(name: str) -> list[str]:
+    """The values of ticked boxes and of fields that list several with commas."""
+    parts = (part.strip() for value in request.form.getlist(name) for part in value.split(","))
+    return list(dict.fromkeys(part for part in parts if part))
+
+
+def known_roles(now: Configuration, people: Iterable[Person]) -> list[str]:
+    """Those that somebody holds, or that the configuration names already."""
+    holders = [*people, *now.toolsets.values(), *now.rules.values(), *now.assistants.values()]
+    roles = {role for holder in holders for role in getattr(holder, "roles", ())}
+    roles |= {rule.approver for rule in now.rules.values() if rule.approver}
+    return sorted(role for role in roles if isinstance(role, str) and "," not in role)
