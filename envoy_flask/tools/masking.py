@@ -106,7 +106,7 @@ def _is_misshapen(value: Any, branches: list[Schema]) -> bool:
     """Whether the schema cannot say where a secret is, as when an object was sent as text."""
     types = [branch.get("type", []) for branch in branches]
     expected = {name for t in types for name in ([t] if isinstance(t, str) else t)} - {"null"}
-    shape = {dict: "object", list: "array"}.get(type(value))
+    shape = "object" if isinstance(value, dict) else "array" if isinstance(value, list) else None
     return bool(expected) and expected <= {"object", "array"} and shape not in expected
 
 

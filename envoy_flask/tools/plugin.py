@@ -1,7 +1,7 @@
 """One plugin: asking its hooks, and keeping what it gave and what went wrong."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -9,6 +9,7 @@ from flask import Flask
 from pluggy import HookImpl
 from pydantic import BaseModel
 
+from envoy_flask.events import Event
 from envoy_flask.providers.base import Provider
 from envoy_flask.tools.declaring import Tool, as_tool
 from envoy_flask.tools.errors import DeclarationError
@@ -106,7 +107,13 @@ class Plugin:
     def collect_providers(self) -> None:
         self.providers = self._collect("envoy_providers", _as_provider, "key")
 
-    def notify(self, hook: str, **offered: object) -> None:
+    def announce(self, event: Event) -> None:
+        self._notify("envoy_event", event=event)
+
+    def wait_for(self, names: Collection[str] | None) -> None:
+        self._notify("envoy_wait", names=names)
+
+    def _notify(self, hook: str, **offered: object) -> None:
         """Call a hook that gives no answer."""
         try:
             self._ask(hook, **offered)

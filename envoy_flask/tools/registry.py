@@ -13,6 +13,7 @@ import pluggy
 from flask import Flask
 
 from envoy_flask import hookspecs
+from envoy_flask.events import Event
 from envoy_flask.providers.base import Provider
 from envoy_flask.tools.declaring import Tool, as_tool
 from envoy_flask.tools.errors import DeclarationError
@@ -79,11 +80,11 @@ class Registry:
                 self._inventories[key] = Inventory(enabled, choices)
             return self._inventories[key]
 
-    def announce(self, event: object, disabled: Collection[str] = frozenset()) -> None:
+    def announce(self, event: Event, disabled: Collection[str] = frozenset()) -> None:
         """Tell each plugin of an event. Never raises."""
         for plugin in self._plugins:
             if plugin.name not in disabled:
-                plugin.notify("envoy_event", event=event)
+                plugin.announce(event)
 
     def wait_for(
         self, names: Collection[str] | None = None, disabled: Collection[str] = frozenset()
@@ -91,7 +92,7 @@ class Registry:
         """Let plugins finish discovering these tools and toolsets, or all. Holds no lock."""
         for plugin in self.plugins:
             if plugin.name not in disabled:
-                plugin.notify("envoy_wait", names=names)
+                plugin.wait_for(names)
 
     def add(self, name: str, module: object) -> None:
         """Register a module of hooks that has no entry point."""

@@ -1,6 +1,5 @@
 """A provider whose one model follows `script.py`, and streams like a real one."""
 
-import json
 import re
 import uuid
 from collections.abc import Iterator
@@ -35,5 +34,5 @@ class DemoProvider(Provider):
         if step.tool is None:
             yield Finish("stop")
         else:
-            call = CallRequest(f"call_{uuid.uuid4().hex}", step.tool, json.dumps(step.arguments))
+            call = CallRequest(f"call_{uuid.uuid4().hex}", step.tool, step.arguments)
             yield Finish("tool_calls", (call,))

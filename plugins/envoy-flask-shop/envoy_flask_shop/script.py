@@ -3,7 +3,7 @@
 import json
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
@@ -24,12 +24,16 @@ HELP = """I am a **scripted demo**, not a language model, so I know only a few r
 | Look up order 9999 | a call that ends `failed` |
 | Export the customer list | a call that is `denied` without the role `privacy` |
 | Refund $900 of order 1042 | a call that waits for somebody in `finance` |
+| `call TOOL {"name": "value"}` | a call of any tool, such as your own |
 
 For a real conversation, an operator can add a provider or set `ANTHROPIC_API_KEY`."""
 NO_TOOLS = (
     "I am a **scripted demo**, and this chat gives me none of the shop's tools. "
-    "Start a new chat with the toolset `shop` to see me use them."
+    "Start a new chat with the toolset `shop` to see me use them, or have me call any tool by "
+    'saying `call TOOL {"name": "value"}`.'
 )
+DICTATED = re.compile(r"call\s+([\w-]+)\s*(\{.*)?", re.IGNORECASE | re.DOTALL | re.ASCII)
+ORDER = re.compile(r"(?:order|#)\s*(\d{1,12})\b|\b(\d{4})\b")
 NUMBER = r"(?:\d[\d,]{0,20}(?:\.\d{1,9})?|\.\d{1,9})"
 AMOUNT = re.compile(rf"(-?)\$\s*(-?{NUMBER})|(-?{NUMBER})\s*(?:dollars?|usd|of\b|from\b)")
 
@@ -38,7 +42,7 @@ AMOUNT = re.compile(rf"(-?)\$\s*(-?{NUMBER})|(-?{NUMBER})\s*(?:dollars?|usd|of\b
 class Step:
     text: str
     tool: str | None = None
-    arguments: dict[str, Any] = field(default_factory=dict)
+    arguments: str = "{}"
 
 
 @dataclass(frozen=True)
@@ -50,10 +54,12 @@ class Wish:
     amount: str | None
 
     @classmethod
-    def read(cls, text: str) -> "Wish":
+    def read(cls, text: str, page: str) -> "Wish":
         words = text[-2000:].lower()
         amount = AMOUNT.search(words)
-        order = re.search(r"(?:order|#)\s*(\d{1,12})\b|\b(\d{4})\b", AMOUNT.sub(" ", words))
+        order = ORDER.search(AMOUNT.sub(" ", words))
+        if order is None and re.search(r"\b(this|it)\b", words):
+            order = ORDER.search(page.lower())
         return cls(
             words,
             int(order[1] or order[2]) if order else None,
@@ -66,12 +72,17 @@ class Wish:
 
 
 def next_step(request: Request) -> Step:
-    if not any(tool.name.startswith("shop_") for tool in request.tools):
-        return Step(NO_TOOLS)
-    wish = Wish.read(next(m.text for m in request.messages[::-1] if isinstance(m, UserMessage)))
+    said = next(m.text for m in reversed(request.messages) if isinstance(m, UserMessage))
+    # In a side panel, Envoy puts what the page says in brackets ahead of the message.
+    page, _, said = said.partition("]\n") if said.startswith("[The page") else ("", "", said)
+    dictated = DICTATED.fullmatch(said.strip())
+    wish = Wish.read("" if dictated else said, page)
     last = request.messages[-1]
     if not (isinstance(last, AssistantMessage) and last.exchanges):
-        return _begin(wish)
+        if dictated:
+            return Step(f"I will call `{dictated[1]}`.", dictated[1], dictated[2] or "{}")
+        has_shop = any(tool.name.startswith("shop_") for tool in request.tools)
+        return _begin(wish) if has_shop else Step(NO_TOOLS)
     call, result = last.exchanges[-1].call, last.exchanges[-1].result
     value = _json_in(result.text)
     if result.is_error:
@@ -87,7 +98,7 @@ def next_step(request: Request) -> Step:
             return Step(_confirm(wish, value))
         case "shop_export_customers", {"customers": count}:
             return Step(f"I exported **{count} customers**. The file is in the card above.")
-    return Step(f"The shop says:\n\n> {_plain(result.text)}")
+    return Step(f"The tool answered:\n\n> {_plain(result.text)}")
 
 
 def _begin(wish: Wish) -> Step:
@@ -95,7 +106,7 @@ def _begin(wish: Wish) -> Step:
         return Step("Let me read the policy.", "shop_returns_policy")
     if wish.order_id is not None:
         text = f"Let me look up order {wish.order_id}{' first' if wish.is_refund else ''}."
-        return Step(text, "shop_find_order", {"order_id": wish.order_id})
+        return Step(text, "shop_find_order", json.dumps({"order_id": wish.order_id}))
     if wish.is_refund:
         return Step(f"Which order? Say, for example, *{OPENERS[0]}*.")
     if "export" in wish.words:
@@ -114,7 +125,7 @@ def _ask_for_refund(wish: Wish, order: dict[str, Any]) -> Step:
         f"{order['customer']} paid {_money(order['total'])} for the {order['item'].lower()}. "
         f"I will ask to refund **{_money(amount)}** of it.",
         "shop_refund",
-        {"order_id": order["id"], "amount": amount},
+        json.dumps({"order_id": order["id"], "amount": amount}),
     )
 
 
@@ -125,7 +136,7 @@ def _confirm(wish: Wish, refund: dict[str, Any]) -> str:
     )
     if wish.amount and Decimal(wish.amount) != Decimal(refund["amount"]):
         text += f"\n\nYou asked for {_money(wish.amount)}. The amount was edited before approval."
-    if wish.order_id != refund["order_id"]:
+    if wish.order_id not in (None, refund["order_id"]):
         text += f"\n\nYou asked about order {wish.order_id}. That was edited before approval."
     return text
 
@@ -143,7 +154,7 @@ def _explain(failure: dict[str, Any]) -> str:
         case "unknown":
             return (
                 f"I **cannot tell** whether that went through.\n\n{quote}\n\n"
-                "Check the order, and record what happened on the card before trying again."
+                "Check, and record what happened on the card before trying again."
             )
         case "not_found":
             return f"I could not find that.\n\n{quote}\n\nSay *{OPENERS[1]}* to see what there is."

@@ -8,6 +8,7 @@ from envoy_flask_shop.tools import find_order, refund
 
 from envoy_flask import Invalid, ToolContext
 from envoy_flask.testing import User
+from envoy_flask.turns.sending import send
 
 pytest_plugins = ["envoy_flask.testing.fixtures"]
 
@@ -87,8 +88,21 @@ def test_demo_reads_the_amount(ask, text, status, amount):
     assert (call.status, call.arguments["amount"]) == (status, amount)
 
 
+def test_demo_takes_the_order_from_the_page_of_a_side_panel(envoy):
+    chat = envoy.chat(user=ADMIN, toolset="shop", model="demo:shop")
+    chat.act(send, chat.id, "Refund $5 of this order", context="Order 1041, $420")
+    assert chat.wait().calls[-1].summary == "Refund $5 of order 1041"
+
+
 def test_demo_says_what_it_is_when_it_cannot_help(ask):
     assert "scripted demo" in ask("Write a poem").reply
+
+
+def test_demo_calls_any_tool_when_told_to(make_envoy):
+    envoy = make_envoy(config={"ENVOY_PLUGINS": "shop,basics", "ENVOY_SHOP_DEMO_PAUSE": 0})
+    chat = envoy.chat(toolset="basics", model="demo:shop")
+    assert "none of the shop's tools" in chat.send(OPENERS[0]).reply
+    assert '"42"' in chat.send('call calculate {"expression": "6 * 7"}').reply
 
 
 def pay_at_once(envoy, call_ids, amount):
