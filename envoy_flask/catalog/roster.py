@@ -93,6 +93,12 @@ class Roster:
         for problem in self._unknown_providers(self.sources()):
             raise SetupError(problem)
 
+    def warm_up(self) -> None:
+        """Load what the offered models will need, so that no first message waits for it."""
+        sources = self.sources()
+        for key in {id.partition(":")[0] for id in sources.offered} & sources.providers.keys():
+            sources.providers[key].warm_up()
+
     def plugin_keys(self) -> set[str]:
         """Of every plugin's providers, whichever owners get them."""
         return {each.key for plugin in self._rt.registry.plugins for each in plugin.providers}

@@ -1,6 +1,7 @@
 """Anthropic's Messages protocol: writing the request, which the official SDK then sends."""
 
 import hashlib
+import importlib
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -36,6 +37,10 @@ class AnthropicMessages(WireProvider):
     def credentials(self) -> dict[str, str]:
         key = {"x-api-key": self._api_key} if self._api_key else {}
         return {**key, "anthropic-version": _API_VERSION}
+
+    def warm_up(self) -> None:
+        super().warm_up()
+        importlib.import_module("anthropic")
 
     def send(self, client: httpx2.Client, body: bytes, headers: dict[str, str]) -> Iterator[bytes]:
         import anthropic  # Slow and large, so only where it is used.

@@ -3,8 +3,10 @@
 import socket
 import ssl
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from typing import Any
 
 import httpx2
@@ -14,10 +16,13 @@ from envoy_flask.providers.base import Cancel, ProviderError
 
 _CONNECT_SECONDS = 10
 _MAX_ERROR_BYTES = 64_000
+_EAGER_READS = 16
 
 
 @contextmanager
-def connect(tls: ssl.SSLContext, cancel: Cancel, silence: float) -> Iterator[httpx2.Client]:
+def connect(
+    tls: ssl.SSLContext, cancel: Cancel, silence: float, gather: float = 0
+) -> Iterator[httpx2.Client]:
     """A client for one request. It raises `ProviderError` for every failure, and never redirects.
 
     No pool is shared, so no stream waits for another, and the socket is known from the start:
@@ -30,7 +35,10 @@ def connect(tls: ssl.SSLContext, cancel: Cancel, silence: float) -> Iterator[htt
             verify=tls,
             timeout=httpx2.Timeout(silence, connect=min(silence, _CONNECT_SECONDS)),
             follow_redirects=False,
-            event_hooks={"request": [line.watch], "response": [_refuse_failure]},
+            event_hooks={
+                "request": [line.watch],
+                "response": [_refuse_failure, _gathering(gather)],
+            },
         ) as client:
             yield client
     except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
@@ -66,6 +74,28 @@ def _refuse_failure(response: httpx2.Response) -> None:
             "invalid_request",
             "The address answered with a web page, not an API. It may lack a path such as /v1.",
         )
+
+
+def _gathering(seconds: float) -> Callable[[httpx2.Response], None]:
+    """Let tokens gather in the socket: waking a thread costs several times more than parsing one.
+
+    The first reads never wait, so the first token and a short reply are not delayed. Nor does a
+    read with data at hand, since TLS hands over only one record at a time.
+    """
+
+    def slow_down(response: httpx2.Response) -> None:
+        stream = response.extensions["network_stream"]
+        read, reads = stream.read, count()
+
+        def gathered(max_bytes: int, timeout: float | None = None) -> Any:
+            if next(reads) >= _EAGER_READS and not stream.get_extra_info("is_readable"):
+                time.sleep(seconds)
+            return read(max_bytes, timeout)
+
+        if seconds:
+            stream.read = gathered
+
+    return slow_down
 
 
 class _Line:

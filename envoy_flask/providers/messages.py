@@ -107,6 +107,8 @@ class Request:
     max_reply_characters: int = 2_000_000
     """Text, reasoning and arguments together."""
     max_reply_seconds: float = 3600
+    gather_seconds: float = 0.05
+    """How long tokens may gather before they are read. Longer costs less CPU and adds delay."""
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,9 @@ class WireProvider(Provider):
         content = json.dumps(_with_parameters(body, request), ensure_ascii=False)
         try:
             headers = self._headers(request.options.headers)
-            with connect(self._tls, cancel, request.silence_seconds) as client:
+            with connect(
+                self._tls, cancel, request.silence_seconds, request.gather_seconds
+            ) as client:
                 chunks = self.send(client, content.encode(errors="replace"), headers)
                 for event in reader.read(chunks):
                     if cancel.is_set():
@@ -89,6 +91,10 @@ class WireProvider(Provider):
     def address(self) -> str:
         """The base URL without a password, fit to show."""
         return re.sub(r"(?<=//)[^/]*@", "", self.base_url)
+
+    def warm_up(self) -> None:
+        """Do the slow parts of a first request that need no network."""
+        _ = self._tls
 
     def credentials(self) -> dict[str, str]:
         return {"authorization": f"Bearer {self._api_key}"} if self._api_key else {}
@@ -148,7 +154,9 @@ class WireProvider(Provider):
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:
-        return httpx2.create_ssl_context()
+        # Loading the trusted roots takes tens of milliseconds, and plain HTTP needs none.
+        plain = self.base_url.startswith("http://")
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else httpx2.create_ssl_context()
 
     def _headers(self, extra: Mapping[str, str]) -> dict[str, str]:
         if self.fault:

@@ -56,10 +56,12 @@ class Reply:
 
 
 class ProviderServer:
-    def __init__(self):
+    def __init__(self, tls=None):
         self._http = _Server(("127.0.0.1", 0), _Handler)
         self._http.provider = self
-        self.url = f"http://127.0.0.1:{self._http.server_port}"
+        if tls:
+            self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._http.server_port}"
         self.env = {
             "ANTHROPIC_API_KEY": KEYS["anthropic"],
             "ANTHROPIC_BASE_URL": self.url,
@@ -112,7 +114,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def handle(self):
-        with suppress(ConnectionError):
+        with suppress(OSError):
             super().handle()
 
     def do_GET(self):
