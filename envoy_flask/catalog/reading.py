@@ -58,7 +58,12 @@ class Catalog:
             own = _own_toolsets(session, owner)
             rows = session.execute(columns.where(ToolRule.owner == owner))
             rules = {row.tool: gate_rule(row.consent, row.roles, row.approver) for row in rows}
-        return Toolsets(self._rt.registry.inventory(disabled, choices), own).toolbox(key, rules)
+        registry = self._rt.registry
+        if key is not None:
+            # A process that has just started would deny a tool that it is still discovering.
+            wanted = Toolsets(registry.inventory(disabled, choices), own).mentions(key)
+            registry.wait_for(wanted, disabled)
+        return Toolsets(registry.inventory(disabled, choices), own).toolbox(key, rules)
 
     def plan_chat(
         self,

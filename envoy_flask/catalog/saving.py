@@ -54,11 +54,12 @@ def save(
     changed since, and `Rejected` with every fault.
     """
     wanted, faults = parse_all(edits)
+    if faults:
+        raise Rejected(faults)
+    rt.registry.wait_for(_tools_named(wanted), rt.catalog.disabled_plugins(author.owner))
     inventory = rt.catalog.inventory(author.owner)
     names_a_model = any(getattr(definition, "model", None) for definition in wanted.values())
     models = [choice.id for choice in rt.roster.offered(author.owner)] if names_a_model else []
-    if faults:
-        raise Rejected(faults)
 
     with rt.store.write() as session:
         # Two edits that are each sound could close a cycle together.
@@ -90,6 +91,11 @@ def parse_all(edits: Sequence[Edit]) -> tuple[Wanted, list[Fault]]:
         except Rejected as rejected:
             faults += rejected.faults
     return wanted, faults
+
+
+def _tools_named(wanted: Wanted) -> set[str]:
+    listed = {name for each in wanted.values() for name in getattr(each, "tools", ())}
+    return listed | {name for kind, name in wanted if kind == "rule"}
 
 
 def _refuse_if_stale(mine: list[Change], theirs: list[Change]) -> None:

@@ -65,6 +65,17 @@ class Toolsets:
         """
         return resolve(key, self.get)
 
+    def mentions(self, key: str) -> set[str]:
+        """The key, and every key and tool name that it leads to."""
+        keys, names, waiting = set(), set[str](), [key]
+        while waiting:
+            if (each := waiting.pop()) not in keys:
+                keys.add(each)
+                toolset = self.get(each)
+                names.update(toolset.tool_names)
+                waiting += toolset.include
+        return keys | names
+
     def toolbox(self, key: str | None, rules: Mapping[str, Rule]) -> Toolbox:
         if key is None:
             return Toolbox(self.inventory, rules)

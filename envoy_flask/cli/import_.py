@@ -1,0 +1,40 @@
+"""`import`: make an owner's catalog agree with a TOML file."""
+
+from typing import BinaryIO
+
+import click
+
+from envoy_flask.catalog.configuration import load_configuration
+from envoy_flask.catalog.edits import Rejected
+from envoy_flask.catalog.exchange import edits_from, removals
+from envoy_flask.catalog.saving import Author, save
+from envoy_flask.cli import pass_runtime
+from envoy_flask.cli.owners import chosen_owner, owner_option
+from envoy_flask.errors import BadInput
+from envoy_flask.runtime import Runtime
+
+
+@click.command("import")
+@click.argument("file", type=click.File("rb"))
+@owner_option
+@click.option("--check", is_flag=True, help="Say what would change, and change nothing.")
+@click.option(
+    "--prune", is_flag=True, help="Remove what the file leaves out; archive such prompts."
+)
+@pass_runtime
+def command(rt: Runtime, file: BinaryIO, owner: str | None, check: bool, prune: bool) -> None:
+    """Apply a FILE such as `export` writes: all of it, or none. Give - for standard input."""
+    author = Author(chosen_owner(rt, owner), "An import")
+    edits = edits_from(file.read())
+    if prune and not edits:
+        raise BadInput("The file defines nothing, so --prune would remove everything.")
+    if prune:
+        edits += removals(load_configuration(rt, author.owner), edits)
+    try:
+        changes = save(rt, author, edits, dry_run=check)
+    except Rejected as rejected:
+        raise BadInput(f"Nothing was imported.\n{rejected.message}") from None
+    for change in changes:
+        click.echo(f"{change.action} {change.kind} {change.name}")
+    count = f"{len(changes)} change{'s' * (len(changes) != 1)}"
+    click.echo(f"{count} would be made." if check else f"{count} made.")
