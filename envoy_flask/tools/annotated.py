@@ -4,6 +4,7 @@ import inspect
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
 from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
@@ -21,6 +22,7 @@ from envoy_flask.tools.results import File, Result
 PYDANTIC_SECRETS = (pydantic.SecretStr, pydantic.SecretBytes, pydantic.Secret)
 # Fields are prefixed so that an argument may be called `json`, `schema` or `model_name`.
 PREFIX = "arg_"
+MAX_DECIMAL_DIGITS = 1000
 
 
 class AnnotatedContract(Contract):
@@ -44,6 +46,10 @@ class AnnotatedContract(Contract):
             ) from error
         _require_round_trip(tool, self._model)
         schema.pop("title", None)
+        for part in objects_in(schema):
+            # The schema goes to the model, and the default of a secret is a secret.
+            if any(each.get("writeOnly") is True for each in (part, *_alternatives(part))):
+                part.pop("default", None)
         super().__init__(schema, output or None)
         # Nested models drop unknown keys by default, which would turn a typo into a default.
         self._closed = not any(
@@ -99,6 +105,11 @@ class _Schemas(GenerateJsonSchema):
         serializer = schema.get("serialization", {}).get("function")
         secret = getattr(serializer, "__name__", "") == "_serialize_secret"
         return {**made, "writeOnly": True} if secret else made
+
+
+def _alternatives(schema: Schema) -> list[Schema]:
+    alternatives = schema.get("anyOf")
+    return alternatives if isinstance(alternatives, list) else []
 
 
 def _hints(tool: str, body: Callable[..., Any]) -> dict[str, Any]:
@@ -198,6 +209,8 @@ def _faithful(dumped: Any, value: Any) -> Any:
         return to_jsonable_python(value.get_secret_value())
     if isinstance(value, float) and not math.isfinite(value):
         raise Invalid("The arguments hold NaN or an infinite number. Use finite numbers.")
+    if isinstance(value, Decimal) and dumped == str(value):
+        return _written_out(value)
     if isinstance(value, Mapping) and isinstance(dumped, dict) and len(value) == len(dumped):
         return dict(zip(dumped, map(_faithful, dumped.values(), value.values()), strict=True))
     if isinstance(dumped, list) and isinstance(value, set | frozenset):
@@ -206,3 +219,10 @@ def _faithful(dumped: Any, value: Any) -> Any:
     if isinstance(dumped, list) and isinstance(value, Sequence) and len(value) == len(dumped):
         return list(map(_faithful, dumped, value))
     return dumped
+
+
+def _written_out(number: Decimal) -> str:
+    """Nobody should be asked to approve 9E+3 dollars."""
+    if not number.is_finite() or abs(number.adjusted()) > MAX_DECIMAL_DIGITS:
+        raise Invalid(f"A number must be finite, with at most {MAX_DECIMAL_DIGITS:,} digits.")
+    return f"{number:f}"

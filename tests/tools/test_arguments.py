@@ -53,6 +53,10 @@ def test_stored_arguments_are_coerced_and_hold_the_defaults():
     assert invoke(ship, CTX, stored).result == repr(expected)
 
 
+def test_decimal_is_stored_without_an_exponent():
+    assert ship.validate({"amount": "9e3"})["amount"] == "9000"
+
+
 @pytest.mark.parametrize("raw", ["", "  ", "{}"])
 def test_nothing_means_no_arguments(raw):
     assert echo.validate(raw) == {"value": None}
@@ -72,6 +76,7 @@ def test_nothing_means_no_arguments(raw):
         ('{"amount": NaN}', "NaN"),
         ('{"amount": 1e999}', "infinite"),
         ('{"amount": "NaN"}', "finite"),
+        ('{"amount": "1e999999999"}', "1,000 digits"),
         ('{"amount": 1, "lines": [{"sku": "a", "weight": "inf"}]}', "infinite"),
         ('{"amount": 1, "lines": [{"sku": "\\u0000"}]}', "NUL"),
         ('{"amount": 1, "\\ud800": 1}', "surrogate"),

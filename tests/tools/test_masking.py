@@ -44,6 +44,19 @@ def test_secrets_are_masked_at_any_depth_and_reach_the_tool():
     assert invoke(connect, CTX, stored).result == ["one", "three", 4]
 
 
+def test_secret_stays_secret_with_constraints_defaults_and_models():
+    @tool
+    def change(
+        login: Secret[Login],
+        new: Annotated[Secret[str], pydantic.Field(min_length=2), AfterValidator(str.strip)],
+        old: Secret[str] | None = "hunter2",
+    ): ...
+
+    stored = change.validate({"login": {"user": "a", "key": "b"}, "new": "abc"})
+    assert change.mask(stored) == dict.fromkeys(stored, MASK)
+    assert "hunter2" not in str(change.input_schema)
+
+
 def test_refused_arguments_are_masked_too():
     masked = connect.mask({"pasword": "one", "logins": {"key": "two"}, "spare": ["three"]})
     assert masked == {"pasword": MASK, "logins": MASK, "spare": MASK}
