@@ -8,7 +8,7 @@ from flask import Blueprint, redirect, render_template, request, url_for
 from werkzeug import Response
 
 from envoy_flask.blueprints.access import admins
-from envoy_flask.blueprints.current import person, rt
+from envoy_flask.blueprints.current import person, rt, runtime
 from envoy_flask.blueprints.editing import (
     Form,
     Page,
@@ -138,5 +138,5 @@ def _models() -> dict[str, str]:
 
 def _for_visitors(now: Configuration, toolset: str | None) -> dict[str, Any]:
     visitor = Person.visitor("", now.owner)
-    found = preview(rt, now, toolset, visitor) if toolset else Preview([])
+    found = preview(runtime(), now, toolset, visitor) if toolset else Preview([])
     return {"preview": found, "viewer": visitor}

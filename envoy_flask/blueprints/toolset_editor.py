@@ -6,7 +6,7 @@ from typing import Any
 
 from flask import render_template, request
 
-from envoy_flask.blueprints.current import person, rt
+from envoy_flask.blueprints.current import person, rt, runtime
 from envoy_flask.blueprints.editing import Form, Page, Submission, as_if_saved, known_roles, listed
 from envoy_flask.catalog.describing import Described
 from envoy_flask.catalog.edits import Edit
@@ -105,7 +105,7 @@ def _preview(form: Form, people: list[Person]) -> dict[str, Any]:
         viewer = Person.visitor("", viewer.owner)
     key = form.name if form.name in form.configuration.all_toolsets and not form.new else _UNNAMED
     draft = as_if_saved(form.configuration, [replace(form.edits[0], name=key), *form.edits[1:]])
-    result = preview(rt, draft, key, viewer)
+    result = preview(runtime(), draft, key, viewer)
     rules = (draft.rules.get(verdict.name) for verdict in result.verdicts)
     approvers = {rule.approver for rule in rules if rule and rule.approver}
     return {
