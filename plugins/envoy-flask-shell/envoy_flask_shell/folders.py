@@ -52,10 +52,10 @@ def private(app: Flask, settings: Settings) -> set[Path]:
         Path(app.root_path),
         Path(".env"),
         Path(".flaskenv"),
-        *_database_folders(app),
+        *_database_paths(app),
         *settings.hidden,
     ]
-    return {Path(os.path.realpath(path)) for path in paths if path.exists()}
+    return {Path(os.path.realpath(path)) for path in paths if os.access(path, os.F_OK)}
 
 
 def _data_folder(app: Flask) -> Path:
@@ -63,14 +63,15 @@ def _data_folder(app: Flask) -> Path:
     return Path(configured or app.instance_path).expanduser()
 
 
-def _database_folders(app: Flask) -> Iterator[Path]:
+def _database_paths(app: Flask) -> Iterator[Path]:
     # A socket accepts connections on a read-only mount too, and often asks for no password.
     yield Path("/var/run/postgresql")
     for engine in app.extensions["sqlalchemy"].engines.values():
         url = engine.url
         if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
             # The whole folder, as SQLite may make its journals after a command has started.
-            yield Path(url.database.removeprefix("file:")).resolve().parent
+            database = Path(url.database.removeprefix("file:")).resolve()
+            yield from (database, database.parent)
         for host in (url.host or "", *url.normalized_query.get("host", ())):
             if host.startswith("/"):
                 yield Path(host)
