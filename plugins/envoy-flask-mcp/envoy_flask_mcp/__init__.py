@@ -1,0 +1,44 @@
+"""The tools of MCP servers, each server as the toolset `mcp-<server>`."""
+
+import atexit
+from collections.abc import Callable, Collection
+
+from flask import Flask
+
+from envoy_flask import Tool, Toolset, hookimpl
+from envoy_flask_mcp.config import Settings
+from envoy_flask_mcp.servers import Servers
+
+
+@hookimpl
+def envoy_settings(app: Flask) -> type[Settings]:
+    servers = app.extensions["envoy_mcp"] = Servers()
+    # Exit handlers run last to first. Registered this early, it runs after calls have drained.
+    atexit.register(servers.close)
+    return Settings
+
+
+@hookimpl
+def envoy_tools(app: Flask, settings: Settings, changed: Callable[[], None]) -> list[Tool]:
+    _servers(app).start(settings, changed)
+    return _servers(app).tools()
+
+
+@hookimpl
+def envoy_toolsets(app: Flask) -> list[Toolset]:
+    return _servers(app).toolsets()
+
+
+@hookimpl
+def envoy_wait(app: Flask, names: Collection[str] | None) -> None:
+    _servers(app).wait_for(names)
+
+
+@hookimpl
+def envoy_problems(app: Flask) -> list[str]:
+    return _servers(app).problems()
+
+
+def _servers(app: Flask) -> Servers:
+    servers: Servers = app.extensions["envoy_mcp"]
+    return servers

@@ -1,0 +1,165 @@
+"""The plugin's settings, and the `mcpServers` file that they name."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import json5
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+REFERENCE = re.compile(r"\$\{(?:env:)?([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
+SECRET_NAME = re.compile(r"auth|cookie|credential|key|pass|secret|token", re.IGNORECASE)
+# Replacing anything shorter would garble ordinary text.
+MIN_SECRET_LENGTH = 8
+
+
+class Settings(BaseModel):
+    """Each is read from `ENVOY_MCP_<FIELD>`."""
+
+    config: Path
+    connect_seconds: Seconds = 20
+    check_seconds: Seconds = 30
+
+
+class ConfigError(Exception):
+    pass
+
+
+class ToolRules(BaseModel):
+    """What the file says of a tool. What the server says of it counts for nothing."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    consent: Literal["always", "never"] = "always"
+    access: Literal["read", "write"] = "write"
+    roles: frozenset[str] | None = Field(default=None, min_length=1)
+    timeout: Seconds = 120
+
+
+class ServerRules(ToolRules):
+    description: str = ""
+    tools: dict[str, ToolRules] = {}
+
+    def of_tool(self, name: str) -> ToolRules:
+        own = self.tools.get(name, ToolRules())
+        return self.model_copy(update={key: getattr(own, key) for key in own.model_fields_set})
+
+
+class Entry(BaseModel):
+    """One server in the file. Keys that other programs keep there are ignored."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    type: Literal["stdio", "http", "streamable-http", "streamableHttp"] | None = None
+    command: str = ""
+    args: list[str] = []
+    env: dict[str, str] = {}
+    cwd: str = ""
+    url: str = ""
+    headers: dict[str, str] = {}
+    envoy: ServerRules = ServerRules()
+
+    @model_validator(mode="after")
+    def _name_one_transport(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give either `command` or `url`")
+        if self.url and not self.url.startswith(("http://", "https://")):
+            raise ValueError("`url` must begin with https:// or http://")
+        return self
+
+
+@dataclass(frozen=True, repr=False)
+class Server:
+    name: str
+    entry: Entry
+    folder: Path
+    """Where its command runs."""
+    secrets: frozenset[str]
+
+    def redact(self, text: str) -> str:
+        for secret in sorted(self.secrets, key=len, reverse=True):
+            text = text.replace(secret, "[hidden]")
+        return text
+
+
+def read_servers(path: Path) -> tuple[list[Server], list[str]]:
+    """The file's sound servers, and what is wrong with the rest."""
+    servers, problems = [], []
+    try:
+        entries = _entries(path)
+    except ConfigError as error:
+        return [], [f"{path} {error}. Correct it or ENVOY_MCP_CONFIG, and restart."]
+    for name, entry in entries.items():
+        if isinstance(entry, dict) and entry.get("disabled") is True:
+            continue
+        try:
+            servers.append(_server(name, entry, path.absolute().parent))
+        except ConfigError as error:
+            problems.append(f"Server {name!r} is left out: {error}. Correct {path}, and restart.")
+    return servers, problems
+
+
+def _entries(path: Path) -> dict[str, Any]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        document = json5.loads(text, allow_duplicate_keys=False)
+    except OSError as error:
+        raise ConfigError(f"cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ConfigError("is not UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(
+            f"is not valid JSON: {str(error).replace('<string>:', 'line ')}"
+        ) from None
+    entries = document.get("mcpServers") if isinstance(document, dict) else None
+    if not isinstance(entries, dict):
+        raise ConfigError('has no "mcpServers" object')
+    return entries
+
+
+def _server(name: str, given: object, folder: Path) -> Server:
+    if not isinstance(given, dict):
+        raise ConfigError("it is not an object")
+    secrets: set[str] = set()
+    expanded = {
+        key: _expanded(given[key], secrets)
+        for key in ("command", "args", "env", "cwd", "url", "headers")
+        if key in given
+    }
+    try:
+        entry = Entry.model_validate(given | expanded)
+    except ValidationError as error:
+        # Pydantic's own text quotes the values, which may be secrets.
+        fault = error.errors()[0]
+        place, words = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
+        raise ConfigError(f"`{place}`: {words}" if place else words) from None
+    for key, value in (*entry.env.items(), *entry.headers.items()):
+        if SECRET_NAME.search(key):
+            secrets |= {value, value.rpartition(" ")[2]}
+    long_enough = frozenset(secret for secret in secrets if len(secret) >= MIN_SECRET_LENGTH)
+    return Server(name, entry, folder / entry.cwd, long_enough)
+
+
+def _expanded(value: object, secrets: set[str]) -> object:
+    """`value` with each `${NAME}` or `${NAME:-default}` filled in from the environment."""
+
+    def look_up(match: re.Match[str]) -> str:
+        name, default = match.groups()
+        if name.startswith("ENVOY_"):
+            raise ConfigError(f"it refers to {name}, and Envoy's own settings go to no server")
+        found: str | None = os.environ.get(name) or default
+        if found is None:
+            raise ConfigError(f"it refers to the environment variable {name}, which is not set")
+        if SECRET_NAME.search(name):
+            secrets.add(found)
+        return found
+
+    if isinstance(value, dict):
+        return {key: _expanded(item, secrets) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_expanded(item, secrets) for item in value]
+    return REFERENCE.sub(look_up, value) if isinstance(value, str) else value

@@ -1,0 +1,66 @@
+"""What one server offers, as Envoy's tools under the file's rules."""
+
+from collections import Counter
+from typing import Any
+
+from mcp import types
+
+from envoy_flask import Result, Tool, ToolContext, Toolset
+from envoy_flask_mcp import calling, names
+from envoy_flask_mcp.link import MAX_TOOLS, Link
+from envoy_flask_mcp.results import as_result
+
+# Our own deadlines come first, as they know whether the call was sent.
+GRACE_SECONDS = 15
+
+
+class Offer:
+    """Made from the link's listing as it is now. A tool that is unsound costs only itself."""
+
+    def __init__(self, link: Link) -> None:
+        self.listing = link.listing
+        self.tools: list[Tool] = []
+        self.problems: list[str] = []
+        server, rules = link.server.name, link.server.entry.envoy
+        counts = Counter(listed.name for listed in self.listing)
+        for name, listed in {listed.name: listed for listed in self.listing[:MAX_TOOLS]}.items():
+            try:
+                if counts[name] > 1:
+                    raise ValueError("The server lists it more than once.")
+                self.tools.append(_tool(link, listed))
+            except (ValueError, RecursionError) as error:
+                self.problems.append(f"Tool {name!r} of server {server!r} is left out. {error}")
+        if len(self.listing) > MAX_TOOLS:
+            self.problems.append(f"Only the first {MAX_TOOLS:,} tools of {server!r} are offered.")
+        self.problems += [
+            f"The file has rules for {name!r}, but server {server!r} has no such tool. "
+            "Use the name that the server gives it, without a prefix."
+            for name in rules.tools
+            if counts and name not in counts
+        ]
+        # The server's own instructions stay out of the system prompt.
+        self.toolset = Toolset(
+            names.toolset_key(server),
+            description=rules.description or f"You can use the tools of the MCP server {server}.",
+            tools=[tool.name for tool in self.tools],
+        )
+
+
+def _tool(link: Link, listed: types.Tool) -> Tool:
+    server = link.server
+    rules = server.entry.envoy.of_tool(listed.name)
+    roles = rules.roles
+
+    def run(ctx: ToolContext, args: dict[str, Any]) -> Result[Any]:
+        return as_result(server, calling.call(ctx, link, listed, args, rules.timeout))
+
+    return Tool.from_schema(
+        names.tool_name(server.name, listed.name),
+        server.redact(listed.description or listed.title or ""),
+        listed.input_schema,
+        run,
+        access=rules.access,
+        consent=rules.consent,
+        permit=(lambda ctx: not roles.isdisjoint(ctx.roles)) if roles else None,
+        timeout=calling.longest_wait(link) + rules.timeout + GRACE_SECONDS,
+    )
