@@ -9,7 +9,7 @@ from envoy_flask.models.base import Base, Serial, utc_now
 
 
 class Account(Base):
-    """Disabled but never deleted or renamed, so a name in the ledger means one person for good."""
+    """Never renamed, so a name in the ledger means one person."""
 
     __tablename__ = "envoy_account"
 

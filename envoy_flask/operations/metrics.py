@@ -25,7 +25,7 @@ def exposition(session: Session) -> str:
 def _families(session: Session) -> Iterator[Iterator[str]]:
     def counts(column: InstrumentedAttribute[str], *values: str) -> list[Sample]:
         query = select(column, func.count()).where(column.in_(values)).group_by(column)
-        found = dict(session.execute(query).tuples().all())
+        found = dict(session.execute(query).all())
         return [({column.key: value}, found.get(value, 0)) for value in values]
 
     def age(since: InstrumentedAttribute[datetime], condition: ColumnElement[bool]) -> list[Sample]:

@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from envoy_flask.errors import BadInput, Conflict, Missing
 from envoy_flask.models.account import Account, SignIn
 from envoy_flask.models.store import Store, take_turns
+from envoy_flask.models.token import Token
 from envoy_flask.standalone import passwords
 
 log = logging.getLogger(__name__)
@@ -84,14 +85,11 @@ def edit(
                 f"Someone else changed this user meanwhile: now {state}, with "
                 f"{', '.join(account.roles) or 'no roles'}. Save again to replace that."
             )
-        was_admin = account.is_active and "admin" in account.roles
+        was_admin = _is_admin(account)
         account.roles, account.is_active = _split(roles), is_active
         account.revision += 1
         if was_admin and not has_admin(session):
-            raise BadInput(
-                f"{account.name} is the only admin. Make someone else an admin first.",
-                field="roles" if is_active else "is_active",
-            )
+            raise BadInput(_only_admin(account), field="roles" if is_active else "is_active")
         account.password_hash = password_hash or account.password_hash
         if password_hash or not is_active:
             _sign_out_everywhere(session, account_id)
@@ -108,6 +106,26 @@ def set_password(store: Store, account_id: str, password: str) -> Account:
         _sign_out_everywhere(session, account_id)
     log.info("Set the password of user %s", account_id)
     return account
+
+
+def remove(store: Store, name: str) -> None:
+    """Part of forgetting a person: whoever takes the name next would get what they left."""
+    with store.write() as session:
+        take_turns(session, "accounts")
+        if account := session.get(Account, id_for(name)):
+            _sign_out_everywhere(session, account.id)
+            session.execute(delete(Token).where(Token.user_id == account.id))
+            session.delete(account)
+            if _is_admin(account) and not has_admin(session):
+                raise BadInput(_only_admin(account))
+
+
+def _is_admin(account: Account) -> bool:
+    return account.is_active and "admin" in account.roles
+
+
+def _only_admin(account: Account) -> str:
+    return f"{account.name} is the only admin. Make someone else an admin first."
 
 
 def _sign_out_everywhere(session: Session, account_id: str) -> None:

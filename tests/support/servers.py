@@ -50,6 +50,7 @@ class Server:
         self.command = [sys.executable, "-m", "gunicorn", app, "--workers", str(workers)]
         self.command += ["--bind", f"127.0.0.1:{self.port}", *args]
         self.env = environment(self.folder, {"ENVOY_DATABASE_URL": self.database_url} | (env or {}))
+        self.cwd = ROOT
         self.process = None
         self._log = self.folder / f"gunicorn-{self.port}.log"
         self._clients = []
@@ -80,7 +81,7 @@ class Server:
         """Also starts it again, on the same port and data, after `stop` or `kill`."""
         with self._log.open("a") as log:
             self.process = subprocess.Popen(
-                self.command, cwd=ROOT, env=self.env, stdout=log, stderr=log, process_group=0
+                self.command, cwd=self.cwd, env=self.env, stdout=log, stderr=log, process_group=0
             )
         try:
             until(self._is_up, lambda: f"gunicorn to start:\n{self.log}", timeout=90)
