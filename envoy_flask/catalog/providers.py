@@ -10,9 +10,9 @@ from sqlalchemy import delete, update
 from sqlalchemy.orm import Session
 
 from envoy_flask.catalog.provider_forms import Form, read_connection, refuse
-from envoy_flask.errors import BadInput, Conflict, Missing, SetupError
+from envoy_flask.errors import BadInput, Conflict, Missing
 from envoy_flask.models.provider import StoredModel, StoredProvider
-from envoy_flask.models.sealing import Keyring, Unreadable
+from envoy_flask.models.sealing import Keyring
 from envoy_flask.models.store import take_turns
 from envoy_flask.providers.presets import PRESETS, Preset
 from envoy_flask.providers.wire import WireProvider
@@ -109,18 +109,6 @@ def remove(rt: "Runtime", key: str) -> None:
     with changing(rt) as session:
         session.delete(_row(session, key))
         session.execute(delete(StoredModel).where(StoredModel.provider == key))
-
-
-def reseal(rt: "Runtime") -> int:
-    """Encrypt every stored secret under the current secret key, and say how many. All or none."""
-    with changing(rt) as session:
-        try:
-            return Keyring(rt.secret_keys).reseal(session)
-        except Unreadable as unreadable:
-            raise SetupError(
-                f"No secret key opens a value in {unreadable}, so nothing was changed. Put the "
-                "former key in ENVOY_OLD_SECRET_KEYS, or enter that secret again on its page."
-            ) from None
 
 
 def _row(session: Session, key: str) -> StoredProvider:

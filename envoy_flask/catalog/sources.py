@@ -60,11 +60,12 @@ def load_sources(rt: "Runtime", session: Session) -> Sources:
 
     models = defaultdict(list)
     for row in model_rows:
+        provider, headers = providers[row.provider], {}
         try:
-            models[row.provider].append(_model(row, _headers(rt, row)))
+            headers = _headers(rt, row)
         except Unreadable:
-            models[row.provider].append(_model(row, {}))
-            providers[row.provider].fault = _unreadable(f"extra headers of {row.id}")
+            provider.fault = _unreadable(f"extra headers of {row.id}")
+        models[row.provider].append(_model(provider.describe(row.name), row, headers))
     for key, described in models.items():
         providers[key].models = described
 
@@ -126,10 +127,10 @@ def _headers(rt: "Runtime", row: StoredModel) -> dict[str, str]:
     return dict(json.loads(Keyring(rt.secret_keys).open(sealed))) if sealed else {}
 
 
-def _model(row: StoredModel, headers: dict[str, str]) -> Model:
-    return Model(
-        row.name,
-        row.label,
+def _model(assumed: Model, row: StoredModel, headers: dict[str, str]) -> Model:
+    return replace(
+        assumed,
+        label=row.label,
         tools=row.tools,
         images=row.images,
         pdfs=row.pdfs,

@@ -9,10 +9,6 @@ from collections.abc import Sequence
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
-from sqlalchemy import select, update
-from sqlalchemy.orm import Session
-
-from envoy_flask.models import schema
 
 
 class Unreadable(Exception):
@@ -33,22 +29,6 @@ class Keyring:
             return self._fernet.decrypt(sealed).decode()
         except InvalidToken:
             raise Unreadable from None
-
-    def reseal(self, session: Session) -> int:
-        """Seal every stored secret again, with the first key. Returns how many there are."""
-        columns = (column for table in schema.metadata().sorted_tables for column in table.columns)
-        total = 0
-        for column in (column for column in columns if column.name.startswith("sealed_")):
-            for sealed in filter(None, session.scalars(select(column)).all()):
-                try:
-                    renewed = self.seal(self.open(sealed))
-                except Unreadable:
-                    raise Unreadable(str(column)) from None
-                session.execute(
-                    update(column.table).where(column == sealed).values({column: renewed})
-                )
-                total += 1
-        return total
 
 
 def _derived(secret_key: str | bytes) -> Fernet:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from envoy_flask.providers.messages import Options, Request, StreamEvent, Usage
+from envoy_flask.providers.messages import Blob, Options, Request, StreamEvent, Usage
 
 FailureKind = Literal[
     "bad_key",
@@ -80,6 +80,25 @@ class Model:
     """The toolset that the new-chat form suggests with this model."""
     demo: bool = False
     """Scripted: labelled as such, free, and the default only when there is no other model."""
+    max_image_bytes: int | None = None
+    max_image_side: int | None = None
+
+    def obstacle(self, file: Blob) -> str | None:
+        """Why it cannot be shown this image or PDF, as words to follow the model's name."""
+        if file.is_pdf and not self.pdfs:
+            return "cannot read PDFs"
+        if not file.is_image:
+            return None
+        if not self.images:
+            return "cannot read images"
+        if self.max_image_bytes and len(file.data) > self.max_image_bytes:
+            return f"takes images of up to {self.max_image_bytes:,} bytes"
+        # It is screenshots of whole pages that get this tall, and they are PNGs.
+        if self.max_image_side and file.data[12:16] == b"IHDR":
+            sides = (int.from_bytes(file.data[start : start + 4]) for start in (16, 20))
+            if max(sides) > self.max_image_side:
+                return f"takes images of up to {self.max_image_side:,} pixels a side"
+        return None
 
 
 class Provider(ABC):

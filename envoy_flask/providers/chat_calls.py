@@ -7,6 +7,7 @@ each piece a new id, share one id between calls, or send a finished call again.
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from envoy_flask.providers.reply import check_parts, json_object
@@ -25,7 +26,10 @@ class PartialCall:
 
     @property
     def arguments(self) -> str:
-        return "".join(self.pieces)
+        joined = "".join(self.pieces)
+        # Some servers send all the arguments so far each time.
+        growing = all(later.startswith(earlier) for earlier, later in pairwise(self.pieces))
+        return self.pieces[-1] if growing and joined and json_object(joined) is None else joined
 
     @property
     def is_whole(self) -> bool:
@@ -51,6 +55,8 @@ class CallAssembler:
             call = self._calls[-1]  # An index that changes in mid-call.
         if id and not name and index is None:
             call = next((each for each in reversed(self._calls) if each.id == id), call)
+        if call and piece == "{}" and _is_afterthought(call, id, name):
+            return
         if call and call.named_again and piece.startswith("{"):
             id, name = id or call.id, name or call.name
         if call is None or _starts_another(call, id, name, piece):
@@ -76,6 +82,12 @@ class CallAssembler:
             if call.name or call.pieces:
                 distinct.setdefault((call.id or position, call.name, arguments), call)
         return list(distinct.values())
+
+
+def _is_afterthought(call: PartialCall, id: str, name: str) -> bool:
+    """Whether an empty object follows a whole call as filler, and is not a call of its own."""
+    same = id == call.id and name in {"", call.name} if id else not name
+    return same and call.is_whole
 
 
 def _starts_another(call: PartialCall, id: str, name: str, piece: str) -> bool:

@@ -10,6 +10,7 @@ from envoy_flask.providers.messages import Finish, Request, StopReason, Usage
 from envoy_flask.providers.reply import ReplyReader, call_request, check_parts, count, ended_early
 from envoy_flask.providers.sse import DONE, Event
 
+_COMPLETE = {"stop", "tool_calls", "function_call", "tool_use", "end_turn", "eos", "eos_token"}
 _LENGTH = {"length", "max_tokens", "max_output_tokens", "model_length"}
 _REFUSAL = {"content_filter", "refusal", "safety", "prohibited_content", "recitation"}
 _FAILURE = {"error", "abort", "insufficient_system_resource", "malformed_function_call"}
@@ -63,7 +64,7 @@ class ChatReader(ReplyReader):
         if self._finish_reasons & _LENGTH:
             # Some servers close the JSON of the call that they cut, so the last is never trusted.
             return call is calls[-1] or not call.is_whole
-        return not self._finish_reasons and not call.is_whole
+        return not (self._finish_reasons & _COMPLETE or call.is_whole)
 
     def _take_choice(self, choice: Event) -> None:
         self._began = True
@@ -82,7 +83,7 @@ class ChatReader(ReplyReader):
                 self._calls.take({"function": legacy})
         if choice.get("error"):
             raise failures.from_body(choice)
-        if reason := choice.get("finish_reason"):
+        if (reason := choice.get("finish_reason")) and reason != "null":
             # OpenRouter can say "tool_calls" where the model itself said "length".
             native = choice.get("native_finish_reason") or reason
             self._finish_reasons |= {reason.lower(), str(native).lower()}

@@ -9,7 +9,7 @@ import codecs
 import hashlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, ValuesView
 from contextlib import suppress
 from dataclasses import replace
 
@@ -24,6 +24,8 @@ from envoy_flask.providers.messages import (
     UserMessage,
 )
 from envoy_flask.providers.reply import json_object
+
+_MAX_DEPTH = 100
 
 
 def prepare(
@@ -90,9 +92,19 @@ def _legal_call(call: CallRequest, pattern: str, taken: set[str]) -> CallRequest
     taken.add(id)
     name = re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed"
     arguments = call.arguments
-    if json_object(arguments) is None:
+    parsed = json_object(arguments)
+    if parsed is None or _is_deep(parsed):
         arguments = json.dumps({"invalid_json": arguments[:2000]} if arguments.strip() else {})
     return CallRequest(id, name, arguments)
+
+
+def _is_deep(value: object) -> bool:
+    """Whether it is nested so far that encoding a request around it could fail."""
+    level = [value]
+    for _ in range(_MAX_DEPTH):
+        lists = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [child for each in lists if isinstance(each, list | ValuesView) for child in each]
+    return bool(level)
 
 
 def _readable(result: CallResult, model: Model) -> CallResult:
@@ -113,7 +125,9 @@ def _with_files(text: str, files: tuple[Blob, ...], model: Model) -> tuple[str, 
     kept = []
     for file in files:
         name = json.dumps(file.name, ensure_ascii=False)
-        if (file.is_image and model.images) or (file.is_pdf and model.pdfs):
+        if obstacle := model.obstacle(file):
+            parts.append(f"[The file {name} is left out: this model {obstacle}.]")
+        elif file.is_image or file.is_pdf:
             kept.append(file)
         elif (content := _text_of(file)) is not None:
             parts.append(f"<file name={name}>\n{content}\n</file>")
@@ -123,8 +137,6 @@ def _with_files(text: str, files: tuple[Blob, ...], model: Model) -> tuple[str, 
 
 
 def _text_of(file: Blob) -> str | None:
-    if file.is_image or file.is_pdf:
-        return None
     wide = file.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     with suppress(UnicodeDecodeError):
         text = file.data.decode("utf-16" if wide else "utf-8-sig")

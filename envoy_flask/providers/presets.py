@@ -20,6 +20,8 @@ class Preset:
     pdfs: bool = False
     context_window: int | None = None
     """These three are assumed of a model until an operator says otherwise."""
+    max_image_bytes: int | None = None
+    max_image_side: int | None = None
     call_id: str = r"[!-~]{1,40}"
     """The ids that it accepts in a history."""
     output_limit_field: str = "max_tokens"
@@ -55,6 +57,8 @@ PRESETS = {
             images=True,
             pdfs=True,
             context_window=200_000,
+            max_image_bytes=7_500_000,
+            max_image_side=8000,
             call_id=_PLAIN_ID,
             web_search=True,
         ),

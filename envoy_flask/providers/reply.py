@@ -1,6 +1,7 @@
 """What reading a reply involves in every protocol: limits, broken text and cut-off calls."""
 
 import json
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -119,7 +120,7 @@ def count(value: object) -> int:
 
 def json_object(text: str) -> dict[str, Any] | None:
     try:
-        value = json.loads(text, parse_constant=str)
+        value = json.loads(text, parse_constant=_finite, parse_float=_finite)
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
@@ -132,6 +133,13 @@ def call_request(id: object, name: object, arguments: str, *, cut_off: bool) -> 
     return CallRequest(
         _mended(str(id or "")), _mended(str(name or "")), _mended(arguments), cut_off
     )
+
+
+def _finite(number: str) -> float:
+    """Python reads NaN and 1e999, and would write them back as something that is not JSON."""
+    if not math.isfinite(value := float(number)):
+        raise ValueError(number)
+    return value
 
 
 def _mended(text: str) -> str:

@@ -71,6 +71,15 @@ class ResponsesReader(ReplyReader):
         calls = tuple(self._calls(limited=limited))
         reason: StopReason = "length" if limited else "tool_calls" if calls else "stop"
         items = [item for item in map(_replayable, self._items.values()) if item]
+        if any(
+            i.latest.get("type") == "reasoning" and not _replayable(i) for i in self._items.values()
+        ):
+            # An item's id ties it to the reasoning before it, and that cannot be sent back.
+            items = [
+                {name: item[name] for name in item if name != "id"}
+                for item in items
+                if item["type"] in {"message", "function_call"}
+            ]
         return Finish(reason, calls, self.usage, {"items": items})
 
     def _item(self, event: Event) -> _Item:

@@ -125,7 +125,12 @@ class WireProvider(Provider):
     def _assumed(self, name: str) -> Model:
         preset = self.preset
         return Model(
-            name, images=preset.images, pdfs=preset.pdfs, context_window=preset.context_window
+            name,
+            images=preset.images,
+            pdfs=preset.pdfs,
+            context_window=preset.context_window,
+            max_image_bytes=preset.max_image_bytes,
+            max_image_side=preset.max_image_side,
         )
 
     def _listed(self, entry: Json) -> Model:

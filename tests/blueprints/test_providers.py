@@ -5,8 +5,8 @@ import re
 import pytest
 from sqlalchemy import text
 
-from envoy_flask.catalog.providers import reseal
 from envoy_flask.errors import SetupError
+from envoy_flask.operations.keys import reseal
 from envoy_flask.providers import Cancel, ProviderError, Request, UserMessage
 from tests.support.host import MODEL
 from tests.support.provider_server import ProviderServer, Reply
@@ -167,7 +167,7 @@ def test_model_from_the_environment_takes_options_too(site, operator, provider):
     operator.post("/providers/anthropic/model?name=claude-sonnet-5-6", data={"web_search": "on"})
     ask(site, MODEL)
     assert provider.requests[0].tool_names == ["web_search"]
-    assert "Set in the environment" in operator.get("/providers/anthropic").text
+    assert "set in the environment" in operator.get("/providers/anthropic").text
     assert operator.post("/providers/anthropic/delete").status_code == 404
 
 

@@ -130,6 +130,7 @@ def test_any_jumble_of_awkward_messages_is_accepted(provider, preset):
         called(("", "add", ""), ("", "add", "[1]"), ("same", "add", "{}"), ("same", "add", "{}")),
         called(("functions.add:0", "no.such tool", '{"a": 9', True), text="Trying."),
         called(("x" * 90, "", '{"a": NaN}'), result=CallResult("", is_error=True, files=(IMAGE,))),
+        called(("deep", "add", '{"a":' * 900 + "1" + "}" * 900)),
         called(("shot", "add", '{"a": 1e999}'), result=CallResult("Drawn", files=(IMAGE, PDF))),
     ]
     chance = random.Random(0)
@@ -151,12 +152,28 @@ def test_files_of_a_message_and_of_a_result_reach_the_model(provider, preset):
     assert '<file name="notes.txt">\nGrüße' in chat.sent.user_texts[0]
 
 
+@pytest.mark.parametrize(("height", "size"), [(9000, 0), (10, 8_000_000)])
+def test_image_that_anthropic_would_refuse_does_not_end_the_chat(provider, height, size):
+    header = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + (10).to_bytes(4) + height.to_bytes(4)
+    result = CallResult("Taken", files=(Blob("page.png", "image/png", header + bytes(size)),))
+    chat = Conversation(provider, UserMessage("Look"), called(("c", "add", "{}"), result=result))
+    chat.step("anthropic")
+    assert "takes images of up to" in chat.sent.body["messages"][-1]["content"][0]["content"]
+
+
+def test_reasoning_that_cannot_go_back_takes_the_item_ids_with_it(chat):
+    chat.change(options=Options(parameters={"include": None}))
+    chat.step("openai", Reply("Adding.", **THINKING_CALLS))
+    chat.step("openai")
+    assert not any("id" in item for item in chat.sent.body["input"])
+
+
 def test_model_without_tools_or_sight_is_told_in_words(provider):
     history = (UserMessage("Look", (IMAGE,)), called(("c", "add", '{"a": 1}')))
     chat = Conversation(provider, *history, tools=())
     chat.step("ollama", models=[Model("model", tools=False)])
     assert chat.sent.transcript == [
-        ("user", 'Look\n\n[The file "chart.png" (image/png) cannot be shown to this model.]'),
+        ("user", 'Look\n\n[The file "chart.png" is left out: this model cannot read images.]'),
         ("assistant", '[Called add with {"a": 1}]'),
         ("user", "[add returned: done]"),
     ]

@@ -52,6 +52,8 @@ SINGLE = {
     "placeholder first": [piece("{}", "add", id="a", index=0), piece(ONE, index=0)],
     "whole again": [piece('{"a"', "add", index=0), piece(": 1}", index=0), piece(ONE, index=0)],
     "echo at another index": [piece(ONE, "add", id="a", index=n) for n in (0, 1)],
+    "placeholder last": [piece(p, "add", id="a", index=0) for p in (ONE, "{}")],
+    "all so far each time": [piece(p, "add", id="a", index=0) for p in ("{", '{"a":', ONE)],
     "function_call": [chunk(function_call={"name": "add", "arguments": ONE})],
 }
 
@@ -76,6 +78,16 @@ def test_native_length_overrides_a_claim_of_tool_calls():
 def test_done_without_a_finish_reason_runs_only_whole_calls():
     outcome = chat(piece(ONE, "add", index=0), piece("", "add", index=1), "[DONE]")
     assert outcome.runnable == BOTH[:1]
+
+
+@pytest.mark.parametrize("reason", ["", "null", "never heard of"])
+def test_odd_finish_reason_does_not_make_a_call_without_arguments_whole(reason):
+    assert chat(piece("", "add", index=0), chunk(reason)).runnable == []
+
+
+def test_arguments_that_only_look_repeated_are_joined():
+    outcome = chat(piece('{"a":', "add", index=0), piece('{"a":1}}', index=0), chunk("stop"))
+    assert outcome.runnable == [("add", {"a": {"a": 1}})]
 
 
 def test_done_alone_is_no_reply():

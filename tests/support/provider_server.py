@@ -127,7 +127,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         provider = self.server.provider
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        content = self.rfile.read(int(self.headers["content-length"]))
+        body = json.loads(content, parse_constant=int)  # NaN and Infinity are not JSON.
         protocol = next((name for end, name in PROTOCOLS.items() if self.path.endswith(end)), None)
         if protocol is None:
             self._json(404, {"error": {"message": f"No route {self.path}"}})

@@ -177,7 +177,8 @@ def _check_chat(request):
         for call in calls or ():
             pattern = r"[A-Za-z0-9]{9}" if flavour == "mistral" else r".{1,40}"
             _check_call(call["id"], call["function"]["name"], pattern, seen)
-            need(isinstance(json.loads(call["function"]["arguments"]), dict), "bad arguments")
+            arguments = json.loads(call["function"]["arguments"], parse_constant=int)
+            need(isinstance(arguments, dict), "arguments must be a JSON object")
             waiting.add(call["id"])
         previous = role
     need(not waiting and previous in {"user", "tool"}, "the last message must be user or tool")
