@@ -40,7 +40,7 @@ class Hub:
         self._lock = threading.Lock()
         self._wake = threading.Event()
         self._pump: threading.Thread | None = None
-        self._closed = False
+        self.closed = False
         self.socket_count = 0
         # Other threads only append here. The pump alone touches what follows.
         self._errands: deque[Callable[[], None]] = deque()
@@ -55,33 +55,41 @@ class Hub:
 
     def check_room(self) -> None:
         limit = self._rt.settings.max_sockets
-        if self._closed or self.socket_count >= limit:
+        if self.closed or self.socket_count >= limit:
             raise Unavailable(
                 f"This process takes no more than {limit} sockets (ENVOY_MAX_SOCKETS)."
             )
 
     @contextmanager
-    def watch(self, socket: Line, chat_id: str, url: str, revision: int) -> Iterator[None]:
-        """Feed a socket that is up to date as of `revision`. Raises `Unavailable` when full."""
+    def seat(self) -> Iterator[None]:
+        """A place for anything that holds a server's thread. Raises `Unavailable` when full."""
         with self._lock:
             self.check_room()
             self.socket_count += 1
-            self._ask(lambda: self._add(socket, chat_id, url, revision))
-            if self._pump is None:
-                self._pump = threading.Thread(target=self._run, name="envoy-pump", daemon=True)
-                self._pump.start()
         try:
             yield
         finally:
             with self._lock:
                 self.socket_count -= 1
+
+    @contextmanager
+    def watch(self, socket: Line, chat_id: str, url: str, revision: int) -> Iterator[None]:
+        """Take a seat, and feed a socket that is up to date as of `revision`."""
+        with self.seat():
+            with self._lock:
+                self._ask(lambda: self._add(socket, chat_id, url, revision))
+                if self._pump is None:
+                    self._pump = threading.Thread(target=self._run, name="envoy-pump", daemon=True)
+                    self._pump.start()
+            try:
+                yield
+            finally:
                 self._ask(lambda: self._remove(socket, chat_id, url))
 
     def close(self) -> None:
         """Send every page away, to reconnect to another process."""
-        with self._lock:
-            self._closed = True
-            self._ask(self._close_channels)
+        self.closed = True
+        self._ask(self._close_channels)
 
     def _hear(self, topic: Topic, key: str) -> None:
         if topic == "chat" and key in self._channels:
@@ -98,6 +106,8 @@ class Hub:
             channels[url] = Channel(self._rt, chat_id, url, revision)
         channels[url].add(socket, revision)
         self._stale[channels[url]] = None
+        if self.closed:
+            socket.close()
 
     def _remove(self, socket: Line, chat_id: str, url: str) -> None:
         channels = self._channels[chat_id]

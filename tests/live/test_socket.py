@@ -65,13 +65,13 @@ def test_sockets_are_capped_and_a_closed_one_frees_its_place_and_the_pump(make_s
 @pytest.mark.both_databases
 def test_a_reply_streams_and_stops_through_another_worker(make_site, watch, provider):
     writer, reader = make_site(), make_site()
-    reply = Reply(["Ünï 😀 one", *[" two"] * 2000], delay=0.02)
+    reply = Reply(["😀 Ünï one", *[" two"] * 900], delay=0.02)
     provider.script(reply)
     chat_id = writer.api().new_chat()
     with watch(reader, chat_id) as client:
         writer.api().send(chat_id)
         read_until(client, "one")
-        frame = json.loads(read_until(client, '"reply":')[-1])
+        frame = json.loads(read_until(client, '"text":"')[-1])
         assert set(frame["text"].split()) == {"two"}
         assert reader.signed_in().post(f"/chats/{chat_id}/stop").status_code == 303
         assert "Stopped." in read_until(client, '"state":"idle"')[-1]
