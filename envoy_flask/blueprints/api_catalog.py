@@ -19,6 +19,7 @@ from envoy_flask.catalog.definitions import (
 from envoy_flask.catalog.edits import Edit
 from envoy_flask.catalog.saving import Author, save
 from envoy_flask.errors import Conflict, Missing
+from envoy_flask.models.change import Change
 
 bp = Blueprint("api_catalog", __name__, url_prefix="/api")
 
@@ -82,8 +83,8 @@ def put_prompt(name: str) -> Json:
     body = json_body(PromptBody)
     old = _configuration().prompts.get(name)
     kept = old if old and "description" not in body.model_fields_set else body
-    _put("prompt", name, body, {"description": kept.description})
-    return {"name": name, "version": _newest_version(name)}
+    changes = _put("prompt", name, body, {"description": kept.description})
+    return {"name": name, "version": changes[0].version if changes else _newest_version(name)}
 
 
 @bp.get("/toolsets")
@@ -184,9 +185,9 @@ def _configuration() -> Configuration:
     return load_configuration(rt, person().owner)
 
 
-def _put(kind: str, name: str, body: Replacement, filled_in: Json | None = None) -> None:
+def _put(kind: str, name: str, body: Replacement, filled_in: Json | None = None) -> list[Change]:
     values = body.model_dump(exclude={"revision"}) | (filled_in or {})
-    save(rt, Author.of(person()), [Edit(kind, name, values)], seen=body.revision)
+    return save(rt, Author.of(person()), [Edit(kind, name, values)], seen=body.revision)
 
 
 def _newest_version(name: str) -> int:

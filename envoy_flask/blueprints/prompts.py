@@ -11,8 +11,8 @@ from envoy_flask.blueprints.editing import Form, Page, Submission, configuration
 from envoy_flask.blueprints.view import notify
 from envoy_flask.catalog import history
 from envoy_flask.catalog.diffs import diff_lines
-from envoy_flask.catalog.edits import Edit
-from envoy_flask.catalog.saving import Author, save
+from envoy_flask.catalog.edits import Edit, Rejected
+from envoy_flask.catalog.saving import Author, rename_prompt, save
 
 bp = Blueprint("prompts", __name__, url_prefix="/prompts")
 
@@ -51,23 +51,19 @@ def edit(name: str) -> Page | Response:
 @bp.get("/<name>")
 @admins
 def show(name: str) -> str:
-    now = configuration()
-    now.require("prompt", name)
-    versions = history.versions_of(rt, now.owner, name)
-    number = request.args.get("version", versions[0].number, type=int)
-    shown = history.version_of(rt, now.owner, name, number)
-    against = request.args.get("against", type=int)
-    other = history.version_of(rt, now.owner, name, against) if against else None
-    return render_template(
-        "envoy/catalog/prompt.html",
-        name=name,
-        prompt=now.prompts[name],
-        versions=versions,
-        shown=shown,
-        other=other,
-        lines=diff_lines(other.body, shown.body) if other else None,
-        assistants={key: now.assistants[key] for key in now.assistants_with_prompt(name)},
-    )
+    return _render(name)
+
+
+@bp.post("/<name>/rename")
+@admins
+def rename(name: str) -> Page | Response:
+    new_name = request.form.get("key", "").strip()
+    try:
+        rename_prompt(rt, Author.of(person()), name, new_name)
+    except Rejected as rejected:
+        return _render(name, rejected.fields["key"]), rejected.status
+    notify(f"It is now called {new_name}.")
+    return redirect(url_for(".show", name=new_name))
 
 
 @bp.post("/<name>/versions/<int:number>/restore")
@@ -94,6 +90,27 @@ def unarchive(name: str) -> Response:
     _change(name, archived=False)
     notify(f"{name} can be picked again.")
     return redirect(url_for(".show", name=name))
+
+
+def _render(name: str, rename_error: str | None = None) -> str:
+    now = configuration()
+    now.require("prompt", name)
+    versions = history.versions_of(rt, now.owner, name)
+    number = request.args.get("version", versions[0].number, type=int)
+    shown = history.version_of(rt, now.owner, name, number)
+    against = request.args.get("against", type=int)
+    other = history.version_of(rt, now.owner, name, against) if against else None
+    return render_template(
+        "envoy/catalog/prompt.html",
+        name=name,
+        prompt=now.prompts[name],
+        versions=versions,
+        shown=shown,
+        other=other,
+        rename_error=rename_error,
+        lines=diff_lines(other.body, shown.body) if other else None,
+        assistants={key: now.assistants[key] for key in now.assistants_with_prompt(name)},
+    )
 
 
 def _submit(name: str, *, new: bool) -> Page | Response:

@@ -59,7 +59,8 @@ def _type_of(schema: Any) -> str:
         more = ["…"] * (len(choices) > _CHOICES_SHOWN)
         return " | ".join([*map(str, choices[:_CHOICES_SHOWN]), *more])
     if options := part.get("anyOf") or part.get("oneOf"):
-        return " or ".join(dict.fromkeys(map(_type_of, options)))
+        kinds = dict.fromkeys(map(_type_of, options))
+        return " or ".join(kind for kind in kinds if kind != "null")
     if "$ref" in part:
         return str(part["$ref"]).rpartition("/")[2]
     kind = part.get("format") or part.get("type", "anything")

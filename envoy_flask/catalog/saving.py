@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from envoy_flask.catalog.checking import find_faults
@@ -72,14 +72,38 @@ def save(
             if definition != before.saved(kind).get(name)
         ]
         if seen is not None:
-            _refuse_if_stale(changes, changes_since(session, author.owner, seen))
+            _refuse_if_stale(edits, changes, changes_since(session, author.owner, seen))
         if faults := find_faults(edits, before, after, models):
             raise Rejected(faults)
         if not dry_run:
             for change in changes:
-                _write(session, author, change.kind, change.name, wanted[change.kind, change.name])
-            session.add_all(changes)
+                _write(session, author, change, wanted[change.kind, change.name])
     return changes
+
+
+def rename_prompt(rt: "Runtime", author: Author, name: str, new_name: str) -> None:
+    """It keeps its versions, and the assistants that list it follow."""
+    inventory = rt.catalog.inventory(author.owner)
+    with rt.store.write() as session:
+        take_turns(session, f"catalog:{author.owner}")
+        before = read_configuration(session, author.owner, inventory)
+        values = before.require("prompt", name)
+        if new_name == name:
+            return
+        if faults := find_faults([Edit("prompt", new_name, values, new=True)], before, before, ()):
+            raise Rejected(faults)
+        session.execute(
+            update(Prompt).filter_by(owner=author.owner, name=name).values(name=new_name)
+        )
+        renamed = _describe(author, "prompt", name, before, before)
+        renamed.action, renamed.after = "renamed", {"name": new_name, **values}
+        session.add(renamed)
+        for key in before.assistants_with_prompt(name):
+            old = before.assistants[key]
+            prompts = [new_name if each == name else each for each in old.prompts]
+            new = old.model_copy(update={"prompts": prompts})
+            after = before.with_changes({("assistant", key): new})
+            _write(session, author, _describe(author, "assistant", key, before, after), new)
 
 
 def parse_all(edits: Sequence[Edit]) -> tuple[Wanted, list[Fault]]:
@@ -98,8 +122,10 @@ def _tools_named(wanted: Wanted) -> set[str]:
     return listed | {name for kind, name in wanted if kind == "rule"}
 
 
-def _refuse_if_stale(mine: list[Change], theirs: list[Change]) -> None:
+def _refuse_if_stale(edits: Sequence[Edit], mine: list[Change], theirs: list[Change]) -> None:
     touched = {(change.kind, change.name) for change in mine}
+    # Two new things that share a name are not two versions of one.
+    touched -= {(edit.kind, edit.name) for edit in edits if edit.new}
     for change in reversed(theirs):
         if (change.kind, change.name) in touched:
             raise Stale(change)
@@ -133,20 +159,20 @@ def _describe(
     )
 
 
-def _write(
-    session: Session, author: Author, kind: str, name: str, definition: Definition | None
-) -> None:
+def _write(session: Session, author: Author, change: Change, definition: Definition | None) -> None:
     if isinstance(definition, PromptDefinition):
-        _write_prompt(session, author, name, definition)
-        return
-    table, naming = _TABLES[kind]
-    if definition is None:
-        session.delete(session.get(table, (author.owner, name)))
+        change.version = _write_prompt(session, author, change.name, definition)
     else:
-        session.merge(table(owner=author.owner, **{naming: name}, **definition.model_dump()))
+        table, naming = _TABLES[change.kind]
+        identity = {"owner": author.owner, naming: change.name}
+        if definition is None:
+            session.delete(session.get(table, identity))
+        else:
+            session.merge(table(**identity, **definition.model_dump()))
+    session.add(change)
 
 
-def _write_prompt(session: Session, author: Author, name: str, wanted: PromptDefinition) -> None:
+def _write_prompt(session: Session, author: Author, name: str, wanted: PromptDefinition) -> int:
     prompt = session.scalar(select(Prompt).filter_by(owner=author.owner, name=name))
     if prompt is None:
         session.add(prompt := Prompt(owner=author.owner, name=name))
@@ -164,3 +190,4 @@ def _write_prompt(session: Session, author: Author, name: str, wanted: PromptDef
                 author_name=author.name,
             )
         )
+    return prompt.version

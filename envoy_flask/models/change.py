@@ -26,5 +26,7 @@ class Change(Base):
     name: Mapped[str]
     action: Mapped[str]
     """A verb in the past tense, such as `created`."""
+    version: Mapped[int | None]
+    """For a prompt, its newest version after the change."""
     before: Mapped[dict[str, Any] | None]
     after: Mapped[dict[str, Any] | None]

@@ -26,6 +26,7 @@ function guardUnsaved(form) {
 function previewLive(form) {
   const body = form.querySelector("[data-preview-body]");
   const status = form.querySelector("[data-preview-status]");
+  const opened = new Map();
   let timer;
   let latest;
 
@@ -37,6 +38,9 @@ function previewLive(form) {
       const response = await fetch(form.dataset.preview, { method: "POST", body: fields, signal });
       if (!response.ok || response.redirected) throw new Error(response.statusText);
       body.innerHTML = await response.text();
+      for (const group of body.querySelectorAll("[data-group]")) {
+        group.open = opened.get(group.dataset.group) ?? group.open;
+      }
     } catch {
       if (signal.aborted) return;
       body.textContent = "The preview could not be updated. Your edits are still here.";
@@ -46,6 +50,10 @@ function previewLive(form) {
     form.dispatchEvent(new Event("envoy:preview"));
   }
 
+  body.addEventListener("click", ({ target }) => {
+    const group = target.closest("summary")?.parentElement;
+    if (group) opened.set(group.dataset.group, !group.open);
+  });
   form.addEventListener("input", ({ target }) => {
     if (["", "key", "name", "description", "openers"].includes(target.name ?? "")) return;
     clearTimeout(timer);

@@ -17,17 +17,20 @@ const groups = [...picker.querySelectorAll("[data-plugin]")].map((element) => ({
 }));
 const tools = groups.flatMap((group) => group.tools);
 
-const isTightened = (row) =>
-  [...row.querySelectorAll(".rule input")].some((input) =>
-    input.type === "checkbox" ? input.checked : input.value.trim(),
-  );
+function showRule(row) {
+  const [ask, approver, limit] = row.querySelectorAll(".rule input");
+  const [role, roles] = [approver.value.trim(), limit.value.trim()];
+  const asks = ask.checked ? "asks first" : "";
+  row.querySelector("[data-rule=ask]").textContent = role ? `${role} approves` : asks;
+  row.querySelector("[data-rule=limit]").textContent = roles && `only ${roles}`;
+}
 
 const FILTERS = {
   all: () => true,
   picked: ({ box }) => box.checked,
   read: ({ row }) => row.dataset.access === "read",
   write: ({ row }) => row.dataset.access === "write",
-  tightened: ({ row }) => isTightened(row),
+  tightened: ({ row }) => row.querySelector("[data-rule]:not(:empty)") !== null,
 };
 
 function narrow() {
@@ -70,7 +73,7 @@ function markIncluded() {
 picker.addEventListener("input", ({ target }) => {
   if (target === search || target === filter) narrow();
   const row = target.closest(".rule")?.closest(".tool");
-  if (row) row.querySelector("[data-tightened]").hidden = !isTightened(row);
+  if (row) showRule(row);
   count();
 });
 
