@@ -242,6 +242,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("model", name=op.f("pk_envoy_price")),
     )
     op.create_table(
+        "envoy_process",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("machine", sa.Text(), nullable=False),
+        sa.Column("pid", sa.Integer(), nullable=False),
+        sa.Column("key_proof", sa.Text(), nullable=False),
+        sa.Column("alive_until", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_envoy_process")),
+    )
+    op.create_table(
         "envoy_prompt",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("owner", sa.Text(), nullable=False),
@@ -606,6 +616,7 @@ def downgrade() -> None:
     op.drop_table("envoy_token")
     op.drop_table("envoy_provider")
     op.drop_table("envoy_prompt")
+    op.drop_table("envoy_process")
     op.drop_table("envoy_price")
     op.drop_table("envoy_preferences")
     op.drop_table("envoy_plugin_switch")
