@@ -1,5 +1,8 @@
 """Let a language model act inside a Flask application, and stay in control of it."""
 
+from envoy_flask.app import create_app
+from envoy_flask.errors import Refusal, SetupError
+from envoy_flask.extension import Envoy
 from envoy_flask.hookspecs import hookimpl
 from envoy_flask.tools.asking import Ask
 from envoy_flask.tools.context import ToolContext
@@ -11,17 +14,21 @@ from envoy_flask.tools.toolsets import Toolset
 
 __all__ = [
     "Ask",
+    "Envoy",
     "File",
     "Forbidden",
     "Invalid",
     "NotFound",
+    "Refusal",
     "Result",
     "Secret",
+    "SetupError",
     "Tool",
     "ToolContext",
     "ToolError",
     "Toolset",
     "Uncertain",
+    "create_app",
     "hookimpl",
     "tool",
 ]

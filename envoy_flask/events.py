@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, ClassVar
 
 
 @dataclass(frozen=True)
@@ -13,6 +13,8 @@ class CallInfo:
     user_id: str | None
     tool: str
     arguments: dict[str, Any]
+    revision: int
+    """Of the arguments. Give it with a decision, so that it cannot apply to later ones."""
     summary: str | None
     status: str
     approvers: tuple[str, ...]
@@ -33,3 +35,77 @@ class Event:
     reason: str | None = None
     url: str | None = None
     """Where a person sees it: the approval if it waits for a role, else the chat."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnEvent:
+    """One piece of a turn, for a program that follows it."""
+
+    type: ClassVar[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepStart(TurnEvent):
+    """If it comes again for the same step, the step was retried: forget its text so far."""
+
+    type = "step_start"
+    step: int
+    model: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Text(TurnEvent):
+    type = "text"
+    step: int
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reasoning(TurnEvent):
+    type = "reasoning"
+    step: int
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepFinish(TurnEvent):
+    type = "step_finish"
+    step: int
+    reason: str
+    """`stop`, `tool_calls`, `length`, `refusal`, `pause`, `stopped` or `failed`."""
+    usage: dict[str, int] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallUpdate(TurnEvent):
+    """A call is new, or its status or arguments have changed."""
+
+    type = "call"
+    step: int
+    call: CallInfo
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallResult(TurnEvent):
+    type = "result"
+    step: int
+    call: CallInfo
+    result: Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Error(TurnEvent):
+    type = "error"
+    step: int
+    kind: str
+    error: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finish(TurnEvent):
+    """The last event: nothing more happens until someone acts."""
+
+    type = "finish"
+    state: str
+    """`idle` or `waiting`."""
+    revision: int

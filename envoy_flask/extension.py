@@ -1,17 +1,20 @@
 """`Envoy`: mounts the assistant on any Flask application."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, Literal, cast
 
-from flask import Flask, request_started
+from flask import Flask, current_app, has_app_context, request_started
 from flask_sqlalchemy import SQLAlchemy
 
 from envoy_flask.blueprints import build_blueprint
 from envoy_flask.cli import commands
-from envoy_flask.errors import SetupError
-from envoy_flask.host import Host
+from envoy_flask.errors import BadInput, SetupError
+from envoy_flask.events import CallInfo
+from envoy_flask.handle import ChatHandle, acting
+from envoy_flask.host import Host, id_of
 from envoy_flask.host_migrations import hide_tables_from_host_migrations
 from envoy_flask.runtime import Runtime
+from envoy_flask.turns import approvals, chats, deciding, forgetting
 
 
 class Envoy:
@@ -81,6 +84,63 @@ class Envoy:
         hide_tables_from_host_migrations(app)
         # Any request will do: work left by a dead process must not wait for a visit to Envoy.
         request_started.connect(_start, app)
+
+    def start_chat(
+        self,
+        user: Any,
+        *,
+        title: str = "",
+        toolset: str | None = None,
+        model: str | None = None,
+        read_only: bool = False,
+        prompt: str | None = None,
+        instructions: str = "",
+        assistant: str | None = None,
+    ) -> ChatHandle:
+        """Start a chat for a user, who is given here and below as the host's object or its id."""
+        rt = self._runtime()
+        person = acting(rt, user)
+        new = chats.NewChat(title, toolset, model, read_only, prompt, instructions, assistant)
+        return ChatHandle(rt, person.id, chats.create(rt, person, new, "python").id)
+
+    def chat(self, user: Any, chat_id: str) -> ChatHandle:
+        rt = self._runtime()
+        person = acting(rt, user)
+        return ChatHandle(rt, person.id, chats.get(rt, person, chat_id).id)
+
+    def approvals(self, user: Any) -> list[CallInfo]:
+        """The calls that wait for this user's decision."""
+        rt = self._runtime()
+        return [call.info() for call in approvals.waiting_for(rt, acting(rt, user))]
+
+    def decide(
+        self,
+        user: Any,
+        call_id: str,
+        decision: Literal["approve", "decline"],
+        *,
+        reason: str = "",
+        arguments: dict[str, Any] | None = None,
+        revision: int | None = None,
+    ) -> CallInfo:
+        if decision not in ("approve", "decline"):
+            raise BadInput('The decision must be "approve" or "decline".')
+        rt, approve = self._runtime(), decision == "approve"
+        person = acting(rt, user)
+        return deciding.decide(rt, person, call_id, approve, reason, arguments, revision).info()
+
+    def forget(self, user: Any) -> None:
+        """Erase a user's chats and attachments, and take their name out of the ledger."""
+        rt = self._runtime()
+        rt.check_schema()
+        forgetting.forget(rt, str(user) if isinstance(user, str | int) else id_of(user))
+
+    def _runtime(self) -> Runtime:
+        mounted = has_app_context() and "envoy" in current_app.extensions
+        app = current_app if mounted else self._app
+        if app is None:
+            raise SetupError("Envoy was set up with init_app, so use it inside an app context.")
+        return cast(Runtime, app.extensions["envoy"])
 
 
 def _start(app: Flask, **_: object) -> None:

@@ -1,11 +1,13 @@
 """Calls, and the decisions that people make on them."""
 
+from copy import deepcopy
 from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
+from envoy_flask.events import CallInfo
 from envoy_flask.models.attachment import Attachment
 from envoy_flask.models.base import Base, Json, Leased, Serial, new_id, utc_now
 
@@ -122,3 +124,18 @@ class Call(Leased, Base):
         if self.approvers:
             return [role for role in self.approvers if role not in approved]
         return [REQUESTER] if self.demands and not approved else []
+
+    def info(self) -> CallInfo:
+        """A copy for a host or a plugin."""
+        return CallInfo(
+            id=self.id,
+            chat_id=self.chat_id,
+            owner=self.owner,
+            user_id=self.user_id,
+            tool=self.tool,
+            arguments=deepcopy(self.shown_arguments),
+            revision=self.arguments_revision,
+            summary=self.summary,
+            status=self.status,
+            approvers=tuple(filter(None, self.awaited)) if self.status == "pending" else (),
+        )

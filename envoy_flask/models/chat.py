@@ -123,3 +123,9 @@ class Message(Leased, Base):
     @property
     def is_open(self) -> bool:
         return self.status in ("queued", "running")
+
+    @property
+    def usage(self) -> dict[str, int] | None:
+        if self.input_tokens is None or self.output_tokens is None:
+            return None
+        return {"input": self.input_tokens, "output": self.output_tokens}

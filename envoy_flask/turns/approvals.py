@@ -10,7 +10,6 @@ from sqlalchemy import and_, false, or_, select, true
 from envoy_flask.errors import Missing
 from envoy_flask.host import Person
 from envoy_flask.models.call import REQUESTER, Call
-from envoy_flask.turns.transitions import info_of
 
 if TYPE_CHECKING:
     from envoy_flask.runtime import Runtime
@@ -68,7 +67,7 @@ def _named_by_host(rt: "Runtime", person: Person, call: Call, role: str) -> bool
     if rt.host.can_decide is None:
         return False
     try:
-        return rt.host.can_decide(person.user, replace(info_of(call), approvers=(role,))) is True
+        return rt.host.can_decide(person.user, replace(call.info(), approvers=(role,))) is True
     except Exception:
         log.exception("call=%s can_decide raised, which counts as no", call.id)
         return False

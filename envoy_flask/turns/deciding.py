@@ -93,6 +93,7 @@ def _answer(
     if edit:
         # The new arguments may call for other roles, and the host is asked about those arguments.
         edited = Call(**_identity_of(call), **edit.columns, status="pending")
+        edited.arguments_revision = call.arguments_revision + 1
         transitions.set_demands(edited, edit.consent.demands, ())
         if edited.approvers:
             roles = approvals.roles_held(rt, person, edited, edited.approvers) or [REQUESTER]

@@ -2,11 +2,10 @@
 
 import logging
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from envoy_flask.events import CallInfo, Event
+from envoy_flask.events import Event
 from envoy_flask.host import Person
 from envoy_flask.models.attachment import Attachment
 from envoy_flask.models.call import NEXT_STATUSES, Call
@@ -81,7 +80,7 @@ def record(change: Change, call: Call, event: str, cause: Cause) -> LedgerEntry:
             change.now,
             call.chat_id,
             call.owner,
-            info_of(call),
+            call.info(),
             entry.actor_id,
             entry.reason,
             change.rt.link(page),
@@ -89,20 +88,6 @@ def record(change: Change, call: Call, event: str, cause: Cause) -> LedgerEntry:
     )
     log.info("chat=%s call=%s %s, now %s", call.chat_id, call.id, event, call.status)
     return entry
-
-
-def info_of(call: Call) -> CallInfo:
-    return CallInfo(
-        call.id,
-        call.chat_id,
-        call.owner,
-        call.user_id,
-        call.tool,
-        deepcopy(call.shown_arguments),
-        call.summary,
-        call.status,
-        tuple(filter(None, call.awaited)) if call.status == "pending" else (),
-    )
 
 
 def set_demands(call: Call, demands: Sequence[Demand], unstaffed: Sequence[str]) -> None:

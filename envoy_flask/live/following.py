@@ -1,0 +1,149 @@
+"""A chat's latest turn as a series of events, for programs.
+
+Events are worked out from rows and drafts, so a follower can join late or in another process.
+"""
+
+import threading
+import time
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import selectinload
+
+from envoy_flask import events
+from envoy_flask.errors import Missing
+from envoy_flask.events import TurnEvent
+from envoy_flask.live.bus import Topic
+from envoy_flask.models.call import Call
+from envoy_flask.models.chat import Chat, Message
+from envoy_flask.tools.text import storable
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+_FRAME_SECONDS = 0.05
+_POLL_SECONDS = 0.5
+
+
+@dataclass
+class _Told:
+    """How much of one attempt at a step has been told."""
+
+    attempt: int
+    text: int = 0
+    reasoning: int = 0
+    finished: bool = False
+    error: bool = False
+
+
+class Follower:
+    """Remembers what it has told, so that following again goes on from there."""
+
+    def __init__(self, rt: "Runtime", chat_id: str, after: int = 0) -> None:
+        self.chat_id = chat_id
+        self.changed = threading.Event()
+        self._rt = rt
+        self._after = after
+        self._steps: dict[int, _Told] = {}
+        self._calls: dict[str, tuple[str, int, int]] = {}
+
+    def follow(self) -> Generator[TurnEvent | None, None, None]:
+        """Ends with `Finish`. Gives None after each poll, so that the caller can give up."""
+        with self._rt.followers.including(self):
+            while True:
+                self.changed.clear()
+                chat, steps = self._read()
+                for step in steps:
+                    yield from self._of_step(step)
+                if chat.state != "responding":
+                    yield events.Finish(state=chat.state, revision=chat.revision)
+                    return
+                yield None
+                poll_at = time.monotonic() + _POLL_SECONDS
+                while not self.changed.wait(_FRAME_SECONDS) and time.monotonic() < poll_at:
+                    if steps and steps[-1].status == "running":
+                        yield from self._of_writing(steps[-1])
+
+    def _read(self) -> tuple[Chat, list[Message]]:
+        of_chat = Message.chat_id == self.chat_id
+        latest_turn = select(func.max(Message.turn)).where(of_chat).scalar_subquery()
+        steps = select(Message).where(of_chat, Message.role == "assistant")
+        # Once it has begun, a follower also sees out its turn if another has started since.
+        since = Message.id >= max(self._steps) if self._steps else Message.turn == latest_turn
+        steps = steps.where(since).order_by(Message.id).options(selectinload(Message.calls))
+        with self._rt.store.read() as session:
+            chat = session.get(Chat, self.chat_id)
+            if chat is None:
+                raise Missing("The chat has been deleted.")
+            return chat, list(session.scalars(steps))
+
+    def _of_step(self, step: Message) -> Iterator[TurnEvent]:
+        if step.status == "queued":
+            return
+        if step.status == "running" or step.revision > self._after:
+            yield from self._of_message(step)
+        for call in step.calls:
+            if call.revision > self._after:
+                yield from self._of_call(call)
+        told = self._steps.get(step.id)
+        if step.error and told and not told.error:
+            told.error = True
+            yield events.Error(step=step.id, kind=step.error_kind or "error", error=step.error)
+
+    def _of_message(self, step: Message) -> Iterator[TurnEvent]:
+        if step.id not in self._steps or self._steps[step.id].attempt != step.attempt:
+            self._steps[step.id] = _Told(step.attempt)
+            yield events.StepStart(step=step.id, model=step.model or "")
+        yield from self._of_writing(step)
+        if not step.is_open and not self._steps[step.id].finished:
+            self._steps[step.id].finished = True
+            reason = step.stop_reason if step.status == "done" else step.status
+            yield events.StepFinish(step=step.id, reason=reason or "stop", usage=step.usage)
+
+    def _of_writing(self, step: Message) -> Iterator[TurnEvent]:
+        told, draft = self._steps[step.id], self._rt.drafts.get(self.chat_id)
+        text, reasoning = step.text, step.reasoning
+        if draft and draft.continues(step):
+            text, reasoning = "".join(draft.text), "".join(draft.reasoning)
+        if new := reasoning[told.reasoning :]:
+            told.reasoning += len(new)
+            yield events.Reasoning(step=step.id, text=storable(new))
+        if new := text[told.text :]:
+            told.text += len(new)
+            yield events.Text(step=step.id, text=storable(new))
+
+    def _of_call(self, call: Call) -> Iterator[TurnEvent]:
+        before = self._calls.get(call.id)
+        now = self._calls[call.id] = (call.status, call.arguments_revision, len(call.awaited))
+        if now != before:
+            if before is None or not call.is_settled:
+                yield events.CallUpdate(step=call.message_id, call=call.info())
+            if call.is_settled:
+                yield events.CallResult(step=call.message_id, call=call.info(), result=call.result)
+
+
+class Followers:
+    """Wakes this process's followers when the bus says that their chat has changed."""
+
+    def __init__(self, rt: "Runtime") -> None:
+        self._following: set[Follower] = set()
+        rt.bus.listen(self._hear)
+
+    def follows(self, chat_id: str) -> bool:
+        return any(follower.chat_id == chat_id for follower in self._following.copy())
+
+    @contextmanager
+    def including(self, follower: Follower) -> Iterator[None]:
+        self._following.add(follower)
+        try:
+            yield
+        finally:
+            self._following.discard(follower)
+
+    def _hear(self, topic: Topic, key: str) -> None:
+        for follower in self._following.copy():
+            if topic == "chat" and follower.chat_id == key:
+                follower.changed.set()
