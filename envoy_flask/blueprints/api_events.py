@@ -8,9 +8,11 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from flask import Blueprint, Response, request
+from pydantic import Field
 
+from envoy_flask.blueprints.bodies import Query, typed
 from envoy_flask.blueprints.current import person, rt, runtime
-from envoy_flask.errors import BadInput, Missing
+from envoy_flask.errors import Missing
 from envoy_flask.events import Finish, TurnEvent
 from envoy_flask.live.following import Follower
 from envoy_flask.models.store import OUTAGES
@@ -24,16 +26,19 @@ bp = Blueprint("api_events", __name__, url_prefix="/api/chats")
 _KEEP_ALIVE_SECONDS = 10
 
 
+class EventsQuery(Query):
+    after: int = Field(default=0, ge=0, description="The `revision` of a `finish` event.")
+
+
 @bp.get("/<chat_id>/events")
-def follow(chat_id: str) -> Response:
+@typed(media_type="text/event-stream")
+def follow(chat_id: str, query: EventsQuery) -> Response:
     """Follow the latest turn as server-sent events, until the chat is idle or waits."""
     chats.get(rt, person(), chat_id)
-    after = request.headers.get("Last-Event-ID") or request.args.get("after", "0")
-    if not (after.isascii() and after.isdigit() and len(after) < 10):
-        raise BadInput("`after` must be the revision that a finish event gave.", field="after")
+    after = request.headers.get("Last-Event-ID", query.after, type=int)
     rt.db.session.remove()
     response = Response(
-        _stream(runtime(), Follower(runtime(), chat_id, int(after))),
+        _stream(runtime(), Follower(runtime(), chat_id, after)),
         mimetype="text/event-stream",
         headers={"X-Accel-Buffering": "no"},
     )

@@ -1,13 +1,19 @@
-"""Reading a JSON request body into a Pydantic model, or refusing it with the reason."""
+"""An API view's input and output, declared by its annotations and checked by Pydantic."""
 
+import functools
 import json
-from typing import Any, TypeVar
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar, get_type_hints
 
-from flask import request
+from flask import Response, request
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from envoy_flask.blueprints.current import rt
 from envoy_flask.errors import BadInput
+
+ModelT = TypeVar("ModelT", bound=BaseModel)
+View = Callable[..., Any]
 
 
 class Body(BaseModel):
@@ -16,12 +22,65 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
-BodyT = TypeVar("BodyT", bound=BaseModel)
+class Query(BaseModel):
+    model_config = ConfigDict(extra="forbid")
 
 
-def json_body(model: type[BodyT]) -> BodyT:
+@dataclass(frozen=True)
+class Signature:
+    status: int = 200
+    media_type: str = "application/json"
+    body: type[BaseModel] | None = None
+    queries: tuple[type[BaseModel], ...] = ()
+    answer: type[BaseModel] | None = None
+
+
+def signature_of(view: View) -> Signature:
+    return getattr(view, "envoy_signature", Signature())
+
+
+def typed(
+    status: int = 200,
+    *,
+    media_type: str = "application/json",
+    reads: tuple[type[BaseModel], ...] = (),
+) -> Callable[[View], View]:
+    """Fill a view's `body` and `query` parameters, and send the model that it returns.
+
+    `reads` names, for the OpenAPI document, models that the view fills from the query itself.
+    """
+
+    def decorate(view: View) -> View:
+        hints = get_type_hints(view)
+        body, query, answer = hints.get("body"), hints.get("query"), hints["return"]
+        is_model = isinstance(answer, type) and issubclass(answer, BaseModel)
+
+        @functools.wraps(view)
+        def run(**arguments: Any) -> Any:
+            if body:
+                arguments["body"] = json_body(body)
+            if query:
+                arguments["query"] = _validated(query, request.args.to_dict())
+            result = view(**arguments)
+            if is_model:
+                return Response(json.dumps(result.model_dump()), status, mimetype=media_type)
+            return result, status
+
+        queries = (query, *reads) if query else reads
+        signature = Signature(status, media_type, body, queries, answer if is_model else None)
+        run.__dict__["envoy_signature"] = signature
+        return run
+
+    return decorate
+
+
+def json_body(model: type[ModelT]) -> ModelT:
+    return _validated(model, json_object())
+
+
+def _validated(model: type[ModelT], values: dict[str, Any]) -> ModelT:
     try:
-        return model.model_validate(json_object())
+        return model.model_validate(values)
     except ValidationError as error:
         fields = {".".join(map(str, fault["loc"])): fault["msg"] for fault in error.errors()[:10]}
         message = "; ".join(f"{name}: {problem}" for name, problem in fields.items())

@@ -15,7 +15,7 @@ from envoy_flask.models.call import Call
 class Chat(Base):
     __tablename__ = "envoy_chat"
     __table_args__ = (
-        Index(None, "user_id", "owner", "active_at"),
+        Index(None, "user_id", "owner", "active_at", "id"),
         Index(None, "owner", "active_at"),
         Index(None, "state", "user_id"),
     )

@@ -77,6 +77,7 @@ class Store:
 
 def _prepare_sqlite(connection: Any, _: object) -> None:
     connection.execute("PRAGMA busy_timeout = 30000")
+    connection.create_function("envoy_casefold", 1, str.casefold, deterministic=True)
 
 
 def take_turns(session: Session, name: str) -> None:

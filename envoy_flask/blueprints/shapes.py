@@ -1,0 +1,141 @@
+"""Chats, messages and calls as the API and the JSON export give them."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session
+
+from envoy_flask.live.drafts import Draft
+from envoy_flask.models.call import Call
+from envoy_flask.models.chat import Chat, Message
+from envoy_flask.models.transcript import messages_of
+
+
+class CallJson(BaseModel):
+    id: str
+    name: str
+    arguments: dict[str, Any] = Field(description="Validated, with secrets masked.")
+    revision: int = Field(description="Of the arguments. Send it with a decision.")
+    summary: str | None
+    status: Literal["pending", "queued", "running", "ok", "failed", "denied", "declined", "unknown"]
+    result: Any
+    reasons: list[str] = Field(description="Why it asks for consent.")
+    approvers: list[str] = Field(description="The roles that it waits for.")
+    unstaffed: list[str] = Field(description="Those of the roles that nobody is known to hold.")
+    expires_at: str | None
+    awaits_client: bool = Field(description="The client is to run it now and post its result.")
+    progress: str | None
+    late: dict[str, Any] | None = Field(description="What came after it had been given up on.")
+    resolution: dict[str, Any] | None = Field(description="A person's record of what happened.")
+
+
+class UsageJson(BaseModel):
+    input: int
+    output: int
+
+
+class MessageJson(BaseModel):
+    id: int
+    turn: int
+    role: Literal["user", "assistant"]
+    status: Literal["queued", "running", "done", "stopped", "failed"]
+    text: str
+    reasoning: str
+    files: list[str]
+    model: str | None
+    stop_reason: str | None
+    notice: str | None
+    error: str | None
+    error_type: str | None
+    usage: UsageJson | None
+    usage_estimated: bool
+    cost: float | None = Field(description="US dollars; null when the price is unknown.")
+    created_at: str
+    provider_calls: list[dict[str, Any]] = Field(description="Calls that the provider ran itself.")
+    tool_calls: list[CallJson]
+
+
+class ChatSummaryJson(BaseModel):
+    id: str
+    state: Literal["idle", "responding", "waiting"]
+    title: str
+    model: str
+    toolset: str | None
+    assistant: str | None
+    read_only: bool
+    active_at: str
+
+
+class ChatJson(ChatSummaryJson):
+    instructions: str
+    messages: list[MessageJson]
+
+
+def call_json(call: Call, *, for_client: bool = False) -> CallJson:
+    """`for_client`: the reader is the one to run it, and then needs its secret arguments too."""
+    pending = call.status == "pending"
+    awaits_client = call.on_client and call.status == "running"
+    return CallJson(
+        id=call.id,
+        name=call.tool,
+        arguments=call.arguments if awaits_client and for_client else call.shown_arguments,
+        revision=call.arguments_revision,
+        summary=call.summary,
+        status=call.status,
+        result=call.result,
+        reasons=[demand["reason"] for demand in call.demands],
+        approvers=[role for role in call.awaited if role] if pending else [],
+        unstaffed=call.unstaffed if pending else [],
+        expires_at=call.deadline.isoformat() if pending and call.deadline else None,
+        awaits_client=awaits_client,
+        progress=call.progress,
+        late=call.late,
+        resolution=call.resolution,
+    )
+
+
+def chat_summary_json(chat: Chat) -> ChatSummaryJson:
+    return ChatSummaryJson(
+        id=chat.id,
+        state=chat.state,
+        title=chat.title,
+        model=chat.model,
+        toolset=chat.toolset,
+        assistant=chat.assistant,
+        read_only=chat.read_only,
+        active_at=chat.active_at.isoformat(),
+    )
+
+
+def chat_json(
+    session: Session, chat: Chat, draft: Draft | None = None, *, for_client: bool = False
+) -> ChatJson:
+    messages = session.scalars(messages_of(chat.id))
+    return ChatJson(
+        **dict(chat_summary_json(chat)),
+        instructions=chat.instructions,
+        messages=[_message_json(message, draft, for_client) for message in messages],
+    )
+
+
+def _message_json(message: Message, draft: Draft | None, for_client: bool) -> MessageJson:
+    return MessageJson(
+        id=message.id,
+        turn=message.turn,
+        role=message.role,
+        status=message.status,
+        text="".join(draft.text) if draft and draft.continues(message) else message.text,
+        reasoning=message.reasoning,
+        files=[file.name for file in message.attachments],
+        model=message.model,
+        stop_reason=message.stop_reason,
+        notice=message.notice,
+        error=message.error,
+        error_type=message.error_kind,
+        usage=message.usage,
+        usage_estimated=message.usage_estimated,
+        cost=message.cost,
+        created_at=message.created_at.isoformat(),
+        provider_calls=message.provider_calls,
+        tool_calls=[call_json(call, for_client=for_client) for call in message.calls],
+    )
