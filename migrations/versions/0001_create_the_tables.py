@@ -106,8 +106,8 @@ def upgrade() -> None:
             batch_op.f("ix_envoy_chat_state_user_id"), ["state", "user_id"], unique=False
         )
         batch_op.create_index(
-            batch_op.f("ix_envoy_chat_user_id_owner_active_at"),
-            ["user_id", "owner", "active_at"],
+            batch_op.f("ix_envoy_chat_user_id_owner_active_at_id"),
+            ["user_id", "owner", "active_at", "id"],
             unique=False,
         )
         batch_op.create_index(batch_op.f("ix_envoy_chat_visitor_id"), ["visitor_id"], unique=False)
