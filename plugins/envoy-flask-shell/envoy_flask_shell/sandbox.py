@@ -114,7 +114,8 @@ class Sandbox:
         # A folder can be reached by several names, so each is covered under every one.
         for path in list(mounts):
             real = path.resolve()
-            for secret in (secret for secret in private if secret.is_relative_to(real)):
+            within = {secret for secret in private if secret.is_relative_to(real)}
+            for secret in (secret for secret in within if within.isdisjoint(secret.parents)):
                 place = path / secret.relative_to(real)
                 if secret.is_dir():
                     mounts[place] = ["--tmpfs", str(place)]
