@@ -64,11 +64,13 @@ def database_config(settings: Settings, folder: Path) -> dict[str, Any]:
 
 def _parse(url: str) -> URL:
     try:
-        return make_url(url)
+        parsed = make_url(url)
+        parsed.get_dialect()
     except (ArgumentError, ValueError):
         raise SetupError(
             "ENVOY_DATABASE_URL is not valid. Write it as postgresql://user:password@host:5432/name."
         ) from None
+    return parsed
 
 
 def _own_database(folder: Path) -> URL:

@@ -118,6 +118,15 @@ class Server:
     def signed_in(self, name):
         return self.client().sign_in(name)
 
+    def first_admin(self, name):
+        """Made through the link in the log, and signed in."""
+        (link,) = re.findall(rf"{self.url}/setup#\S+", self.log)
+        admin = self.client()
+        admin.take_csrf_token("/setup")
+        admin.post("/setup", data={"code": link, "name": name, "password": PASSWORD})
+        admin.take_csrf_token("/password")
+        return admin
+
     def client(self, headers=None, url=None):
         self._clients.append(HttpClient(url or self.url, headers))
         return self._clients[-1]
