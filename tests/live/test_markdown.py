@@ -6,6 +6,8 @@ import pytest
 
 from envoy_flask.live.markdown import MarkdownStream, render_markdown
 from envoy_flask.live.markdown import html as markdown_html
+from envoy_flask.live.markdown import stream as markdown_stream
+from envoy_flask.live.markdown.code import _PATTERNS
 from envoy_flask.live.markdown.pieces import MAX_PIECE
 
 FRAGMENTS = [
@@ -79,6 +81,25 @@ def test_the_parser_only_ever_sees_short_input(text, monkeypatch):
     render_markdown(text)
     assert max(map(len, seen)) <= MAX_PIECE
     assert " " * 100 not in "".join(seen)
+
+
+def test_text_past_the_budget_for_parsing_is_shown_as_written(monkeypatch):
+    monkeypatch.setattr(markdown_stream, "MAX_MARKS", 100)
+    text = "- *item*\n" * 50 + "```\nthe <end>"
+    stream = MarkdownStream()
+    for chunk in chunks(text, random.Random(0), 9):
+        stream.feed(chunk)
+    stream.feed("", final=True)
+    assert stream.html == render_markdown(text)
+    assert stream.html.count("<em>") + stream.html.count("*item*") == 50
+    assert text_of(stream.html).endswith("- *item*\n```\nthe <end>")
+
+
+def test_highlighting_never_changes_the_code():
+    code = 'if x: /* <a href="b"> \'c\' # -- """ 1.5 é\n+ f(1) */ && \\\n'
+    for language in ["unheard-of", *_PATTERNS]:
+        html = render_markdown(f"```{language}\n{code}```")
+        assert text_of(html[html.index("<pre") :]) == code, language
 
 
 @pytest.mark.parametrize(

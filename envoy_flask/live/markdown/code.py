@@ -1,36 +1,41 @@
-"""Code blocks: their frame, with a copy button, and their highlighted lines."""
+"""Code blocks: their frame, with a copy button, and their highlighted lines.
 
-from functools import cache
+Anyone who can send a message chooses the code, and Pygments' patterns can backtrack for a long time
+with the whole process held. So comments and strings are found here in one linear pass, and Pygments
+is only asked what kind of word a word is.
+"""
+
+import re
+from functools import cache, lru_cache
 from html import escape
 
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
-from pygments.token import Token, _TokenType
+from pygments.token import Token
 
-# A model picks the language, and a few of Pygments' rarer lexers take exponential time.
-_LANGUAGES = frozenset(
-    "bash c c# c++ cpp cs csharp css dart diff docker dockerfile elixir go golang graphql "  # noqa: SIM905
-    "haskell hcl html http ini java javascript jinja js json jsx kotlin lua make makefile nginx "
-    "php postgresql powershell py python r rb rs ruby rust scala scss sh shell sql swift "
-    "terraform toml ts tsx typescript xml yaml yml zsh".split()
-)
-_LONGEST_HIGHLIGHTED_LINE = 400
-_CLASSES = {
-    Token.Comment: "comment",
-    Token.Keyword: "keyword",
-    Token.Operator.Word: "keyword",
-    Token.Generic.Deleted: "keyword",
-    Token.String: "string",
-    Token.Generic.Inserted: "string",
-    Token.Number: "constant",
-    Token.Keyword.Constant: "constant",
-    Token.Name.Builtin: "constant",
-    Token.Name.Attribute: "constant",
-    Token.Name.Function: "name",
-    Token.Name.Class: "name",
-    Token.Name.Decorator: "name",
-    Token.Name.Tag: "name",
+_HASH = r"(?<![^\s])#.*"
+_SLASHES = r"//.*"
+_BLOCK = r"/\*(?s:.*?)(?:\*/|\Z)"
+_COMMENTS = {
+    "bash docker dockerfile elixir graphql ini make makefile nginx powershell py python r rb ruby "
+    "sh shell toml yaml yml zsh": _HASH,
+    "c c# c++ cpp cs csharp dart go golang java javascript js json jsx kotlin rs rust scala scss "
+    "swift ts tsx typescript": f"{_SLASHES}|{_BLOCK}",
+    "hcl php terraform": f"{_HASH}|{_SLASHES}|{_BLOCK}",
+    "haskell lua postgresql sql": f"--.*|{_BLOCK}",
+    "css": _BLOCK,
 }
+_STRING = r'''"""(?s:.*?)(?:"""|\Z)|"(?:[^"\\\n]|\\.)*+"?|(?<![&<])'(?:[^'\\\n]|\\.){0,200}+\''''
+_WORDS = r"(?P<constant>\b[0-9][\w.]*+)|(?P<word>\b[^\W\d]\w{0,23}\b)"
+_PATTERNS = {
+    language: f"(?P<comment>{comment})|(?P<string>{_STRING})|{_WORDS}"
+    for languages, comment in _COMMENTS.items()
+    for language in languages.split()
+}
+_PATTERNS["diff"] = r"(?m)(?P<string>^\+.*)|(?P<keyword>^-.*)|(?P<comment>^@@.*)"
+_PATTERNS["html"] = _PATTERNS["xml"] = (
+    r'(?P<comment><!--(?s:.*?)(?:-->|\Z))|(?P<name></?[\w:-]++)|(?P<string>(?<==)"[^"\n]*+"?)'
+)
 
 
 def code_frame(language: str) -> tuple[str, str]:
@@ -44,30 +49,37 @@ def code_frame(language: str) -> tuple[str, str]:
 
 def code_lines(code: str, language: str) -> list[str]:
     """One element for each line, holding the line's own newline."""
-    language = language.lower()
-    if language in _LANGUAGES and max(map(len, code.split("\n"))) <= _LONGEST_HIGHLIGHTED_LINE:
-        html = "".join(
-            _highlight(text, _class_of(kind))
-            for _, kind, text in _lexer(language).get_tokens_unprocessed(code)
-        )
-    else:
-        html = escape(code, quote=False)
-    *lines, last = html.split("\n")
+    *lines, last = _highlight(code, language.lower()).split("\n")
     return [f"<span>{line}\n</span>" for line in lines] + ([f"<span>{last}</span>"] if last else [])
 
 
-def _highlight(text: str, name: str | None) -> str:
-    text = escape(text, quote=False)
-    if name is None:
-        return text
-    return "\n".join(part and f'<span class="{name}">{part}</span>' for part in text.split("\n"))
+def _highlight(code: str, language: str) -> str:
+    parts, end = [], 0
+    for match in re.finditer(_PATTERNS[language], code) if language in _PATTERNS else ():
+        kind = match.lastgroup
+        if kind == "word":
+            is_called = code.startswith("(", match.end())
+            kind = _kind_of_word(match[0], language) or ("name" if is_called else None)
+        if kind:
+            lines = escape(match[0], quote=False).split("\n")
+            parts.append(escape(code[end : match.start()], quote=False))
+            parts.append(
+                "\n".join(line and f'<span class="{kind}">{line}</span>' for line in lines)
+            )
+            end = match.end()
+    return "".join(parts) + escape(code[end:], quote=False)
+
+
+@lru_cache(maxsize=4096)
+def _kind_of_word(word: str, language: str) -> str | None:
+    _, kind, text = next(iter(_lexer(language).get_tokens_unprocessed(f"{word} ")))
+    if text.strip() != word:
+        return None
+    if kind in Token.Keyword.Constant or kind in Token.Name.Builtin:
+        return "constant"
+    return "keyword" if kind in Token.Keyword or kind in Token.Operator.Word else None
 
 
 @cache
 def _lexer(language: str) -> Lexer:
     return get_lexer_by_name(language, startinline=True)
-
-
-@cache
-def _class_of(kind: _TokenType) -> str | None:
-    return _CLASSES.get(kind) or (_class_of(kind.parent) if kind.parent else None)

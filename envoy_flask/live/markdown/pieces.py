@@ -7,6 +7,7 @@ it, so the pieces are the same however the text arrived.
 
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Literal
 
 MAX_PIECE = 4000
@@ -61,16 +62,23 @@ class Cut:
 
 def cut(source: str, start: int, inside: Container | None) -> Cut:
     """Take the piece at `start`. An empty piece with no container stands for blank lines."""
+    # Most pieces are short, and looking further than needed would cost more than rendering them.
+    for reach in (32, 400):
+        if len(source) - start > reach:
+            near = _cut(_LINE.findall(source, start, start + reach), inside, overflows=False)
+            if near.settled:
+                return near
     lines = _LINE.findall(source, start, start + MAX_PIECE)
-    overflows = len(source) - start > MAX_PIECE
-    if overflows:
-        lines = lines[:-1] or [_up_to_last_space(lines[0])]
+    if len(source) - start > MAX_PIECE:
+        return _cut(lines[:-1] or [_up_to_last_space(lines[0])], inside, overflows=True)
+    return _cut(lines, inside, overflows=False)
 
+
+def _cut(lines: list[str], inside: Container | None, *, overflows: bool) -> Cut:
     if isinstance(inside, Code):
         piece, taken, inside, decider = _code(lines, inside)
     elif not lines[0].strip():
-        taken = next((n for n, line in enumerate(lines) if line.strip() or line[-1] != "\n"), 0)
-        taken = taken or 1
+        taken = sum(1 for _ in takewhile(lambda line: line == "\n", lines)) or 1
         piece, decider = Piece(""), taken - 1
         inside = inside if isinstance(inside, List) else None
     elif fence := _FENCE.match(lines[0]):

@@ -11,6 +11,13 @@ from envoy_flask.live.markdown.code import code_lines
 from envoy_flask.live.markdown.html import PLAIN, Block, Entry, render_piece
 from envoy_flask.live.markdown.pieces import MAX_PIECE, Code, Container, Piece, Table, cut
 
+# Parsing costs by the mark. This is more than 40,000 tokens of dense Markdown hold; past
+# it, the rest of a text is shown as it was written, in a code block that nothing closes.
+MAX_MARKS = 100_000
+_MARKS_PER_PIECE = 4
+_MARK = re.compile(r"[-*_`~\[\]<>|#\\\n]")
+_VERBATIM = Code(fence="\0", indent=0, language="")
+
 _UNSHOWABLE = re.compile("[\0\ud800-\udfff]")
 # A line such as "-" or "``" could still become several things; showing a guess would flicker.
 _UNDECIDED_LINE = re.compile(r"[-=*+_`~|#>:.)0-9 \t]{1,40}")
@@ -44,6 +51,7 @@ class MarkdownStream:
         self._settled: list[Entry] = []
         self._position = (0, 0)
         self._inside: Container | None = None
+        self._marks = 0
         self._source = ""
         self._unsettled: list[Entry] = []
         self._rendered: dict[Piece, list[Entry]] = {}
@@ -98,11 +106,16 @@ class MarkdownStream:
             taken = cut(source, start, inside)
             if final or (taken.settled and consumed == start):
                 settled += known.get(taken.piece) or render_piece(taken.piece)
-                consumed, self._inside = start + taken.length, taken.inside
+                consumed, inside = start + taken.length, taken.inside
+                self._marks += _MARKS_PER_PIECE + len(_MARK.findall(source, start, consumed))
+                if self._marks > MAX_MARKS and inside is not _VERBATIM:
+                    inside = _VERBATIM
+                    settled += render_piece(Piece("", inside))
+                self._inside = inside
             else:
                 self._unsettled += self._render_unsettled(taken.piece, known)
-                last = taken.piece
-            start, inside = start + taken.length, taken.inside
+                last, inside = taken.piece, taken.inside
+            start += taken.length
 
         self._source = self._source[consumed:]
         if last and self._unsettled and not undecided:
