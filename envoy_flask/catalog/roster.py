@@ -6,15 +6,13 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import select
 
-from envoy_flask.catalog.sources import IN_USE, Sources, load_sources
+from envoy_flask.catalog.sources import Sources, in_use, load_sources
 from envoy_flask.errors import BadInput, SetupError
 from envoy_flask.models.provider import StoredModel, StoredProvider
 from envoy_flask.providers import Model, Provider
 
 if TYPE_CHECKING:
     from envoy_flask.runtime import Runtime
-
-_REVISIONS = select(StoredProvider.revision).union_all(select(StoredModel.revision).where(IN_USE))
 
 
 @dataclass(frozen=True)
@@ -34,12 +32,14 @@ class Choice:
 class Roster:
     def __init__(self, rt: "Runtime") -> None:
         self._rt = rt
+        models = select(StoredModel.revision).where(in_use(rt))
+        self._revisions = select(StoredProvider.revision).union_all(models)
         self._cached: tuple[frozenset[str], Sources] | None = None
 
     def sources(self) -> Sources:
         """Rebuilt only when a row has changed, in this process or another."""
         with self._rt.store.read() as session:
-            revisions = frozenset(session.scalars(_REVISIONS))
+            revisions = frozenset(session.scalars(self._revisions))
             cached = self._cached
             if cached is None or cached[0] != revisions:
                 cached = self._cached = (revisions, load_sources(self._rt, session))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, cast
 from urllib.parse import urlsplit
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from envoy_flask.models.provider import StoredModel, StoredProvider
@@ -19,9 +19,6 @@ from envoy_flask.providers.wire import WireProvider
 
 if TYPE_CHECKING:
     from envoy_flask.runtime import Runtime
-
-IN_USE = StoredModel.enabled | StoredModel.edited | StoredModel.is_default
-"""The other rows are only what a provider has listed."""
 
 
 @dataclass(frozen=True)
@@ -46,15 +43,10 @@ class Sources:
 def load_sources(rt: "Runtime", session: Session) -> Sources:
     rows = list(session.scalars(select(StoredProvider).order_by(StoredProvider.key)))
     order = (StoredModel.provider, StoredModel.name)
-    model_rows = list(session.scalars(select(StoredModel).where(IN_USE).order_by(*order)))
+    model_rows = list(session.scalars(select(StoredModel).where(in_use(rt)).order_by(*order)))
 
     providers = _from_environment(rt)
-    named = rt.settings.models or tuple(
-        f"{key}:{name}"
-        for key, provider in providers.items()
-        if rt.setting(f"{provider.preset.variable_prefix}_API_KEY")
-        for name in provider.preset.models
-    )
+    named = _named_models(rt)
     providers |= {row.key: _from_row(rt, row) for row in rows}
     model_rows = [row for row in model_rows if row.provider in providers]
 
@@ -74,6 +66,12 @@ def load_sources(rt: "Runtime", session: Session) -> Sources:
     return Sources(providers, frozenset(row.key for row in rows), named, tuple(offered), default)
 
 
+def in_use(rt: "Runtime") -> ColumnElement[bool]:
+    """Which model rows count. The others are only what a provider has listed."""
+    named = (StoredModel.provider + ":" + StoredModel.name).in_(_named_models(rt))
+    return StoredModel.enabled | StoredModel.edited | StoredModel.is_default | named
+
+
 def is_http_url(address: str) -> bool:
     try:
         parts = urlsplit(address)
@@ -81,6 +79,15 @@ def is_http_url(address: str) -> bool:
     except ValueError:
         return False
     return bool(whole) and address.isprintable() and not set(address) & set(" ?#\\")
+
+
+def _named_models(rt: "Runtime") -> tuple[str, ...]:
+    return rt.settings.models or tuple(
+        f"{preset.key}:{name}"
+        for preset in PRESETS.values()
+        for name in preset.models
+        if rt.setting(f"{preset.variable_prefix}_API_KEY")
+    )
 
 
 def _from_environment(rt: "Runtime") -> dict[str, WireProvider]:

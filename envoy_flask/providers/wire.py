@@ -14,9 +14,10 @@ import httpx2
 from envoy_flask.providers import history
 from envoy_flask.providers.base import Cancel, Model, Provider, ProviderError
 from envoy_flask.providers.connection import connect, read_at_most
+from envoy_flask.providers.listing import read_listing
 from envoy_flask.providers.messages import Finish, Request, StreamEvent
 from envoy_flask.providers.presets import Preset
-from envoy_flask.providers.reply import ReplyReader, count, json_object
+from envoy_flask.providers.reply import ReplyReader
 
 Json = dict[str, Any]
 
@@ -113,14 +114,7 @@ class WireProvider(Provider):
                 text = read_at_most(response, _MAX_LISTING_BYTES).decode(errors="replace")
         except ProviderError as failure:
             raise self._without_secrets(failure, {}) from None
-        # Some servers answer with the bare list.
-        listing = json_object(text) or json_object(f'{{"data": {text}}}') or {}
-        try:
-            return [self._listed(entry) for entry in listing["data"] or ()]
-        except (LookupError, TypeError, AttributeError):
-            raise ProviderError(
-                "invalid_request", "The address answered, but not with a list of models."
-            ) from None
+        return read_listing(text, self._assumed)
 
     def _assumed(self, name: str) -> Model:
         preset = self.preset
@@ -131,30 +125,6 @@ class WireProvider(Provider):
             context_window=preset.context_window,
             max_image_bytes=preset.max_image_bytes,
             max_image_side=preset.max_image_side,
-        )
-
-    def _listed(self, entry: Json) -> Model:
-        """A model with whatever its provider's list says of it; each has its own words."""
-        model = self._assumed(entry["id"].removeprefix("models/"))
-        windows = ("max_input_tokens", "context_length", "context_window", "max_context_length")
-        window = next(filter(None, (count(entry.get(k)) for k in (*windows, "max_model_len"))), 0)
-        said: Json = {}
-        if isinstance(can := entry.get("capabilities"), dict):
-            said = {
-                "tools": can.get("function_calling"),
-                "images": (can.get("image_input") or {}).get("supported", can.get("vision")),
-                "pdfs": (can.get("pdf_input") or {}).get("supported"),
-            }
-        if inputs := (entry.get("architecture") or {}).get("input_modalities"):
-            said["images"] = "image" in inputs
-        if parameters := entry.get("supported_parameters"):
-            said["tools"] = "tools" in parameters
-        abilities: Json = {name: value for name, value in said.items() if isinstance(value, bool)}
-        return replace(
-            model,
-            label=str(entry.get("display_name") or entry.get("name") or ""),
-            context_window=window or model.context_window,
-            **abilities,
         )
 
     @cached_property

@@ -171,6 +171,13 @@ def test_model_from_the_environment_takes_options_too(site, operator, provider):
     assert operator.post("/providers/anthropic/delete").status_code == 404
 
 
+@pytest.mark.both_databases
+def test_listing_tells_the_window_of_a_model_from_the_environment(site, operator, provider):
+    provider.models = [{"id": "claude-sonnet-5-6", "max_input_tokens": 1_000_000}]
+    operator.post("/providers/anthropic/list")
+    assert site.rt.roster.find(MODEL, "north").model.context_window == 1_000_000
+
+
 def test_unlisted_model_can_be_added_and_leaves_with_its_provider(site, operator, groq):
     operator.post("/providers/groq/models", data={"name": "org/model:8b"})
     operator.post("/providers/groq/list")

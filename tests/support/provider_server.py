@@ -123,7 +123,8 @@ class _Handler(BaseHTTPRequestHandler):
         if not self.path.partition("?")[0].endswith("/models"):
             self._json(404, {"error": {"message": f"No route {self.path}"}})
         elif self._authorized("chat"):
-            self._json(200, {"data": [{"id": name} for name in provider.models]})
+            models = [m if isinstance(m, dict) else {"id": m} for m in provider.models]
+            self._json(200, {"data": models})
 
     def do_POST(self):
         provider = self.server.provider
