@@ -38,9 +38,10 @@ def document() -> Json:
         if rule.endpoint.startswith("envoy.") and rule.rule.startswith(root)
     ]
     signatures = [signature_of(current_app.view_functions[rule.endpoint]) for rule in rules]
-    models = {model for each in signatures for model in (each.body, each.answer) if model}
+    models: set[type[BaseModel]] = {ErrorJson}
+    models.update(model for each in signatures for model in (each.body, each.answer) if model)
     _, schemas = models_json_schema(
-        [(model, "validation") for model in [ErrorJson, *models]], ref_template=_REFERENCE
+        [(model, "validation") for model in models], ref_template=_REFERENCE
     )
     paths: dict[str, Json] = {}
     for rule, signature in zip(rules, signatures, strict=True):

@@ -27,10 +27,9 @@ def accept(files: Sequence[Blob], model: Model, settings: Settings) -> list[Blob
         )
     accepted = [_identified(file, settings.max_attachment_bytes) for file in files]
     for file in accepted:
-        if (file.is_pdf and not model.pdfs) or (file.is_image and not model.images):
-            kind = "PDFs" if file.is_pdf else "images"
+        if obstacle := model.obstacle(file):
             raise BadInput(
-                f"{model.label or model.name} cannot read {kind}. "
+                f"{model.label or model.name} {obstacle}. "
                 f"Remove {file.name}, or switch the model.",
                 field="files",
             )

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from envoy_flask.runtime import Runtime
 
 _PROGRESS_CHARS = 500
+_AWAY = Outcome.error("failed", "unknown_tool", "The tool is not available now, so it did not run.")
 
 
 def run_call(rt: "Runtime", job: Job) -> None:
@@ -65,7 +66,7 @@ class _Call:
             warrant = Warrant(rt, self.chat)
             tool = warrant.tool_for(self.call)
             if isinstance(tool, Denial):
-                return self._refuse(tool)
+                return self._refuse(_AWAY if warrant.is_away(self.call) else tool)
             consent = warrant.consent(tool, self.call.id, self.arguments)
             if isinstance(consent, Denial):
                 return self._refuse(consent)
@@ -95,9 +96,9 @@ class _Call:
             raise Superseded
         return call
 
-    def _refuse(self, denial: Denial) -> None:
+    def _refuse(self, why: Denial | Outcome) -> None:
         def write(change: Change) -> None:
-            transitions.deny(change, self._as_judged(change), denial)
+            transitions.refuse(change, self._as_judged(change), why)
             advance(change, self.call.message_id)
 
         self.rt.db.session.rollback()
@@ -127,7 +128,7 @@ class _Call:
         try:
             budgets.check_call(change.session, change.chat, call.tool)
         except LimitReached as limit:
-            transitions.deny(change, call, Denial(limit.message, "hourly_limit"))
+            transitions.refuse(change, call, Denial(limit.message, "hourly_limit"))
             return
         call.access, call.on_client = tool.access, tool.runs_on_client
         call.started_at, call.deadline = change.now, change.now + timedelta(seconds=tool.timeout)

@@ -105,10 +105,8 @@ def store(change: Change, message: Message, checked: Sequence[Checked]) -> None:
 
 
 def _admit(change: Change, call: Call, verdict: Consent | Denial | Outcome) -> None:
-    if isinstance(verdict, Outcome):
-        transitions.settle(change, call, verdict)
-    elif isinstance(verdict, Denial):
-        transitions.deny(change, call, verdict)
+    if not isinstance(verdict, Consent):
+        transitions.refuse(change, call, verdict)
     elif change.chat.stopping:
         transitions.decline(change, call, transitions.STOPPED, Cause(rule="stop"))
     elif verdict.demands:

@@ -19,10 +19,14 @@ class Observers:
     def __init__(self, rt: "Runtime") -> None:
         self._rt = rt
         self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
+        self._has_thread = False
 
     def tell(self, events: Iterable[Event]) -> None:
         for event in events:
-            if self._events.qsize() < _BACKLOG:
+            if not self._has_thread:
+                # A command's process, which may end at any moment.
+                self._announce(event)
+            elif self._events.qsize() < _BACKLOG:
                 self._events.put(event)
             else:
                 log.warning("chat=%s %s dropped: an observer is stuck", event.chat_id, event.type)
@@ -31,10 +35,13 @@ class Observers:
         self._events.put(None)
 
     def tell_forever(self) -> None:
+        self._has_thread = True
         while event := self._events.get():
-            try:
-                if any("envoy_event" in plugin.hooks for plugin in self._rt.registry.plugins):
-                    disabled = self._rt.catalog.disabled_plugins(event.owner)
-                    self._rt.registry.announce(event, disabled)
-            except Exception:
-                log.exception("chat=%s %s was not announced", event.chat_id, event.type)
+            self._announce(event)
+
+    def _announce(self, event: Event) -> None:
+        try:
+            if any("envoy_event" in plugin.hooks for plugin in self._rt.registry.plugins):
+                self._rt.registry.announce(event, self._rt.catalog.disabled_plugins(event.owner))
+        except Exception:
+            log.exception("chat=%s %s was not announced", event.chat_id, event.type)

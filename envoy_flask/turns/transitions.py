@@ -134,9 +134,13 @@ def trouble_in(outcome: Outcome) -> str | None:
     return outcome.warning if outcome.status == "ok" else str(outcome.result["error"])
 
 
-def deny(change: Change, call: Call, denial: Denial) -> None:
-    outcome = Outcome.error("denied", "forbidden", denial.reason)
-    settle(change, call, outcome, Cause(rule=denial.rule, reason=denial.reason))
+def refuse(change: Change, call: Call, why: Denial | Outcome) -> None:
+    """Settle a call that will not reach its tool."""
+    if isinstance(why, Denial):
+        outcome = Outcome.error("denied", "forbidden", why.reason)
+        settle(change, call, outcome, Cause(rule=why.rule, reason=why.reason))
+    else:
+        settle(change, call, why)
 
 
 def decline(change: Change, call: Call, message: str, cause: Cause) -> None:

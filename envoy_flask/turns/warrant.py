@@ -64,6 +64,11 @@ class Warrant:
             return Denial("The tool is no longer available.", "toolset")
         return self.refusal(tool, call.id) or tool
 
+    def is_away(self, call: Call) -> bool:
+        """Whether the call's plugin is on but lacks the tool for now, as when a server is down."""
+        plugins = [p for p in self.toolbox.inventory.plugins if p.name == call.plugin]
+        return any(all(tool.name != call.tool for tool in p.tools) for p in plugins)
+
     def refusal(self, tool: Tool, call_id: str = "") -> Denial | None:
         if self.person is None:
             return Denial("The chat's user no longer has access here.", "host")

@@ -4,7 +4,7 @@ import time
 
 
 def until(condition, what="the condition", timeout=30):
-    """Return the first truthy value of `condition()`. `what` may be a function, asked on failure."""
+    """The first truthy value of `condition()`. `what` may be a function, asked on failure."""
     deadline = time.monotonic() + timeout
     pause = 0.003
     while not (value := condition()):

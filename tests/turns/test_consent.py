@@ -9,7 +9,7 @@ import pytest
 from tests.support.host import calls_of
 from tests.support.provider_server import Reply
 from tests.support.waiting import until
-from tests.turns.tools import asks_for, finance_above_500, ledger_of, refund_of
+from tests.turns.tools import finance_above_500, ledger_of, refund_of
 
 pytestmark = pytest.mark.both_databases
 

@@ -61,6 +61,7 @@ def test_stop_declines_waiting_calls_and_lets_a_running_one_finish(make_site, pr
 
 def test_stop_on_an_idle_chat_does_not_reach_the_next_turn(site):
     api = site.api()
-    assert stop(api, chat_id := api.new_chat())["state"] == "idle"
+    chat_id = api.new_chat()
+    assert stop(api, chat_id)["state"] == "idle"
     api.send(chat_id)
     assert api.wait(chat_id)["messages"][-1]["text"] == "OK."
