@@ -4,6 +4,7 @@ import atexit
 import os
 import threading
 from collections.abc import Sequence
+from importlib.util import find_spec
 from typing import Any
 
 from flask import Flask
@@ -25,6 +26,9 @@ from envoy_flask.turns.runner import Runner
 
 
 class Runtime:
+    bus: Bus
+    runner: Runner
+
     def __init__(
         self,
         app: Flask,
@@ -52,12 +56,33 @@ class Runtime:
         self.catalog = Catalog(self)
         self.roster = Roster(self)
         self.drafts: Drafts = {}
-        self.bus = Bus()
+        if self.settings.redis_url:
+            self._scale_out()
+        else:
+            self.bus = Bus()
+            self.runner = Runner(self)
         self.hub = Hub(self)
-        self.runner = Runner(self)
         self._schema_is_current = False
         self._started_in: int | None = None
         self._starting = threading.Lock()
+
+    def _scale_out(self) -> None:
+        if self.store.is_sqlite:
+            raise SetupError(
+                "ENVOY_REDIS_URL needs PostgreSQL, and the database is SQLite. Unset it, or set "
+                "ENVOY_DATABASE_URL (in a host, SQLALCHEMY_DATABASE_URI) to a postgresql:// URL."
+            )
+        if not all(map(find_spec, ("celery", "redis"))):
+            raise SetupError(
+                "ENVOY_REDIS_URL needs Celery and redis. Run: pip install 'envoy-flask[redis]'"
+            )
+        from envoy_flask.scaled.bus import RedisBus
+        from envoy_flask.scaled.installation import Installation
+        from envoy_flask.scaled.runner import CeleryRunner
+
+        installation = Installation(self)
+        self.bus = RedisBus(self, installation)
+        self.runner = CeleryRunner(self, installation)
 
     @property
     def command(self) -> str:

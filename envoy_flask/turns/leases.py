@@ -57,6 +57,7 @@ class Leases:
         self._rt = rt
         self._held: set[Lease] = set()
         self._wake = threading.Event()
+        self._stop_was_hinted = threading.Event()
         self._closed = False
         self._renewed_at = self._saved_at = 0.0
         rt.bus.listen(self._on_hint)
@@ -84,7 +85,8 @@ class Leases:
             self._wake.clear()
             if not self._held and not self._closed:
                 self._wake.wait()
-            time.sleep(min(_TICK_SECONDS, self._rt.settings.lease_seconds / 5))
+            self._stop_was_hinted.wait(min(_TICK_SECONDS, self._rt.settings.lease_seconds / 5))
+            self._stop_was_hinted.clear()
             try:
                 self._tend(list(self._held))
             except OUTAGES as error:
@@ -114,10 +116,9 @@ class Leases:
                 lease.cancel.set()
 
     def _on_hint(self, topic: Topic, chat_id: str) -> None:
-        if topic == "stop":
-            for lease in self._held.copy():
-                if lease.job.chat_id == chat_id:
-                    lease.cancel.set()
+        # The database has the last word: a hint that comes late must not stop the next turn.
+        if topic == "stop" and any(lease.job.chat_id == chat_id for lease in self._held.copy()):
+            self._stop_was_hinted.set()
 
     def _renew(self, leases: list[Lease]) -> None:
         tokens = [lease.token for lease in leases]

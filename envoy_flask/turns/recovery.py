@@ -3,6 +3,7 @@
 Every process sweeps. Each finding is checked again under the chat's lock, so they cannot clash.
 """
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
@@ -16,7 +17,7 @@ from envoy_flask.errors import Missing
 from envoy_flask.models.base import Clock
 from envoy_flask.models.call import Call
 from envoy_flask.models.chat import Message
-from envoy_flask.models.store import database_now
+from envoy_flask.models.store import OUTAGES, database_now
 from envoy_flask.turns import advancing, transitions
 from envoy_flask.turns.change import Change, Superseded, changing
 from envoy_flask.turns.jobs import Job
@@ -24,6 +25,8 @@ from envoy_flask.turns.transitions import Cause
 
 if TYPE_CHECKING:
     from envoy_flask.runtime import Runtime
+
+log = logging.getLogger(__name__)
 
 _SECOND_CHANCES = 2
 
@@ -93,8 +96,14 @@ class Sweep:
         self._settle(job, _recover_step if job.kind == "step" else _recover_call)
 
     def _settle(self, job: Job, write: Callable[[Change, Job], None]) -> None:
-        with suppress(Superseded, Missing), changing(self._rt, job.chat_id) as change:
-            write(change, job)
+        try:
+            with suppress(Superseded, Missing), changing(self._rt, job.chat_id) as change:
+                write(change, job)
+        except OUTAGES:
+            raise
+        except Exception:
+            # One chat that cannot be settled must not keep the sweep from the others.
+            log.exception("chat=%s %s=%s could not be settled", job.chat_id, job.kind, job.id)
 
 
 def _passed(moment: datetime | None, now: datetime) -> bool:

@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING
 from envoy_flask.accounting import upkeep
 from envoy_flask.errors import SetupError
 from envoy_flask.models.store import OUTAGES
+from envoy_flask.turns import retention
 from envoy_flask.turns.call import run_call
+from envoy_flask.turns.heartbeat import Heartbeat
 from envoy_flask.turns.jobs import Job
 from envoy_flask.turns.leases import Leases
 from envoy_flask.turns.observers import Observers
@@ -30,14 +32,19 @@ _UPKEEP_SECONDS = 2.0
 
 
 class Runner:
+    role = "embedded"
+    """What this process is to the others. Scaled out, it is `web` or `worker`."""
+
     def __init__(self, rt: "Runtime") -> None:
         self.rt = rt
         self.leases = Leases(rt)
         self.observers = Observers(rt)
         self.sweep = Sweep(rt)
+        self.heartbeat = Heartbeat(rt)
         self._active: set[Job] = set()
         self._activity = threading.Condition()
         self._turned_away = False
+        self._is_cold = True
         self._sweep_now = threading.Event()
         self._draining = threading.Event()
         self._threads: list[threading.Thread] = []
@@ -49,11 +56,13 @@ class Runner:
     def start(self) -> None:
         sweep_seconds = min(_SWEEP_SECONDS, self.rt.settings.lease_seconds / 4)
         self._threads = [
-            _spawn("leases", self.leases.tend_forever),
-            _spawn("observers", self.observers.tell_forever),
-            _spawn("sweep", self._repeat, self.sweep.run, sweep_seconds, self._sweep_now),
-            _spawn("upkeep", self._repeat, self._upkeep, _UPKEEP_SECONDS, self._draining),
+            spawn("leases", self.leases.tend_forever),
+            spawn("observers", self.observers.tell_forever),
+            spawn("sweep", self._repeat, self.sweep.run, sweep_seconds, self._sweep_now),
+            spawn("upkeep", self._repeat, self._upkeep, _UPKEEP_SECONDS, self._draining),
         ]
+        if not self.rt.store.is_sqlite:
+            self._threads.append(spawn("heartbeat", self._beat, 2 * sweep_seconds))
 
     def dispatch(self, job: Job) -> None:
         """Pass on a job that was just queued. Never raises: the sweep makes up for a loss."""
@@ -68,7 +77,7 @@ class Runner:
                 self._turned_away = True
                 return False
             try:
-                _spawn(job.kind, self._run, job)
+                spawn(job.kind, self._run, job)
             except RuntimeError:
                 log.warning("chat=%s no thread could be started", job.chat_id)
                 return False
@@ -124,7 +133,16 @@ class Runner:
             thread.join(1)
 
     def _upkeep(self) -> None:
-        upkeep.run(self.rt)
+        with self.rt.app.app_context():
+            if self._is_cold and self.role != "web":
+                self._is_cold = False
+                self.rt.roster.warm_up()
+            upkeep.run(self.rt)
+            retention.run(self.rt)
+
+    def _beat(self, seconds: float) -> None:
+        self._repeat(self.heartbeat.beat, seconds, self._draining)
+        self.heartbeat.stop()
 
     def _repeat(self, task: Callable[[], None], seconds: float, wake: threading.Event) -> None:
         trouble = None
@@ -143,7 +161,7 @@ class Runner:
                 wake.clear()
 
 
-def _spawn(name: str, target: Callable[..., None], *args: object) -> threading.Thread:
+def spawn(name: str, target: Callable[..., None], *args: object) -> threading.Thread:
     # A daemon, so that a tool that never returns cannot keep the process from ending.
     thread = threading.Thread(target=target, args=args, name=f"envoy-{name}", daemon=True)
     thread.start()

@@ -1,0 +1,48 @@
+"""`doctor`'s checks of Redis, and of the other processes that share the database."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from envoy_flask.models.process import living
+from envoy_flask.operations.findings import Finding, failure, fine, warning
+from envoy_flask.runtime import Runtime
+from envoy_flask.turns.heartbeat import key_mismatch
+
+
+def check_redis(rt: Runtime) -> Iterator[Finding]:
+    if not rt.settings.redis_url:
+        if rt.celery is not None:
+            yield warning("The host's Celery app gets no jobs until ENVOY_REDIS_URL is set.")
+        return
+    from redis import RedisError
+
+    from envoy_flask.scaled.installation import Installation
+
+    installation = Installation(rt)
+    try:
+        with installation.redis as redis:
+            redis.publish(f"{installation.name()}.doctor", "")
+    except RedisError as error:
+        yield failure(f"Redis cannot be used ({error}). Start it, or correct ENVOY_REDIS_URL.")
+    else:
+        yield fine(f"Redis answers. This installation's names there begin {installation.name()}")
+
+
+def check_processes(rt: Runtime) -> Iterator[Finding]:
+    if rt.store.is_sqlite:
+        return
+    with rt.store.read() as session:
+        processes = living(session)
+    roles = Counter(process.role for process in processes)
+    if rt.settings.redis_url and not roles["worker"]:
+        yield failure(f"No worker is running, so replies wait. Run: {rt.command} worker")
+    elif roles:
+        counts = ", ".join(f"{count} {role}" for role, count in sorted(roles.items()))
+        yield fine(f"Running: {counts}.")
+    if roles["embedded"] and (rt.settings.redis_url or len(roles) > 1):
+        odd = next(process for process in processes if process.role == "embedded")
+        yield warning(f"ENVOY_REDIS_URL is not set for {odd}. Set it for all or for none.")
+    if mismatch := key_mismatch(rt, processes):
+        yield failure(mismatch)
+    elif processes:
+        yield fine("The secret key here matches that of every running process.")
