@@ -8,6 +8,5 @@ function takeCode() {
   field.closest(".field").hidden = true;
 }
 
-// After a refusal the code is shown, if it was at fault, so that it can be replaced.
-if (!field.ariaInvalid) takeCode();
+takeCode();
 addEventListener("hashchange", takeCode);

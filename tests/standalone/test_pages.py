@@ -18,7 +18,7 @@ def test_printed_link_creates_the_first_admin_once_and_stays_out_of_the_log(make
     page.get_by_label("Name").fill("owner")
     page.get_by_label("Password").fill(PASSWORD)
     page.get_by_role("button", name="Create admin").click()
-    page.wait_for_url(lambda url: "/setup" not in url)
+    page.wait_for_url(f"{server.url}/")
     page.goto(f"{server.url}/users")
     expect(page.get_by_role("row", name="owner")).to_contain_text("admin")
 
