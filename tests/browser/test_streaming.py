@@ -12,8 +12,8 @@ from tests.support.waiting import until
 
 REPLAY = """async ([module, replies]) => {
   const transcript = new (await import(module)).Transcript(document.querySelector(".chat"));
-  const [body, fresh] = [document.createElement("div"), document.createElement("div")];
-  document.body.append(Object.assign(body, { id: "replay" }));
+  const body = Object.assign(document.createElement("div"), { id: "replay" });
+  const fresh = document.body.appendChild(body).cloneNode();
   for (const frames of JSON.parse(replies)) {
     body.replaceChildren();
     for (const [patch, html] of frames) {

@@ -2,6 +2,7 @@
 
 const POLL_MS = { responding: 700, waiting: 2000, idle: 4000 };
 const LONGEST_RETRY_MS = 30_000;
+const STEADY_MS = 5000;
 // The server sends something at least this often, so a longer silence is a dead line.
 const SILENCE_MS = 60_000;
 // Long enough for a glance at another tab.
@@ -63,8 +64,8 @@ export class Connection {
     this.#socket = new WebSocket(address);
     this.#socket.onclose = () => this.#retry();
     this.#socket.onmessage = ({ data }) => {
+      if (!this.#isLive) this.#after("steady", STEADY_MS, () => (this.#failures = 0));
       this.#isLive = true;
-      this.#failures = 0;
       this.#after("silence", SILENCE_MS, () => this.#retry());
       this.#handlers.offline(false);
       this.#handlers.frame(JSON.parse(data));

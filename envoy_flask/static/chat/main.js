@@ -58,6 +58,11 @@ function startChat() {
     connection.poll();
   });
 
+  // A decided card folds up, which can put another call's Approve under a double click's second half.
+  chat.addEventListener("click", (event) => {
+    if (event.detail > 1 && event.target.closest(".calls button, .stop")) event.preventDefault();
+  });
+
   chat.addEventListener("submit", async (event) => {
     if (event.defaultPrevented) return;
     event.preventDefault();
