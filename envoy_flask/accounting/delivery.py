@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 import httpx2
-from sqlalchemy import select, update
+from sqlalchemy import ColumnElement, select, update
 
 from envoy_flask.accounting.signing import signed_headers
 from envoy_flask.models.base import Clock
@@ -108,10 +108,15 @@ def _post(
         raise _Undelivered(f"The receiver answered {response.status_code}.{advice}", answered=True)
 
 
+def _same(delivery: Delivery) -> ColumnElement[bool]:
+    # SQLite gives a deleted row's id to a new one.
+    return (Delivery.id == delivery.id) & (Delivery.message_id == delivery.message_id)
+
+
 def _note_success(store: Store, delivery: Delivery) -> None:
     with store.write() as session:
         done = {"status": "delivered", "payload": None, "due_at": None, "problem": None}
-        session.execute(update(Delivery).where(Delivery.id == delivery.id).values(done))
+        session.execute(update(Delivery).where(_same(delivery)).values(done))
 
 
 def _note_failure(store: Store, delivery: Delivery, failure: _Undelivered) -> None:
@@ -127,7 +132,7 @@ def _note_failure(store: Store, delivery: Delivery, failure: _Undelivered) -> No
             )
         session.execute(
             update(Delivery)
-            .where(Delivery.id == delivery.id, Delivery.status == "waiting")
+            .where(_same(delivery), Delivery.status == "waiting")
             .where(Delivery.attempts == delivery.attempts)
             .values(status=status, due_at=due_at, problem=failure.problem)
         )

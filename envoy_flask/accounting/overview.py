@@ -32,7 +32,7 @@ class Spend:
     cached_tokens: int = 0
     estimated_tokens: int = 0
     unpriced_tokens: int = 0
-    cost: float = 0
+    cost: float = 0.0
     """US dollars, for the tokens whose price was known."""
 
     @property

@@ -1,14 +1,23 @@
 """Saving an owner's settings."""
 
+import logging
+from datetime import timedelta
 from typing import Annotated
 
 from pydantic import Field
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from envoy_flask.accounting.entered import Entered
 from envoy_flask.errors import Conflict
+from envoy_flask.host import Person
+from envoy_flask.models.base import utc_now
+from envoy_flask.models.chat import Chat
+from envoy_flask.models.ledger import LedgerEntry
 from envoy_flask.models.preference import Preferences, preferences_of
 from envoy_flask.models.store import take_turns
+
+log = logging.getLogger(__name__)
 
 _Days = Annotated[int, Field(ge=1, le=36_500)]
 _Minutes = Annotated[int, Field(ge=1, le=366 * 24 * 60)]
@@ -36,9 +45,26 @@ def settings_of(saved: Preferences) -> OwnerSettings:
     )
 
 
-def save(session: Session, owner: str, wanted: OwnerSettings) -> OwnerSettings:
-    take_turns(session, f"preferences:{owner}")
-    row = preferences_of(session, owner)
+def losses(session: Session, owner: str, wanted: OwnerSettings) -> list[str]:
+    """In words, what a changed retention would delete at once."""
+    saved = preferences_of(session, owner)
+    kinds = [
+        ("chats", Chat.active_at, "chat_retention_days"),
+        ("ledger entries", LedgerEntry.at, "ledger_retention_days"),
+    ]
+    return [
+        f"{name} older than {days:,} {'day' if days == 1 else 'days'}"
+        for name, age, setting in kinds
+        if (days := getattr(wanted, setting)) not in (None, getattr(saved, setting))
+        and session.scalar(
+            select(age).where(age < utc_now() - timedelta(days)).filter_by(owner=owner).limit(1)
+        )
+    ]
+
+
+def save(session: Session, admin: Person, wanted: OwnerSettings) -> OwnerSettings:
+    take_turns(session, f"preferences:{admin.owner}")
+    row = preferences_of(session, admin.owner)
     if wanted.revision not in (None, row.revision):
         raise Conflict("Another admin changed these settings meanwhile, so yours were not saved.")
     minutes = wanted.approval_expiry_minutes
@@ -48,4 +74,5 @@ def save(session: Session, owner: str, wanted: OwnerSettings) -> OwnerSettings:
     row.ledger_retention_days = wanted.ledger_retention_days
     row.revision += 1
     session.add(row)
+    log.info("User %s set the settings of owner %s: %s", admin.id, admin.owner, wanted)
     return settings_of(row)

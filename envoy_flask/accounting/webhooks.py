@@ -1,5 +1,6 @@
 """Webhooks, and putting events in the outbox of those that want them. `delivery` sends them."""
 
+import re
 from dataclasses import asdict
 from typing import Any, Literal
 
@@ -20,6 +21,9 @@ TOPICS = {
     "calls": "Calls: everything that the ledger records",
 }
 
+_HOST = re.compile(r"[\w.:-]+")
+_NOT_WHOLE = "It must be a whole address, such as https://example.com/envoy"
+
 
 class Destination(Entered):
     url: str = Field(max_length=2000)
@@ -31,11 +35,12 @@ class Destination(Entered):
     def _be_an_address(cls, url: str) -> str:
         try:
             address = httpx2.URL(url)
-            whole = address.scheme in ("http", "https") and address.host and " " not in url
+            host = address.raw_host.decode()
         except (httpx2.InvalidURL, UnicodeError):
-            whole = False
-        if not whole or not 0 <= (address.port or 0) < 2**16:
-            raise ValueError("It must be a whole address, such as https://example.com/envoy")
+            raise ValueError(_NOT_WHOLE) from None
+        reachable = _HOST.fullmatch(host) and 0 <= (address.port or 0) < 2**16
+        if address.scheme not in ("http", "https") or not reachable:
+            raise ValueError(_NOT_WHOLE)
         if address.userinfo:
             raise ValueError("Leave out the name and password: the signature proves the sender")
         return url

@@ -1,13 +1,11 @@
 """An owner's settings as JSON."""
 
-from typing import Any
-
 from flask import Blueprint
 
 from envoy_flask.accounting import preferences
 from envoy_flask.accounting.preferences import OwnerSettings
 from envoy_flask.blueprints.access import admins
-from envoy_flask.blueprints.bodies import json_body
+from envoy_flask.blueprints.bodies import typed
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.models.preference import preferences_of
 
@@ -16,16 +14,17 @@ bp = Blueprint("api_preferences", __name__, url_prefix="/api")
 
 @bp.get("/settings")
 @admins
-def show() -> dict[str, Any]:
+@typed()
+def show() -> OwnerSettings:
     """The default expiry of approvals, assistants-only, and retention."""
     with rt.store.read() as session:
-        return dict(preferences.settings_of(preferences_of(session, person().owner)))
+        return preferences.settings_of(preferences_of(session, person().owner))
 
 
 @bp.put("/settings")
 @admins
-def save() -> dict[str, Any]:
+@typed()
+def save(body: OwnerSettings) -> OwnerSettings:
     """Replace the settings. One that is left out is switched off."""
-    wanted = json_body(OwnerSettings)
     with rt.store.write() as session:
-        return dict(preferences.save(session, person().owner, wanted))
+        return preferences.save(session, person(), body)

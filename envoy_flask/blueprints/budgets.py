@@ -12,6 +12,7 @@ from envoy_flask.accounting.limits import Caps, HourlyLimit
 from envoy_flask.blueprints.access import admins, operators
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
+from envoy_flask.catalog.plugins import known_owners
 from envoy_flask.errors import BadInput, Missing
 from envoy_flask.models.budget import EACH_USER, WHOLE_OWNER
 from envoy_flask.models.usage import spender_of
@@ -77,6 +78,8 @@ def owners() -> str:
 def one_owner() -> ResponseReturnValue:
     owner = limits.owner_named(request.args.get("key", ""))
     about = "All of this owner's users and visitors share these caps. A blank field is no cap."
+    if owner != person().owner and owner not in known_owners(rt):
+        about += " Envoy has not met this owner yet, so check the spelling."
     return _edit_caps(owner, WHOLE_OWNER, f"Caps for the owner {owner}", about, ".owners")
 
 

@@ -28,8 +28,12 @@ def index() -> str:
 def save() -> ResponseReturnValue:
     try:
         wanted = OwnerSettings.from_form(request.form)
+        with rt.store.read() as session:
+            losses = " and ".join(preferences.losses(session, person().owner, wanted))
+        if losses and request.form.get("confirmed") != losses:
+            return _form(request.form, losses=losses), Conflict.status
         with rt.store.write() as session:
-            preferences.save(session, person().owner, wanted)
+            preferences.save(session, person(), wanted)
     except BadInput as refusal:
         return _form(request.form, errors=refusal.fields), refusal.status
     except Conflict as refusal:

@@ -11,8 +11,9 @@ from sqlalchemy.orm import Session
 from envoy_flask.accounting import webhooks
 from envoy_flask.accounting.webhooks import TOPICS, Destination
 from envoy_flask.blueprints.access import operators
-from envoy_flask.blueprints.current import rt
+from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
+from envoy_flask.catalog.plugins import known_owners
 from envoy_flask.errors import BadInput, Missing
 from envoy_flask.models.sealing import Keyring
 from envoy_flask.models.webhook import Delivery, Webhook
@@ -123,6 +124,7 @@ def _list(values: Mapping[str, Any], errors: Mapping[str, str]) -> str:
         topics=TOPICS,
         values=values,
         errors=errors,
+        has_owners=rt.host.owner is not None,
         has_public_url=bool(rt.settings.public_url),
     )
 
@@ -147,4 +149,5 @@ def _page(
         values=values or {"url": webhook.url, "topic": webhook.topic},
         errors=errors or {},
         secret=secret,
+        owner_is_known=webhook.owner in {None, person().owner, *known_owners(rt)},
     )
