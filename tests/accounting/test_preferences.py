@@ -57,7 +57,9 @@ def test_retention_that_deletes_something_at_once_has_to_be_confirmed(site):
     assert page.status_code == 409
     assert admin.get("/api/settings").json["ledger_retention_days"] == 365
     confirmed = {"confirmed": re.search(r'value="([^"]+)" id="confirmed"', page.text)[1]}
-    assert admin.post("/settings", data={"ledger_retention_days": "3"} | confirmed).status_code == 409
+    assert (
+        admin.post("/settings", data={"ledger_retention_days": "3"} | confirmed).status_code == 409
+    )
     admin.post("/settings", data={"ledger_retention_days": "36"} | confirmed)
     assert admin.get("/api/settings").json["ledger_retention_days"] == 36
 
