@@ -24,7 +24,7 @@ test: $(DEV)/.installed axe
 lint: $(DEV)/.installed
 	$(DEV)/bin/ruff check
 	$(DEV)/bin/ruff format --check
-	$(DEV)/bin/mypy envoy_flask migrations wsgi.py $(PACKAGES) $(wildcard benchmarks)
+	$(DEV)/bin/mypy envoy_flask migrations wsgi.py $(PACKAGES) $(wildcard benchmarks scripts)
 	$(foreach example,$(wildcard examples/*/),$(DEV)/bin/mypy $(example) &&) true
 	$(DEV)/bin/lint-imports --no-logo
 
@@ -38,9 +38,9 @@ lock: $(DEV)/bin/uv
 		--quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock" \
 		$(addprefix --no-emit-package ,envoy-flask $(notdir $(PLUGINS))) -o constraints.txt $(ARGS)
 
-# FROM is any of: wheel sdist git
+# ARGS is any of wheel, sdist and git, with --lowest or --python PATH.
 install-check: $(DEV)/.installed
-	$(DEV)/bin/python -m tests.installed $(FROM)
+	$(DEV)/bin/python -m tests.installed $(ARGS)
 
 # Without npm, the tests of accessibility are skipped.
 axe: $(if $(shell command -v npm),node_modules/axe-core/axe.min.js)

@@ -5,6 +5,7 @@ to run a chat with an approval. `git` takes what is committed. It needs the pack
 not part of the suite.
 """
 
+import argparse
 import re
 import subprocess
 import sys
@@ -32,9 +33,14 @@ def requirements(source, folder):
     return sorted((folder / "dist").glob("envoy*"))
 
 
-def install(source, folder):
-    uv("venv", "--python", sys.executable, folder / "venv")
-    options = ["--python", folder / "venv/bin/python", "--constraints", ROOT / "constraints.txt"]
+def install(source, folder, python, lowest):
+    uv("venv", "--python", python, folder / "venv")
+    options = ["--python", folder / "venv/bin/python"]
+    if lowest:
+        options += ["--resolution", "lowest-direct", "--all-extras"]
+        options += [f"--requirements={project}/pyproject.toml" for project in [ROOT, *PLUGINS]]
+    else:
+        options += ["--constraints", ROOT / "constraints.txt"]
     uv("pip", "install", *options, *requirements(source, folder))
     return folder / "venv/bin/envoy-flask"
 
@@ -67,7 +73,13 @@ def chat_with_an_approval(program, folder):
 
 
 if __name__ == "__main__":
-    for source in sys.argv[1:] or ["wheel", "sdist", "git"]:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sources", nargs="*", default=["wheel", "sdist", "git"])
+    parser.add_argument("--python", default=sys.executable)
+    parser.add_argument("--lowest", action="store_true", help="use the declared lower bounds")
+    asked = parser.parse_args()
+    for source in asked.sources:
         with tempfile.TemporaryDirectory(prefix="envoy-installed-") as folder:
-            chat_with_an_approval(install(source, Path(folder)), Path(folder))
+            program = install(source, Path(folder), asked.python, asked.lowest)
+            chat_with_an_approval(program, Path(folder))
         print(f"{source}: a chat with an approval ran.")

@@ -11,7 +11,7 @@ from sqlalchemy import text
 from envoy_flask.catalog import plugins
 from envoy_flask.config import Settings
 from envoy_flask.host import SHARED_OWNER
-from envoy_flask.operations import keys
+from envoy_flask.operations import keys, process_checks
 from envoy_flask.operations.findings import Finding, failure, fine, warning
 from envoy_flask.providers.base import ProviderError
 from envoy_flask.providers.failures import advice
@@ -152,6 +152,8 @@ FOUNDATIONS: list[tuple[str, Check]] = [("settings", check_settings), ("database
 CHECKS: list[tuple[str, Check]] = [
     ("people", check_people),
     ("secrets", check_secrets),
+    ("redis", process_checks.check_redis),
+    ("processes", process_checks.check_processes),
     ("plugins", check_plugins),
     ("draining", check_draining),
     ("providers", check_providers),
