@@ -57,8 +57,6 @@ def chat_with_an_approval(program, folder):
         assert calls_of(chat)[-1]["status"] == "pending", chat
         page = admin.get(f"/chats/{chat['id']}").text
         assert "Approve" in page
-        assert admin.decide(calls_of(chat)[-1]["id"]).status_code == 200
-        assert calls_of(admin.wait(chat["id"], "idle"))[-1]["status"] == "ok"
 
         # Every page in the navigation, and every script and stylesheet.
         paths = set(re.findall(r'(?:href|src)="(/[^"]*)"', page))
@@ -68,6 +66,9 @@ def chat_with_an_approval(program, folder):
         listing = admin.get("/plugins").text
         assert all(plugin.name in listing for plugin in PLUGINS)
         assert "Loading the plugin" not in listing
+
+        assert admin.decide(calls_of(chat)[-1]["id"]).status_code == 200
+        assert calls_of(admin.wait(chat["id"], "idle"))[-1]["status"] == "ok"
         assert server.stop() == 0
     assert "Traceback" not in server.log, server.log
 
