@@ -62,7 +62,8 @@ def chat_with_an_approval(program, folder):
         paths = set(re.findall(r'(?:href|src)="(/[^"]*)"', page))
         assert any("envoy.css" in path for path in paths)
         for path in paths:
-            assert admin.get(path, follow_redirects=True).status_code == 200, path
+            answer = admin.get(path, follow_redirects=True)
+            assert answer.status_code == 200, f"{path}: {answer.status_code}\n{server.log}"
         listing = admin.get("/plugins").text
         assert all(plugin.name in listing for plugin in PLUGINS)
         assert "Loading the plugin" not in listing
