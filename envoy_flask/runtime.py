@@ -17,6 +17,7 @@ from envoy_flask.errors import SetupError
 from envoy_flask.host import Host
 from envoy_flask.live.bus import Bus
 from envoy_flask.live.drafts import Drafts
+from envoy_flask.live.following import Followers
 from envoy_flask.live.hub import Hub
 from envoy_flask.models import schema
 from envoy_flask.models.store import Store
@@ -62,6 +63,7 @@ class Runtime:
             self.bus = Bus()
             self.runner = Runner(self)
         self.hub = Hub(self)
+        self.followers = Followers(self)
         self._schema_is_current = False
         self._started_in: int | None = None
         self._starting = threading.Lock()

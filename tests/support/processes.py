@@ -1,0 +1,68 @@
+"""Processes to kill and pause, and tools whose runs can be seen from outside them."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+from envoy_flask import ToolContext, tool
+from tests.support.waiting import until
+
+APP = "tests.support.process_app"
+WORKER = ("flask", "--app", APP, "envoy", "worker")
+
+
+class Till:
+    """Each tool notes its run in a file, and then waits for `release`."""
+
+    def __init__(self, folder):
+        self._journal, self._released = folder / "journal", folder / "released"
+        self._journal.touch()
+
+    @property
+    def runs(self):
+        return self._journal.read_text().split()
+
+    def release(self):
+        self._released.touch()
+
+    def tools(self):
+        def run(ctx: ToolContext) -> dict:
+            """Run until released."""
+            with self._journal.open("a") as journal:
+                journal.write(f"{ctx.tool_name}\n")
+            until(self._released.exists, timeout=120)
+            return {"pid": os.getpid()}
+
+        return [
+            tool(run, name="look", access="read"),
+            tool(run, name="pay"),
+            tool(run, name="refund", consent="always"),
+        ]
+
+
+class Child:
+    """`python -m COMMAND`, in a process group of its own."""
+
+    def __init__(self, command, env, cwd, log):
+        self._log = log
+        with log.open("w") as output:
+            self.process = subprocess.Popen(
+                [sys.executable, "-m", *command],
+                cwd=cwd,
+                env=env,
+                stdout=output,
+                stderr=output,
+                process_group=0,
+            )
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def kill(self):
+        if self.process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
