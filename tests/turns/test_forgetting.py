@@ -6,7 +6,11 @@ from sqlalchemy import select, update
 
 from envoy_flask import tool
 from envoy_flask.accounting import upkeep
+from envoy_flask.app import create_app
 from envoy_flask.cli import commands
+from envoy_flask.models import schema
+from envoy_flask.standalone import accounts
+from tests.support.servers import PASSWORD
 from envoy_flask.errors import Conflict
 from envoy_flask.models.base import Base, utc_now
 from envoy_flask.models.chat import Chat
@@ -132,3 +136,20 @@ def test_command_asks_first_and_forgets_a_user_who_no_longer_exists(site):
     assert "anonymised: 1." in runner.invoke(commands, ["forget", LEAVER, "--yes"]).output
     assert not tables_holding(site.rt.store, MARK)
     assert "is the user's id" in runner.invoke(commands, ["forget", LEAVER, "--yes"]).output
+
+
+def test_standalone_command_deletes_the_account_too_but_never_the_last_admin(tmp_path):
+    app = create_app({"ENVOY_DATA_DIR": tmp_path, "ENVOY_PLUGINS": ["basics"]})
+    store = app.extensions["envoy"].store
+    schema.upgrade(store)
+    accounts.add(store, "admin", PASSWORD, "admin")
+    accounts.add(store, "Leaver", PASSWORD, "support")
+    add(store, entry(user_id="leaver"), entry(user_id="admin"))
+
+    def run(name):
+        return app.test_cli_runner().invoke(commands, ["forget", name, "--delete-account", "--yes"])
+
+    assert "anonymised: 1." in run("Leaver").output
+    assert not tables_holding(store, MARK)
+    assert "only admin" in run("admin").output
+    assert tables_holding(store, "admin") == {"envoy_account", "envoy_ledger"}
