@@ -8,19 +8,19 @@ from envoy_flask import tool
 from envoy_flask.accounting import upkeep
 from envoy_flask.app import create_app
 from envoy_flask.cli import commands
-from envoy_flask.models import schema
-from envoy_flask.standalone import accounts
-from tests.support.servers import PASSWORD
 from envoy_flask.errors import Conflict
+from envoy_flask.models import schema
 from envoy_flask.models.base import Base, utc_now
 from envoy_flask.models.chat import Chat
 from envoy_flask.models.usage import DailyUsage, spender_of
 from envoy_flask.providers.messages import Blob
+from envoy_flask.standalone import accounts
 from envoy_flask.turns import sending
 from envoy_flask.turns.forgetting import FORGOTTEN, forget
 from tests.support.accounting import add, ask_to_pay, entry, pay_back, rows_of, spend
 from tests.support.host import User, calls_of
 from tests.support.provider_server import Reply
+from tests.support.servers import PASSWORD
 
 # It begins the id, the name and every word of the person to be forgotten.
 MARK = "leaver"
