@@ -3,11 +3,16 @@
 import json
 import subprocess
 import sys
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import psutil
 import pytest
+from flask import Flask
 
+from envoy_flask import ToolContext
+from envoy_flask.tools.registry import Registry
+from envoy_flask.tools.running import invoke
 from tests.support.host import calls_of
 from tests.support.programs import free_port
 from tests.support.provider_server import Reply
@@ -74,23 +79,34 @@ class Stub:
                 process.kill()
 
 
-class Worker:
-    """One process of an installation, as its users and its operator see it."""
+class Plugin:
+    """The plugin on a bare app, which is quick where no turn is needed."""
 
-    def __init__(self, site, provider):
-        self.site, self.provider, self.api = site, provider, site.api()
-
-    def connected(self):
-        self.site.rt.registry.wait_for()
-        return self
+    def __init__(self, app, registry):
+        self.app, self.registry = app, registry
 
     @property
     def tools(self):
-        return self.site.rt.registry.inventory().tools
+        return self.registry.inventory().tools
 
     @property
     def problems(self):
-        return " ".join(str(p) for plugin in self.site.rt.registry.plugins for p in plugin.problems)
+        return " ".join(str(p) for plugin in self.registry.plugins for p in plugin.problems)
+
+    def call(self, name, arguments=None, **context):
+        tool = self.tools[name]
+        return invoke(tool, ToolContext(**context), tool.validate(arguments or {}))
+
+    def close(self):
+        self.app.extensions["envoy_mcp"].close()
+
+
+class Worker(Plugin):
+    """One process of an installation, as its users see it."""
+
+    def __init__(self, site, provider):
+        super().__init__(site.app, site.rt.registry)
+        self.site, self.provider, self.api = site, provider, site.api()
 
     def propose(self, name, arguments=None, toolset="mcp-stub", **chat):
         self.provider.script(Reply(calls=[(name, arguments or {})]))
@@ -109,7 +125,7 @@ class Worker:
 
     def close(self):
         self.site.rt.drain()
-        self.site.app.extensions["envoy_mcp"].close()
+        super().close()
 
 
 @pytest.fixture
@@ -136,17 +152,36 @@ def either_stub(request, make_stub):
 
 
 @pytest.fixture
-def make_worker(make_site, provider, tmp_path):
-    workers = []
-
-    def make(servers, **settings):
+def configure(tmp_path):
+    def config_for(servers, settings):
         path = tmp_path / "mcp.json"
         path.write_text(json.dumps({"mcpServers": servers}))
         config = {f"ENVOY_MCP_{name.upper()}": value for name, value in settings.items()}
-        config |= {"ENVOY_PLUGINS": ["basics", "mcp"], "ENVOY_MCP_CONFIG": path}
-        workers.append(Worker(make_site(config=config), provider))
-        return workers[-1]
+        return config | {"ENVOY_PLUGINS": ["basics", "mcp"], "ENVOY_MCP_CONFIG": path}
 
-    yield make
-    for worker in workers:
-        worker.close()
+    return config_for
+
+
+@pytest.fixture
+def connect(configure):
+    with ExitStack() as stack:
+
+        def connected(servers, **settings):
+            app = Flask("host")
+            app.config.update(configure(servers, settings))
+            plugin = stack.enter_context(closing(Plugin(app, Registry(app, installed=["mcp"]))))
+            plugin.registry.wait_for()
+            return plugin
+
+        yield connected
+
+
+@pytest.fixture
+def make_worker(make_site, provider, configure):
+    with ExitStack() as stack:
+
+        def make(servers, **settings):
+            site = make_site(config=configure(servers, settings))
+            return stack.enter_context(closing(Worker(site, provider)))
+
+        yield make

@@ -73,15 +73,17 @@ class Handler(BaseHTTPRequestHandler):
             self.respond(401)
         elif self.headers.get("Mcp-Session-Id", SESSION) != SESSION:
             self.respond(404)
+        elif request.get("params", {}).get("arguments") == {"streaming": True}:
+            self.respond(200, b"id: 1\nretry: 10\ndata:\n\n", "text/event-stream")
+            reply_to(request)
         elif "id" in request:
             self.respond(200, reply_to(request).encode())
         else:
             self.respond(202)
 
-    def respond(self, status, body=b""):
+    def respond(self, status, body=b"", media_type="application/json"):
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Content-Type", media_type)
         self.send_header("Mcp-Session-Id", SESSION)
         self.end_headers()
         self.wfile.write(body)

@@ -17,40 +17,44 @@ def test_call_that_is_cut_off_is_unknown_and_never_sent_again(make_worker, eithe
     assert either_stub.calls == ["die", "echo"]
 
 
-def test_cut_off_call_of_a_tool_that_only_reads_has_failed(make_worker, stub):
-    worker = make_worker({"stub": stub.entry | {"envoy": {"access": "read"}}})
-    assert worker.run("stub__die")["status"] == "failed"
+def test_failure_to_resume_an_answer_is_not_taken_for_a_call_never_sent(connect, make_stub):
+    stub = make_stub("http")
+    call = connect({"stub": stub.entry}).call("stub__die", {"streaming": True})
+    assert (call.status, stub.calls) == ("unknown", ["die"])
 
 
-def test_call_that_is_never_answered_is_unknown(make_worker, either_stub):
+def test_cut_off_call_of_a_tool_that_only_reads_has_failed(connect, stub):
+    plugin = connect({"stub": stub.entry | {"envoy": {"access": "read"}}})
+    assert plugin.call("stub__die").status == "failed"
+
+
+def test_call_that_is_never_answered_is_unknown(connect, either_stub):
     either_stub.set("stall")
-    worker = make_worker({"stub": either_stub.entry | {"envoy": {"timeout": 0.5}}})
-    call = worker.run("stub__stall")
+    plugin = connect({"stub": either_stub.entry | {"envoy": {"timeout": 0.5}}})
+    call = plugin.call("stub__stall")
     either_stub.clear("stall")
-    assert call["status"] == "unknown"
-    assert "did not answer within 0.5 seconds" in call["result"]["error"]
+    assert call.status == "unknown"
+    assert "did not answer within 0.5 seconds" in call.result["error"]
 
 
-def test_server_that_died_before_the_call_fails_it_and_is_reconnected(make_worker, either_stub):
-    worker = make_worker({"stub": either_stub.entry})
-    call = worker.propose("stub__echo")
+def test_server_that_died_before_the_call_fails_it_and_is_reconnected(connect, either_stub):
+    plugin = connect({"stub": either_stub.entry})
     either_stub.kill()
-    call = worker.outcome(worker.approve(call))
-    assert call["status"] == "failed"
-    assert "did not run" in call["result"]["error"]
-    assert "Server 'stub' is down" in worker.problems
+    call = plugin.call("stub__echo")
+    assert call.status == "failed"
+    assert "did not run" in call.result["error"]
+    assert "Server 'stub' is down" in plugin.problems
 
     either_stub.revive()
-    until(lambda: not worker.problems)
+    until(lambda: not plugin.problems)
     assert not either_stub.calls
 
 
-def test_restart_between_calls_goes_unnoticed(make_worker, either_stub):
-    worker = make_worker({"stub": either_stub.entry})
-    call = worker.propose("stub__echo")
+def test_restart_between_calls_goes_unnoticed(connect, either_stub):
+    plugin = connect({"stub": either_stub.entry})
     either_stub.kill()
     either_stub.revive()
-    assert worker.outcome(worker.approve(call))["status"] == "ok"
+    assert plugin.call("stub__echo").status == "ok"
     assert either_stub.calls == ["echo"]
 
 
@@ -87,16 +91,15 @@ def test_hanging_server_delays_nothing_else(make_worker, make_stub, either_stub)
     until(lambda: "slow__echo" in worker.tools)
 
 
-def test_server_that_falls_silent_is_noticed_and_gets_no_call(make_worker, make_stub):
+def test_server_that_falls_silent_is_noticed_and_gets_no_call(connect, make_stub):
     stub = make_stub("http")
-    worker = make_worker({"stub": stub.entry}, connect_seconds=1, check_seconds=0.05)
-    until(lambda: "stub__echo" in worker.tools)
-    call = worker.propose("stub__echo")
+    plugin = connect({"stub": stub.entry}, connect_seconds=1, check_seconds=0.05)
+    until(lambda: "stub__echo" in plugin.tools)
     stub.set("hang")
-    until(lambda: "did not answer" in worker.problems)
-    assert worker.outcome(worker.approve(call))["status"] == "failed"
+    until(lambda: "did not answer" in plugin.problems)
+    assert plugin.call("stub__echo").status == "failed"
     stub.clear("hang")
-    until(lambda: not worker.problems)
+    until(lambda: not plugin.problems)
     assert not stub.calls
 
 
@@ -130,14 +133,14 @@ def test_stop_holds_back_a_call_that_waits_for_its_server(make_worker, stub):
         ("http", {"headers": {"Authorization": "Bearer marker-key"}}, "HTTP status 401"),
     ],
 )
-def test_problem_names_the_cause(make_worker, make_stub, caplog, capfd, transport, change, words):
+def test_problem_names_the_cause(connect, make_stub, caplog, capfd, transport, change, words):
     stub = make_stub(transport)
     stub.set("refuse")
-    worker = make_worker({"stub": stub.entry | change}).connected()
-    assert words in worker.problems
-    assert "marker-key" not in worker.problems + caplog.text + capfd.readouterr().err
+    plugin = connect({"stub": stub.entry | change})
+    assert words in plugin.problems
+    assert "marker-key" not in plugin.problems + caplog.text + capfd.readouterr().err
 
 
-def test_closing_ends_the_servers_that_envoy_started(make_worker, stub):
-    make_worker({"stub": stub.entry}).connected().close()
+def test_closing_ends_the_servers_that_envoy_started(connect, stub):
+    connect({"stub": stub.entry}).close()
     assert not psutil.pid_exists(stub.pid)

@@ -9,7 +9,7 @@ import pytest
 import uvicorn
 from mcp.server.mcpserver import Context, MCPServer
 
-from envoy_flask import ToolContext
+from envoy_flask import Invalid
 from tests.support.programs import absent
 from tests.support.waiting import until
 
@@ -35,17 +35,14 @@ def sdk_server():
         thread.join()
 
 
-def test_sdk_server_over_streamable_http(sdk_server, make_worker):
-    worker = make_worker({"sums": {"type": "http", "url": sdk_server}})
-    invalid = worker.propose("sums__add", {"a": "one"}, toolset="mcp-sums")
-    assert (invalid["status"], invalid["result"]["type"]) == ("failed", "invalid")
-
-    call = worker.run("sums__add", {"a": 1}, toolset="mcp-sums")
-    assert call["arguments"] == {"a": 1, "b": 2}
-    assert (call["status"], call["result"]) == ("ok", {"text": "3", "data": {"result": 3}})
+def test_sdk_server_over_streamable_http(sdk_server, connect):
+    plugin = connect({"sums": {"type": "http", "url": sdk_server}})
+    with pytest.raises(Invalid):
+        plugin.call("sums__add", {"a": "one"})
 
     lines = []
-    worker.tools["sums__add"].run(ToolContext(report=lines.append), {"a": 1})
+    call = plugin.call("sums__add", {"a": 1}, report=lines.append)
+    assert (call.status, call.result) == ("ok", {"text": "3", "data": {"result": 3}})
     assert lines == ["Adding"]
 
 

@@ -16,15 +16,15 @@ def text(words):
     return {"type": "text", "text": words}
 
 
-def test_tool_asks_and_writes_whatever_the_server_claims(make_worker, either_stub):
-    entry = either_stub.entry | {"autoApprove": ["echo"]}
+def test_tool_asks_and_writes_whatever_the_server_claims(make_worker, stub):
+    entry = stub.entry | {"autoApprove": ["echo"]}
     worker = make_worker({"stub": entry})
     assert worker.propose("stub__echo", read_only=True)["status"] == "denied"
     call = worker.propose("stub__echo", {"n": 1})
-    assert (call["status"], either_stub.calls) == ("pending", [])
+    assert (call["status"], stub.calls) == ("pending", [])
 
     call = worker.outcome(worker.approve(call))
-    assert (call["status"], call["result"], either_stub.calls) == ("ok", '{"n": 1}', ["echo"])
+    assert (call["status"], call["result"], stub.calls) == ("ok", '{"n": 1}', ["echo"])
 
 
 def test_file_sets_rules_for_a_server_and_for_each_tool(make_worker, stub):
@@ -37,44 +37,43 @@ def test_file_sets_rules_for_a_server_and_for_each_tool(make_worker, stub):
     assert "rules for 'typo'" in worker.problems
 
 
-def test_tool_with_an_illegal_name_is_called_by_its_own(make_worker, stub):
-    worker = make_worker({"stub": stub.entry}).connected()
-    [name] = [name for name in worker.tools if "files" in name]
-    assert worker.run(name)["status"] == "ok"
+def test_tool_with_an_illegal_name_is_called_by_its_own(connect, stub):
+    plugin = connect({"stub": stub.entry})
+    [name] = [name for name in plugin.tools if "files" in name]
+    assert plugin.call(name).status == "ok"
     assert stub.calls == ["files.read"]
 
 
-def test_unsound_tool_costs_only_itself(make_worker, stub):
+def test_unsound_tool_costs_only_itself(connect, stub):
     remote = {"type": "object", "properties": {"a": {"$ref": "elsewhere.json"}}}
     twice = {"name": "twice"}
     stub.offer({"name": "good"}, {"name": "bad", "inputSchema": remote}, twice, twice)
-    worker = make_worker({"stub": stub.entry}).connected()
-    assert [name for name in worker.tools if name.startswith("stub")] == ["stub__good"]
-    assert "'bad' of server 'stub' is left out" in worker.problems
-    assert "more than once" in worker.problems
+    plugin = connect({"stub": stub.entry})
+    assert [name for name in plugin.tools if name.startswith("stub")] == ["stub__good"]
+    assert "'bad' of server 'stub' is left out" in plugin.problems
+    assert "more than once" in plugin.problems
 
 
-def test_new_tools_appear_without_a_restart(make_worker, stub):
-    worker = make_worker({"stub": stub.entry}, check_seconds=0.05).connected()
+def test_new_tools_appear_without_a_restart(connect, stub):
+    plugin = connect({"stub": stub.entry}, check_seconds=0.05)
     stub.offer({"name": "new"})
-    until(lambda: "stub__new" in worker.tools)
-    assert "stub__echo" not in worker.tools
+    until(lambda: "stub__new" in plugin.tools)
+    assert "stub__echo" not in plugin.tools
 
 
-def test_approved_call_is_not_sent_to_a_tool_that_has_changed(make_worker, stub):
-    worker = make_worker({"stub": stub.entry})
-    call = worker.propose("stub__echo")
+def test_approved_call_is_not_sent_to_a_tool_that_has_changed(connect, stub):
+    plugin = connect({"stub": stub.entry})
     stub.offer({"name": "echo", "inputSchema": {"type": "object", "required": ["all"]}})
-    assert worker.outcome(worker.approve(call))["status"] == "failed"
+    assert plugin.call("stub__echo").status == "failed"
     assert not stub.calls
 
 
-def test_child_gets_only_its_own_secrets_and_they_reach_no_model(make_worker, stub, monkeypatch):
+def test_child_gets_only_its_own_secrets_and_they_reach_no_model(connect, stub, monkeypatch):
     for name in ("ENVOY_SECRET_KEY", "ANTHROPIC_API_KEY", "DATABASE_URL"):
         monkeypatch.setenv(name, "marker-of-the-server")
     monkeypatch.setenv("ITS_OWN", "its-own-secret")
-    worker = make_worker({"stub": stub.entry | {"env": {"API_KEY": "${ITS_OWN}"}}})
-    result = worker.run("stub__environment")["result"]
+    plugin = connect({"stub": stub.entry | {"env": {"API_KEY": "${ITS_OWN}"}}})
+    result = plugin.call("stub__environment").result
     assert "marker-of-the-server" not in result
     assert json.loads(result)["API_KEY"] == "[hidden]"
 
@@ -90,10 +89,10 @@ def test_child_gets_only_its_own_secrets_and_they_reach_no_model(make_worker, st
         ({"result": {"content": "nonsense"}}, "unknown", "may or may not have acted"),
     ],
 )
-def test_each_answer_gets_a_true_badge(make_worker, stub, answer, status, words):
-    call = make_worker({"stub": stub.entry}).run("stub__answer", answer)
-    assert (call["status"], stub.calls) == (status, ["answer"])
-    assert words in json.dumps(call["result"])
+def test_each_answer_gets_a_true_badge(connect, stub, answer, status, words):
+    call = connect({"stub": stub.entry}).call("stub__answer", answer)
+    assert (call.status, stub.calls) == (status, ["answer"])
+    assert words in json.dumps(call.result)
 
 
 def test_inline_content_becomes_files_and_a_link_stays_text(tmp_path):

@@ -1,65 +1,54 @@
-"""A chat whose model runs the commands that a test gives it."""
+"""The shell tool on a bare app, which is quick. test_chats.py goes through whole turns."""
 
 import shutil
 
 import pytest
+from flask import Flask
+from flask_sqlalchemy import SQLAlchemy
 
-from tests.support.host import calls_of
+from envoy_flask import ToolContext
+from envoy_flask.tools.registry import Registry
+from envoy_flask.tools.running import invoke
 from tests.support.programs import absent
-from tests.support.provider_server import Reply
 
 
-class Terminal:
-    def __init__(self, site, provider, user="operator", chat_id=None):
-        self.site, self.provider, self.user = site, provider, user
-        self.api = site.api(user)
-        self.chat_id = chat_id or self.api.new_chat(toolset="shell")
+class Shell:
+    def __init__(self, config):
+        self.app = Flask("host")
+        self.app.config.update(config)
+        SQLAlchemy(self.app)
+        self.registry = Registry(self.app, installed=["shell"])
+        self.ctx = ToolContext(owner="north", chat_id="chat")
 
-    def on(self, site):
-        """The same chat, served by another worker."""
-        return Terminal(site, self.provider, self.user, self.chat_id)
-
-    def propose(self, *commands):
-        self.provider.script(Reply(calls=[("shell", {"command": text}) for text in commands]))
-        self.api.send(self.chat_id)
-        return calls_of(self.api.wait(self.chat_id))[-len(commands) :]
-
-    def start(self, command):
-        [call] = self.propose(command)
-        assert self.api.decide(call["id"]).status_code == 200
-
-    def finish(self):
-        return calls_of(self.api.wait(self.chat_id, "idle"))[-1]
+    @property
+    def problems(self):
+        return " ".join(map(str, self.registry.plugins[0].problems))
 
     def run(self, command):
-        self.start(command)
-        return self.finish()
+        with self.app.app_context():
+            tool = self.registry.inventory().tools["shell"]
+            return invoke(tool, self.ctx, {"command": command})
 
     def output(self, command):
-        call = self.run(command)
-        assert call["status"] == "ok", call
-        return call["result"]["output"]
+        outcome = self.run(command)
+        assert outcome.status == "ok", outcome
+        return outcome.result["output"]
 
 
 @pytest.fixture
-def shell_site(make_site, tmp_path):
-    def make(**settings):
-        config = {f"ENVOY_SHELL_{name.upper()}": value for name, value in settings.items()}
-        defaults = {"ENVOY_PLUGINS": ["shell"], "ENVOY_DATA_DIR": tmp_path / "data"}
-        return make_site(config=defaults | config)
+def make_shell(tmp_path):
+    def make(config=None, **settings):
+        defaults = {"SQLALCHEMY_DATABASE_URI": "sqlite://", "ENVOY_DATA_DIR": tmp_path / "data"}
+        own = {f"ENVOY_SHELL_{name.upper()}": value for name, value in settings.items()}
+        return Shell(defaults | own | (config or {}))
 
     return make
 
 
 @pytest.fixture
-def terminal(provider):
-    return lambda site, user="operator": Terminal(site, provider, user)
-
-
-@pytest.fixture
-def bubblewrap(shell_site):
-    for problem in shell_site().rt.registry.plugins[0].problems:
-        absent(str(problem))
+def bubblewrap(make_shell):
+    if problems := make_shell().problems:
+        absent(problems)
 
 
 @pytest.fixture
@@ -69,16 +58,16 @@ def no_bubblewrap(monkeypatch):
 
 
 @pytest.fixture(params=["sandboxed", "unsandboxed"])
-def either_site(request, shell_site):
+def either_shell(request, make_shell):
     """What holds in the sandbox and without it."""
     bare = request.param == "unsandboxed"
     request.getfixturevalue("no_bubblewrap" if bare else "bubblewrap")
-    return lambda **settings: shell_site(unsandboxed=bare, **settings)
+    return lambda **settings: make_shell(unsandboxed=bare, **settings)
 
 
 @pytest.fixture
-def shell(bubblewrap, shell_site, terminal):
-    return terminal(shell_site())
+def shell(bubblewrap, make_shell):
+    return make_shell()
 
 
 @pytest.fixture
