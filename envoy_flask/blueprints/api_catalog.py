@@ -1,20 +1,32 @@
 """The JSON API for prompts, toolsets, rules and assistants. A PUT replaces the whole definition."""
 
-from typing import Annotated, Any
+from typing import Any
 
 from flask import Blueprint
-from pydantic import Field, model_validator
 
 from envoy_flask.blueprints.access import admins
-from envoy_flask.blueprints.bodies import Body, json_body
+from envoy_flask.blueprints.bodies import typed
+from envoy_flask.blueprints.catalog_json import (
+    AssistantBody,
+    AssistantJson,
+    AssistantsJson,
+    PromptBody,
+    PromptJson,
+    PromptsJson,
+    Replacement,
+    RuleBody,
+    RuleJson,
+    RulesJson,
+    SavedPromptJson,
+    ToolsetBody,
+    ToolsetJson,
+    ToolsetsJson,
+)
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.catalog import history
 from envoy_flask.catalog.configuration import Configuration, load_configuration
 from envoy_flask.catalog.definitions import (
-    AssistantDefinition,
-    PromptDefinition,
     RuleDefinition,
-    ToolsetDefinition,
 )
 from envoy_flask.catalog.edits import Edit
 from envoy_flask.catalog.saving import Author, save
@@ -25,51 +37,23 @@ bp = Blueprint("api_catalog", __name__, url_prefix="/api")
 
 Json = dict[str, Any]
 
-_READ_ONLY = {"key", "tool", "version", "plugin", "overridden", "resolved", "missing", "public_id"}
-
-
-class Replacement(Body):
-    revision: Annotated[int, Field(ge=0, lt=2**63)] | None = None
-    """From a GET. The PUT is refused if the same thing has changed since."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _accept_what_get_gave(cls, values: Json) -> Json:
-        ignored = _READ_ONLY | ({"name"} - cls.model_fields.keys())
-        return {field: value for field, value in values.items() if field not in ignored}
-
-
-class PromptBody(Replacement, PromptDefinition):
-    pass
-
-
-class ToolsetBody(Replacement, ToolsetDefinition):
-    pass
-
-
-class RuleBody(Replacement, RuleDefinition):
-    pass
-
-
-class AssistantBody(Replacement, AssistantDefinition):
-    name: str = ""
-    """The key, if left out."""
-
 
 @bp.get("/prompts")
 @admins
-def list_prompts() -> Json:
+@typed()
+def list_prompts() -> PromptsJson:
     """List the saved prompts, archived ones too."""
     configuration = _configuration()
     versions = history.newest_versions(rt, configuration.owner)
-    return {
-        "prompts": [_prompt(configuration, n, versions[n].number) for n in configuration.prompts]
-    }
+    return PromptsJson(
+        prompts=[_prompt(configuration, n, versions[n].number) for n in configuration.prompts]
+    )
 
 
 @bp.get("/prompts/<name>")
 @admins
-def get_prompt(name: str) -> Json:
+@typed()
+def get_prompt(name: str) -> PromptJson:
     """Get a prompt with the body of its newest version."""
     configuration = _configuration()
     configuration.require("prompt", name)
@@ -78,40 +62,47 @@ def get_prompt(name: str) -> Json:
 
 @bp.put("/prompts/<name>")
 @admins
-def put_prompt(name: str) -> Json:
+@typed()
+def put_prompt(name: str, body: PromptBody) -> SavedPromptJson:
     """Save a prompt. A changed body adds a version; a description left out is kept."""
-    body = json_body(PromptBody)
     old = _configuration().prompts.get(name)
     kept = old if old and "description" not in body.model_fields_set else body
     changes = _put("prompt", name, body, {"description": kept.description})
-    return {"name": name, "version": changes[0].version if changes else _newest_version(name)}
+    added = changes[0].version if changes else None
+    return SavedPromptJson(name=name, version=added or _newest_version(name))
 
 
 @bp.get("/toolsets")
 @admins
-def list_toolsets() -> Json:
+@typed()
+def list_toolsets() -> ToolsetsJson:
     """List the owner's toolsets and the plugins'."""
     configuration = _configuration()
-    return {"toolsets": [_toolset(configuration, key) for key in configuration.all_toolsets.keys]}
+    return ToolsetsJson(
+        toolsets=[_toolset(configuration, key) for key in configuration.all_toolsets.keys]
+    )
 
 
 @bp.get("/toolsets/<key>")
 @admins
-def get_toolset(key: str) -> Json:
+@typed()
+def get_toolset(key: str) -> ToolsetJson:
     """Get a toolset, with the tools that it resolves to."""
     return _toolset(_configuration(), key)
 
 
 @bp.put("/toolsets/<key>")
 @admins
-def put_toolset(key: str) -> Json:
+@typed()
+def put_toolset(key: str, body: ToolsetBody) -> ToolsetJson:
     """Create or replace a toolset, or override a plugin's."""
-    _put("toolset", key, json_body(ToolsetBody))
-    return get_toolset(key)
+    _put("toolset", key, body)
+    return _toolset(_configuration(), key)
 
 
 @bp.delete("/toolsets/<key>")
 @admins
+@typed()
 def delete_toolset(key: str) -> Json:
     """Delete a toolset that nothing uses, or reset an overridden one to the plugin's version."""
     configuration = _configuration()
@@ -124,15 +115,17 @@ def delete_toolset(key: str) -> Json:
 
 @bp.get("/rules")
 @admins
-def list_rules() -> Json:
+@typed()
+def list_rules() -> RulesJson:
     """List the admins' rules on tools."""
     configuration = _configuration()
-    return {"rules": [_rule(configuration, tool) for tool in configuration.rules]}
+    return RulesJson(rules=[_rule(configuration, tool) for tool in configuration.rules])
 
 
 @bp.get("/rules/<tool>")
 @admins
-def get_rule(tool: str) -> Json:
+@typed()
+def get_rule(tool: str) -> RuleJson:
     """Get the admins' rule on a tool, which is empty if there is none."""
     configuration = _configuration()
     if tool not in configuration.rules and tool not in configuration.inventory.tools:
@@ -142,38 +135,44 @@ def get_rule(tool: str) -> Json:
 
 @bp.put("/rules/<tool>")
 @admins
-def put_rule(tool: str) -> Json:
+@typed()
+def put_rule(tool: str, body: RuleBody) -> RuleJson:
     """Tighten a tool in every toolset of the owner. An empty body clears the rule."""
-    _put("rule", tool, json_body(RuleBody))
+    _put("rule", tool, body)
     return _rule(_configuration(), tool)
 
 
 @bp.get("/assistants")
 @admins
-def list_assistants() -> Json:
+@typed()
+def list_assistants() -> AssistantsJson:
     """List the assistants."""
     configuration = _configuration()
-    return {"assistants": [_assistant(configuration, key) for key in configuration.assistants]}
+    return AssistantsJson(
+        assistants=[_assistant(configuration, key) for key in configuration.assistants]
+    )
 
 
 @bp.get("/assistants/<key>")
 @admins
-def get_assistant(key: str) -> Json:
+@typed()
+def get_assistant(key: str) -> AssistantJson:
     """Get an assistant."""
     return _assistant(_configuration(), key)
 
 
 @bp.put("/assistants/<key>")
 @admins
-def put_assistant(key: str) -> Json:
+@typed()
+def put_assistant(key: str, body: AssistantBody) -> AssistantJson:
     """Create or replace an assistant."""
-    body = json_body(AssistantBody)
     _put("assistant", key, body, {"name": body.name or key})
-    return get_assistant(key)
+    return _assistant(_configuration(), key)
 
 
 @bp.delete("/assistants/<key>")
 @admins
+@typed()
 def delete_assistant(key: str) -> Json:
     """Delete an assistant. Its users' chats go on."""
     _configuration().require("assistant", key)
@@ -198,29 +197,30 @@ def _shown(configuration: Configuration, kind: str, name: str) -> Json:
     return {**configuration.require(kind, name), "revision": configuration.revision}
 
 
-def _prompt(configuration: Configuration, name: str, version: int) -> Json:
-    return {"name": name, "version": version, **_shown(configuration, "prompt", name)}
+def _prompt(configuration: Configuration, name: str, version: int) -> PromptJson:
+    return PromptJson(name=name, version=version, **_shown(configuration, "prompt", name))
 
 
-def _toolset(configuration: Configuration, key: str) -> Json:
+def _toolset(configuration: Configuration, key: str) -> ToolsetJson:
     shown, inventory = _shown(configuration, "toolset", key), configuration.inventory
     plugin = inventory.plugin_of(key, "toolset").name if key in inventory.toolsets else None
-    return {
-        "key": key,
+    # Not validated: a plugin's description need not keep to the limit on an admin's.
+    return ToolsetJson.model_construct(
+        key=key,
+        plugin=plugin,
+        overridden=plugin is not None and key in configuration.toolsets,
+        resolved=list(configuration.all_toolsets.toolbox(key, {}).tools),
+        missing=[name for name in shown["tools"] if name not in inventory.tools],
         **shown,
-        "plugin": plugin,
-        "overridden": plugin is not None and key in configuration.toolsets,
-        "resolved": list(configuration.all_toolsets.toolbox(key, {}).tools),
-        "missing": [name for name in shown["tools"] if name not in inventory.tools],
-    }
+    )
 
 
-def _rule(configuration: Configuration, tool: str) -> Json:
+def _rule(configuration: Configuration, tool: str) -> RuleJson:
     rule = configuration.rules.get(tool, RuleDefinition())
-    return {"tool": tool, **rule.model_dump(), "revision": configuration.revision}
+    return RuleJson(tool=tool, revision=configuration.revision, **rule.model_dump())
 
 
-def _assistant(configuration: Configuration, key: str) -> Json:
+def _assistant(configuration: Configuration, key: str) -> AssistantJson:
     shown = _shown(configuration, "assistant", key)
     row = rt.catalog.assistant(configuration.owner, key) if shown["public"] else None
-    return {"key": key, **shown, "public_id": row.public_id if row else None}
+    return AssistantJson(key=key, public_id=row.public_id if row else None, **shown)

@@ -3,18 +3,20 @@
 import textwrap
 
 import click
+from flask import current_app
+from flask.cli import with_appcontext
 
 from envoy_flask.catalog import plugins
-from envoy_flask.cli import pass_runtime
+from envoy_flask.errors import SetupError
 from envoy_flask.runtime import Runtime
+from envoy_flask.tools.inventory import Clash
 
 
 @click.command("plugins")
-@pass_runtime
-def command(rt: Runtime) -> None:
+@with_appcontext
+def command() -> None:
     """List each plugin with its tools, toolsets and models, and any error or clash."""
-    rt.registry.wait_for(None, rt.catalog.disabled_plugins(None))
-    installed = plugins.installed(rt)
+    installed, clashes = _survey(current_app.extensions["envoy"])
     for each in installed:
         plugin = each.plugin
         origin = f"{plugin.distribution} {plugin.version}".strip() or "part of this application"
@@ -26,12 +28,25 @@ def command(rt: Runtime) -> None:
         for problem in each.problems:
             _show("problem", problem.message)
             _show("fix", problem.fix)
-    for clash in plugins.clashes(rt):
+    for clash in clashes:
         click.echo(f"\n{clash.message}")
         if not clash.chosen:
             _show("fix", clash.fix)
     if not installed:
         click.echo("No plugin is installed, or ENVOY_PLUGINS names none of them.")
+
+
+def _survey(rt: Runtime) -> tuple[list[plugins.Installed], list[Clash]]:
+    try:
+        rt.check_schema()
+    except SetupError as error:
+        # An author checks that a plugin loads before there is any database.
+        click.echo(f"Operators' switches and choices are left out. {error}", err=True)
+        rt.registry.wait_for()
+        found = [plugins.Installed(p, plugins.Switch(), p.problems) for p in rt.registry.plugins]
+        return found, rt.registry.inventory().clashes
+    rt.registry.wait_for(None, rt.catalog.disabled_plugins(None))
+    return plugins.installed(rt), plugins.clashes(rt)
 
 
 def _show(label: str, text: str) -> None:

@@ -5,6 +5,7 @@ import pytest
 from envoy_flask import Tool
 from envoy_flask.cli import commands
 from tests.support.catalog import plugin, text_of
+from tests.support.host import Site
 
 
 @pytest.fixture
@@ -80,3 +81,11 @@ def test_page_and_command_list_plugins_with_their_faults_and_fixes(site, operato
             "Choose which plugin keeps the name",
         ):
             assert words in listing
+
+
+def test_command_lists_plugins_before_there_is_a_database(tmp_path):
+    site = Site(f"sqlite:///{tmp_path}/new.db", {"ENVOY_PLUGINS": "basics"})
+    result = site.app.test_cli_runner().invoke(commands, ["plugins"])
+    site.close()
+    assert (result.exit_code, "current_time" in result.stdout) == (0, True)
+    assert "upgrade" in result.stderr
