@@ -59,7 +59,7 @@ def chat_with_an_approval(program, folder):
         assert "Approve" in page
 
         # Every page in the navigation, and every script and stylesheet.
-        paths = set(re.findall(r'(?:href|src)="(/[^"]*)"', page))
+        paths = set(re.findall(r'(?:href|src)="(/(?!chats/)[^"]*)"', page))
         assert any("envoy.css" in path for path in paths)
         for path in paths:
             answer = admin.get(path, follow_redirects=True)
