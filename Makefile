@@ -10,6 +10,9 @@ PLUGINS := $(patsubst %/pyproject.toml,%,$(wildcard plugins/*/pyproject.toml))
 PROJECTS := pyproject.toml $(PLUGINS:%=%/pyproject.toml)
 PACKAGES := $(filter-out %/tests,$(patsubst %/__init__.py,%,$(wildcard plugins/*/*/__init__.py)))
 
+# uv compiles nothing, so with this set each process would compile every library afresh.
+unexport PYTHONDONTWRITEBYTECODE
+
 # $(call install,ENVIRONMENT,REQUIREMENTS)
 install = $(1)/bin/uv pip install --quiet --python $(1)/bin/python --constraints constraints.txt $(2)
 

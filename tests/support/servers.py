@@ -147,6 +147,7 @@ def environment(folder, settings=None):
         "ENVOY_PLUGINS": "basics",
         "ENVOY_DRAIN_SECONDS": 20,
         "PYTHONUNBUFFERED": 1,
+        "PYTHONDONTWRITEBYTECODE": None,
     }
     merged = os.environ | defaults | (settings or {})
     return {name: str(value) for name, value in merged.items() if value is not None}
