@@ -14,31 +14,30 @@ from envoy_flask.blueprints.sidebar import Sidebar
 
 _NOTICES_KEY = "envoy_notices"
 
-# A link shows if its page is mounted and the person may open it.
+# By each section's title and icon. A link shows if it is mounted and the person may open it.
 _NAVIGATION = {
-    "": [("Approvals", "envoy.approvals.index", "inbox")],
-    "Build": [
-        ("Assistants", "envoy.assistants.index", "assistant"),
-        ("Prompts", "envoy.prompts.index", "prompt"),
-        ("Toolsets", "envoy.toolsets.index", "toolset"),
-        ("History", "envoy.changes.index", "history"),
+    ("Build", "toolset"): [
+        ("Assistants", "envoy.assistants.index"),
+        ("Prompts", "envoy.prompts.index"),
+        ("Toolsets", "envoy.toolsets.index"),
+        ("History", "envoy.changes.index"),
     ],
-    "Oversee": [
-        ("Overview", "envoy.overview.index", "chart"),
-        ("Ledger", "envoy.ledger.index", "ledger"),
-        ("Budgets", "envoy.budgets.index", "budget"),
-        ("Settings", "envoy.preferences.index", "settings"),
-        ("Users", "accounts.users.index", "users"),
+    ("Oversee", "chart"): [
+        ("Overview", "envoy.overview.index"),
+        ("Ledger", "envoy.ledger.index"),
+        ("Budgets", "envoy.budgets.index"),
+        ("Settings", "envoy.preferences.index"),
+        ("Users", "accounts.users.index"),
     ],
-    "Operate": [
-        ("Providers", "envoy.providers.index", "provider"),
-        ("Prices", "envoy.prices.index", "budget"),
-        ("Plugins", "envoy.plugins.index", "plugin"),
-        ("Webhooks", "envoy.webhooks.index", "webhook"),
+    ("Operate", "settings"): [
+        ("Providers", "envoy.providers.index"),
+        ("Prices", "envoy.prices.index"),
+        ("Plugins", "envoy.plugins.index"),
+        ("Webhooks", "envoy.webhooks.index"),
     ],
-    "Account": [
-        ("API tokens", "envoy.tokens.index", "key"),
-        ("Password", "accounts.password.index", "settings"),
+    ("Account", "user"): [
+        ("API tokens", "envoy.tokens.index"),
+        ("Password", "accounts.password.index"),
     ],
 }
 
@@ -47,13 +46,13 @@ _NAVIGATION = {
 class Link:
     label: str
     url: str
-    icon: str
     current: bool
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
+    icon: str
     links: list[Link]
 
 
@@ -79,8 +78,8 @@ class View:
     @cached_property
     def navigation(self) -> list[Section]:
         sections = [
-            Section(title, [_link(*entry) for entry in entries if self.may_open(entry[1])])
-            for title, entries in _NAVIGATION.items()
+            Section(title, icon, [_link(*entry) for entry in entries if self.may_open(entry[1])])
+            for (title, icon), entries in _NAVIGATION.items()
         ]
         return [section for section in sections if section.links]
 
@@ -95,8 +94,8 @@ class View:
         return url_for("envoy.static", filename=filename, v=_static_version())
 
 
-def _link(label: str, endpoint: str, icon: str) -> Link:
-    return Link(label, url_for(endpoint), icon, endpoint.rpartition(".")[0] == request.blueprint)
+def _link(label: str, endpoint: str) -> Link:
+    return Link(label, url_for(endpoint), endpoint.rpartition(".")[0] == request.blueprint)
 
 
 @cache

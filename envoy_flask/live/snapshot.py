@@ -3,14 +3,43 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, case, func, or_, select
-from sqlalchemy.orm import Session
+from sqlalchemy import Integer, Select, bindparam, case, func, or_, select, union
+from sqlalchemy.orm import Session, joinedload, selectinload
 
+from envoy_flask.models.base import AnyText
 from envoy_flask.models.call import Call
 from envoy_flask.models.chat import Chat, Message
-from envoy_flask.models.transcript import messages_of
 
 PAGE_SIZE = 60
+
+# These run several times a turn, and building one costs more than running it.
+_CHAT, _SINCE = bindparam("chat", type_=AnyText), bindparam("since", type_=Integer)
+_NEWEST = (
+    select(Message)
+    .where(Message.chat_id == _CHAT)
+    .order_by(Message.id.desc())
+    .limit(bindparam("limit"))
+    .options(joinedload(Message.attachments), selectinload(Message.calls).selectinload(Call.files))
+)
+_LAST = select(func.max(Message.id)).where(Message.chat_id == _CHAT).correlate(None)
+_CHANGED = _NEWEST.where(
+    Message.id.in_(
+        union(
+            select(Message.id).where(Message.chat_id == _CHAT, Message.revision > _SINCE),
+            select(Call.message_id).where(Call.chat_id == _CHAT, Call.revision > _SINCE),
+            select(Message.id).where(
+                Message.id == _LAST.scalar_subquery(),
+                or_(Message.status == "queued", Message.status == "running"),
+            ),
+        )
+    )
+)
+_TOTALS = select(
+    func.coalesce(func.sum(Message.input_tokens + Message.output_tokens), 0),
+    func.sum(Message.cost),
+    func.count() - func.count(Message.cost),
+    func.count(case((Message.usage_estimated, 1))),
+).where(Message.chat_id == _CHAT, Message.input_tokens.is_not(None))
 
 
 @dataclass(frozen=True)
@@ -32,7 +61,7 @@ class Snapshot:
 
 
 def read_page(db: Session, chat: Chat, before: int | None = None) -> Snapshot:
-    messages = _newest(db, chat, *([] if before is None else [Message.id < before]))
+    messages = _read(db, _NEWEST.where(Message.id < before) if before else _NEWEST, chat)
     has_earlier = len(messages) > PAGE_SIZE
     return Snapshot(chat, messages[-PAGE_SIZE:], _totals(db, chat), True, has_earlier)
 
@@ -41,27 +70,17 @@ def read_changes(db: Session, chat: Chat, since: int | None) -> Snapshot:
     """The messages changed after revision `since`, and always the one being written."""
     if since is None or not chat.cleared_revision <= since <= chat.revision:
         return read_page(db, chat)
-    changed = select(Message.id).where(Message.chat_id == chat.id, Message.revision > since)
-    by_call = select(Call.message_id).where(Call.chat_id == chat.id, Call.revision > since)
-    last = select(func.max(Message.id)).where(Message.chat_id == chat.id).scalar_subquery()
-    is_open = (Message.id == last) & Message.status.in_(("queued", "running"))
-    messages = _newest(db, chat, or_(Message.id.in_(changed.union(by_call)), is_open))
+    messages = _read(db, _CHANGED, chat, since=since)
     if len(messages) > PAGE_SIZE:
         return read_page(db, chat)
     return Snapshot(chat, messages, _totals(db, chat), whole=False)
 
 
-def _newest(db: Session, chat: Chat, *conditions: ColumnElement[bool]) -> Sequence[Message]:
-    """One more than a page, so that the caller can tell that there are more."""
-    newest_first = messages_of(chat.id).order_by(None).order_by(Message.id.desc())
-    return db.scalars(newest_first.where(*conditions).limit(PAGE_SIZE + 1)).all()[::-1]
+def _read(db: Session, query: Select[Message], chat: Chat, **values: int) -> Sequence[Message]:
+    """Oldest first. One more than a page, so that the caller can tell that there are more."""
+    found = db.scalars(query, {"chat": chat.id, "limit": PAGE_SIZE + 1, **values})
+    return found.unique().all()[::-1]
 
 
 def _totals(db: Session, chat: Chat) -> Totals:
-    sums = select(
-        func.coalesce(func.sum(Message.input_tokens + Message.output_tokens), 0),
-        func.sum(Message.cost),
-        func.count() - func.count(Message.cost),
-        func.count(case((Message.usage_estimated, 1))),
-    ).where(Message.chat_id == chat.id, Message.input_tokens.is_not(None))
-    return Totals(*db.execute(sums).one())
+    return Totals(*db.connection().execute(_TOTALS, {"chat": chat.id}).one())

@@ -6,7 +6,9 @@ import pytest
 from sqlalchemy import event
 
 from envoy_flask import ToolContext, tool
+from envoy_flask.host import Person
 from envoy_flask.live import display
+from envoy_flask.turns import chats
 from tests.support.chat_page import PNG, TOOLS
 from tests.support.host import calls_of
 from tests.support.provider_server import Reply
@@ -173,3 +175,53 @@ def test_a_longer_chat_takes_no_more_queries(site, provider):
 )
 def test_a_cost_is_zero_only_when_it_is_zero(dollars, text):
     assert display.cost(dollars) == text
+
+
+def test_page_shows_a_retry_while_it_waits(site, provider):
+    provider.script(Reply(status=429, error="Slow down", retry_after=20))
+    chat = {"id": site.api().new_chat()}
+    site.api().send(chat["id"])
+    until(lambda: 'id="activity-' in page_of(site, chat))
+    site.signed_in().post(f"/chats/{chat['id']}/stop")
+    page = page_of(site, site.api().wait(chat["id"]))
+    assert "Stopped." in page
+    assert 'id="activity-' not in page
+
+
+def test_a_call_that_the_provider_ran_is_marked_and_has_no_badge(site, provider):
+    provider.script(Reply("Found it.", searches=["oak tables"]))
+    page = page_of(site, site.api().ask())
+    assert "run by the provider" in page
+    assert "oak tables" in page
+    assert "call-status" not in page
+
+
+def test_card_says_whom_it_waits_for_and_then_who_decided_on_what(site, provider):
+    provider.script(Reply(calls=[("refund", {"amount": 900})]))
+    chat = site.api().ask()
+    page = page_of(site, chat)
+    assert "Nobody else is known to hold the finance role" in page
+    assert 'value="approve"' not in page
+    site.api("treasurer").decide(calls_of(chat)[0]["id"], arguments={"amount": 600})
+    page = page_of(site, site.api().wait(chat["id"], "idle"))
+    assert "Edited and approved by <bdi>treasurer</bdi> for <bdi>finance</bdi>" in page
+    assert '<bdi class="value">600</bdi>' in page
+
+
+def test_an_assistant_starts_in_one_click_and_its_visitor_gets_no_sidebar_or_costs(site):
+    assistant = {"name": "Desk", "toolset": "test", "openers": ["Hello there"], "public": True}
+    assert site.api("admin").put("/api/assistants/desk", json=assistant).status_code == 200
+    assert "Hello there" in site.signed_in().get("/").text
+    started = site.signed_in().post("/", data={"assistant": "desk", "opener": "Hello there"})
+    assert site.api().wait(started.location.rpartition("/")[2])["messages"][1]["text"] == "OK."
+
+    guest = site.signed_in(None)
+    with guest.flask.session_transaction() as cookie:
+        cookie["envoy_visitor"] = "guest"
+    person = Person.visitor("guest", "north")
+    url = f"/chats/{chats.create(site.rt, person, chats.NewChat(assistant='desk'), 'page').id}"
+    assert guest.post(f"{url}/messages", data={"text": "Hi"}).status_code == 303
+    until(lambda: guest.get(f"{url}/frame").json["state"] == "idle")
+    page = guest.get(url).text
+    assert "OK." in page
+    assert not any(part in page for part in ("sidebar", "cost", "Delete turn"))

@@ -36,6 +36,12 @@ _PATTERNS["diff"] = r"(?m)(?P<string>^\+.*)|(?P<keyword>^-.*)|(?P<comment>^@@.*)
 _PATTERNS["html"] = _PATTERNS["xml"] = (
     r'(?P<comment><!--(?s:.*?)(?:-->|\Z))|(?P<name></?[\w:-]++)|(?P<string>(?<==)"[^"\n]*+"?)'
 )
+_KINDS = {
+    Token.Keyword.Constant: "constant",
+    Token.Name.Builtin: "constant",
+    Token.Keyword: "keyword",
+    Token.Operator.Word: "keyword",
+}
 
 
 def code_frame(language: str) -> tuple[str, str]:
@@ -73,11 +79,8 @@ def _highlight(code: str, language: str) -> str:
 @lru_cache(maxsize=4096)
 def _kind_of_word(word: str, language: str) -> str | None:
     _, kind, text = next(iter(_lexer(language).get_tokens_unprocessed(f"{word} ")))
-    if text.strip() != word:
-        return None
-    if kind in Token.Keyword.Constant or kind in Token.Name.Builtin:
-        return "constant"
-    return "keyword" if kind in Token.Keyword or kind in Token.Operator.Word else None
+    names = (name for family, name in _KINDS.items() if kind[: len(family)] == family)
+    return next(names, None) if text.strip() == word else None
 
 
 @cache

@@ -24,7 +24,7 @@ export class Transcript {
     this.#toEnd.addEventListener("click", () => this.follow());
     // What the reader opens should stay where they clicked it.
     this.#list.addEventListener("click", ({ target }) => {
-      if (target.closest("summary")?.parentElement.open === false) this.#following = false;
+      if (target.closest(":is(.call, .reasoning) > summary")?.parentElement.open === false) this.#following = false;
     });
     this.#earlier.addEventListener("click", (event) => {
       event.preventDefault();
@@ -48,6 +48,7 @@ export class Transcript {
   show({ messages, whole, has_earlier }) {
     const focused = this.#list.contains(document.activeElement) ? document.activeElement : null;
     const card = focused?.closest(".call");
+    this.#noteScroll();
     if (whole) {
       morphChildren(this.#list, parse(messages.map(({ html }) => html).join("")));
       this.#earlier.hidden = !has_earlier;
@@ -60,6 +61,8 @@ export class Transcript {
       }
     }
     rendered(this.#list);
+    // At once: a card that folds up moves the view too, which must not pass for the reader's doing.
+    if (this.#following) this.follow();
     // The button that was pressed has gone; the keyboard carries on from where it was.
     if (focused && !focused.isConnected) {
       const heir = card?.isConnected ? card.querySelector("summary") : this.#scroller;
