@@ -127,8 +127,6 @@ def read_configuration(session: Session, owner: str, inventory: Inventory) -> Co
 
 def _by_name(shape: type[D], naming: str, rows: Any) -> dict[str, D]:
     return {
-        getattr(row, naming): shape.model_construct(
-            **{field: getattr(row, field) for field in shape.model_fields}
-        )
+        getattr(row, naming): shape.trusted(row)
         for row in sorted(rows, key=lambda row: getattr(row, naming).casefold())
     }

@@ -5,7 +5,7 @@ Text is normalised here, so that saving the same thing twice changes nothing.
 
 import re
 from collections.abc import Callable
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -68,6 +68,11 @@ Names = Annotated[list[str], AfterValidator(lambda names: list(dict.fromkeys(nam
 
 class Definition(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+    @classmethod
+    def trusted(cls, row: Any) -> Self:
+        """From a row, which was checked when it was saved."""
+        return cls.model_construct(**{field: getattr(row, field) for field in cls.model_fields})
 
 
 class PromptDefinition(Definition):

@@ -1,13 +1,14 @@
 """An owner's whole catalog as one TOML file, and back."""
 
 import codecs
+import re
 import tomllib
 from typing import Any
 
 import tomli_w
 
 from envoy_flask.catalog.configuration import Configuration
-from envoy_flask.catalog.definitions import KINDS, NO_CAP, Definition
+from envoy_flask.catalog.definitions import KINDS, NO_CAP, Definition, plain_text
 from envoy_flask.catalog.edits import Edit, suggestion
 from envoy_flask.errors import BadInput
 
@@ -31,10 +32,13 @@ def _table(definition: Definition) -> dict[str, Any]:
 
 
 def edits_from(data: bytes) -> list[Edit]:
+    text = plain_text(_decode(data))
+    if not text.strip():
+        raise BadInput("The file is empty. Did the export that made it fail?")
     try:
-        document = tomllib.loads(_decode(data).replace("\r\n", "\n").replace("\r", "\n"))
+        document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"The file is not TOML: {error}.") from None
+        raise BadInput(f"The file is not TOML: {error}.{_quote_line(text, str(error))}") from None
     except (RecursionError, ValueError):
         raise BadInput("The file holds a value that is too long or nested too deep.") from None
     edits = []
@@ -59,6 +63,13 @@ def removals(configuration: Configuration, kept: list[Edit]) -> list[Edit]:
         for name, definition in configuration.saved(kind).items()
         if (kind, name) not in named
     ]
+
+
+def _quote_line(text: str, complaint: str) -> str:
+    """Escaped, so that a character which only looks like a space shows."""
+    place = re.search(r"at line (\d+)", complaint)
+    lines = text.split("\n")
+    return f" The line reads {lines[int(place[1]) - 1][:120]!r}." if place else ""
 
 
 def _decode(data: bytes) -> str:

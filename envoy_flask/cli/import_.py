@@ -11,6 +11,7 @@ from envoy_flask.catalog.saving import Author, save
 from envoy_flask.cli import pass_runtime
 from envoy_flask.cli.owners import chosen_owner, owner_option
 from envoy_flask.errors import BadInput
+from envoy_flask.models.change import Change
 from envoy_flask.runtime import Runtime
 
 
@@ -36,5 +37,14 @@ def command(rt: Runtime, file: BinaryIO, owner: str | None, check: bool, prune: 
         raise BadInput(f"Nothing was imported.\n{rejected.message}") from None
     for change in changes:
         click.echo(f"{change.action} {change.kind} {change.name}")
+    for role in _unheld_roles(rt, author.owner, changes):
+        click.echo(f"Note: nobody is known to hold the role {role!r}.", err=True)
     count = f"{len(changes)} change{'s' * (len(changes) != 1)}"
     click.echo(f"{count} would be made." if check else f"{count} made.")
+
+
+def _unheld_roles(rt: Runtime, owner: str, changes: list[Change]) -> list[str]:
+    """A role is any word, so a mistyped one can only be pointed out."""
+    saved = [change.after for change in changes if change.after]
+    named = {role for each in saved for role in (*each.get("roles", ()), each.get("approver"))}
+    return sorted(named.difference([None], *(person.roles for person in rt.people.of(owner))))

@@ -69,6 +69,8 @@ def test_file_with_any_fault_changes_nothing_and_names_each(run):
 def test_malformed_files_are_refused_with_the_cause(run):
     for file, cause in [
         ("[prompts.a]\nbody = oops", "line 2"),
+        ("[prompts.a]\nbody =\xa0'x'", "body =\\xa0"),
+        ("", "empty"),
         ("[prompt.a]", "Did you mean 'prompts'?"),
         ("prompts = [1]", "[prompts.NAME]"),
         ("[prompts.a]\ntext = 'x'", "text: There is no such field"),
@@ -85,10 +87,16 @@ def test_check_changes_nothing_and_prune_removes_the_rest(run, admin):
     put(admin, "prompts/old", body="Old")
     put(admin, "toolsets/old")
     assert "deleted toolset old" in run("import", "-", "--prune", "--check", file=FILE).stdout
-    assert run("import", "-", "--prune", file="").exit_code == 1
+    assert run("import", "-", "--prune", file="# Nothing").exit_code == 1
     run("import", "-", file=FILE)
     pruned = run("import", "-", "--prune", file=FILE).stdout
     assert pruned == "archived prompt old\ndeleted toolset old\n2 changes made.\n"
+
+
+def test_role_that_nobody_holds_is_pointed_out(site, run):
+    site.signed_in("treasurer").get("/")
+    assert run("import", "-", file=FILE).stderr == ""
+    assert "'Finance'" in run("import", "-", file=FILE.replace("finance", "Finance")).stderr
 
 
 def test_owner_is_needed_only_where_there_are_several(run, make_site):
