@@ -5,7 +5,7 @@ Text is normalised here, so that saving the same thing twice changes nothing.
 
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -72,7 +72,8 @@ class Definition(BaseModel):
     @classmethod
     def trusted(cls, row: Any) -> Self:
         """From a row, which was checked when it was saved."""
-        return cls.model_construct(**{field: getattr(row, field) for field in cls.model_fields})
+        values = {field: getattr(row, field) for field in cls.model_fields}
+        return cast(Self, cls.model_construct(**values))
 
 
 class PromptDefinition(Definition):

@@ -47,4 +47,5 @@ def _unheld_roles(rt: Runtime, owner: str, changes: list[Change]) -> list[str]:
     """A role is any word, so a mistyped one can only be pointed out."""
     saved = [change.after for change in changes if change.after]
     named = {role for each in saved for role in (*each.get("roles", ()), each.get("approver"))}
-    return sorted(named.difference([None], *(person.roles for person in rt.people.of(owner))))
+    held = {role for person in rt.people.of(owner) for role in person.roles}
+    return sorted(role for role in named - held if role)
