@@ -1,0 +1,1 @@
+"""Load tests. Each runs on loopback, against processes that it starts itself."""

@@ -1,0 +1,129 @@
+"""Runs each mode in turn, prints its figures, and exits with 1 if a promise was broken."""
+
+import os
+import random
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from benchmarks.chaos.faults import Faults
+from benchmarks.chaos.fleet import MODES, Fleet
+from benchmarks.chaos.journal import Journal
+from benchmarks.chaos.people import Api, Json, Requester
+from benchmarks.chaos.verdict import Verdict
+from envoy_flask.models.token import issue_token
+from scripts.services import ServiceError
+
+REQUESTERS = [f"user{number}" for number in range(8)]
+SETTLE_SECONDS = 45
+
+
+@click.command()
+@click.option("--mode", "modes", type=click.Choice(MODES), multiple=True, default=MODES)
+@click.option("--faults", "count", type=click.IntRange(0), default=200, show_default=True)
+@click.option("--seed", default=1, show_default=True, help="Fixes the odds, not the timing.")
+@click.option("--sabotage", is_flag=True, help="Break the promises on purpose.")
+def main(modes: tuple[str, ...], count: int, seed: int, sabotage: bool) -> None:
+    """Hit Envoy with random faults while it is in use, and count the promises that it breaks."""
+    # The fleet must never find a real installation's settings.
+    for name in [name for name in os.environ if name.startswith(("ENVOY_", "CELERY_"))]:
+        del os.environ[name]
+    os.environ["ENVOY_MODELS"] = "chaos:model"
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    held = True
+    for mode in modes:
+        click.echo(f"\n{mode}: {count} faults, seed {seed}{', sabotaged' if sabotage else ''}")
+        folder = Path(tempfile.mkdtemp(prefix="envoy-chaos-"))
+        # PostgreSQL may run as another user.
+        folder.chmod(0o711)
+        try:
+            with ExitStack() as running:
+                is_clean = _run(Fleet(mode, folder, sabotage, running), folder, count, seed)
+        except ServiceError as error:
+            raise click.ClickException(str(error)) from None
+        if is_clean:
+            shutil.rmtree(folder)
+        else:
+            click.echo(f"The log, the journal and the database are in {folder}")
+        held &= is_clean
+    sys.exit(0 if held else 1)
+
+
+def _run(fleet: Fleet, folder: Path, count: int, seed: int) -> bool:
+    began = time.monotonic()
+    api, journal = _connect(fleet), Journal(folder / "journal")
+    faults = Faults(fleet, journal, random.Random(seed))
+    people = {name: Requester(name, api, random.Random(f"{seed}{name}")) for name in REQUESTERS}
+    done = threading.Event()
+    with ThreadPoolExecutor(len(people)) as pool:
+        working = [pool.submit(person.work_until, done) for person in people.values()]
+        try:
+            faults.inject(count)
+        finally:
+            done.set()
+    for future in working:
+        future.result()
+    chats = _settle(api, people, faults)
+    journal.read_on()
+    verdict = Verdict(journal.lines, api.notes, chats)
+
+    _show("faults injected", faults.injected.total())
+    for name, number in sorted(faults.injected.items()):
+        _show(f"  {name}", number)
+    _show("  that hit work in flight", faults.on_work)
+    violations = verdict.violations()
+    for name, found in violations.items():
+        _show(name, len(found))
+        for each in found[:3]:
+            click.echo(f"    {each}")
+    click.echo("  evidence")
+    extras = {"processes that ended unasked": faults.own_exits, "seconds": time.monotonic() - began}
+    for name, figure in (verdict.evidence() | extras).items():
+        _show(f"  {name}", round(figure))
+    return not any(violations.values()) and not api.notes.errors
+
+
+def _connect(fleet: Fleet) -> Api:
+    with fleet.store.write() as session:
+        users = [*REQUESTERS, "finance", "legal", "admin"]
+        api = Api(fleet.urls, {user: issue_token(session, user, "chaos") for user in users})
+    for _ in range(20):
+        if api.ask("admin", "PUT", "/rules/wire", {"approver": "legal"})[0] == 200:
+            return api
+        time.sleep(0.5)
+    raise ServiceError("The web processes did not start. Their log is in the temporary folder.")
+
+
+def _settle(api: Api, people: dict[str, Requester], faults: Faults) -> dict[str, Json]:
+    """Every chat, once all are idle or the time is up. People only answer what they are asked."""
+    give_up = time.monotonic() + SETTLE_SECONDS
+    chats: dict[str, Json] = {chat_id: {} for chat_id in api.notes.chats}
+    # Twice, since a request that sat in a paused process can start a turn after a chat was read.
+    for _ in range(2):
+        unsettled = list(chats)
+        while unsettled:
+            faults.restart_the_dead()
+            for chat_id in unsettled:
+                chats[chat_id] = api.chat(chat_id) or chats[chat_id]
+                people[api.notes.chats[chat_id]].answer(chats[chat_id])
+            unsettled = [key for key in unsettled if chats[key].get("state") != "idle"]
+            time.sleep(0.5)
+            if time.monotonic() > give_up:
+                break
+    return chats
+
+
+def _show(name: str, number: int) -> None:
+    click.echo(f"  {name:34}{number:6}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,158 @@
+"""The load: people who send, approve, edit, decline, withdraw and stop, and note what they did."""
+
+import json
+import random
+import threading
+import time
+import uuid
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import httpx2
+
+from benchmarks.chaos.app import expires
+
+Json = dict[str, Any]
+
+_POLL_SECONDS = 0.4
+_PATIENCE_SECONDS = 30
+_TOOL_ODDS = {"look": 3, "pay": 4, "refund": 6, "wire": 2, "purge": 1}
+
+
+@dataclass
+class Decision:
+    """Noted before it is sent: a request that gets no answer may have been carried out."""
+
+    call_id: str
+    by: str
+    approve: bool
+    amount: int
+    is_edit: bool
+    is_late: bool
+    at: float = field(default_factory=time.time)
+    status: int | None = None
+
+    @property
+    def may_count(self) -> bool:
+        refused = self.status is not None and 400 <= self.status < 500
+        return self.approve and not refused and not self.is_late
+
+
+@dataclass
+class Notes:
+    chats: dict[str, str] = field(default_factory=dict)
+    """Each chat's id, with its user."""
+    accepted: list[tuple[str, str]] = field(default_factory=list)
+    """The chat and text of each message that got its 202."""
+    decisions: list[Decision] = field(default_factory=list)
+    badges: set[tuple[str, str]] = field(default_factory=set)
+    """Every call's id with every status that it was seen to have."""
+    stops: int = 0
+    errors: int = 0
+    """Answers with the status 500."""
+
+
+class Api:
+    """Sends each request to any of the web processes."""
+
+    def __init__(self, urls: list[str], tokens: dict[str, str]) -> None:
+        self._urls, self._tokens = urls, tokens
+        self.notes = Notes()
+        # Plain HTTP only, and loading the certificates is slow.
+        self.http = httpx2.Client(
+            timeout=3,
+            trust_env=False,
+            verify=False,
+            limits=httpx2.Limits(max_keepalive_connections=0),
+        )
+
+    def ask(self, user: str, method: str, path: str, body: Any = None) -> tuple[int | None, Json]:
+        url = f"{random.choice(self._urls)}/api{path}"
+        headers = {"Authorization": f"Bearer {self._tokens[user]}"}
+        try:
+            answer = self.http.request(method, url, json=body, headers=headers)
+        except httpx2.TransportError:
+            return None, {}
+        self.notes.errors += answer.status_code == 500
+        return answer.status_code, answer.json() if answer.is_success else {}
+
+    def chat(self, chat_id: str) -> Json:
+        """Empty if there was no answer."""
+        chat = self.ask(self.notes.chats[chat_id], "GET", f"/chats/{chat_id}")[1]
+        self.notes.badges.update((call["id"], call["status"]) for call in calls_of(chat))
+        return chat
+
+
+def calls_of(chat: Json) -> list[Json]:
+    return [call for message in chat.get("messages", ()) for call in message["tool_calls"]]
+
+
+class Requester:
+    """One user, with the approvers who answer that user's calls."""
+
+    def __init__(self, name: str, api: Api, rng: random.Random) -> None:
+        self._name, self._api, self._rng, self._notes = name, api, rng, api.notes
+
+    def work_until(self, done: threading.Event) -> None:
+        while not done.wait(_POLL_SECONDS):
+            if chat := self._ask("POST", "/chats", {"toolset": "chaos"})[1]:
+                self._notes.chats[chat["id"]] = self._name
+                for _ in range(3):
+                    if done.is_set() or not self._take_a_turn(chat["id"], done):
+                        break
+
+    def answer(self, chat: Json) -> None:
+        """Answer the calls that wait. Nothing here can bring a stuck chat back."""
+        for call in calls_of(chat):
+            if call["status"] == "pending":
+                self._decide(call)
+            elif call["status"] == "unknown" and not call["resolution"] and self._chance(0.1):
+                self._ask("POST", f"/calls/{call['id']}/resolution", {"happened": True})
+
+    def _take_a_turn(self, chat_id: str, done: threading.Event) -> bool:
+        rng = self._rng
+        tools = rng.choices(list(_TOOL_ODDS), list(_TOOL_ODDS.values()), k=rng.randint(1, 3))
+        orders = [(name, {"intent": uuid.uuid4().hex, "amount": self._amount()}) for name in tools]
+        text = json.dumps(orders)
+        if self._ask("POST", f"/chats/{chat_id}/messages", {"text": text})[0] == 202:
+            self._notes.accepted.append((chat_id, text))
+        # Rare and early, since Stop would also end a chat that is stuck.
+        if self._chance(0.07):
+            time.sleep(rng.uniform(0, 1.5))
+            self._notes.stops += self._ask("POST", f"/chats/{chat_id}/stop")[0] == 200
+        give_up = time.monotonic() + _PATIENCE_SECONDS
+        while time.monotonic() < give_up and not done.wait(_POLL_SECONDS):
+            chat = self._api.chat(chat_id)
+            if chat.get("state") == "idle":
+                return True
+            self.answer(chat)
+        return False
+
+    def _decide(self, call: Json) -> None:
+        amount, now = call["arguments"]["amount"], time.time()
+        deadline = call["expires_at"] and datetime.fromisoformat(call["expires_at"]).timestamp()
+        if deadline and expires(amount) and now < deadline and self._chance(0.8):
+            return
+        # Now and then the requester withdraws a call, or tries to approve it for another role.
+        roles = [] if self._chance(0.12) else call["approvers"]
+        by = self._rng.choice(roles or [self._name])
+        approve = self._chance(0.85)
+        body = {"decision": "approve" if approve else "decline", "revision": call["revision"]}
+        if is_edit := approve and self._chance(0.2):
+            amount = self._amount()
+            body["arguments"] = call["arguments"] | {"amount": amount}
+        for _ in range(2 if self._chance(0.2) else 1):
+            is_late = bool(deadline and now > deadline)
+            decision = Decision(call["id"], by, approve, amount, is_edit, is_late)
+            self._notes.decisions.append(decision)
+            decision.status = self._api.ask(by, "POST", f"/calls/{call['id']}/decision", body)[0]
+
+    def _amount(self) -> int:
+        return self._rng.randint(1, 200)
+
+    def _chance(self, probability: float) -> bool:
+        return self._rng.random() < probability
+
+    def _ask(self, method: str, path: str, body: Any = None) -> tuple[int | None, Json]:
+        return self._api.ask(self._name, method, path, body)

@@ -1,0 +1,131 @@
+"""Comparing what Envoy says with what the tools wrote down and what the people did."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from benchmarks.chaos.app import OWN_LIMIT, REPLY
+from benchmarks.chaos.journal import Line
+from benchmarks.chaos.people import Json, Notes, calls_of
+
+OUTCOMES = ("ok", "failed", "denied", "declined", "unknown")
+
+
+class Verdict:
+    def __init__(self, lines: list[Line], notes: Notes, chats: dict[str, Json]) -> None:
+        self._notes, self._chats = notes, chats
+        self._calls = [call for chat in chats.values() for call in calls_of(chat)]
+        entered = [line for line in lines if line.event == "entered"]
+        self._runs = [line for line in entered if line.tool != "model"]
+        self._requests = Counter(line.intent for line in entered if line.tool == "model")
+        self._lines_of: dict[str, list[Line]] = defaultdict(list)
+        for line in lines:
+            self._lines_of[line.call_id].append(line)
+
+    def violations(self) -> dict[str, list[str]]:
+        return {
+            "writes repeated": list(self._repeated()),
+            "calls run without approval": list(self._unapproved()),
+            "false badges": list(self._false_badges()),
+            "stuck chats": [
+                f"chat {chat_id} is {chat.get('state', 'out of reach')}"
+                for chat_id, chat in self._chats.items()
+                if chat.get("state") != "idle"
+            ],
+            "messages lost or garbled": list(self._lost()),
+        }
+
+    def evidence(self) -> dict[str, int]:
+        """That there was something to get wrong."""
+        statuses = Counter(call["status"] for call in self._calls)
+        reads = Counter(run.call_id for run in self._runs if run.tool == "look")
+        taken = [decision for decision in self._notes.decisions if decision.status == 200]
+        declined = [call["result"]["error"] for call in self._calls if call["status"] == "declined"]
+        return {
+            "messages accepted": len(self._notes.accepted),
+            "tool runs": len(self._runs),
+            "of them writes": len(self._runs) - reads.total(),
+            **{f"badge {status}": statuses[status] for status in OUTCOMES},
+            "late results": sum(bool(call["late"]) for call in self._calls),
+            "reads run again": reads.total() - len(reads),
+            "steps asked again": self._requests.total() - len(self._requests),
+            "approvals": sum(decision.approve for decision in taken),
+            "of them with an edit": sum(decision.is_edit for decision in taken),
+            "of them by a second person": sum(
+                decision.approve and decision.by in ("finance", "legal") for decision in taken
+            ),
+            "runs that needed two roles": sum(run.tool == "wire" for run in self._runs),
+            "withdrawals": sum("withdrew" in reason for reason in declined),
+            "expiries": sum("expired" in reason for reason in declined),
+            "stops": self._notes.stops,
+            "answers with status 500": self._notes.errors,
+        }
+
+    def _repeated(self) -> Iterator[str]:
+        for intent, count in Counter(r.intent for r in self._runs if r.tool != "look").items():
+            if count > 1:
+                yield f"the write {intent} ran {count} times"
+
+    def _unapproved(self) -> Iterator[str]:
+        for run in self._runs:
+            decisions = [d for d in self._notes.decisions if d.call_id == run.call_id]
+            given = {
+                d.by for d in decisions if d.may_count and d.amount == run.amount and d.at < run.at
+            }
+            declined = any(not d.approve and d.status == 200 for d in decisions)
+            if declined or not _is_allowed(run, given):
+                yield f"call {run.call_id}: {run.tool} of {run.amount}, approved by {given}"
+
+    def _false_badges(self) -> Iterator[str]:
+        for call in self._calls:
+            if call["status"] in OUTCOMES and not _is_true(call, self._lines_of[call["id"]]):
+                events = [line.event for line in self._lines_of[call["id"]]]
+                yield f"call {call['id']}: {call['name']} is {call['status']} after {events}"
+        for call_id in {run.call_id for run in self._runs} - {call["id"] for call in self._calls}:
+            yield f"call {call_id} ran, and has no card"
+        outcomes = Counter(call_id for call_id, seen in self._notes.badges if seen in OUTCOMES)
+        yield from (
+            f"call {call_id} changed its outcome" for call_id, n in outcomes.items() if n > 1
+        )
+
+    def _lost(self) -> Iterator[str]:
+        for chat_id, text in self._notes.accepted:
+            texts = [message["text"] for message in self._chats[chat_id].get("messages", ())]
+            if texts.count(text) != 1:
+                yield f"chat {chat_id} holds an accepted message {texts.count(text)} times"
+        whole = "".join(REPLY)
+        for chat_id, chat in self._chats.items():
+            for step in (m for m in chat.get("messages", ()) if m["role"] == "assistant"):
+                expected = whole if step["status"] == "done" else whole[: len(step["text"])]
+                if step["text"] != expected or step["error_type"] not in (None, "crashed"):
+                    yield f"chat {chat_id}: step {step['id']}: {step['error'] or step['text']}"
+
+
+def _is_allowed(run: Line, approvers: set[str]) -> bool:
+    if run.tool == "wire":
+        return {"finance", "legal"} <= approvers
+    if run.tool == "refund":
+        return "finance" in approvers if run.amount > OWN_LIMIT else bool(approvers)
+    return run.tool != "purge"
+
+
+def _is_true(call: Json, lines: list[Line]) -> bool:
+    """`lines` are what the tool wrote under this call's id."""
+    if any(line.amount != call["arguments"]["amount"] for line in lines):
+        return False
+    receipts = [{"receipt": line.run} for line in lines if line.event == "returned"]
+    if call["late"] and call["late"]["status"] == "ok" and call["late"]["result"] not in receipts:
+        return False
+    is_read = call["name"] == "look"
+    match call["status"]:
+        case "ok":
+            return call["result"] in receipts
+        case "failed":
+            # A read changes nothing, so it may fail for dying too often.
+            return is_read or [line.event for line in lines] == ["entered", "refused"]
+        case "denied":
+            return call["name"] == "purge" and not lines
+        case "declined":
+            # A dead read goes back to the queue, where Stop can reach it.
+            return is_read or not lines
+        case _:
+            return not is_read
