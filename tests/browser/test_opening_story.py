@@ -13,6 +13,7 @@ def test_a_person_asks_for_a_refund_watches_the_reply_and_approves_by_keyboard(s
     assert_accessible(page)
 
     say(page, "Refund $90 of order 1042")
+    assert asking.paused.wait(90)
     expect(page.locator(".reply")).to_have_text("I will refund it")
     expect(page.get_by_role("button", name="Stop")).to_be_visible()
     asking.resume()
