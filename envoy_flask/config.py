@@ -78,6 +78,11 @@ class Settings(BaseModel):
     max_result_chars: PositiveInt = 20_000
     max_failed_sign_ins: PositiveInt = 10
 
+    visitor_chats_per_hour: PositiveInt = 10
+    visitor_messages_per_hour: PositiveInt = 60
+    visitors_per_address: PositiveInt = 5
+    visitor_message_chars: PositiveInt = 4000
+
     @classmethod
     def load(cls, config: Mapping[str, Any]) -> Self:
         values = {name: lookup(config, f"ENVOY_{name.upper()}") for name in cls.model_fields}

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, cast
 
-from flask import Flask, current_app, has_app_context, request_started
+from flask import Flask, current_app, has_app_context, request_finished, request_started
 from flask_sqlalchemy import SQLAlchemy
 
-from envoy_flask.blueprints import build_blueprint
+from envoy_flask.blueprints import build_blueprint, guard
+from envoy_flask.blueprints.embedding import envoy_panel
 from envoy_flask.cli import commands
 from envoy_flask.errors import BadInput, SetupError
 from envoy_flask.events import CallInfo
@@ -80,6 +81,8 @@ class Envoy:
 
         rt = app.extensions["envoy"] = Runtime(app, db, host, **options)
         app.register_blueprint(build_blueprint(), url_prefix=rt.url_prefix)
+        request_finished.connect(guard.restore_policy, app)
+        app.add_template_global(envoy_panel)
         app.cli.add_command(commands)
         hide_tables_from_host_migrations(app)
         # Any request will do: work left by a dead process must not wait for a visit to Envoy.

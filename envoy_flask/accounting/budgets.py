@@ -30,6 +30,8 @@ class _Purse:
     usage: ColumnElement[bool]
     chats: ColumnElement[bool]
     fix: str = ""
+    is_private: bool = False
+    """Its amounts are kept from whoever reaches them."""
 
 
 def check_step(session: Session, chat: Chat, model_id: str, free: bool) -> None:
@@ -47,6 +49,8 @@ def check_step(session: Session, chat: Chat, model_id: str, free: bool) -> None:
             if kind.unit == "usd" and free:
                 continue
             if kind.unit == "usd" and prices.cost_of(session, model_id, Usage(0, 0)) is None:
+                if chat.user_id is None:
+                    raise LimitReached("This site's budget does not cover this assistant.")
                 raise LimitReached(
                     f"{purse.whose} {kind.period} cap is in dollars, and the price of {model_id} "
                     "is unknown. An operator can set it on the Prices page."
@@ -57,7 +61,8 @@ def check_step(session: Session, chat: Chat, model_id: str, free: bool) -> None:
 def _check_cap(
     purse: _Purse, kind: CapKind, cap: float, used: float, under_way: float, today: date
 ) -> None:
-    name = f"{purse.whose} {kind.period} cap of {kind.spell(cap)}"
+    amount = "" if purse.is_private else f" of {kind.spell(cap)}"
+    name = f"{purse.whose} {kind.period} cap{amount}"
     resets = f"It resets at 00:00 UTC on {kind.resets_on(today).isoformat()}."
     if round(used, 9) >= cap:
         raise LimitReached(f"{name} is used up. {resets} {purse.fix}".rstrip())
@@ -78,6 +83,7 @@ def _purses(session: Session, chat: Chat) -> list[_Purse]:
         DailyUsage.owner == chat.owner,
         Chat.owner == chat.owner,
         "An operator can raise it.",
+        is_private=chat.user_id is None,
     )
     if chat.user_id is None:
         return [shared, _visitors_purse(session, chat)]

@@ -1,6 +1,8 @@
 """What the views of one chat share: reading it, drawing it, and answering its forms."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from flask import jsonify, redirect, render_template, request, url_for
@@ -9,11 +11,14 @@ from sqlalchemy import select
 
 from envoy_flask.blueprints.current import person, rt, runtime, wants_json
 from envoy_flask.blueprints.forgery import csrf_token
-from envoy_flask.errors import Missing, Refusal
+from envoy_flask.errors import BadInput, Missing, Refusal, Unavailable
 from envoy_flask.live.frames import Painter
 from envoy_flask.live.snapshot import Snapshot, read_changes, read_page
 from envoy_flask.models.chat import Chat
 from envoy_flask.providers.messages import Blob
+from envoy_flask.turns import visitors
+
+log = logging.getLogger(__name__)
 
 
 def chat_url(chat_id: str) -> str:
@@ -75,6 +80,27 @@ def carry_out(chat_id: str, action: Callable[[], object]) -> ResponseReturnValue
 
 def go_to(url: str) -> ResponseReturnValue:
     return jsonify(url=url) if wants_json() else redirect(url, 303)
+
+
+@contextmanager
+def within_visitors_limits(*kinds: visitors.Kind) -> Iterator[None]:
+    """For a visitor, counts the block against their limits and hides how models are set up."""
+    if not person().is_visitor:
+        yield
+        return
+    try:
+        with visitors.rationed(runtime(), person(), request.remote_addr or "", kinds):
+            yield
+    except BadInput as refusal:
+        if refusal.fields.keys().isdisjoint({"model", "prompt"}):
+            raise
+        log.warning("A public assistant cannot answer: %s", refusal.message)
+        raise Unavailable("This assistant cannot answer at the moment. Try again later.") from None
+
+
+def typed_text() -> str:
+    """The composer's message: a suggested opener, or else what was typed."""
+    return request.form.get("opener") or request.form.get("text", "").replace("\r\n", "\n")
 
 
 def uploaded() -> list[Blob]:

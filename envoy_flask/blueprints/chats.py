@@ -6,8 +6,18 @@ from flask import Blueprint, jsonify, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
+from envoy_flask.blueprints import page_context
 from envoy_flask.blueprints.access import uploads, visitors_too
-from envoy_flask.blueprints.chat_page import carry_out, chat_url, go_to, read, render_chat, uploaded
+from envoy_flask.blueprints.chat_page import (
+    carry_out,
+    chat_url,
+    go_to,
+    read,
+    render_chat,
+    typed_text,
+    uploaded,
+    within_visitors_limits,
+)
 from envoy_flask.blueprints.current import person, rt, runtime, wants_json
 from envoy_flask.catalog.roster import Choice
 from envoy_flask.errors import BadInput, Refusal
@@ -28,7 +38,7 @@ def home() -> str:
 def start() -> ResponseReturnValue:
     """Create a chat and send its first message, if there is one. Both happen, or neither."""
     form = request.form
-    text, files = form.get("opener") or _typed_text(), uploaded()
+    text, files = typed_text(), uploaded()
     try:
         chat = chats.create(runtime(), person(), _new_chat(), origin="page")
         try:
@@ -63,8 +73,9 @@ def frame(chat_id: str) -> ResponseReturnValue:
 def send(chat_id: str) -> ResponseReturnValue:
     def send_message() -> None:
         _switch_model(chat_id)
-        text = request.form.get("opener") or _typed_text()
-        sending.send(runtime(), person(), chat_id, text, uploaded())
+        context = page_context.received()
+        with within_visitors_limits("message"):
+            sending.send(runtime(), person(), chat_id, typed_text(), uploaded(), context)
 
     return carry_out(chat_id, send_message)
 
@@ -83,11 +94,11 @@ def stop(chat_id: str) -> ResponseReturnValue:
 @bp.post("/chats/<chat_id>/retry")
 @visitors_too
 def retry(chat_id: str) -> ResponseReturnValue:
-    return carry_out(chat_id, lambda: sending.retry(runtime(), person(), chat_id))
+    def ask_again() -> None:
+        with within_visitors_limits("message"):
+            sending.retry(runtime(), person(), chat_id)
 
-
-def _typed_text() -> str:
-    return request.form.get("text", "").replace("\r\n", "\n")
+    return carry_out(chat_id, ask_again)
 
 
 def _switch_model(chat_id: str) -> None:

@@ -3,7 +3,7 @@
 import secrets
 from typing import Any
 
-from flask import Response, current_app, request, session
+from flask import Flask, Response, current_app, request, session
 from sqlalchemy import select
 
 from envoy_flask.blueprints import forgery
@@ -19,7 +19,8 @@ _VISITOR_KEY = "envoy_visitor"
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'self'"
+        "font-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+        "frame-ancestors 'self'"
     ),
     "X-Content-Type-Options": "nosniff",
     "X-DNS-Prefetch-Control": "off",
@@ -35,8 +36,10 @@ def admit() -> None:
     if rt.host.current_user is None:
         raise NotAllowed("Envoy does not know who is signed in. Mount it with current_user=.")
     rt.check_schema()
-    _limit_body(access)
+    # Once before the host's callbacks, which may read the form, and again once they have told who.
+    _limit_body(uploads=access.uploads)
     by_token = identify(access)
+    _limit_body(uploads=access.uploads and not person().is_visitor)
     if not access.anyone:
         _check_roles(person(), access)
     if by_token:
@@ -86,9 +89,13 @@ def _visitor_of_chat() -> Person | None:
     if not chat_id or _VISITOR_KEY not in session:
         return None
     with rt.store.read() as db:
-        theirs = select(Chat.owner).where(Chat.id == chat_id, Chat.visitor_id == visitor_id())
-        owner = db.scalar(theirs)
-    return None if owner is None else Person.visitor(visitor_id(), owner)
+        theirs = (Chat.id == chat_id, Chat.visitor_id == visitor_id())
+        chat = db.execute(select(Chat.owner, Chat.assistant).where(*theirs)).first()
+    if chat is None:
+        return None
+    visitor = Person.visitor(visitor_id(), chat.owner)
+    rt.catalog.check_assistant(visitor, chat.assistant or "")
+    return visitor
 
 
 def _check_roles(someone: Person, access: Access) -> None:
@@ -96,10 +103,10 @@ def _check_roles(someone: Person, access: Access) -> None:
         raise NotAllowed(f"This needs the {' or '.join(sorted(access.roles))} role.")
 
 
-def _limit_body(access: Access) -> None:
+def _limit_body(*, uploads: bool) -> None:
     settings = rt.settings
     files = settings.max_attachments * settings.max_attachment_bytes
-    multipart = access.uploads and request.mimetype == "multipart/form-data"
+    multipart = uploads and request.mimetype == "multipart/form-data"
     request.max_content_length = settings.max_body_bytes + (files if multipart else 0)
     request.max_form_memory_size = settings.max_body_bytes
 
@@ -117,4 +124,14 @@ def stand_in_for_host_csrf(endpoint: str | None, _: dict[str, Any] | None) -> No
 def add_headers(response: Response) -> Response:
     for name, value in _HEADERS.items():
         response.headers.setdefault(name, value)
+    request.environ["envoy.policy"] = response.headers["Content-Security-Policy"]
     return response
+
+
+def restore_policy(_: Flask, response: Response, **__: object) -> None:
+    """Put Envoy's CSP back on its own responses, after the host's hooks have had their say.
+
+    A looser policy would let a page load what a model wrote, and a stricter one breaks the panel.
+    """
+    if policy := request.environ.get("envoy.policy"):
+        response.headers["Content-Security-Policy"] = policy

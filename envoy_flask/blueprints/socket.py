@@ -27,7 +27,7 @@ LIFETIME_SECONDS = 15 * 60
 @bp.before_request
 def prepare() -> None:
     """Refuse while HTTP can still say why, and then hand flask-sock a `Line`."""
-    rt.hub.check_room()
+    rt.hub.check_room(person().is_visitor)
     chats.get(runtime(), person(), (request.view_args or {})["chat_id"])
     environ = request.environ
     key = next((key for key in ("werkzeug.socket", "gunicorn.socket") if key in environ), None)
@@ -51,7 +51,8 @@ def live(socket: Server, chat_id: str) -> None:
     rt.db.session.remove()
     try:
         revision = _catch_up(socket, chat_id)
-        with suppress(Unavailable), rt.hub.watch(socket.sock, chat_id, chat_url(chat_id), revision):
+        watch = rt.hub.watch(socket.sock, chat_id, chat_url(chat_id), revision, person().is_visitor)
+        with suppress(Unavailable), watch:
             end = time.monotonic() + LIFETIME_SECONDS
             while time.monotonic() < end:
                 if socket.receive(HEARTBEAT_SECONDS) is None:

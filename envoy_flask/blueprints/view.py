@@ -91,7 +91,11 @@ class View:
         return not roles or not self.person.roles.isdisjoint(roles)
 
     def static(self, filename: str) -> str:
-        return url_for("envoy.static", filename=filename, v=_static_version())
+        return static_url(filename)
+
+
+def static_url(filename: str) -> str:
+    return url_for("envoy.static", filename=filename, v=_static_version())
 
 
 def _link(label: str, endpoint: str) -> Link:

@@ -53,18 +53,19 @@ class Hub:
     def watches(self, chat_id: str) -> bool:
         return chat_id in self._channels
 
-    def check_room(self) -> None:
-        limit = self._rt.settings.max_sockets
+    def check_room(self, for_visitor: bool = False) -> None:
+        """The second half of the seats is kept for users."""
+        limit = self._rt.settings.max_sockets // (2 if for_visitor else 1)
         if self.closed or self.socket_count >= limit:
             raise Unavailable(
                 f"This process takes no more than {limit} sockets (ENVOY_MAX_SOCKETS)."
             )
 
     @contextmanager
-    def seat(self) -> Iterator[None]:
+    def seat(self, for_visitor: bool = False) -> Iterator[None]:
         """A place for anything that holds a server's thread. Raises `Unavailable` when full."""
         with self._lock:
-            self.check_room()
+            self.check_room(for_visitor)
             self.socket_count += 1
         try:
             yield
@@ -73,9 +74,11 @@ class Hub:
                 self.socket_count -= 1
 
     @contextmanager
-    def watch(self, socket: Line, chat_id: str, url: str, revision: int) -> Iterator[None]:
+    def watch(
+        self, socket: Line, chat_id: str, url: str, revision: int, for_visitor: bool
+    ) -> Iterator[None]:
         """Take a seat, and feed a socket that is up to date as of `revision`."""
-        with self.seat():
+        with self.seat(for_visitor):
             with self._lock:
                 self._ask(lambda: self._add(socket, chat_id, url, revision))
                 if self._pump is None:

@@ -1,5 +1,6 @@
 // What every page gets: times in the reader's zone, copy buttons, confirmations and menus.
 
+import "./framed.js";
 import "./sidebar.js";
 
 const TIME_FORMATS = {

@@ -1,6 +1,7 @@
 // Keeps the sidebar's chats and its count of approvals current.
 // Dispatches "envoy:approvals" on the document when that count changes.
 
+import { inPanel } from "./framed.js";
 import { morphChildren, parse } from "./morph.js";
 
 const POLL_MS = 4000;
@@ -25,7 +26,7 @@ async function refresh() {
   timer = setTimeout(refresh, POLL_MS);
 }
 
-if (live) {
+if (live && !inPanel) {
   timer = setTimeout(refresh, POLL_MS);
   document.addEventListener("visibilitychange", refresh);
   document.addEventListener("envoy:chat-changed", refresh);

@@ -29,8 +29,7 @@ def accept(files: Sequence[Blob], model: Model, settings: Settings) -> list[Blob
     for file in accepted:
         if obstacle := model.obstacle(file):
             raise BadInput(
-                f"{model.label or model.name} {obstacle}. "
-                f"Remove {file.name}, or switch the model.",
+                f"{model.label or model.name} {obstacle}. Remove {file.name}, or switch the model.",
                 field="files",
             )
     return accepted

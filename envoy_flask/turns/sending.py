@@ -12,7 +12,7 @@ from envoy_flask.models.chat import Chat, Message
 from envoy_flask.models.store import take_turns
 from envoy_flask.models.transcript import last_message
 from envoy_flask.providers.messages import Blob
-from envoy_flask.turns import advancing, attachments, chats
+from envoy_flask.turns import advancing, attachments, chats, visitors
 from envoy_flask.turns.change import Change, changing
 
 if TYPE_CHECKING:
@@ -31,6 +31,8 @@ def send(
 ) -> Message:
     chat = _usable_chat(rt, person, chat_id)
     text = text.replace("\r\n", "\n")
+    if person.is_visitor:
+        visitors.check_message(rt.settings, text, files)
     chats.check_length(rt.settings, "The message is", text + context)
     if not text.strip() and not files:
         raise BadInput("Write a message first.", field="text")

@@ -131,7 +131,9 @@ def uncertain_tools(session: Session, chat_id: str) -> set[str]:
 def _holder_of(rt: "Runtime", chat: Chat, tries: int = 3) -> Person | None:
     """The chat's person, or None if they have left its owner or cannot be loaded."""
     if chat.user_id is None:
-        return Person.visitor(chat.visitor_id or "", chat.owner)
+        assistant = rt.catalog.assistant(chat.owner, chat.assistant or "")
+        is_open = assistant is not None and assistant.public
+        return Person.visitor(chat.visitor_id or "", chat.owner) if is_open else None
     try:
         person = rt.host.load(chat.user_id)
     except Exception as error:

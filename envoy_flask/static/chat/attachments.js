@@ -43,6 +43,7 @@ export class Attachments {
 
   #add(files) {
     const { maxFiles } = this.#form.dataset;
+    if (maxFiles === "0") return showError("Files cannot be attached here.");
     const kept = [...this.#files];
     const objections = [];
     for (const file of files) {

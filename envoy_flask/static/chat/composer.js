@@ -33,7 +33,9 @@ export function setUpComposer(form, chat, sent) {
     // Whatever was typed while the message was on its way is the start of the next one.
     if (!isOpener && text.value.startsWith(typed)) text.value = text.value.slice(typed.length);
     attachments.remove(files);
-    if (answer.url) return location.assign(answer.url);
+    form.dispatchEvent(new Event("envoy:sent"));
+    // A frame shares its history with the host's page, whose Back button should stay its own.
+    if (answer.url) return window === top ? location.assign(answer.url) : location.replace(answer.url);
     text.focus();
     sent();
   });
