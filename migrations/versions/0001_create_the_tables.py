@@ -366,6 +366,22 @@ def upgrade() -> None:
         )
 
     op.create_table(
+        "envoy_visitor_act",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("visitor_id", sa.Text(), nullable=False),
+        sa.Column("network", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_envoy_visitor_act")),
+    )
+    with op.batch_alter_table("envoy_visitor_act", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_envoy_visitor_act_at"), ["at"], unique=False)
+        batch_op.create_index(batch_op.f("ix_envoy_visitor_act_network"), ["network"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_envoy_visitor_act_visitor_id"), ["visitor_id"], unique=False
+        )
+
+    op.create_table(
         "envoy_webhook",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("owner", sa.Text(), nullable=True),
@@ -608,6 +624,7 @@ def downgrade() -> None:
     op.drop_table("envoy_message")
     op.drop_table("envoy_delivery")
     op.drop_table("envoy_webhook")
+    op.drop_table("envoy_visitor_act")
     op.drop_table("envoy_usage")
     op.drop_table("envoy_toolset")
     op.drop_table("envoy_tool_use")
