@@ -133,6 +133,8 @@ class Panel extends HTMLElement {
 
   #adopt(page) {
     page.documentElement.toggleAttribute("data-panel", true);
+    // The host's page has a main landmark too.
+    page.querySelector("main")?.setAttribute("aria-label", this.#frame.title);
     this.#frame.classList.remove("loading");
     page.defaultView.addEventListener("pagehide", () => this.#frame.classList.add("loading"));
     page.addEventListener("keydown", (event) => this.#closeOnEscape(event));

@@ -1,0 +1,47 @@
+"""The desk's own pages. They know nothing of Envoy: the panel is one call in base.html."""
+
+from flask import Blueprint, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from flask_login import LoginManager, current_user, login_user, logout_user
+from werkzeug.security import check_password_hash
+
+from .models import Order, User, db, load_user
+
+bp = Blueprint("desk", __name__)
+logins = LoginManager()
+logins.user_loader(load_user)
+
+
+@bp.before_request
+def require_user() -> ResponseReturnValue | None:
+    if current_user.is_authenticated or request.endpoint == "desk.sign_in":
+        return None
+    return redirect(url_for(".sign_in"))
+
+
+@bp.get("/")
+def orders() -> str:
+    return render_template("orders.html", orders=db.session.scalars(Order.of(current_user.company)))
+
+
+@bp.get("/orders/<int(max=999999999):order_id>")
+def order(order_id: int) -> str:
+    found = db.one_or_404(Order.of(current_user.company).filter_by(id=order_id))
+    return render_template("order.html", order=found)
+
+
+@bp.route("/sign-in", methods=["GET", "POST"])
+def sign_in() -> ResponseReturnValue:
+    if request.method == "GET":
+        return render_template("sign_in.html")
+    user = db.session.scalar(db.select(User).filter_by(name=request.form["name"].strip()))
+    if user is None or not check_password_hash(user.password_hash, request.form["password"]):
+        return render_template("sign_in.html", error="The name or the password is wrong."), 401
+    login_user(user)
+    return redirect(url_for(".orders"))
+
+
+@bp.post("/sign-out")
+def sign_out() -> ResponseReturnValue:
+    logout_user()
+    return redirect(url_for(".sign_in"))

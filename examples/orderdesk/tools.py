@@ -1,0 +1,62 @@
+"""What the assistant can do at the desk. Every query is scoped by `ctx.owner`, the company."""
+
+from decimal import Decimal
+from typing import Annotated, Any
+
+from pydantic import Field
+from sqlalchemy import update
+
+from envoy_flask import Ask, NotFound, ToolContext, ToolError, Toolset, tool
+
+from .models import Order, db
+
+
+@tool(access="read")
+def find_order(ctx: ToolContext, order_id: int) -> dict[str, str]:
+    """Look up an order by its number."""
+    order = _order(ctx, order_id)
+    facts = ("customer", "item", "total", "refunded", "status")
+    return {name: str(getattr(order, name)) for name in facts}
+
+
+def _ask_first(ctx: ToolContext, args: dict[str, Any]) -> bool | Ask:
+    return Ask("More than $500", approver="finance") if args["amount"] > 500 else True
+
+
+@tool(
+    permit=lambda ctx: "support" in ctx.roles,
+    consent=_ask_first,
+    summary=lambda args: f"Refund ${args['amount']:,.2f} of order {args['order_id']}",
+)
+def refund_order(
+    ctx: ToolContext, order_id: int, amount: Annotated[Decimal, Field(gt=0, decimal_places=2)]
+) -> str:
+    """Pay an order back, whole or in part. The amount is in dollars."""
+    order = _order(ctx, order_id)
+    left = order.total - order.refunded
+    refunded = Order.refunded_cents + int(amount * 100)
+    # The database checks too, since another refund may be running at this moment.
+    pay = update(Order).where(Order.id == order.id, refunded <= Order.total_cents)
+    if amount > left or not db.session.scalar(
+        pay.values(refunded_cents=refunded).returning(Order.id)
+    ):
+        raise ToolError(f"At most ${left:,} of this order is left to refund.")
+    db.session.commit()
+    return f"Refunded ${amount:,.2f} to {order.customer}."
+
+
+@tool(access="read", public=True)
+def returns_policy() -> str:
+    """The rules on returns and refunds."""
+    return "Anything can be returned within 30 days for a full refund."
+
+
+def _order(ctx: ToolContext, order_id: int) -> Order:
+    order = db.session.scalar(Order.of(ctx.owner).filter_by(id=order_id))
+    if order is None:
+        raise NotFound(f"There is no order {order_id}.")
+    return order
+
+
+TOOLS = [find_order, refund_order, returns_policy]
+TOOLSET = Toolset("desk", description="You help a support agent with orders.", tools=TOOLS)
