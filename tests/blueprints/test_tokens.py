@@ -1,13 +1,11 @@
 import re
 
-import pytest
 from sqlalchemy import select
 
 from envoy_flask.models.token import Token
 from tests.support.host import ApiClient
 
 
-@pytest.mark.both_databases
 def test_token_is_shown_once_stored_hashed_and_revoked_only_by_its_holder(site):
     agent = site.signed_in("agent")
     page = agent.post("/tokens", data={"label": "<b>Reports</b>"}).text

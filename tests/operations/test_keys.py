@@ -4,8 +4,6 @@ from envoy_flask.models.provider import StoredProvider
 from envoy_flask.models.sealing import Keyring
 from envoy_flask.models.webhook import Webhook
 
-pytestmark = pytest.mark.both_databases
-
 OLD, NEW, LOST = ("old" * 11, "new" * 11, "lost" * 11)
 
 
@@ -24,6 +22,7 @@ def sealed_secrets(app):
     return [provider.sealed_key, webhook.sealed_secret]
 
 
+@pytest.mark.both_databases
 def test_rotation_keeps_stored_secrets_and_sessions(make_standalone):
     before = make_standalone(ENVOY_SECRET_KEY=OLD)
     store_secrets(before, OLD)

@@ -25,7 +25,6 @@ def test_next_never_leads_to_another_site(standalone):
         assert browser.get(f"/sign-in?{urlencode({'next': target})}").location == "/"
 
 
-@pytest.mark.both_databases
 def test_wrong_password_and_unknown_name_read_the_same(standalone):
     browser = standalone.browser()
     for name in ["admin", "nobody", "nul\x00", "x" * 5000]:

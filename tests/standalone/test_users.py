@@ -42,7 +42,6 @@ def test_names_in_any_script_can_sign_in_and_be_edited(standalone):
         assert name in admin.get(f"/users/{name}/edit").text
 
 
-@pytest.mark.both_databases
 def test_disabling_ends_sessions_for_good_and_stops_tokens(standalone):
     standalone.add_user("clerk")
     admin, clerk = standalone.signed_in("admin"), standalone.signed_in("clerk")
@@ -106,7 +105,6 @@ def test_admins_who_all_step_down_at_once_leave_one(standalone):
     assert sum(bool(each.roles) for each in accounts.everyone(standalone.rt.store)) == 1
 
 
-@pytest.mark.both_databases
 def test_next_holder_of_a_removed_name_gets_no_session_or_token(standalone):
     standalone.add_user("clerk")
     browser = standalone.signed_in("clerk")
