@@ -85,10 +85,16 @@ def _run(fleet: Fleet, folder: Path, count: int, seed: int) -> bool:
         for each in found[:3]:
             click.echo(f"    {each}")
     click.echo("  evidence")
-    extras = {"processes that ended unasked": faults.own_exits, "seconds": time.monotonic() - began}
+    without_database = (folder / "log").read_text().count("Error: The database cannot be reached")
+    unexplained = max(faults.own_exits - without_database, 0)
+    extras = {
+        "starts without a database": without_database,
+        "unexplained exits": unexplained,
+        "seconds": time.monotonic() - began,
+    }
     for name, figure in (verdict.evidence() | extras).items():
         _show(f"  {name}", round(figure))
-    return not any(violations.values()) and not api.notes.errors
+    return not (any(violations.values()) or api.notes.errors or unexplained)
 
 
 def _connect(fleet: Fleet) -> Api:

@@ -32,7 +32,7 @@ def test_celery_and_redis_are_not_imported_until_they_are_asked_for(tmp_path):
 
 
 def test_redis_with_sqlite_names_the_fix(tmp_path, redis):
-    with pytest.raises(SetupError, match="needs PostgreSQL.*ENVOY_DATABASE_URL"):
+    with pytest.raises(SetupError, match=r"needs PostgreSQL.*ENVOY_DATABASE_URL"):
         Site(f"sqlite:///{tmp_path}/envoy.db", {"ENVOY_REDIS_URL": redis.url})
 
 

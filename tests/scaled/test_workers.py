@@ -16,7 +16,6 @@ from tests.support.waiting import until
 from tests.turns.tools import asks_for, ledger_of
 
 
-
 def frame_with(socket, words):
     while words not in (frame := socket.recv(30)):
         pass

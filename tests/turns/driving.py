@@ -1,5 +1,6 @@
 """Running a turn's jobs by hand, with no thread of Envoy's at work."""
 
+import threading
 from datetime import timedelta
 
 from sqlalchemy import update
@@ -7,6 +8,8 @@ from sqlalchemy import update
 from envoy_flask.models.base import utc_now
 from envoy_flask.models.call import Call
 from envoy_flask.models.chat import Message
+from envoy_flask.turns.call import run_call
+from envoy_flask.turns.step import run_step
 
 
 class Death(BaseException):
@@ -26,3 +29,39 @@ def expire_lease(rt, job):
     with rt.store.write() as session:
         session.execute(held.values(lease_until=utc_now() - timedelta(minutes=1)))
     rt.runner.sweep.recover(job)
+
+
+class Errand(threading.Thread):
+    """One delivery of a job. It runs only inside `go_on`, as far as the next `pause`."""
+
+    def __init__(self, rt, job):
+        super().__init__(daemon=True)
+        self.job = job
+        self.place = "start"
+        self._rt = rt
+        self._turn, self._done = threading.Semaphore(0), threading.Semaphore(0)
+        self._answer = self._fault = None
+        self.start()
+
+    def go_on(self, answer=None):
+        """`answer` is what the `pause` that it waits in returns."""
+        self._answer = answer
+        self._turn.release()
+        assert self._done.acquire(timeout=60), f"{self.job} is blocked after {self.place}"
+        if self._fault:
+            raise self._fault
+
+    def run(self):
+        self._turn.acquire()
+        try:
+            (run_step if self.job.kind == "step" else run_call)(self._rt, self.job)
+        except Exception as fault:
+            self._fault = fault
+        self.place = None
+        self._done.release()
+
+    def pause(self, place):
+        self.place = place
+        self._done.release()
+        self._turn.acquire()
+        return self._answer
