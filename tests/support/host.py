@@ -8,6 +8,7 @@ from flask_sqlalchemy import SQLAlchemy
 from envoy_flask import Toolset
 from envoy_flask.extension import Envoy
 from envoy_flask.models.token import issue_token
+from tests.support import compiled
 from tests.support.waiting import until
 
 PREFIX = "/assistant"
@@ -41,6 +42,7 @@ class Site:
     def __init__(self, database_url, config, tools=(), toolsets=(), users=None, **options):
         self.users = cast()
         self.app = app = Flask("host")
+        compiled.share_pages(app)
         app.config.update(SECRET_KEY="key-for-tests", SQLALCHEMY_DATABASE_URI=database_url)
         app.config.update(config)
         self.db = SQLAlchemy(app)
@@ -56,6 +58,7 @@ class Site:
         }
         self.envoy = Envoy(app, self.db, **defaults | options)
         self.rt = app.extensions["envoy"]
+        compiled.share_statements(self.rt.store.engine)
 
     def person(self, user_id):
         return self.rt.host.load(user_id)
