@@ -5,9 +5,10 @@ from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
 from envoy_flask.blueprints.access import visitors_too
+from envoy_flask.blueprints.answers import answer, shown_revision, shown_revisions
 from envoy_flask.blueprints.chat_page import carry_out
 from envoy_flask.blueprints.current import person, rt, runtime
-from envoy_flask.errors import BadInput, Missing
+from envoy_flask.errors import Missing
 from envoy_flask.live import display
 from envoy_flask.models.call import Call
 from envoy_flask.models.chat import Chat
@@ -19,8 +20,8 @@ bp = Blueprint("cards", __name__, url_prefix="/chats/<chat_id>")
 @bp.post("/calls/<call_id>/decision")
 def decide(chat_id: str, call_id: str) -> ResponseReturnValue:
     def decide_call() -> None:
-        approve = _answer("decision", yes="approve", no="decline")
-        reason, revision = request.form.get("reason", ""), _revision("revision")
+        approve = answer("decision", yes="approve", no="decline")
+        reason, revision = request.form.get("reason", ""), shown_revision()
         deciding.decide(runtime(), person(), call_id, approve, reason=reason, revision=revision)
 
     _own_call(chat_id, call_id)
@@ -32,9 +33,8 @@ def decide_all(chat_id: str) -> ResponseReturnValue:
     """Decides only the calls that the page showed, each at the revision that it showed."""
 
     def decide_calls() -> None:
-        approve = _answer("decision", yes="approve", no="decline")
-        revisions = {call: _revision(f"revision-{call}") for call in request.form.getlist("call")}
-        deciding.decide_all(runtime(), person(), revisions, approve)
+        approve = answer("decision", yes="approve", no="decline")
+        deciding.decide_all(runtime(), person(), shown_revisions(), approve)
 
     for call_id in request.form.getlist("call"):
         _own_call(chat_id, call_id)
@@ -44,7 +44,7 @@ def decide_all(chat_id: str) -> ResponseReturnValue:
 @bp.post("/calls/<call_id>/resolution")
 def resolve(chat_id: str, call_id: str) -> ResponseReturnValue:
     def record() -> None:
-        happened = _answer("happened", yes="yes", no="no")
+        happened = answer("happened", yes="yes", no="no")
         reporting.resolve(runtime(), person(), call_id, happened, request.form.get("note", ""))
 
     _own_call(chat_id, call_id)
@@ -67,16 +67,3 @@ def _own_call(chat_id: str, call_id: str) -> Call:
     if call is None:
         raise Missing("There is no such call in this chat.")
     return call
-
-
-def _answer(field: str, *, yes: str, no: str) -> bool:
-    if request.form.get(field) not in (yes, no):
-        raise BadInput(f"The form's {field} must be {yes} or {no}.")
-    return request.form[field] == yes
-
-
-def _revision(field: str) -> int:
-    revision = request.form.get(field, type=int)
-    if revision is None:
-        raise BadInput("The form does not say which arguments it showed. Reload the page.")
-    return revision

@@ -4,16 +4,21 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import get_args
 
-from flask import Blueprint, Response, render_template, request
+from flask import Blueprint, Response, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
 
 from envoy_flask.accounting import exports, ledger
 from envoy_flask.accounting.ledger import Entry, Filter, Paging
 from envoy_flask.blueprints.access import admins
-from envoy_flask.blueprints.current import person, rt
-from envoy_flask.errors import BadInput, Missing
+from envoy_flask.blueprints.answers import answer
+from envoy_flask.blueprints.current import person, rt, runtime
+from envoy_flask.blueprints.view import notify
+from envoy_flask.errors import BadInput, Conflict, Missing
 from envoy_flask.live import display
 from envoy_flask.models.base import utc_now
+from envoy_flask.models.call import Call
 from envoy_flask.models.ledger import LedgerEntry
+from envoy_flask.turns import reporting
 
 bp = Blueprint("ledger", __name__)
 
@@ -91,11 +96,34 @@ def _in_a_line(entry: Entry) -> str:
 @bp.get("/ledger/calls/<call_id>")
 @admins
 def call(call_id: str) -> str:
+    return _render_call(call_id)
+
+
+@bp.post("/ledger/calls/<call_id>/resolution")
+@admins
+def resolve(call_id: str) -> ResponseReturnValue:
+    try:
+        happened = answer("happened", yes="yes", no="no")
+        reporting.resolve(runtime(), person(), call_id, happened, request.form.get("note", ""))
+    except (BadInput, Conflict) as refusal:
+        return _render_call(call_id, refusal.message), refusal.status
+    notify("Recorded.")
+    return redirect(url_for(".call", call_id=call_id), 303)
+
+
+def _render_call(call_id: str, error: str | None = None) -> str:
     with rt.store.read() as session:
         entries = ledger.entries(session, person().owner, Filter(call=call_id))
+        stored = session.get(Call, call_id)
     if not entries:
         raise Missing("The ledger has no such call. Its entries may have passed their retention.")
-    return render_template("envoy/ledger/call.html", entries=entries, display=display)
+    return render_template(
+        "envoy/ledger/call.html",
+        entries=entries,
+        unresolved=stored and stored.status == "unknown" and not stored.resolution,
+        error=error,
+        display=display,
+    )
 
 
 @bp.get("/ledger.csv")

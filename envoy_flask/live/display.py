@@ -47,6 +47,16 @@ def text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
 
 
+def spelled_json(value: Any) -> str:
+    """JSON for places that take no markup: each character that would hide is an escape."""
+    written = json.dumps(value, indent=2, ensure_ascii=False)
+    return _UNSEEN.sub(lambda match: json.dumps(match[0])[1:-1], written)
+
+
+def hides(value: str) -> bool:
+    return bool(_UNSEEN.search(value))
+
+
 def number(value: int) -> str:
     return f"{value:,}"
 

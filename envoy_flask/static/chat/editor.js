@@ -1,0 +1,60 @@
+// Shows the form that edits a call over the chat, so that a side panel is never left.
+
+import { parse, rendered } from "../morph.js";
+import { showError } from "./forms.js";
+
+const dialog = Object.assign(document.createElement("dialog"), { className: "editor" });
+dialog.setAttribute("aria-label", "Edit and approve");
+let isBusy = false;
+
+/** Resolves to `{html}` for a form to show, `{url}` once it is decided, or `{error}`. */
+async function ask(url, options) {
+  isBusy = true;
+  try {
+    const response = await fetch(url, { ...options, headers: { Accept: "application/json" } });
+    return await response.json();
+  } catch {
+    return { error: "The server could not be reached. Check the connection and try again." };
+  } finally {
+    isBusy = false;
+  }
+}
+
+function show(html) {
+  dialog.replaceChildren(parse(html));
+  if (!dialog.open) document.body.appendChild(dialog).showModal();
+  rendered(dialog);
+  const first = dialog.querySelector("[autofocus]") ?? dialog.querySelector(".field > :not(label), a");
+  first.focus();
+}
+
+document.addEventListener("click", async (event) => {
+  const link = event.target.closest("a[data-edit]");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  if (isBusy) return;
+  const { html, error } = await ask(link.href);
+  if (html) show(html);
+  else showError(error);
+});
+
+dialog.addEventListener("click", (event) => {
+  if (!event.target.closest("[data-cancel]")) return;
+  event.preventDefault();
+  dialog.close();
+});
+
+dialog.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  if (isBusy) return;
+  const body = new URLSearchParams(new FormData(event.target));
+  const { html, url, error } = await ask(event.target.action, { method: "POST", body });
+  if (url) return dialog.close();
+  if (html) return show(html);
+  const notice = Object.assign(document.createElement("p"), { className: "notice danger", role: "alert" });
+  notice.textContent = error;
+  dialog.querySelector("[data-refusal]").replaceChildren(notice);
+  notice.scrollIntoView({ block: "nearest" });
+});
+
+dialog.addEventListener("close", () => dialog.remove());
