@@ -13,6 +13,7 @@ from tests.support.processes import APP
 from tests.support.provider_server import Reply
 from tests.support.scaled_fixtures import workers_in
 from tests.support.waiting import until
+from tests.turns.driving import let_leases_run_out
 from tests.turns.tools import asks_for, ledger_of
 
 
@@ -90,7 +91,6 @@ def test_nothing_is_lost_without_a_worker_or_without_redis(scaled, provider, til
 
 
 def test_worker_that_wakes_past_its_lease_cannot_overwrite_or_continue(scaled, provider, till):
-    scaled.config["ENVOY_LEASE_SECONDS"] = 1.5
     site = scaled.web()
     api = site.api()
     worker = scaled.worker(site.rt.store)
@@ -102,6 +102,7 @@ def test_worker_that_wakes_past_its_lease_cannot_overwrite_or_continue(scaled, p
     until(lambda: api.chat(talking)["messages"][-1]["text"] == "Stale")
 
     worker.process.send_signal(signal.SIGSTOP)
+    let_leases_run_out(site.rt)
     scaled.sweeper()
     before = [api.wait(chat_id, "idle") for chat_id in (paying, talking)]
     assert calls_of(before[0])[0]["status"] == "unknown"

@@ -22,13 +22,23 @@ def unstarted(site):
     return site
 
 
+def let_leases_run_out(rt):
+    """In place of a short lease, which a living process could miss on a busy machine."""
+    for table in (Message, Call):
+        _backdate(rt, table)
+
+
 def expire_lease(rt, job):
-    """Let a job's lease run out, and have the sweep deal with it."""
+    """Let one job's lease run out, and have the sweep deal with it at once."""
     table, key = (Message, int(job.id)) if job.kind == "step" else (Call, job.id)
-    held = update(table).where(table.id == key, table.lease_until.is_not(None))
+    _backdate(rt, table, table.id == key)
+    rt.runner.sweep.recover(job)
+
+
+def _backdate(rt, table, *conditions):
+    held = update(table).where(table.lease_until.is_not(None), *conditions)
     with rt.store.write() as session:
         session.execute(held.values(lease_until=utc_now() - timedelta(minutes=1)))
-    rt.runner.sweep.recover(job)
 
 
 class Errand(threading.Thread):

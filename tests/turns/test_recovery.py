@@ -1,7 +1,11 @@
 """Crashes, restarts and redelivery in the embedded way to run. tests/scaled has the workers'."""
 
-import pytest
+import threading
 
+import pytest
+from sqlalchemy import select
+
+from envoy_flask.models.call import Call
 from envoy_flask.turns.call import run_call
 from envoy_flask.turns.jobs import Job
 from envoy_flask.turns.step import run_step
@@ -9,17 +13,13 @@ from tests.support.host import calls_of
 from tests.support.processes import APP
 from tests.support.provider_server import Reply
 from tests.support.waiting import until
-from tests.turns.driving import Death, expire_lease, unstarted
+from tests.turns.driving import Death, expire_lease, let_leases_run_out, unstarted
 from tests.turns.tools import asks_for, ledger_of
-
-SHORT_LEASE = {"ENVOY_LEASE_SECONDS": 1.5}
 
 
 @pytest.fixture
 def gunicorn(make_server, database_url, till):
-    return make_server(
-        f"{APP}:app", env=SHORT_LEASE, database_url=database_url, prefix="/assistant"
-    )
+    return make_server(f"{APP}:app", database_url=database_url, prefix="/assistant")
 
 
 def statuses(chat):
@@ -40,7 +40,8 @@ def test_after_kill_9_every_call_reaches_its_outcome_and_every_chat_comes_back(
     gunicorn.kill()
 
     till.release()
-    site = make_site(*till.tools(), config=SHORT_LEASE)
+    site = make_site(*till.tools())
+    let_leases_run_out(site.rt)
     api = site.api()
     assert api.wait(talking)["messages"][-1]["text"] == "OK."
     chat = api.wait(calling)
@@ -67,7 +68,7 @@ def test_sigterm_lets_a_call_finish_and_hands_a_step_over(gunicorn, make_site, p
 
     gunicorn.process.terminate()
     assert cut_short.disconnected.wait(30)
-    api = make_site(*till.tools(), config=SHORT_LEASE).api()
+    api = make_site(*till.tools()).api()
     assert api.wait(talking)["messages"][-1]["text"] == "OK."
     assert gunicorn.process.poll() is None
     till.release()
@@ -120,3 +121,22 @@ def test_dead_step_is_asked_twice_more_at_most_and_can_then_be_retried(make_site
     assert api.post(f"/api/chats/{chat_id}/retry").status_code == 202
     run_step(site.rt, job)
     assert api.chat(chat_id)["messages"][-1]["text"] == "OK."
+
+
+@pytest.mark.both_databases
+def test_living_call_keeps_renewing_its_lease_even_while_its_process_drains(
+    make_site, provider, till
+):
+    site = make_site(*till.tools(), config={"ENVOY_LEASE_SECONDS": 6, "ENVOY_DRAIN_SECONDS": 60})
+    provider.script(asks_for(("pay", {})))
+    site.api().send(site.api().new_chat())
+    until(lambda: till.runs)
+    threading.Thread(target=site.rt.drain).start()
+    until(lambda: site.rt.runner.draining)
+
+    def lease():
+        with site.rt.store.read() as session:
+            return session.scalar(select(Call.lease_until))
+
+    first = lease()
+    until(lambda: lease() > first)
