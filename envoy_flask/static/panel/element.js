@@ -9,6 +9,7 @@ class Memory {
   open = false;
   chat = null;
   draft = "";
+  shares = true;
   /** The calls whose outcome the host has been told. */
   told = [];
   #key;
@@ -85,6 +86,9 @@ class Panel extends HTMLElement {
       this.#wantsFocus = true;
       this.#load();
     });
+    root.querySelector(".context input")?.addEventListener("change", ({ target }) => {
+      this.#memory.keep({ shares: target.checked });
+    });
     this.#dialog.addEventListener("cancel", () => this.close());
     this.#dialog.addEventListener("keydown", (event) => this.#closeOnEscape(event));
     this.#frame.addEventListener("envoy:framed", () => this.#adopt(this.#frame.contentDocument));
@@ -94,6 +98,8 @@ class Panel extends HTMLElement {
 
   #reveal() {
     this.toggleAttribute("open", true);
+    const sharing = this.shadowRoot.querySelector(".context input");
+    if (sharing) sharing.checked = this.#memory.shares;
     // show() would take the focus from a page that has just loaded.
     if (!PHONE.matches) this.#dialog.open = true;
     else if (!this.#dialog.open) this.#dialog.showModal();
@@ -161,8 +167,7 @@ class Panel extends HTMLElement {
       composer.addEventListener(type, () => this.#memory.keep({ draft: text.value }));
     }
     composer.addEventListener("formdata", ({ formData }) => {
-      const isShared = this.shadowRoot.querySelector(".context input")?.checked;
-      if (isShared) formData.set("context", this.dataset.context);
+      if (this.#memory.shares) formData.set("context", this.dataset.context);
     });
     // After the first message, the person goes on typing in the chat's own page.
     composer.addEventListener("envoy:sent", () => (this.#wantsFocus = !this.#memory.chat));
