@@ -6,6 +6,7 @@ import { showError } from "./forms.js";
 const dialog = Object.assign(document.createElement("dialog"), { className: "editor" });
 dialog.setAttribute("aria-label", "Edit and approve");
 let isBusy = false;
+let card;
 
 /** Resolves to `{html}` for a form to show, `{url}` once it is decided, or `{error}`. */
 async function ask(url, options) {
@@ -33,6 +34,7 @@ document.addEventListener("click", async (event) => {
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   if (isBusy) return;
+  card = link.closest(".call");
   const { html, error } = await ask(link.href);
   if (html) show(html);
   else showError(error);
@@ -57,4 +59,8 @@ dialog.addEventListener("submit", async (event) => {
   notice.scrollIntoView({ block: "nearest" });
 });
 
-dialog.addEventListener("close", () => dialog.remove());
+dialog.addEventListener("close", () => {
+  dialog.remove();
+  // The Edit link, to which the browser returns the focus, is gone once the call is decided.
+  if (!card.contains(document.activeElement)) card.querySelector("summary").focus();
+});

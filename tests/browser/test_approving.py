@@ -1,0 +1,126 @@
+"""A second person's approval, and the editor, in a real browser."""
+
+import csv
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.approvals import AWKWARD, transfer_tool, waiting
+from tests.support.browser import assert_accessible, sign_in
+from tests.support.chat_page import TOOLS, badges, expect_state, say
+from tests.support.host import calls_of
+from tests.support.provider_server import Reply
+
+
+def tab_to(page, target):
+    for _ in range(60):
+        if target.evaluate("element => element === document.activeElement"):
+            return
+        page.keyboard.press("Tab")
+    pytest.fail(f"Tab does not reach {target}")
+
+
+def test_refund_is_edited_and_approved_by_keyboard_in_anothers_inbox(server, new_page):
+    asking = Reply(calls=[("shop_refund", {"order_id": 1042, "amount": 900})])
+    server.provider.script(asking, Reply("Refunded."))
+    approver = sign_in(
+        new_page(), server, server.add_user("inbox-finance", "finance"), "/approvals"
+    )
+    expect(approver.get_by_text("Nothing to decide")).to_be_visible()
+    requester = sign_in(new_page(), server, server.add_user("inbox-agent", "support"))
+    say(requester, "Refund $900 of order 1042, between ourselves")
+    expect(requester.locator("[data-awaited]")).to_contain_text("finance")
+
+    expect(approver.get_by_role("article")).to_contain_text("Refund $900 of order 1042")
+    expect(approver.get_by_role("article")).to_contain_text("asked by inbox-agent")
+    expect(approver.locator("#sidebar-approvals")).to_have_attribute("data-count", "1")
+    assert "between ourselves" not in approver.content()
+    assert_accessible(approver)
+    tab_to(approver, approver.get_by_role("link", name="Edit"))
+    approver.keyboard.press("Enter")
+    tab_to(approver, approver.get_by_label("amount", exact=True))
+    approver.keyboard.type("600")
+    approver.keyboard.press("Enter")
+
+    expect(badges(approver)).to_have_text("ok")
+    assert "left_to_refund" not in approver.content()
+    expect(requester.locator(".call")).to_contain_text("Edited and approved by inbox-finance")
+    expect(requester.locator(".call-summary")).to_have_text("Refund $600 of order 1042")
+    expect_state(requester, "idle")
+    chat_id = requester.url.rpartition("/")[2]
+    (call,) = calls_of(server.api("inbox-agent").chat(chat_id))
+    assert float(call["result"]["amount"]) == 600
+
+    auditor = server.signed_in("admin")
+    lines = auditor.get(f"/ledger.jsonl?chat={chat_id}").text.splitlines()
+    story = [json.loads(line) for line in lines]
+    assert [(e["event"], e["status"], e["arguments"]["amount"]) for e in story] == [
+        ("requested", "pending", "900"),
+        ("edited", "pending", "600"),
+        ("approved", "queued", "600"),
+        ("started", "running", "600"),
+        ("settled", "ok", "600"),
+    ]
+    assert {entry["user"] for entry in story} == {"inbox-agent"}
+    assert [(e["actor"], e["role"]) for e in story[1:3]] == [("inbox-finance", "finance")] * 2
+    sheet = csv.DictReader(auditor.get(f"/ledger.csv?chat={chat_id}").text.splitlines())
+    assert [row["event"] for row in sheet] == [entry["event"] for entry in story]
+    assert "Traceback" not in server.log
+
+
+def test_untouched_form_is_a_plain_approval_even_without_script(make_site, provider, visit):
+    runs = []
+    site = make_site(transfer_tool(runs))
+    chat_id, _ = waiting(site, provider, ("transfer", AWKWARD))
+    page = visit(site, f"/chats/{chat_id}", java_script_enabled=False)
+    page.get_by_role("link", name="Edit").click()
+    page.get_by_role("button", name="Approve with these values").click()
+    assert calls_of(site.api().wait(chat_id, "idle"))[0]["revision"] == 1
+    assert repr(runs) == repr([AWKWARD])
+
+
+def test_requester_edits_over_the_chat_and_corrects_a_mistake(make_site, provider, visit):
+    runs = []
+    site = make_site(transfer_tool(runs))
+    chat_id, _ = waiting(site, provider, ("transfer", AWKWARD))
+    page = visit(site, f"/chats/{chat_id}")
+    page.get_by_role("link", name="Edit").click()
+    amount = page.get_by_role("dialog").get_by_label("amount")
+    page.get_by_label("windows").fill("one\nthree")
+    page.get_by_label("urgent").select_option("true")
+    page.get_by_label("No value (null): empty").check()
+    amount.fill("lots")
+    amount.press("Enter")
+    expect(amount).to_have_attribute("aria-invalid", "true")
+    expect(amount).to_be_focused()
+    assert_accessible(page)
+    amount.fill("40.00")
+    amount.press("Enter")
+
+    expect(page.locator("dialog")).to_have_count(0)
+    expect(badges(page)).to_have_text("ok")
+    expect(page.locator(".call > summary")).to_be_focused()
+    changes = {"amount": "40.00", "windows": "one\r\nthree", "urgent": True, "empty": None}
+    assert repr(runs) == repr([AWKWARD | changes])
+
+
+def test_inbox_keeps_a_half_typed_reason_while_calls_come_and_go(make_site, provider, visit):
+    site = make_site(*TOOLS)
+    withdrawn, first = waiting(site, provider, ("refund", {"amount": 700}))
+    chat_id, second = waiting(site, provider, ("refund", {"amount": 800}))
+    page = visit(site, "/approvals", user="treasurer")
+    card = page.locator(f"#request-{second['id']}")
+    card.get_by_text("Decline with a reason").click()
+    card.get_by_label("Reason").fill("No rec")
+    site.api().decide(first["id"], "decline")
+    site.api().wait(withdrawn, "idle")
+    waiting(site, provider, *[("refund", {"amount": 900})] * 2)
+
+    expect(page.get_by_role("button", name="Approve all 2")).to_be_visible()
+    expect(page.get_by_role("article")).to_have_count(3)
+    page.keyboard.type("eipt\n")
+    expect(page.get_by_text("You declined refund.")).to_be_visible()
+    assert "No receipt" in calls_of(site.api().wait(chat_id, "idle"))[0]["result"]["error"]
+    page.get_by_role("button", name="Approve all 2").click()
+    expect(page.get_by_text("Nothing to decide")).to_be_visible()
