@@ -8,9 +8,11 @@ from typing import Any, TypeVar, get_type_hints
 
 from flask import Response, request
 from pydantic import BaseModel, ConfigDict, ValidationError
+from werkzeug.exceptions import RequestEntityTooLarge
 
 from envoy_flask.blueprints.current import rt
 from envoy_flask.errors import BadInput
+from envoy_flask.tools.text import is_deeper_than
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 View = Callable[..., Any]
@@ -91,19 +93,19 @@ def json_object() -> dict[str, Any]:
     """An empty body counts as `{}`."""
     limit = rt.settings.max_json_depth
     too_deep = BadInput(f"The JSON is nested more than {limit} deep (ENVOY_MAX_JSON_DEPTH).")
+    data = request.get_data()
+    # Werkzeug cuts a body of unstated length off at the limit, and says nothing.
+    if request.content_length is None and len(data) >= rt.settings.max_body_bytes:
+        raise RequestEntityTooLarge
     try:
-        value = json.loads(request.get_data() or b"{}", parse_constant=_refuse_constant)
+        value = json.loads(data or b"{}", parse_constant=_refuse_constant)
     except RecursionError:
         raise too_deep from None
     except ValueError as error:
         raise BadInput(f"The body is not JSON: {error}.") from None
     if not isinstance(value, dict):
         raise BadInput("The body must be a JSON object.")
-    level: list[Any] = [value]
-    for _ in range(limit):
-        children = (item.values() if isinstance(item, dict) else item for item in level)
-        level = [child for group in children for child in group if isinstance(child, dict | list)]
-    if level:
+    if is_deeper_than(value, limit):
         raise too_deep
     return value
 

@@ -25,6 +25,15 @@ def storable_json(value: Any) -> Any:
     return value
 
 
+def is_deeper_than(value: Any, limit: int) -> bool:
+    """Whether dicts and lists are nested more than `limit` deep."""
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(limit):
+        children = (item.values() if isinstance(item, dict) else item for item in level)
+        level = [child for group in children for child in group if isinstance(child, dict | list)]
+    return bool(level)
+
+
 def head_and_tail(text: str, limit: int) -> str:
     """At most `limit` characters of `text`, with the cut marked."""
     if len(text) <= limit:

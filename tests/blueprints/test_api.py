@@ -134,3 +134,17 @@ def test_openapi_document_is_valid_and_describes_every_body(site):
         if method not in ("get", "delete") and "requestBody" not in it
     }
     assert bodiless == {"/api/chats/{chat_id}/retry", "/api/chats/{chat_id}/stop"}
+
+
+def test_body_of_unstated_length_is_held_to_the_limit_too(make_site):
+    response = (
+        make_site(config={"ENVOY_MAX_BODY_BYTES": 2000})
+        .api()
+        .post(
+            "/api/chats",
+            data=b"{}" + b" " * 3000,
+            headers={"Transfer-Encoding": "chunked"},
+            environ_overrides={"wsgi.input_terminated": True},
+        )
+    )
+    assert (response.status_code, "ENVOY_MAX_BODY_BYTES" in response.json["error"]) == (413, True)
