@@ -37,10 +37,10 @@ def check(rt: "Runtime", chat: Chat, requests: Sequence[CallRequest]) -> list[Ch
         return []
     with rt.app.app_context():
         warrant = Warrant(rt, chat)
-        return [_check(warrant, request, rt.settings.max_json_depth) for request in requests]
+        return [_check(rt, warrant, request) for request in requests]
 
 
-def _check(warrant: Warrant, request: CallRequest, max_depth: int) -> Checked:
+def _check(rt: "Runtime", warrant: Warrant, request: CallRequest) -> Checked:
     tool = warrant.installed(request.name)
     call_id = new_id()
     columns: dict[str, Any] = {
@@ -48,7 +48,7 @@ def _check(warrant: Warrant, request: CallRequest, max_depth: int) -> Checked:
         "provider_id": request.id,
         "tool": request.name[:_NAME_CHARS],
         "asked_arguments": request.arguments,
-        "shown_arguments": _shown_unvalidated(tool, request.arguments, max_depth),
+        "shown_arguments": _shown_unvalidated(rt, tool, request.arguments),
     }
     if tool is None:
         message = f"There is no tool named {columns['tool']!r}."
@@ -59,7 +59,7 @@ def _check(warrant: Warrant, request: CallRequest, max_depth: int) -> Checked:
     try:
         if request.cut_off:
             raise Invalid("The call was cut off before its arguments ended, so it did not run.")
-        arguments = tool.validate(request.arguments, max_depth)
+        arguments = tool.validate(request.arguments, rt.settings.max_json_depth)
     except Invalid as error:
         return Checked(columns, Outcome.error("failed", "invalid", str(error)))
     columns.update(argument_columns(tool, arguments))
@@ -74,12 +74,19 @@ def argument_columns(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _shown_unvalidated(tool: Tool | None, raw: str, max_depth: int) -> dict[str, Any]:
+def _shown_unvalidated(rt: "Runtime", tool: Tool | None, raw: str) -> dict[str, Any]:
     try:
-        arguments = parse_arguments(raw, max_depth)
+        arguments = parse_arguments(raw, rt.settings.max_json_depth)
     except Invalid:
         return {}
-    return tool.mask(arguments) if tool else arguments
+    if tool:
+        return tool.mask(arguments)
+    # The name may be misspelt or its plugin switched off, so hide what any tool would hide.
+    for other in (each for plugin in rt.registry.plugins for each in plugin.tools):
+        if other.has_secrets:
+            known = other.input_schema.get("properties", {})
+            arguments |= other.mask({key: arguments[key] for key in known if key in arguments})
+    return arguments
 
 
 def store(change: Change, message: Message, checked: Sequence[Checked]) -> None:
