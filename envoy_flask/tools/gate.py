@@ -57,6 +57,8 @@ class Policy:
 class Denial:
     reason: str
     rule: str
+    broken: bool = False
+    """The rule raised or gave no answer."""
 
 
 @dataclass(frozen=True)
@@ -164,4 +166,5 @@ def _consult(
         if isinstance(error, Forbidden):
             return Denial(storable(redact(str(error), hidden)), rule)
         reference = log_fault(f"The {rule} rule of tool {tool.name}", error, hidden)
-        return Denial(f"A rule could not decide, so it denies (reference {reference}).", rule)
+        reason = f"A rule could not decide, so it denies (reference {reference})."
+        return Denial(reason, rule, broken=True)

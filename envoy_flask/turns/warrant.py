@@ -76,12 +76,13 @@ class Warrant:
             return Denial("The tool is not in this chat's toolset.", "toolset")
         if self.toolbox.roles and self.toolbox.roles.isdisjoint(self.person.roles):
             return Denial("The chat's toolset is limited to other roles.", "toolset")
-        return gate.refusal(tool, self.context(tool, call_id), self._policy(tool))
+        denial = gate.refusal(tool, self.context(tool, call_id), self._policy(tool))
+        return denial and self._contained(denial)
 
     def consent(self, tool: Tool, call_id: str, arguments: dict[str, Any]) -> Consent | Denial:
         demands = gate.demands(tool, self.context(tool, call_id), arguments, self._policy(tool))
         if isinstance(demands, Denial):
-            return demands
+            return self._contained(demands)
         return Consent(demands, self._unstaffed([d.approver for d in demands if d.approver]))
 
     def context(self, tool: Tool, call_id: str, **running: Any) -> ToolContext:
@@ -98,6 +99,12 @@ class Warrant:
             settings=plugin.settings,
             **running,
         )
+
+    def _contained(self, denial: Denial) -> Denial:
+        """On PostgreSQL, one rule's failed query would fail those of every rule after it."""
+        if denial.broken:
+            self._rt.db.session.rollback()
+        return denial
 
     def _policy(self, tool: Tool) -> Policy:
         return Policy(
@@ -117,6 +124,7 @@ class Warrant:
         except Exception:
             # This is only advice for the card, and must not hold up the call.
             log.exception("chat=%s could not list the owner's users", self._chat.id)
+            self._rt.db.session.rollback()
             return ()
         held = {role for other in people if other.id != self._chat.user_id for role in other.roles}
         return tuple(sorted(set(roles) - held))
