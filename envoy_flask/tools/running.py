@@ -79,9 +79,11 @@ def invoke(
     return _of_returned(tool, returned, limits, subject, secrets)
 
 
-def outcome_of(tool: Tool, value: Any, limits: ResultLimits = DEFAULT_LIMITS) -> Outcome:
+def outcome_of(
+    tool: Tool, value: Any, limits: ResultLimits = DEFAULT_LIMITS, secrets: Sequence[str] = ()
+) -> Outcome:
     """The outcome of a result that was made elsewhere, as by the API's client. Never raises."""
-    return _of_returned(tool, value, limits, f"A call of tool {tool.name}", ())
+    return _of_returned(tool, value, limits, f"A call of tool {tool.name}", secrets)
 
 
 async def _awaited(awaitable: Awaitable[Any]) -> Any:
@@ -111,8 +113,9 @@ def _of_returned(
     if isinstance(returned, File):
         returned = Result({"file": returned.name}, files=[returned])
     rich = returned if isinstance(returned, Result) else Result(returned)
+    has_failed = False
     try:
-        if isinstance(rich.value, dict) and rich.value.get("error"):
+        if has_failed := isinstance(rich.value, dict) and bool(rich.value.get("error")):
             outcome = _of_own_error(rich.value, secrets)
         else:
             value = storable_json(tool.contract.dump(storable_json(rich.value)))
@@ -121,6 +124,10 @@ def _of_returned(
         return _bounded(_with_files(outcome, rich.files, limits), limits)
     except BaseException as error:
         reference = log_fault(f"{subject}: reading its result", error, secrets)
+        if has_failed:
+            words = {k: v for k in ("error", "type") if isinstance(v := rich.value.get(k), str)}
+            unreadable = {"error": f"The tool failed (reference {reference})."}
+            return _bounded(_of_own_error(unreadable | words, secrets), limits)
         fault = f"its result does not fit its output schema (reference {reference})."
         if tool.access == "read":
             return Outcome.error("failed", "error", f"The tool ran, but {fault}")

@@ -8,6 +8,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, TypeVar
 
 from sqlalchemy import update
@@ -32,6 +33,7 @@ T = TypeVar("T")
 
 NO_SUCH_CHAT = "There is no such chat."
 _PATIENCE_SECONDS = 3600
+_CENTURY_SECONDS = 100 * 365 * 86_400
 
 
 class Superseded(Exception):
@@ -47,6 +49,10 @@ class Change:
         self.jobs: list[Job] = []
         self.hints: set[tuple[Topic, str]] = {("chat", chat.id)}
         self.events: list[Event] = []
+
+    def after(self, seconds: float) -> datetime:
+        """A deadline. Authors write a huge number for "never", which no date could hold."""
+        return self.now + timedelta(seconds=float(min(seconds, _CENTURY_SECONDS)))
 
     def touch(self, row: Message | Call) -> None:
         """Have open pages draw this row again."""

@@ -1,7 +1,7 @@
 """Approving, editing and declining a stored call."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from envoy_flask.errors import BadInput, Conflict, Missing, NotAllowed
@@ -138,6 +138,10 @@ def _checked_edit(rt: "Runtime", call: Call, given: dict[str, Any]) -> _Edit | N
         consent = warrant.consent(tool, call.id, arguments)
         if isinstance(consent, Denial):
             raise NotAllowed(f"The call may not run with these arguments. {consent.reason}")
+        if not transitions.warns_of_unknown(call):
+            # The editor has not seen that warning, so it is left for the claim to ask about.
+            demands = tuple(demand for demand in consent.demands if demand.rule != "uncertain")
+            consent = replace(consent, demands=demands)
         return _Edit(argument_columns(tool, arguments), consent)
 
 

@@ -24,18 +24,22 @@ def report_result(rt: "Runtime", person: Person, call_id: str, value: Any) -> Ca
     seen = _call(rt, call_id)
     if not approvals.is_requester(person, seen):
         raise Missing(_NO_SUCH_CALL)
-    _require_awaiting_client(seen)
+    _require_lacking_result(seen)
     tool = rt.catalog.inventory(seen.owner).tools.get(seen.tool)
     if tool is None:
         raise Conflict("The tool is no longer available, so its result cannot be checked.")
-    outcome = outcome_of(tool, value, result_limits(rt.settings))
+    secrets = tool.secrets(seen.arguments or {})
+    outcome = outcome_of(tool, value, result_limits(rt.settings), secrets)
     with changing(rt, seen.chat_id) as change:
         call = _locked(change, call_id)
-        _require_awaiting_client(call)
-        cause = Cause(person, reason=transitions.trouble_in(outcome))
-        transitions.settle(change, call, outcome, cause)
-        advance(change, call.message_id)
-    return call
+        _require_lacking_result(call)
+        if call.status == "running":
+            cause = Cause(person, reason=transitions.trouble_in(outcome))
+            transitions.settle(change, call, outcome, cause)
+            advance(change, call.message_id)
+            return call
+        transitions.keep_late_result(change, call, outcome, secrets)
+    raise Conflict("This call timed out and stays unknown. The result is kept beside its badge.")
 
 
 def resolve(rt: "Runtime", person: Person, call_id: str, happened: bool, note: str = "") -> Call:
@@ -81,7 +85,9 @@ def _locked(change: Change, call_id: str) -> Call:
     return call
 
 
-def _require_awaiting_client(call: Call) -> None:
+def _require_lacking_result(call: Call) -> None:
+    if call.on_client and call.status == "unknown" and not call.late:
+        return
     if call.is_settled:
         raise Conflict(f"This call has been settled already. It is {call.status}.")
     if not (call.on_client and call.status == "running"):

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
 
 from envoy_flask.events import Event
 from envoy_flask.host import Person
@@ -12,6 +11,7 @@ from envoy_flask.models.call import NEXT_STATUSES, Call
 from envoy_flask.models.ledger import LedgerEntry
 from envoy_flask.models.preference import preferences_of
 from envoy_flask.tools.gate import Demand, Denial
+from envoy_flask.tools.masking import redact
 from envoy_flask.tools.running import Outcome
 from envoy_flask.tools.text import head_and_tail
 from envoy_flask.turns.change import Change
@@ -96,13 +96,17 @@ def set_demands(call: Call, demands: Sequence[Demand], unstaffed: Sequence[str])
     call.unstaffed = list(unstaffed)
 
 
+def warns_of_unknown(call: Call) -> bool:
+    """Whether its card says that an earlier call of the tool may have acted."""
+    return any(demand["rule"] == "uncertain" for demand in call.demands)
+
+
 def set_expiry(change: Change, call: Call, demands: Sequence[Demand]) -> None:
     """The shortest wait that a rule names, else the owner's default. It is never extended."""
     waits = [demand.expires_in for demand in demands if demand.expires_in is not None]
     if not waits and (usual := preferences_of(change.session, call.owner).approval_expiry_seconds):
         waits = [usual]
-    deadlines = [change.now + timedelta(seconds=wait) for wait in waits]
-    call.deadline = min(filter(None, [call.deadline, *deadlines]), default=None)
+    call.deadline = min(filter(None, [call.deadline, *map(change.after, waits)]), default=None)
 
 
 def ask(change: Change, call: Call, demands: Sequence[Demand], event: str) -> None:
@@ -159,6 +163,13 @@ def give_up(change: Change, call: Call, what_happened: str, *, harmless: bool) -
     else:
         message = f"{what_happened}. It may or may not have acted."
         settle(change, call, Outcome.error("unknown", "unknown", message))
+
+
+def keep_late_result(change: Change, call: Call, outcome: Outcome, secrets: Sequence[str]) -> None:
+    """The badge stays, as the model has been told it. What came later is shown beside it."""
+    call.late = {"status": outcome.status, "result": outcome.result}
+    told = redact(f"It ended late, as {outcome.status}: {outcome.model_text}", secrets)
+    record(change, call, "late_result", Cause(reason=told))
 
 
 def time_out(change: Change, call: Call) -> None:

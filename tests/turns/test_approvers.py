@@ -165,3 +165,23 @@ def test_secret_argument_is_masked_and_survives_an_edit(make_site, waiting):
     chat = site.api().wait(chat_id, "idle")
     assert got == [("b", "hunter2")]
     assert "hunter2" not in str([chat, ledger_of(site, chat_id)])
+
+
+def test_edit_does_not_answer_a_warning_that_the_editor_never_saw(make_site, waiting):
+    runs = []
+
+    @tool(consent="always")
+    def wire(amount: int) -> None:
+        """Send money, and break off."""
+        runs.append(amount)
+        raise ConnectionError
+
+    site = make_site(wire)
+    chat_id, first, second = waiting(site, ("wire", {"amount": 1}), ("wire", {"amount": 2}))
+    api = site.api()
+    api.decide(first["id"])
+    assert calls_of(api.wait(chat_id))[0]["status"] == "unknown"
+    api.decide(second["id"], arguments={"amount": 3}, revision=second["revision"])
+    asked = calls_of(api.wait(chat_id))[1]
+    assert (asked["status"], runs) == ("pending", [1])
+    assert "may or may not" in asked["reasons"][-1]

@@ -5,7 +5,7 @@ import pytest
 from envoy_flask import Tool
 from envoy_flask.turns import chats, sending
 from tests.support.host import calls_of
-from tests.turns.tools import asks_for
+from tests.turns.tools import asks_for, ledger_of
 
 pytestmark = pytest.mark.both_databases
 
@@ -53,3 +53,17 @@ def test_only_chats_made_through_the_api_are_offered_one(make_site, provider):
     sending.send(site.rt, agent, chat.id, "Where am I?")
     assert calls_of(api.wait(chat.id))[0]["status"] == "denied"
     assert provider.requests[0].tool_names == []
+
+
+def test_result_that_comes_too_late_is_kept_beside_the_badge(make_site, provider):
+    site = make_site(locate(timeout=0.05), config={"ENVOY_LEASE_SECONDS": 2})
+    api = site.api()
+    provider.script(asks_for(("locate", {})))
+    api.send(chat_id := api.new_chat())
+    (call,) = calls_of(api.wait(chat_id, "idle"))
+    for result in ("first", "second"):
+        late = api.post(f"/api/calls/{call['id']}/result", json={"result": result})
+        assert late.status_code == 409
+    (call,) = calls_of(api.chat(chat_id))
+    assert (call["status"], call["late"]) == ("unknown", {"status": "ok", "result": "first"})
+    assert "first" in ledger_of(site, chat_id)[-1]["reason"]
