@@ -9,7 +9,6 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from envoy_flask.accounting import budgets
@@ -17,10 +16,15 @@ from envoy_flask.config import Settings
 from envoy_flask.errors import LimitReached, Missing
 from envoy_flask.models.call import Call
 from envoy_flask.models.chat import Chat
+from envoy_flask.models.store import OUTAGES
+from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.declaring import Tool
+from envoy_flask.tools.faults import log_fault
 from envoy_flask.tools.gate import Denial
 from envoy_flask.tools.masking import redact
 from envoy_flask.tools.running import Outcome, ResultLimits, invoke
+from envoy_flask.tools.settings import secrets_of
+from envoy_flask.tools.text import is_deeper_than
 from envoy_flask.turns import transitions
 from envoy_flask.turns.advancing import advance
 from envoy_flask.turns.change import Change, Superseded, insist
@@ -28,6 +32,7 @@ from envoy_flask.turns.jobs import Job
 from envoy_flask.turns.leases import Lease
 from envoy_flask.turns.transitions import Cause
 from envoy_flask.turns.warrant import Consent, Warrant, uncertain_tools
+from envoy_flask.turns.watchdog import watching_rules
 
 if TYPE_CHECKING:
     from envoy_flask.runtime import Runtime
@@ -57,37 +62,62 @@ class _Call:
         self.secrets: list[str] = []
         self.progress: str | None = None
         self.shown_progress: str | None = None
-        self.times_out_at = float("inf")
+        self.judged_at = self.times_out_at = float("inf")
         self.errand: threading.Thread | None = None
 
     def run(self) -> None:
-        rt = self.rt
-        with rt.app.app_context():
-            warrant = Warrant(rt, self.chat)
-            tool = warrant.tool_for(self.call)
-            if isinstance(tool, Denial):
-                return self._refuse(_AWAY if warrant.is_away(self.call) else tool)
-            consent = warrant.consent(tool, self.call.id, self.arguments)
-            if isinstance(consent, Denial):
-                return self._refuse(consent)
-            # Gives the host its connection back; `ctx.user` reloads when it is next used.
-            rt.db.session.rollback()
-            was_uncertain = tool.name in warrant.uncertain
-            if not insist(rt, self.chat.id, lambda c: self._claim(c, tool, consent, was_uncertain)):
-                return None
+        with self.rt.app.app_context():
+            try:
+                claimed = self._judge_and_claim()
+            except (Superseded, Missing, *OUTAGES):
+                raise
+            except Exception as error:
+                # Left queued, it would meet the same fault at every sweep.
+                reference = log_fault(f"Starting call {self.call.id}", error, self.secrets)
+                message = f"The call could not be started (reference {reference})."
+                self._refuse(Outcome.error("failed", "error", message))
+            else:
+                if claimed:
+                    self._enter(*claimed)
 
-            ctx = warrant.context(tool, self.call.id, stop=self.lease.cancel, report=self._report)
-            self.secrets = tool.secrets(self.arguments)
-            self.times_out_at = time.monotonic() + tool.timeout
-            self.lease.on_tick = self._on_tick
-            with rt.runner.leases.tending(self.lease):
-                outcome = invoke(tool, ctx, self.arguments, result_limits(rt.settings))
-                self.lease.on_tick = None
-                # On SQLite, a write that the tool left open would keep ours out.
-                with suppress(Exception):
-                    rt.db.session.remove()
-                insist(rt, self.chat.id, lambda change: self._record(change, outcome, ctx.state))
-        return None
+    def _judge_and_claim(self) -> tuple[Tool, ToolContext] | None:
+        """What to run, if the rules allow it and this job is the one to run it."""
+        with watching_rules(lambda reason: self._refuse(Denial(reason, "permit"))):
+            try:
+                warrant = Warrant(self.rt, self.chat)
+                verdict = self._verdict(warrant)
+            finally:
+                # Gives the host its connection back; `ctx.user` reloads when it is next used.
+                self.rt.db.session.rollback()
+        if not isinstance(verdict, tuple):
+            self._refuse(verdict)
+            return None
+        tool, consent = verdict
+        self.judged_at = time.monotonic()
+        ctx = warrant.context(tool, self.call.id, stop=self.lease.cancel, report=self._report)
+        self.secrets = [*tool.secrets(self.arguments), *secrets_of(ctx.settings)]
+        was_uncertain = tool.name in warrant.uncertain
+        ours = insist(self.rt, self.chat.id, lambda c: self._claim(c, tool, consent, was_uncertain))
+        return (tool, ctx) if ours else None
+
+    def _verdict(self, warrant: Warrant) -> tuple[Tool, Consent] | Denial | Outcome:
+        tool = warrant.tool_for(self.call)
+        if isinstance(tool, Denial):
+            return _AWAY if warrant.is_away(self.call) else tool
+        consent = warrant.consent(tool, self.call.id, self.arguments)
+        return consent if isinstance(consent, Denial) else (tool, consent)
+
+    def _enter(self, tool: Tool, ctx: ToolContext) -> None:
+        rt = self.rt
+        self.times_out_at = time.monotonic() + tool.timeout
+        self.lease.on_tick = self._on_tick
+        with rt.runner.leases.tending(self.lease):
+            outcome = invoke(tool, ctx, self.arguments, result_limits(rt.settings))
+            self.lease.on_tick = None
+            # On SQLite, a write that the tool left open would keep ours out.
+            with suppress(Exception):
+                rt.db.session.remove()
+            insist(rt, self.chat.id, lambda change: self._record(change, outcome, ctx.state))
 
     def _as_judged(self, change: Change) -> Call:
         """The call, provided that it is still what the rules were asked about."""
@@ -101,7 +131,6 @@ class _Call:
             transitions.refuse(change, self._as_judged(change), why)
             advance(change, self.call.message_id)
 
-        self.rt.db.session.rollback()
         insist(self.rt, self.chat.id, write)
 
     def _claim(self, change: Change, tool: Tool, consent: Consent, was_uncertain: bool) -> bool:
@@ -109,10 +138,13 @@ class _Call:
         if (own := change.session.get(Call, self.call.id)) and self.lease.holds(own):
             return True
         call = self._as_judged(change)
+        if time.monotonic() - self.judged_at > self.lease.seconds:
+            # An outage or a pause came between, and the rules may say otherwise by now.
+            raise Superseded
         if not was_uncertain and call.tool in uncertain_tools(change.session, call.chat_id):
             raise Superseded
 
-        if was_uncertain and not any(demand["rule"] == "uncertain" for demand in call.demands):
+        if was_uncertain and not transitions.warns_of_unknown(call):
             # Whoever approved did not know that an earlier call may have acted.
             call.arguments_revision += 1
         if consent.demands:
@@ -131,7 +163,7 @@ class _Call:
             transitions.refuse(change, call, Denial(limit.message, "hourly_limit"))
             return
         call.access, call.on_client = tool.access, tool.runs_on_client
-        call.started_at, call.deadline = change.now, change.now + timedelta(seconds=tool.timeout)
+        call.started_at, call.deadline = change.now, change.after(tool.timeout)
         if not call.on_client:
             self.lease.take(call, change.now)
         transitions.move(change, call, "running", "started", Cause())
@@ -147,9 +179,7 @@ class _Call:
             transitions.settle(change, call, outcome)
             advance(change, call.message_id)
         else:
-            call.late = {"status": outcome.status, "result": outcome.result}
-            told = redact(f"It ended late, as {outcome.status}: {outcome.model_text}", self.secrets)
-            transitions.record(change, call, "late_result", Cause(reason=told))
+            transitions.keep_late_result(change, call, outcome, self.secrets)
 
     def _save_state(self, chat: Chat, state: dict[str, Any]) -> str | None:
         """Keep only the keys that this call changed: its siblings may have changed others."""
@@ -162,6 +192,8 @@ class _Call:
         if len(text) > self.rt.settings.max_result_bytes:
             return "The tool's state was not saved, as it is over ENVOY_MAX_RESULT_BYTES."
         after = json.loads(text)
+        if is_deeper_than(after, self.rt.settings.max_json_depth):
+            return "The tool's state was not saved, as it is nested beyond ENVOY_MAX_JSON_DEPTH."
         if after != before:
             current = chat.plugin_state.get(plugin, {})
             kept = {key: current[key] for key in current if key in after or key not in before}
