@@ -4,6 +4,7 @@ import csv
 import json
 
 import pytest
+from flask import render_template_string
 from playwright.sync_api import expect
 
 from tests.support.approvals import AWKWARD, transfer_tool, waiting
@@ -124,3 +125,21 @@ def test_inbox_keeps_a_half_typed_reason_while_calls_come_and_go(make_site, prov
     assert "No receipt" in calls_of(site.api().wait(chat_id, "idle"))[0]["result"]["error"]
     page.get_by_role("button", name="Approve all 2").click()
     expect(page.get_by_text("Nothing to decide")).to_be_visible()
+
+
+def test_requester_edits_without_leaving_the_side_panel(make_site, provider, visit):
+    site = make_site(*TOOLS)
+    host_page = "<!doctype html><title>Shop</title>{{ envoy_panel(toolset='test') }}"
+    site.app.add_url_rule("/shop", "shop", lambda: render_template_string(host_page))
+    provider.script(Reply(calls=[("refund", {"amount": 90})]))
+    page = visit(site, "/../shop")
+    page.locator(".launcher").click()
+    panel = page.frame_locator("iframe")
+    say(panel, "Refund $90")
+    panel.get_by_role("link", name="Edit").click()
+    panel.get_by_label("amount").press("Escape")
+    panel.get_by_role("link", name="Edit").click()
+    panel.get_by_label("amount").fill("40")
+    panel.get_by_label("amount").press("Enter")
+    expect(panel.locator(".call > summary .call-status")).to_have_text("ok")
+    expect(panel.locator(".call dl").last).to_have_text("refunded 40")

@@ -10,6 +10,7 @@ from referencing.jsonschema import DRAFT202012
 from envoy_flask.tools.masking import Schema
 
 _COMBINERS = ("allOf", "anyOf", "oneOf")
+_FEW: dict[str, list[Any]] = {"boolean": [True, False], "null": [None]}
 
 
 class Shape:
@@ -75,5 +76,5 @@ def _listed_in(schema: Schema) -> list[Any]:
         return [schema["const"]]
     if "enum" in schema:
         return list(schema["enum"])
-    types, few = _types_of(schema), {"boolean": [True, False], "null": [None]}
-    return [value for name in types for value in few[name]] if few.keys() >= set(types) else []
+    types = _types_of(schema)
+    return [value for name in types for value in _FEW[name]] if _FEW.keys() >= set(types) else []

@@ -64,3 +64,6 @@ dialog.addEventListener("close", () => {
   // The Edit link, to which the browser returns the focus, is gone once the call is decided.
   if (!card.contains(document.activeElement)) card.querySelector("summary").focus();
 });
+
+// Escape closes this dialog, and not the side panel around it.
+dialog.addEventListener("keydown", (event) => event.stopPropagation());
