@@ -181,9 +181,10 @@ class Panel extends HTMLElement {
     if (matchMedia("(pointer: fine)").matches) box.focus();
   }
 
-  #closeOnEscape({ key, isComposing, target }) {
-    const hasMenu = target.ownerDocument !== document && target.closest?.(".menu[open]");
-    if (key === "Escape" && !isComposing && !hasMenu) this.close();
+  #closeOnEscape({ key, isComposing }) {
+    if (key !== "Escape" || isComposing) return;
+    const inner = this.#frame.contentDocument?.querySelector(".menu[open], dialog[open]");
+    if (!inner) this.close();
   }
 
   /** Noted first, so that a host which reloads on the event is not told again. */

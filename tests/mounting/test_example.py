@@ -1,0 +1,95 @@
+"""The side panel, in the example host and a real browser."""
+
+from playwright.sync_api import expect
+
+from tests.support.browser import PHONE, assert_accessible
+from tests.support.chat_page import badges, expect_state, say
+
+
+def open_panel(page, path=None):
+    if path:
+        page.get_by_role("link", name=path).click()
+    page.get_by_role("button", name="Assistant").click()
+    return page.frame_locator("envoy-panel iframe")
+
+
+def test_refund_is_approved_in_the_panel_after_navigating_and_the_page_refreshes(orderdesk, page):
+    orderdesk.sign_in(page)
+    panel = open_panel(page, "1042")
+    expect(page.get_by_role("dialog")).to_contain_text("Order 1042 of Customer 12")
+    expect(panel.get_by_role("textbox", name="Message")).to_be_focused()
+    say(panel, "Refund $90")
+    expect(badges(panel)).to_have_text("pending")
+    expect(panel.locator(".from-user")).to_contain_text("Order 1042 of Customer 12")
+    panel.get_by_role("textbox", name="Message").fill("half a thought")
+    assert_accessible(page)
+
+    page.get_by_role("link", name="All orders").click()
+    expect(page.get_by_role("heading", name="Orders of North")).to_be_visible()
+    expect(panel.get_by_role("textbox", name="Message")).to_have_value("half a thought")
+    panel.get_by_role("button", name="Approve").click()
+    expect(badges(panel)).to_have_text("ok")
+    expect(page.get_by_role("row", name="1042")).to_contain_text("partly refunded")
+
+    expect_state(panel, "idle")
+    panel.get_by_role("textbox", name="Message").press("Escape")
+    expect(page.get_by_role("button", name="Assistant")).to_be_focused()
+    page.reload()
+    expect(page.get_by_role("button", name="Assistant")).to_be_visible()
+    page.get_by_role("button", name="Assistant").press("Enter")
+    expect(badges(panel)).to_have_text("ok")
+    page.get_by_role("button", name="New chat").click()
+    expect(panel.get_by_role("heading", name="What can I help with?")).to_be_visible()
+
+
+def test_call_is_declined_and_the_next_edited_on_a_phone(orderdesk, new_page):
+    page = orderdesk.sign_in(new_page(viewport=PHONE, color_scheme="dark"))
+    panel = open_panel(page, "1042")
+    assert page.get_by_role("dialog").bounding_box() == {"x": 0, "y": 0, **PHONE}
+    say(panel, "Refund $90")
+    panel.get_by_role("button", name="Decline", exact=True).click()
+    expect(badges(panel)).to_have_text("declined")
+    expect_state(panel, "idle")
+
+    say(panel, "Refund $80")
+    expect(badges(panel)).to_have_text(["declined", "pending"])
+    panel.get_by_role("link", name="Edit").click()
+    panel.get_by_label("Amount").press("Escape")
+    panel.get_by_role("link", name="Edit").click()
+    panel.get_by_label("Amount").fill("40")
+    panel.get_by_role("dialog").get_by_role("button", name="Approve").click()
+    expect(badges(panel)).to_have_text(["declined", "ok"])
+    page.get_by_role("button", name="Close").click()
+    expect(page.locator("#refunded")).to_have_text("$40.00")
+
+
+def test_host_that_reloads_on_the_event_hears_of_each_call_once(orderdesk, page):
+    orderdesk.sign_in(page)
+    heard = []
+    page.expose_function("hear", lambda detail: heard.append(detail))
+    page.add_init_script(
+        """if (window === top) document.addEventListener("envoy:call-settled", (event) => {
+          event.stopImmediatePropagation();
+          hear(event.detail).then(() => location.reload());
+        })"""
+    )
+    panel = open_panel(page, "1042")
+    with page.expect_event("load"):
+        say(panel, "Look this up")
+    expect(badges(panel)).to_have_text("ok")
+    expect_state(panel, "idle")
+    assert [(detail["tool"], detail["status"]) for detail in heard] == [("find_order", "ok")]
+
+
+def test_page_is_not_shared_once_unticked_and_another_tenants_order_is_not_found(orderdesk, page):
+    panel = open_panel(orderdesk.sign_in(page, "south-agent"), "2041")
+    page.get_by_label("Share context").uncheck()
+    page.reload()
+    say(panel, "Look up order 1042")
+    expect(badges(panel)).to_have_text("failed")
+    expect(panel.locator(".from-user")).not_to_contain_text("2041")
+
+
+def test_hosts_migrations_match_its_models_and_ignore_envoys_tables(orderdesk):
+    result = orderdesk.app.test_cli_runner().invoke(args=["db", "check"])
+    assert result.exit_code == 0, result.output
