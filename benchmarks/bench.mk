@@ -1,0 +1,14 @@
+.PHONY: bench
+
+CHAINLIT := .venv-chainlit
+
+# See docs/performance.md. For example: make bench ARGS="reach --repeats 1"
+bench: $(DEV)/.installed $(CHAINLIT)/.installed
+	$(DEV)/bin/python -m benchmarks.speed $(ARGS)
+
+# Chainlit's current release, with the same Anthropic SDK as Envoy.
+$(CHAINLIT)/.installed: $(DEV)/bin/uv constraints.txt
+	@$(DEV)/bin/uv venv --quiet --allow-existing --python $(DEV)/bin/python $(CHAINLIT)
+	@grep '^anthropic==' constraints.txt | $(DEV)/bin/uv pip install --quiet --compile-bytecode \
+		--python $(CHAINLIT)/bin/python --upgrade chainlit --requirements -
+	@touch $@
