@@ -49,6 +49,7 @@ def test_stop_declines_waiting_calls_and_lets_a_running_one_finish(make_site, pr
     chat = stop(api, chat_id)
     assert [call["status"] for call in calls_of(chat)] == ["running", "declined"]
     assert api.decide(calls_of(chat)[1]["id"]).status_code == 409
+    until(lambda: desk.context.cancelled)
     desk.release.set()
     slow, _ = calls_of(api.wait(chat_id, "idle"))
     assert (slow["status"], slow["result"]) == ("ok", {"cancelled": True})

@@ -10,6 +10,7 @@ from tests.support.provider_server import Reply
 class Desk:
     def __init__(self):
         self.runs = []
+        self.context = None
         self.entered = threading.Event()
         self.release = threading.Event()
 
@@ -36,6 +37,7 @@ class Desk:
         def slow(ctx: ToolContext) -> dict:
             """Run until released."""
             self.runs.append(("slow", ctx.call_id))
+            self.context = ctx
             ctx.progress("Halfway")
             self.entered.set()
             self.release.wait(60)
