@@ -40,10 +40,12 @@ def render_welcome(new: chats.NewChat, **values: object) -> str:
 
 def start_chat(new: chats.NewChat, origin: chats.Origin) -> str:
     """Create a chat and send the form's message. Both happen, or neither."""
-    context = page_context.received()
+    text, files, context = typed_text(), uploaded(), page_context.received()
+    # Refusals are not rationed, so a visitor's must not make and delete a chat each.
+    sending.check_message(runtime(), person(), text, files, context)
     chat = chats.create(runtime(), person(), new, origin)
     try:
-        sending.send(runtime(), person(), chat.id, typed_text(), uploaded(), context)
+        sending.send(runtime(), person(), chat.id, text, files, context)
     except Refusal:
         chats.delete(runtime(), person(), chat.id)
         raise

@@ -31,11 +31,7 @@ def send(
 ) -> Message:
     chat = _usable_chat(rt, person, chat_id)
     text = text.replace("\r\n", "\n")
-    if person.is_visitor:
-        visitors.check_message(rt.settings, text, files)
-    chats.check_length(rt.settings, "The message is", text + context)
-    if not text.strip() and not files:
-        raise BadInput("Write a message first.", field="text")
+    check_message(rt, person, text, files, context)
     model = chats.model_for(rt, chat.owner, chat.model, chat.toolset).model
     files = attachments.accept(files, model, rt.settings)
 
@@ -54,6 +50,17 @@ def send(
         change.chat.title = change.chat.title or _title_from(text.strip() or files[0].name)
         advancing.add_step(change, turn, 1)
     return message
+
+
+def check_message(
+    rt: "Runtime", person: Person, text: str, files: Sequence[Blob], context: str
+) -> None:
+    """Refuse a message that none of this person's chats would take."""
+    if person.is_visitor:
+        visitors.check_message(rt.settings, text, files)
+    chats.check_length(rt.settings, "The message is", text + context)
+    if not text.strip() and not files:
+        raise BadInput("Write a message first.", field="text")
 
 
 def retry(rt: "Runtime", person: Person, chat_id: str) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field
 from sqlalchemy import update
 
-from envoy_flask import Ask, NotFound, ToolContext, ToolError, Toolset, tool
+from envoy_flask import Ask, NotFound, Tool, ToolContext, ToolError, Toolset, tool
 
 from .models import Order, db
 
@@ -58,5 +58,5 @@ def _order(ctx: ToolContext, order_id: int) -> Order:
     return order
 
 
-TOOLS = [find_order, refund_order, returns_policy]
+TOOLS: list[Tool] = [find_order, refund_order, returns_policy]
 TOOLSET = Toolset("desk", description="You help a support agent with orders.", tools=TOOLS)

@@ -128,7 +128,9 @@ def test_one_envoy_serves_two_apps_with_their_own_options(make_host):
     assert second.test_client().get("/one/").text == "The host's own 404"
     for app, model in [(first, "anthropic:claude-other"), (second, MODEL)]:
         with app.app_context():
-            events = (chat := envoy.start_chat(ADMIN)).send("Hello") or chat.events(30)
+            chat = envoy.start_chat(ADMIN)
+            chat.send("Hello")
+            events = chat.events(timeout=30)
             assert {event.model for event in events if event.type == "step_start"} == {model}
 
 
