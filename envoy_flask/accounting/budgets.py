@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, bindparam, func, select
 from sqlalchemy.orm import Session
 
 from envoy_flask.accounting import prices
@@ -19,6 +19,11 @@ from envoy_flask.models.usage import VISITORS, DailyUsage, spender_of
 from envoy_flask.providers import Usage
 
 HOUR = timedelta(hours=1)
+
+_BUDGETS = select(Budget).where(
+    Budget.owner == bindparam("owner"),
+    Budget.subject.in_((WHOLE_OWNER, EACH_USER, bindparam("spender"))),
+)
 
 
 @dataclass(frozen=True)
@@ -72,8 +77,7 @@ def _check_cap(
 
 def _purses(session: Session, chat: Chat) -> list[_Purse]:
     spender = VISITORS if chat.user_id is None else spender_of(chat.user_id)
-    subjects = Budget.subject.in_((WHOLE_OWNER, EACH_USER, spender))
-    found = session.scalars(select(Budget).where(Budget.owner == chat.owner, subjects))
+    found = session.scalars(_BUDGETS, {"owner": chat.owner, "spender": spender})
     budgets = {budget.subject: budget for budget in found}
     if not budgets and chat.user_id is not None:
         return []

@@ -1,8 +1,9 @@
 """Charging a step: to its message, and to the day's totals that budgets and the overview read."""
 
 from dataclasses import astuple
+from functools import cache
 
-from sqlalchemy import select, update
+from sqlalchemy import Insert, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
@@ -39,19 +40,26 @@ def record(
         "unpriced_tokens": tokens if cost is None else 0,
         "cost": cost or 0.0,
     }
-    dialect = postgresql if session.get_bind().dialect.name == "postgresql" else sqlite
-    first_of_day = dialect.insert(DailyUsage).values(
-        owner=chat.owner,
-        day=utc_now().date(),
-        spender=VISITORS if chat.user_id is None else spender_of(chat.user_id),
-        assistant=(chat.assistant or "") if chat.user_id is None else "",
-        model=model_id,
-        user_name="Visitors" if chat.user_id is None else chat.user_name,
-        **amounts,
-    )
-    sums = {name: getattr(DailyUsage, name) + amount for name, amount in amounts.items()}
-    key = DailyUsage.__table__.primary_key
-    session.execute(first_of_day.on_conflict_do_update(index_elements=list(key), set_=sums))
+    row = {
+        "owner": chat.owner,
+        "day": utc_now().date(),
+        "spender": VISITORS if chat.user_id is None else spender_of(chat.user_id),
+        "assistant": (chat.assistant or "") if chat.user_id is None else "",
+        "model": model_id,
+        "user_name": "Visitors" if chat.user_id is None else chat.user_name,
+    }
+    connection = session.connection()
+    connection.execute(_adding_up(connection.dialect.name, *amounts), row | amounts)
+
+
+@cache
+def _adding_up(dialect: str, *amounts: str) -> Insert:
+    """Inserts the day's first row, or adds to it. Building it costs more than running it."""
+    first = (postgresql if dialect == "postgresql" else sqlite).insert(DailyUsage)
+    sums = {name: getattr(DailyUsage, name) + first.excluded[name] for name in amounts}
+    key = list(DailyUsage.__table__.primary_key)
+    upsert: Insert = first.on_conflict_do_update(index_elements=key, set_=sums)
+    return upsert
 
 
 def _charge_message(message: Message, usage: Usage, cost: float | None, estimated: bool) -> None:

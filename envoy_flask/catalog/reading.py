@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from envoy_flask.catalog.toolbox import Toolbox, Toolsets, gate_rule
@@ -25,6 +25,14 @@ if TYPE_CHECKING:
     from envoy_flask.runtime import Runtime
 
 _NOT_PUBLIC = "This assistant is not open to visitors."
+
+# These run several times a step, and building one costs more than running it.
+_SWITCHES = select(PluginSwitch)
+_CHOICES = select(NameChoice.name, NameChoice.plugin)
+_TOOLSETS = select(SavedToolset).where(SavedToolset.owner == bindparam("owner"))
+_RULES = select(ToolRule.tool, ToolRule.consent, ToolRule.roles, ToolRule.approver).where(
+    ToolRule.owner == bindparam("owner")
+)
 
 
 @dataclass(frozen=True)
@@ -52,11 +60,10 @@ class Catalog:
 
     def toolbox(self, owner: str, key: str | None) -> Toolbox:
         """An unknown, deleted or cyclic toolset has no tools."""
-        columns = select(ToolRule.tool, ToolRule.consent, ToolRule.roles, ToolRule.approver)
         with self._rt.store.read() as session:
             disabled, choices = _disabled(session, owner), _choices(session)
             own = _own_toolsets(session, owner)
-            rows = session.execute(columns.where(ToolRule.owner == owner))
+            rows = session.connection().execute(_RULES, {"owner": owner})
             rules = {row.tool: gate_rule(row.consent, row.roles, row.approver) for row in rows}
         registry = self._rt.registry
         if key is not None:
@@ -185,16 +192,16 @@ class Catalog:
 
 
 def _disabled(session: Session, owner: str | None) -> frozenset[str]:
-    switches = session.scalars(select(PluginSwitch))
+    switches = session.scalars(_SWITCHES)
     return frozenset(switch.plugin for switch in switches if not switch.is_on_for(owner))
 
 
 def _choices(session: Session) -> dict[str, str]:
-    return {choice.name: choice.plugin for choice in session.scalars(select(NameChoice))}
+    return {row.name: row.plugin for row in session.connection().execute(_CHOICES)}
 
 
 def _own_toolsets(session: Session, owner: str) -> dict[str, SavedToolset]:
-    rows = session.scalars(select(SavedToolset).where(SavedToolset.owner == owner))
+    rows = session.scalars(_TOOLSETS, {"owner": owner})
     return {row.key: row for row in rows}
 
 

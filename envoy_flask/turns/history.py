@@ -2,7 +2,7 @@
 
 import json
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session, lazyload, undefer
 
 from envoy_flask.models.attachment import Attachment
@@ -10,25 +10,39 @@ from envoy_flask.models.call import Call
 from envoy_flask.models.chat import Message
 from envoy_flask.providers import messages as neutral
 
+_CALLS = (
+    select(Call)
+    .where(Call.chat_id == bindparam("chat"))
+    .order_by(Call.position)
+    .options(lazyload(Call.decisions))
+)
+_FILES = (
+    select(Attachment)
+    .where(Attachment.chat_id == bindparam("chat"))
+    .order_by(Attachment.position)
+    .options(undefer(Attachment.data))
+)
+_EARLIER = (
+    select(Message.id, Message.role, Message.text, Message.context, Message.model, Message.opaque)
+    .where(Message.chat_id == bindparam("chat"), Message.id < bindparam("step"))
+    .order_by(Message.id)
+)
+
 
 def history_before(session: Session, step: Message) -> tuple[neutral.Message, ...]:
     """Every call in it has its result, as a step starts only when all earlier ones have settled."""
+    place = {"chat": step.chat_id, "step": step.id}
     calls: dict[int, list[Call]] = {}
-    of_chat = select(Call).where(Call.chat_id == step.chat_id).order_by(Call.position)
-    for call in session.scalars(of_chat.options(lazyload(Call.decisions))):
+    for call in session.scalars(_CALLS, place):
         calls.setdefault(call.message_id, []).append(call)
 
     files: dict[int | str | None, list[neutral.Blob]] = {}
-    stored = select(Attachment).where(Attachment.chat_id == step.chat_id)
-    for file in session.scalars(stored.order_by("position").options(undefer(Attachment.data))):
+    for file in session.scalars(_FILES, place):
         blob = neutral.Blob(file.name, file.media_type, file.data)
         files.setdefault(file.call_id or file.message_id, []).append(blob)
 
-    earlier = select(
-        Message.id, Message.role, Message.text, Message.context, Message.model, Message.opaque
-    ).where(Message.chat_id == step.chat_id, Message.id < step.id)
     history: list[neutral.Message] = []
-    for row in session.execute(earlier.order_by(Message.id)):
+    for row in session.connection().execute(_EARLIER, place):
         if row.role == "user":
             context = f"[The page that the user is on says: {row.context}]" if row.context else ""
             text = "\n\n".join(filter(None, [context, row.text]))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import update
+from sqlalchemy import bindparam, update
 
 from envoy_flask.accounting import budgets, usage
 from envoy_flask.errors import LimitReached, Missing, Refusal, SetupError
@@ -41,6 +41,9 @@ log = logging.getLogger(__name__)
 
 _LONGEST_WAIT_SECONDS = 60
 _SHRINK = 0.6
+_WHILE_HELD = update(Message).where(
+    Message.id == bindparam("of"), Message.lease_token == bindparam("by")
+)
 
 
 def run_step(rt: "Runtime", job: Job) -> None:
@@ -150,12 +153,10 @@ class _Step:
         """Check the caps, and note what is about to be spent where other steps will see it."""
         if not self.free:
             usage.warm_up()
-        ours = update(Message).where(
-            Message.id == self.message.id, Message.lease_token == self.lease.token
-        )
+        estimate = {"of": self.message.id, "by": self.lease.token, "input_estimate": tokens}
         with self.rt.store.write() as session:
             budgets.check_step(session, self.chat, model_id, self.free)
-            if not session.scalar(ours.values(input_estimate=tokens).returning(Message.id)):
+            if not session.connection().execute(_WHILE_HELD, estimate).rowcount:
                 raise Superseded
         self.draft.input_estimate = tokens
 
