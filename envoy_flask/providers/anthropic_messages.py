@@ -3,12 +3,13 @@
 import hashlib
 import importlib
 import json
-import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import httpx2
 
 from envoy_flask.providers.anthropic_reply import MessagesReader
+from envoy_flask.providers.anthropic_thinking import always_thinks, thinking
 from envoy_flask.providers.history import encoded
 from envoy_flask.providers.messages import (
     AssistantMessage,
@@ -25,9 +26,7 @@ from envoy_flask.providers.wire import Json, WireProvider, tool_choice
 _API_VERSION = "2026-10-21"
 _MAX_OUTPUT = 16_384
 _CACHED = {"type": "ephemeral"}
-# Models before adaptive thinking take a budget of tokens in place of an effort.
-_BUDGETED = re.compile(r"claude-(3|\w+-4(-[015])?(-\d{8})?$)")
-_BUDGETS = {"minimal": 1024, "low": 2048, "medium": 6000, "high": 12_000}
+_SDK_HEADERS_KEPT = {"accept", "user-agent"}
 
 
 class AnthropicMessages(WireProvider):
@@ -53,14 +52,14 @@ class AnthropicMessages(WireProvider):
             max_retries=0,
             open_telemetry=False,
         )
-        # The SDK adds ANTHROPIC_CUSTOM_HEADERS, which may be meant for another address.
-        sdk._custom_headers = {}
+        # Its defaults include ANTHROPIC_CUSTOM_HEADERS, which may be meant for another address.
+        unwanted = {"authorization", *map(str.lower, sdk.default_headers)} - _SDK_HEADERS_KEPT
         try:
             response = sdk.post(
                 self.path,
                 cast_to=httpx2.Response,
                 content=body,
-                options={"headers": {"authorization": anthropic.omit, **headers}},
+                options={"headers": {**dict.fromkeys(unwanted, anthropic.omit), **headers}},
                 stream=True,
             )
             yield from response.iter_bytes()
@@ -75,7 +74,8 @@ class AnthropicMessages(WireProvider):
         ]
         if request.options.web_search and all(tool["name"] != "web_search" for tool in tools):
             tools.append({"type": "web_search_20250305", "name": "web_search"})
-        transcript = _Transcript(request.system, tools)
+        system = _system(request)
+        transcript = _Transcript(system, tools)
         transcript.write(request.messages)
         body: Json = {
             "model": request.model,
@@ -84,15 +84,19 @@ class AnthropicMessages(WireProvider):
             "messages": transcript.messages,
             "cache_control": _CACHED,
         }
-        if request.system.strip():
+        if system.strip():
             # A second mark, so that chats with the same tools and prompt share that much.
-            body["system"] = [{"type": "text", "text": request.system, "cache_control": _CACHED}]
+            body["system"] = [{"type": "text", "text": system, "cache_control": _CACHED}]
         if tools:
             body["tools"] = tools
-        if choice := tool_choice(request):
+        choice = tool_choice(request)
+        forced = choice not in {None, "none"} and not always_thinks(request.model)
+        if choice and (forced or choice == "none"):
             general = {"required": {"type": "any"}, "none": {"type": "none"}}
             body["tool_choice"] = general.get(choice, {"type": "tool", "name": choice})
-        body |= _thinking(request, body["max_tokens"], forced=choice not in {None, "none"})
+        body |= thinking(
+            request.model, request.options.reasoning_effort, body["max_tokens"], forced=forced
+        )
         return body, MessagesReader(request, transcript.fingerprint)
 
 
@@ -148,20 +152,13 @@ class _Transcript:
             self._hash.update(json.dumps([role, block], sort_keys=True).encode())
 
 
-def _thinking(request: Request, max_tokens: int, *, forced: bool) -> Json:
-    effort = request.options.reasoning_effort
-    if not effort:
-        return {}
-    if effort == "none":
-        return {"thinking": {"type": "disabled"}}
-    if not _BUDGETED.match(request.model):
-        config = {"output_config": {"effort": "low" if effort == "minimal" else effort}}
-        thinking = {"thinking": {"type": "adaptive", "display": "summarized"}}
-        return config if forced else config | thinking
-    budget = min(_BUDGETS.get(effort, max_tokens), max_tokens * 3 // 4)
-    if forced or budget < _BUDGETS["minimal"]:
-        return {}
-    return {"thinking": {"type": "enabled", "budget_tokens": budget}}
+def _system(request: Request) -> str:
+    """A model that refuses a forced call is asked in words, on every step to keep the prefix."""
+    choice = tool_choice(replace(request, first_step=True))
+    if choice in {None, "none"} or not always_thinks(request.model):
+        return request.system
+    which = "a tool" if choice == "required" else f"the tool {choice}"
+    return f"{request.system}\n\nAfter each message from the user, begin by calling {which}."
 
 
 def _text(text: str) -> Json:

@@ -4,7 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from envoy_flask.providers.chat_reply import ChatReader
 from envoy_flask.providers.history import data_url
-from envoy_flask.providers.messages import AssistantMessage, Blob, Message, Request, UserMessage
+from envoy_flask.providers.messages import (
+    AssistantMessage,
+    Blob,
+    Message,
+    Request,
+    ToolSpec,
+    UserMessage,
+)
 from envoy_flask.providers.schemas import portable
 from envoy_flask.providers.wire import Json, WireProvider, takes_temperature, tool_choice
 
@@ -26,27 +33,27 @@ class ChatCompletions(WireProvider):
         if not preset.reports_usage_unasked:
             body["stream_options"] = {"include_usage": True}
         if request.tools:
-            body["tools"] = [
-                {
-                    "type": "function",
-                    "function": {
-                        "name": tool.name,
-                        "description": tool.description,
-                        "parameters": portable(tool.schema, plain=preset.plain_schemas),
-                    },
-                }
-                for tool in request.tools
-            ]
+            body["tools"] = [self._tool(tool) for tool in request.tools]
         if choice := tool_choice(request):
             named = {"type": "function", "function": {"name": choice}}
             body["tool_choice"] = choice if choice in {"required", "none"} else named
         if options.max_output:
             body[preset.output_limit_field] = options.max_output
-        if options.reasoning_effort:
+        if preset.thinks_unless_disabled and choice not in {None, "none"}:
+            body["thinking"] = {"type": "disabled"}
+        elif options.reasoning_effort:
             body["reasoning_effort"] = options.reasoning_effort
         if takes_temperature(request):
             body["temperature"] = options.temperature
         return body, ChatReader(request, preset.reasoning_fields)
+
+    def _tool(self, tool: ToolSpec) -> Json:
+        function: Json = {"name": tool.name, "description": tool.description}
+        schema = portable(tool.schema, plain=self.preset.plain_schemas)
+        # Gemini has refused an object without properties, and takes a function without a schema.
+        if schema["properties"] or not self.preset.plain_schemas:
+            function["parameters"] = schema
+        return {"type": "function", "function": function}
 
     def _messages(self, history: Sequence[Message]) -> list[Json]:
         """Many chat templates insist that roles alternate, so neighbours of one role are joined."""
@@ -79,6 +86,8 @@ class ChatCompletions(WireProvider):
         if thinking := message.pop("thinking", None):
             thought = {"type": "thinking", "thinking": _parts(thinking)}
             message["content"] = [thought, *_parts(step.text)]
+        if self.preset.demands_reasoning:
+            message.setdefault("reasoning_content", "")
         if not step.exchanges:
             return message
         calls: list[Json] = [
@@ -94,8 +103,6 @@ class ChatCompletions(WireProvider):
                 call["extra_content"] = extra
         if self.preset.demands_signatures:
             calls[0].setdefault("extra_content", _UNSIGNED)
-        if self.preset.demands_reasoning:
-            message.setdefault("reasoning_content", "")
         return {**message, "content": message["content"] or None, "tool_calls": calls}
 
 

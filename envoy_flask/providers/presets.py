@@ -29,6 +29,8 @@ class Preset:
     reasoning_fields: tuple[str, ...] = ("reasoning_content", "reasoning_details")
     """The fields in which it takes its own reasoning back."""
     demands_reasoning: bool = False
+    thinks_unless_disabled: bool = False
+    """And refuses a forced call while it thinks."""
     demands_signatures: bool = False
     demands_reply_to_results: bool = False
     plain_schemas: bool = False
@@ -82,7 +84,13 @@ PRESETS = {
             context_window=128_000,
             output_limit_field="max_completion_tokens",
         ),
-        Preset("deepseek", "DeepSeek", "https://api.deepseek.com", demands_reasoning=True),
+        Preset(
+            "deepseek",
+            "DeepSeek",
+            "https://api.deepseek.com",
+            demands_reasoning=True,
+            thinks_unless_disabled=True,
+        ),
         Preset(
             "gemini",
             "Gemini",

@@ -1,5 +1,6 @@
 """OpenAI's Responses protocol: writing the request. Nothing is stored with the provider."""
 
+import re
 from collections.abc import Iterator
 
 from envoy_flask.providers.history import data_url
@@ -7,6 +8,9 @@ from envoy_flask.providers.messages import AssistantMessage, Blob, Message, Requ
 from envoy_flask.providers.responses_reply import ResponsesReader
 from envoy_flask.providers.schemas import portable
 from envoy_flask.providers.wire import Json, WireProvider, takes_temperature, tool_choice
+
+# These answer 400 when they are asked for reasoning that they do not have.
+_NOT_REASONING = re.compile(r"(ft:)?(gpt-[34]|chatgpt-|gpt-5-chat)")
 
 
 class Responses(WireProvider):
@@ -19,8 +23,9 @@ class Responses(WireProvider):
             "input": [item for message in request.messages for item in _items(message)],
             "stream": True,
             "store": False,
-            "include": ["reasoning.encrypted_content"],
         }
+        if not _NOT_REASONING.match(request.model):
+            body["include"] = ["reasoning.encrypted_content"]
         if request.system.strip():
             body["instructions"] = request.system
         tools: list[Json] = [

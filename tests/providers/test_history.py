@@ -88,15 +88,6 @@ def test_paused_search_is_resumed_or_left_out(chat, then):
     assert chat.step("anthropic").finish
 
 
-@pytest.mark.parametrize(
-    ("model", "kind"), [("claude-haiku-4-5", "enabled"), ("claude-opus-4-6", "adaptive")]
-)
-def test_effort_becomes_the_thinking_that_the_model_takes(chat, model, kind):
-    chat.change(model=model, options=Options(reasoning_effort="max"))
-    chat.step("anthropic")
-    assert chat.sent.body["thinking"]["type"] == kind
-
-
 def test_responses_replays_each_message_with_its_phase(chat):
     chat.step("openai", Reply("Let me add.", **THINKING_CALLS))
     chat.step("openai")

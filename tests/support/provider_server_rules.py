@@ -18,6 +18,8 @@ MESSAGES_FIELDS = {
     *("model", "max_tokens", "messages", "system", "stream", "tools", "tool_choice", "thinking"),
     *("output_config", "cache_control", "metadata", "stop_sequences", "service_tier"),
 }
+ALWAYS_THINKING = {"claude-sonnet-5-5", "claude-opus-5-5", "claude-fable-5-1"}
+NOT_REASONING = {"gpt-4o", "gpt-4.1-mini", "gpt-5-chat-latest"}
 _valid_schemas = set()
 
 
@@ -94,6 +96,11 @@ def _check_messages(request):
     thinking = body.get("thinking", {"type": "disabled"})
     forced = body.get("tool_choice", {}).get("type") in {"any", "tool"}
     need(not forced or thinking["type"] == "disabled", "thinking with a forced tool_choice")
+    if body["model"] in ALWAYS_THINKING:
+        need(not forced, "tool_choice of type tool or any is not supported for this model")
+        need("thinking" not in body or thinking["type"] == "adaptive", "only adaptive thinking")
+    if body["model"].endswith("-4-6"):
+        need(body.get("output_config") != {"effort": "xhigh"}, "xhigh is not supported")
     if thinking["type"] == "enabled":
         need(1024 <= thinking["budget_tokens"] < body["max_tokens"], "bad budget_tokens")
     for tool in body.get("tools", []):
@@ -152,7 +159,12 @@ def _check_chat(request):
     body, flavour = request.body, request.path.split("/")[1]
     need("x-api-key" not in request.headers, "another provider's header")
     need(flavour != "mistral" or "stream_options" not in body, "Extra inputs are not permitted")
+    if flavour == "deepseek" and body.get("tool_choice", "none") != "none":
+        need(body.get("thinking") == {"type": "disabled"}, "thinking with this tool_choice")
     for tool in (tool["function"] for tool in body.get("tools", [])):
+        if "parameters" not in tool:
+            continue
+        need(flavour != "gemini" or tool["parameters"]["properties"], "properties is empty")
         _check_tool(tool["name"], tool["parameters"])
         _check_arrays(tool["name"], tool["parameters"])
         need(flavour != "gemini" or "$ref" not in json.dumps(tool), 'Unknown name "$ref"')
@@ -170,7 +182,7 @@ def _check_chat(request):
             need(role != previous, "roles must alternate")
         need((flavour, previous, role) != ("mistral", "tool", "user"), "'user' after role 'tool'")
         need(flavour != "groq" or "reasoning_content" not in message, "reasoning_content")
-        if calls and flavour == "deepseek":
+        if role == "assistant" and flavour == "deepseek":
             need("reasoning_content" in message, "reasoning_content must be passed back")
         if calls and flavour == "gemini":
             need("extra_content" in calls[0], "Function call is missing a thought_signature")
@@ -188,6 +200,7 @@ def _check_responses(request):
     body, items = request.body, request.body["input"]
     need("x-api-key" not in request.headers, "another provider's header")
     need(body.get("store") is False, "store must be false")
+    need(body["model"] not in NOT_REASONING or "include" not in body, "no encrypted content")
     for tool in body.get("tools", []):
         if tool["type"] == "function":
             need(tool.get("strict") is False, "strict defaults to true, which this schema is not")
