@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from envoy_flask.providers.images import longest_side
 from envoy_flask.providers.messages import Blob, Options, Request, StreamEvent, Usage
 
 FailureKind = Literal[
@@ -93,11 +94,8 @@ class Model:
             return "cannot read images"
         if self.max_image_bytes and len(file.data) > self.max_image_bytes:
             return f"takes images of up to {self.max_image_bytes:,} bytes"
-        # It is screenshots of whole pages that get this tall, and they are PNGs.
-        if self.max_image_side and file.data[12:16] == b"IHDR":
-            sides = (int.from_bytes(file.data[start : start + 4]) for start in (16, 20))
-            if max(sides) > self.max_image_side:
-                return f"takes images of up to {self.max_image_side:,} pixels a side"
+        if self.max_image_side and longest_side(file.data) > self.max_image_side:
+            return f"takes images of up to {self.max_image_side:,} pixels a side"
         return None
 
 

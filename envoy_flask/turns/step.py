@@ -24,6 +24,7 @@ from envoy_flask.providers.messages import (
     TextDelta,
     Usage,
 )
+from envoy_flask.providers.refused_files import without_suspects
 from envoy_flask.providers.window import Fitted, estimate_tokens, fit
 from envoy_flask.tools.faults import log_fault
 from envoy_flask.turns import advancing, intake
@@ -129,15 +130,20 @@ class _Step:
             max_reply_seconds=rt.settings.max_reply_seconds,
         )
         fitted = fit(whole, choice.model.context_window)
-        retries = 0
+        retries = refused = 0
         while not self.lease.cancel.is_set() and not rt.runner.draining:
-            self.notice = _left_out(fitted)
+            self.notice = _left_out(fitted, refused)
             self._reserve(choice.id, 0 if self.free else estimate_tokens(fitted.request))
             try:
                 return self._stream(choice.provider, fitted.request)
             except ProviderError as error:
                 self._note_cost_of(error)
-                if error.kind == "context_too_long":
+                spared, suspects = without_suspects(fitted.request, error)
+                if suspects:
+                    whole, fitted = spared, replace(fitted, request=spared)
+                    refused += suspects
+                    self._start_over(None)
+                elif error.kind == "context_too_long":
                     # The window is unknown or the estimate was low: believe the provider.
                     size = estimate_tokens(fitted.request)
                     fitted = fit(whole, int(size * _SHRINK))
@@ -284,7 +290,7 @@ class _Step:
         insist(self.rt, self.chat.id, while_held)
 
 
-def _left_out(fitted: Fitted) -> str | None:
+def _left_out(fitted: Fitted, refused_files: int) -> str | None:
     def count(number: int, noun: str) -> str:
         return f"{number} {noun}{' was' if number == 1 else 's were'}"
 
@@ -293,4 +299,9 @@ def _left_out(fitted: Fitted) -> str | None:
         changes.append(f"{count(fitted.shortened, 'old tool result')} shortened")
     if fitted.dropped_turns:
         changes.append(f"{count(fitted.dropped_turns, 'early turn')} left out")
-    return f"To fit the model's window, {' and '.join(changes)}." if changes else None
+    notes = [f"To fit the model's window, {' and '.join(changes)}."] if changes else []
+    if refused_files:
+        notes.append(
+            f"The provider refused an image or a PDF, so {count(refused_files, 'file')} left out."
+        )
+    return " ".join(notes) or None
