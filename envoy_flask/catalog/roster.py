@@ -86,7 +86,7 @@ class Roster:
         faults = [
             provider.fault.message for provider in sources.providers.values() if provider.fault
         ]
-        return [*self._unknown_providers(sources), *faults]
+        return [*self._unknown_providers(sources), *self._hidden_providers(sources), *faults]
 
     def check(self) -> None:
         """Raise `SetupError` if ENVOY_MODELS names a provider that does not exist."""
@@ -102,6 +102,16 @@ class Roster:
     def plugin_keys(self) -> set[str]:
         """Of every plugin's providers, whichever owners get them."""
         return {each.key for plugin in self._rt.registry.plugins for each in plugin.providers}
+
+    def _hidden_providers(self, sources: Sources) -> list[str]:
+        return [
+            f"The configured provider {provider.key!r} hides the provider {provider.key!r} of the "
+            f"plugin {plugin.name!r}. Remove it from the Providers page or the environment, or "
+            "add it under another name."
+            for plugin in self._rt.registry.plugins
+            for provider in plugin.providers
+            if provider.key in sources.providers
+        ]
 
     def _unknown_providers(self, sources: Sources) -> list[str]:
         named = dict.fromkeys(id.partition(":")[0] for id in self._rt.settings.models)

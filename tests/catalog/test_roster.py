@@ -89,6 +89,12 @@ def test_missing_key_and_address_are_named(roster):
     assert "GPUSTACK_BASE_URL" in problems[1]
 
 
+def test_configured_provider_that_hides_a_plugins_is_reported(roster):
+    assert roster("added:real", [Added()]).problems() == []
+    (problem,) = roster("added:real", [Added()], ADDED_BASE_URL="http://127.0.0.1/v1").problems()
+    assert "hides the provider 'added' of the plugin" in problem
+
+
 def test_provider_without_an_address_fails_with_the_fix(roster):
     with pytest.raises(ProviderError, match="GPUSTACK_BASE_URL"):
         ask(roster("gpustack:b").default("north"))
