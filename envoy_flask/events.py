@@ -4,6 +4,20 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, ClassVar
 
+__all__ = [
+    "CallInfo",
+    "CallResult",
+    "CallUpdate",
+    "Error",
+    "Event",
+    "Finish",
+    "Reasoning",
+    "StepFinish",
+    "StepStart",
+    "Text",
+    "TurnEvent",
+]
+
 
 @dataclass(frozen=True)
 class CallInfo:
