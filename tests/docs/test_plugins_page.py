@@ -11,8 +11,10 @@ import pytest
 
 from envoy_flask import ToolContext, hookspecs
 from envoy_flask.testing import User
+from envoy_flask.testing.handles import ChatHandle
 from envoy_flask.tools.declaring import Declarations
 from envoy_flask.tools.registry import HOOKS
+from envoy_flask.turns import chats
 from tests.support.waiting import until
 
 pytest_plugins = ["envoy_flask.testing.fixtures"]
@@ -92,3 +94,10 @@ def test_every_declaration_is_documented():
 def test_every_attribute_of_the_context_is_documented():
     fields = {field.name for field in dataclasses.fields(ToolContext)} - {"stop", "report"}
     assert set(first_column("The context")) == fields | {"cancelled", "progress"}
+
+
+def test_example_provider_answers(with_examples):
+    envoy = with_examples({"ENVOY_REFUNDS_API_KEY": "key"})
+    person = envoy.person(AGENT)
+    chat = chats.create(envoy.rt, person, chats.NewChat(model="echo:plain"), "python")
+    assert ChatHandle(envoy, chat.id, AGENT).send("Hello").reply == "Hello"

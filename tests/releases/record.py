@@ -1,6 +1,6 @@
 """Write this release's sample database, which every later one has to open.
 
-    python -m tests.releases.record
+python -m tests.releases.record
 """
 
 import base64
@@ -49,7 +49,13 @@ def configure(site):
     form = stored | {"api_key": PROVIDER_KEY}
     assert operator.post("/providers/new?preset=groq", data=form).status_code == 303
     accounts.add(site.rt.store, "sample", PASSWORD, "admin")
-    return ["/api/prompts/tone", "/api/toolsets/desk", "/api/rules", "/api/assistants", "/api/settings"]
+    return [
+        "/api/prompts/tone",
+        "/api/toolsets/desk",
+        "/api/rules",
+        "/api/assistants",
+        "/api/settings",
+    ]
 
 
 def converse(site, provider):
