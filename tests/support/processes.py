@@ -11,6 +11,8 @@ from tests.support.waiting import until
 
 APP = "tests.support.process_app"
 WORKER = ("flask", "--app", APP, "envoy", "worker")
+LIGHT_MODEL = {"ENVOY_MODELS": "openai-chat:model-large"}
+"""Its protocol needs no SDK, which would take each new process seconds to import."""
 
 
 class Till:

@@ -10,7 +10,7 @@ from envoy_flask.turns.call import run_call
 from envoy_flask.turns.jobs import Job
 from envoy_flask.turns.step import run_step
 from tests.support.host import calls_of
-from tests.support.processes import APP
+from tests.support.processes import APP, LIGHT_MODEL
 from tests.support.provider_server import Reply
 from tests.support.waiting import until
 from tests.turns.driving import Death, expire_lease, let_leases_run_out, unstarted
@@ -19,7 +19,9 @@ from tests.turns.tools import asks_for, ledger_of
 
 @pytest.fixture
 def gunicorn(make_server, database_url, till):
-    return make_server(f"{APP}:app", database_url=database_url, prefix="/assistant")
+    return make_server(
+        f"{APP}:app", env=LIGHT_MODEL, database_url=database_url, prefix="/assistant"
+    )
 
 
 def statuses(chat):
@@ -40,7 +42,7 @@ def test_after_kill_9_every_call_reaches_its_outcome_and_every_chat_comes_back(
     gunicorn.kill()
 
     till.release()
-    site = make_site(*till.tools())
+    site = make_site(*till.tools(), config=LIGHT_MODEL)
     let_leases_run_out(site.rt)
     api = site.api()
     assert api.wait(talking)["messages"][-1]["text"] == "OK."
@@ -68,7 +70,7 @@ def test_sigterm_lets_a_call_finish_and_hands_a_step_over(gunicorn, make_site, p
 
     gunicorn.process.terminate()
     assert cut_short.disconnected.wait(30)
-    api = make_site(*till.tools()).api()
+    api = make_site(*till.tools(), config=LIGHT_MODEL).api()
     assert api.wait(talking)["messages"][-1]["text"] == "OK."
     assert gunicorn.process.poll() is None
     till.release()
