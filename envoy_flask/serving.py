@@ -4,6 +4,7 @@ A host's own gunicorn configuration may import the hooks `pre_fork`, `post_worke
 `worker_exit`, or all of `envoy_flask.gunicorn_config`.
 """
 
+import gc
 import logging
 import math
 import multiprocessing
@@ -74,9 +75,12 @@ def check_models(rt: Runtime) -> None:
 
 
 def pre_fork(arbiter: Any, _worker: Any) -> None:
-    """Close the connections of a master that has loaded the app."""
+    """Close the connections of a master that has loaded the app, and share its memory."""
     if rt := _runtime_of(arbiter.app.callable):
         _disconnect(rt)
+        # A worker's collector would write to every object, and so copy the pages that hold them.
+        gc.collect()
+        gc.freeze()
 
 
 def post_worker_init(worker: Any) -> None:

@@ -71,6 +71,7 @@ async def _approve(tab: EnvoyTab) -> float:
 
 async def _crowded(server: Envoy) -> Figures:
     at_rest = server.megabytes()
+    sidebar = await _cpu_of_sidebar(server)
     crowd = Crowd(server)
     await crowd.open(IDLE_SOCKETS)
     await asyncio.sleep(1)
@@ -82,12 +83,20 @@ async def _crowded(server: Envoy) -> Figures:
         "memory at rest, MB": at_rest,
         "memory for each idle socket, KB": 1000 * (server.megabytes() - at_rest) / IDLE_SOCKETS,
         "idle with 1,000 sockets, % of a core": 100 * idle,
+        "a page's poll for its sidebar, ms of CPU": 1000 * sidebar,
     }
     await crowd.open(STREAMS)
     await crowd.grow_to(STREAMS)
     figures |= await loaded(server, crowd)
     await crowd.leave()
     return figures | {"tokens lost": crowd.lost}
+
+
+async def _cpu_of_sidebar(server: Envoy, polls: int = 200) -> float:
+    tab, before = await server.open_chat(), server.cpu_seconds()
+    for _ in range(polls):
+        (await tab.http.get("/sidebar", headers=tab.headers)).raise_for_status()
+    return (server.cpu_seconds() - before) / polls
 
 
 async def loaded(server: Envoy, crowd: Crowd) -> Figures:

@@ -28,9 +28,13 @@ log = logging.getLogger(__name__)
 
 FRAME_SECONDS = 0.05
 SLOWEST_FRAME_SECONDS = 0.14
-FIRST_TOKEN_SECONDS = 0.015
+# Frames grow rarer when drawing them would take more of a core than this.
+FRAMES_SHARE = 0.4
+# While few replies are under way, a first token does not wait for a frame.
+FIRST_TOKEN_SECONDS = 0.008
+FEW_REPLIES = 20
 POLL_SECONDS = 0.25
-# Frames and polls grow rarer by this much for each chat that they have to cover.
+# Polls grow rarer by this much for each chat that they have to cover.
 SECONDS_PER_CHAT = 0.0012
 
 
@@ -145,11 +149,9 @@ class Hub:
                 # One at a time, so that a burst of changes does not hold up the streams.
                 self._refresh(next(iter(self._stale)))
 
-            blank = [c for c in self._active if c.painter.reply and not c.painter.reply.length]
+            blank = self._awaiting_first_token()
             if now >= next_frame:
-                under_load = min(SECONDS_PER_CHAT * len(self._active), SLOWEST_FRAME_SECONDS)
-                next_frame = now + max(FRAME_SECONDS, under_load)
-                self._stream(list(self._active))
+                next_frame = now + self._draw_frame()
             else:
                 self._stream(blank)
 
@@ -158,6 +160,18 @@ class Hub:
                     min(next_frame, next_poll) if self._active else next_poll
                 ) - time.monotonic()
                 self._wake.wait(min(pause, FIRST_TOKEN_SECONDS) if blank else pause)
+
+    def _awaiting_first_token(self) -> list[Channel]:
+        if len(self._active) > FEW_REPLIES:
+            return []
+        return [c for c in self._active if c.painter.reply and not c.painter.reply.length]
+
+    def _draw_frame(self) -> float:
+        """Returns how long after this frame the next is due."""
+        started = time.thread_time()
+        self._stream(list(self._active))
+        affordable = (time.thread_time() - started) / FRAMES_SHARE
+        return min(max(affordable, FRAME_SECONDS), SLOWEST_FRAME_SECONDS)
 
     def _is_needed(self) -> bool:
         with self._lock:

@@ -5,9 +5,21 @@ import { inPanel } from "./framed.js";
 import { morphChildren, parse } from "./morph.js";
 
 const POLL_MS = 4000;
+// Most open pages are left alone, and a thousand of them would keep a server busy.
+const LEFT_ALONE_MS = 120_000;
+const SLOW_POLL_MS = 30_000;
 const live = document.querySelector("[data-sidebar]");
 const count = () => live.querySelector("[data-count]")?.dataset.count;
 let timer;
+let touchedAt = Date.now();
+
+const isLeftAlone = () => Date.now() - touchedAt > LEFT_ALONE_MS;
+
+function touch() {
+  const wasLeftAlone = isLeftAlone();
+  touchedAt = Date.now();
+  if (wasLeftAlone) refresh();
+}
 
 async function refresh() {
   clearTimeout(timer);
@@ -23,11 +35,12 @@ async function refresh() {
     // Offline. The next poll tries again.
   }
   clearTimeout(timer);
-  timer = setTimeout(refresh, POLL_MS);
+  timer = setTimeout(refresh, isLeftAlone() ? SLOW_POLL_MS : POLL_MS);
 }
 
 if (live && !inPanel) {
   timer = setTimeout(refresh, POLL_MS);
   document.addEventListener("visibilitychange", refresh);
   document.addEventListener("envoy:chat-changed", refresh);
+  for (const type of ["pointermove", "pointerdown", "keydown"]) document.addEventListener(type, touch);
 }

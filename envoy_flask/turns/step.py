@@ -128,6 +128,7 @@ class _Step:
             silence_seconds=rt.settings.provider_timeout_seconds,
             max_reply_characters=rt.settings.max_reply_chars,
             max_reply_seconds=rt.settings.max_reply_seconds,
+            gather_seconds=_gather_seconds(replies=len(rt.drafts)),
         )
         fitted = fit(whole, choice.model.context_window)
         retries = refused = 0
@@ -288,6 +289,11 @@ class _Step:
             write(change, message)
 
         insist(self.rt, self.chat.id, while_held)
+
+
+def _gather_seconds(replies: int) -> float:
+    """A batch of tokens costs little more to read and draw than one, so a busy process waits."""
+    return min(0.03 + 0.0007 * replies, 0.13)
 
 
 def _left_out(fitted: Fitted, refused_files: int) -> str | None:
