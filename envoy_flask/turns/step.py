@@ -3,7 +3,7 @@
 import logging
 import random
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +34,7 @@ from envoy_flask.turns.chats import model_for
 from envoy_flask.turns.history import history_before
 from envoy_flask.turns.jobs import Job
 from envoy_flask.turns.leases import Lease
+from envoy_flask.turns.watchdog import watching_rules
 
 if TYPE_CHECKING:
     from envoy_flask.runtime import Runtime
@@ -115,7 +116,8 @@ class _Step:
         rt = self.rt
         choice = model_for(rt, self.chat.owner, self.chat.model, self.chat.toolset)
         self.free = choice.model.demo
-        briefing = brief(rt, self.chat)
+        with watching_rules(self._abandon):
+            briefing = brief(rt, self.chat)
         with rt.store.read() as session:
             history = history_before(session, self.message)
         whole = Request(
@@ -250,7 +252,8 @@ class _Step:
             )
         broken_off = finish.reason == "refusal"
         requests = [replace(call, cut_off=True) if broken_off else call for call in finish.calls]
-        checked = intake.check(self.rt, self.chat, requests)
+        with watching_rules(self._abandon) if requests else nullcontext():
+            checked = intake.check(self.rt, self.chat, requests)
 
         def store(change: Change, message: Message) -> None:
             message.stop_reason, message.opaque = finish.reason, finish.opaque
@@ -267,6 +270,15 @@ class _Step:
 
     def _fail(self, kind: str, error: str) -> None:
         self._end(lambda change, message: advancing.fail_step(change, message, kind, error))
+
+    def _abandon(self, error: str) -> None:
+        """Stopped, not failed: Retry then makes a new step, as this one's thread is still held."""
+
+        def stop(change: Change, message: Message) -> None:
+            message.error_kind, message.error = "setup", error
+            advancing.end_step(change, message, "stopped")
+
+        self._end(stop)
 
     def _end(self, how: Callable[[Change, Message], None]) -> None:
         def write(change: Change, message: Message) -> None:

@@ -153,3 +153,21 @@ def test_progress_shows_while_a_call_runs(make_site, provider, desk):
     until(lambda: [call["progress"] for call in calls_of(api.chat(chat_id))] == ["Halfway"])
     desk.release.set()
     assert calls_of(api.wait(chat_id))[0]["progress"] is None
+
+
+@pytest.mark.parametrize("rule", ["permit", "consent"])
+def test_rule_that_hangs_ends_the_step_which_can_be_retried(
+    make_site, provider, desk, monkeypatch, rule
+):
+    monkeypatch.setattr("envoy_flask.turns.watchdog.RULE_SECONDS", 0.5)
+    hangs = [True]
+    api = make_site(desk.lookup(**{rule: lambda *_: not hangs or desk.release.wait()})).api()
+    provider.script(asks_for(("lookup", {"order": 1})))
+    chat = api.ask()
+    assert "did not answer" in chat["messages"][-1]["error"]
+    assert not desk.runs
+
+    monkeypatch.undo()
+    hangs.clear()
+    assert api.post(f"/api/chats/{chat['id']}/retry").status_code == 202
+    assert api.wait(chat["id"])["messages"][-1]["error"] is None
