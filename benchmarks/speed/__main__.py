@@ -53,8 +53,7 @@ def main(parts: tuple[str, ...], repeats: int, chart: Path | None) -> None:
 
 def _machine() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    ask = "from collections.abc import Callable, Coroutine
-from importlib.metadata import version; print(version('chainlit'))"
+    ask = "from importlib.metadata import version; print(version('chainlit'))"
     chainlit = subprocess.check_output([CHAINLIT / "python", "-c", ask], text=True).strip()
     return (
         f"{model[1] if model else platform.machine()}, {len(CORES)} cores, "
