@@ -1,10 +1,11 @@
 """What the host application tells Envoy about people, and the `Person` made from it."""
 
+import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from envoy_flask.errors import NotAllowed
+from envoy_flask.errors import NotAllowed, SetupError
 
 SHARED_OWNER = "default"
 
@@ -56,7 +57,7 @@ class Host:
             user = user._get_current_object()
         if user is None or not _flag(user, "is_authenticated") or not _flag(user, "is_active"):
             return None
-        if self.authorize and not self.authorize(user):
+        if self.authorize and not _says_yes(self.authorize(user)):
             raise NotAllowed("Your account may not use the assistant. Ask an administrator.")
         owner = self.owner(user) if self.owner else SHARED_OWNER
         if owner is None:
@@ -85,6 +86,13 @@ def id_of(user: Any) -> str:
 def _name_of(user: Any) -> str | None:
     names = (getattr(user, key, None) for key in ("display_name", "name", "username", "email"))
     return next((name for name in names if name and isinstance(name, str)), None)
+
+
+def _says_yes(answer: object) -> bool:
+    # A coroutine, or a method that was not called, is truthy whatever it would have said.
+    if inspect.isawaitable(answer) or callable(answer):
+        raise SetupError("authorize must return True or False, and cannot be async.")
+    return bool(answer)
 
 
 def _flag(user: Any, name: str) -> bool:

@@ -21,6 +21,7 @@ def build_blueprint() -> Blueprint:
         static_url_path="/envoy-static",
     )
     govern(envoy)
+    envoy.before_app_request(failures.answer_stray_api_request)
     for found in pkgutil.iter_modules(__path__):
         module = importlib.import_module(f"{__name__}.{found.name}")
         if hasattr(module, "bp"):

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from flask import jsonify, make_response, redirect, render_template, request
 from werkzeug import Response
-from werkzeug.exceptions import HTTPException, MethodNotAllowed, RequestEntityTooLarge
+from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound, RequestEntityTooLarge
 
 from envoy_flask.blueprints.current import rt, wants_json
 from envoy_flask.blueprints.guard import add_headers
@@ -43,6 +43,15 @@ def respond(error: Exception) -> Response:
     if isinstance(error, MethodNotAllowed):
         response.allow.update(error.valid_methods or ())
     return add_headers(response)
+
+
+def answer_stray_api_request() -> Response | None:
+    """A request that matches no route reaches no blueprint's error handler."""
+    # Without a prefix, such a path may as well be meant for the host's own API.
+    ours = rt.url_prefix and request.path.startswith(f"{rt.url_prefix}/api/")
+    if ours and isinstance(request.routing_exception, NotFound | MethodNotAllowed):
+        return respond(request.routing_exception)
+    return None
 
 
 def _sign_in_url(url: str) -> str:

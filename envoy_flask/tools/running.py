@@ -59,6 +59,11 @@ class Outcome:
         result = {"error": storable(message), "type": type}
         return cls(status, result, _as_text(result))
 
+    def warned(self, warning: str) -> "Outcome":
+        """The same, with a warning for both the card and the model."""
+        shown = f"{self.warning} {warning}" if self.warning else warning
+        return replace(self, warning=shown, model_text=f"{self.model_text}\n\n{warning}")
+
 
 def invoke(
     tool: Tool, ctx: ToolContext, args: dict[str, Any], limits: ResultLimits = DEFAULT_LIMITS
@@ -161,7 +166,7 @@ def _with_files(outcome: Outcome, files: Sequence[File], limits: ResultLimits) -
         return outcome
     names = head_and_tail(", ".join(left_out), 300)
     warning = f"Left out, as a result's files may hold {limits.file_bytes:,} bytes: {names}."
-    return replace(outcome, warning=warning, model_text=f"{outcome.model_text}\n\n{warning}")
+    return outcome.warned(warning)
 
 
 def _tidied(file: File) -> File:

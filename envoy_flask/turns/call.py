@@ -8,7 +8,6 @@ import json
 import threading
 import time
 from contextlib import suppress
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from envoy_flask.accounting import budgets
@@ -25,7 +24,7 @@ from envoy_flask.tools.masking import redact
 from envoy_flask.tools.running import Outcome, ResultLimits, invoke
 from envoy_flask.tools.settings import secrets_of
 from envoy_flask.tools.text import is_deeper_than
-from envoy_flask.turns import transitions
+from envoy_flask.turns import transitions, uncommitted
 from envoy_flask.turns.advancing import advance
 from envoy_flask.turns.change import Change, Superseded, insist
 from envoy_flask.turns.jobs import Job
@@ -111,9 +110,12 @@ class _Call:
         rt = self.rt
         self.times_out_at = time.monotonic() + tool.timeout
         self.lease.on_tick = self._on_tick
+        unsaved = uncommitted.Uncommitted(rt.db.session())
         with rt.runner.leases.tending(self.lease):
             outcome = invoke(tool, ctx, self.arguments, result_limits(rt.settings))
             self.lease.on_tick = None
+            if outcome.status == "ok" and unsaved:
+                outcome = outcome.warned(uncommitted.WARNING)
             # On SQLite, a write that the tool left open would keep ours out.
             with suppress(Exception):
                 rt.db.session.remove()
@@ -175,7 +177,7 @@ class _Call:
         call.end_lease()
         if call.status == "running":
             if fault := self._save_state(change.chat, state):
-                outcome = replace(outcome, warning=f"{outcome.warning or ''} {fault}".strip())
+                outcome = outcome.warned(fault)
             transitions.settle(change, call, outcome)
             advance(change, call.message_id)
         else:

@@ -148,3 +148,14 @@ def test_body_of_unstated_length_is_held_to_the_limit_too(make_site):
         )
     )
     assert (response.status_code, "ENVOY_MAX_BODY_BYTES" in response.json["error"]) == (413, True)
+
+
+def test_unknown_path_and_wrong_method_answer_in_json(site):
+    assert site.api().get("/api/nothing").json["type"] == "not_found"
+    assert site.api().put("/api/chats").json["type"] == "method_not_allowed"
+    assert site.app.test_client().get("/api/nothing").mimetype == "text/html"
+
+
+def test_authorize_that_gives_no_real_answer_admits_nobody(make_site):
+    response = make_site(authorize=lambda user: user.id.isdigit).api().get("/api/chats")
+    assert (response.status_code, "authorize" in response.json["error"]) == (503, True)
