@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 _BACKLOG = 10_000
 _TICK_SECONDS = 0.5
+_TICKS_TO_ANSWER = round(TIMEOUT_SECONDS / _TICK_SECONDS)
 
 
 class RedisBus(Bus):
@@ -117,17 +118,19 @@ class RedisBus(Bus):
     def _listen(self) -> None:
         with self.installation.redis.pubsub() as subscription:
             subscription.subscribe(self._channel(self._rt.runner.role))
-            heard_at = ticked_at = time.monotonic()
+            ticked_at = time.monotonic()
+            # Counted, not timed: a process that was paused must not blame Redis for the silence.
+            silent_ticks = 0
             while not self._closed.is_set():
                 message = subscription.get_message(timeout=_TICK_SECONDS)
                 now = time.monotonic()
                 if message:
-                    heard_at = now
+                    silent_ticks = 0
                     self._receive(message, now)
-                elif now - heard_at > 2 * TIMEOUT_SECONDS:
-                    raise RedisError("It has stopped answering.")
-                elif now - heard_at > TIMEOUT_SECONDS:
+                elif (silent_ticks := silent_ticks + 1) == _TICKS_TO_ANSWER:
                     subscription.ping()
+                elif silent_ticks == 2 * _TICKS_TO_ANSWER:
+                    raise RedisError("It has stopped answering.")
                 if now - ticked_at >= _TICK_SECONDS:
                     ticked_at = now
                     self._mirror.forget_silent(now)
