@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 from urllib.parse import urlsplit
 
 from envoy_flask.catalog.sources import is_http_url
@@ -120,7 +120,9 @@ def _temperature(form: Form, faults: dict[str, str]) -> float | None:
 
 def _parameters(form: Form, faults: dict[str, str]) -> dict[str, Any]:
     try:
-        value = json.loads(form.get("parameters", "").strip() or "{}", parse_constant=_not_json)
+        value = json.loads(form.get("parameters", "").strip() or "{}")
+        # Python also reads what no request could carry: NaN, 1e999 and half a character.
+        json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
     except (ValueError, RecursionError) as error:
         faults["parameters"] = f"This is not JSON: {error}."
         return {}
@@ -130,10 +132,6 @@ def _parameters(form: Form, faults: dict[str, str]) -> dict[str, Any]:
     if reserved := sorted(RESERVED_PARAMETERS & value.keys()):
         faults["parameters"] = f"Remove {', '.join(reserved)}, which Envoy sets itself."
     return value
-
-
-def _not_json(constant: str) -> NoReturn:
-    raise ValueError(f"{constant} is not a number")
 
 
 def _headers(form: Form, faults: dict[str, str]) -> dict[str, str]:

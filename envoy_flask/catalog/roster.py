@@ -1,6 +1,5 @@
 """The models that a chat may use: from the environment, from operators and from plugins."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -70,8 +69,9 @@ class Roster:
 
     def find(self, model_id: str, owner: str) -> Choice:
         choices = self.offered(owner)
-        with suppress(StopIteration):
-            return next(choice for choice in choices if choice.id == model_id)
+        for choice in choices:
+            if choice.id == model_id:
+                return choice
         others = ", ".join(choice.id for choice in choices[:8])
         fix = f"Choose one of {others}, or have" if others else "Have"
         raise BadInput(

@@ -48,6 +48,8 @@ def load_sources(rt: "Runtime", session: Session) -> Sources:
     providers = _from_environment(rt)
     named = _named_models(rt)
     providers |= {row.key: _from_row(rt, row) for row in rows}
+    # A plugin's model has a row only to be the default.
+    default = next((row.id for row in model_rows if row.is_default), None)
     model_rows = [row for row in model_rows if row.provider in providers]
 
     models = defaultdict(list)
@@ -62,7 +64,6 @@ def load_sources(rt: "Runtime", session: Session) -> Sources:
         providers[key].models = described
 
     offered = dict.fromkeys([*named, *(row.id for row in model_rows if row.enabled)])
-    default = next((row.id for row in model_rows if row.is_default), None)
     return Sources(providers, frozenset(row.key for row in rows), named, tuple(offered), default)
 
 

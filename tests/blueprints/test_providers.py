@@ -200,3 +200,16 @@ def test_rotating_the_secret_key_keeps_stored_secrets(make_site, operator, groq,
     assert reseal(make_site(config=both).rt) == 2
     ask(renewed)
     assert provider.requests[0].headers["x-team"] == "blue"
+
+
+def test_a_plugins_model_can_be_made_the_default(make_site):
+    site = make_site(config={"ENVOY_PLUGINS": ["shop"]})
+    [usual, scripted] = offered(site)
+    site.signed_in("operator").post("/default-model", data={"model": scripted})
+    assert offered(site) == [scripted, usual]
+
+
+@pytest.mark.parametrize("parameters", ['{"top_p": 1e999}', '{"stop": "\\ud800"}'])
+def test_parameters_that_could_not_be_sent_are_refused(operator, groq, parameters):
+    assert operator.post(OPTIONS, data={"parameters": parameters}).status_code == 422
+    assert operator.get(OPTIONS).status_code == 200
