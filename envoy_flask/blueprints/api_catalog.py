@@ -1,4 +1,4 @@
-"""The JSON API for prompts, toolsets, rules and assistants. A PUT replaces the whole definition."""
+"""The JSON API for prompts, toolsets, rules and assistants."""
 
 from typing import Any
 
@@ -25,9 +25,7 @@ from envoy_flask.blueprints.catalog_json import (
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.catalog import history
 from envoy_flask.catalog.configuration import Configuration, load_configuration
-from envoy_flask.catalog.definitions import (
-    RuleDefinition,
-)
+from envoy_flask.catalog.definitions import RuleDefinition
 from envoy_flask.catalog.edits import Edit
 from envoy_flask.catalog.saving import Author, save
 from envoy_flask.errors import Conflict, Missing
@@ -65,9 +63,7 @@ def get_prompt(name: str) -> PromptJson:
 @typed()
 def put_prompt(name: str, body: PromptBody) -> SavedPromptJson:
     """Save a prompt. A changed body adds a version; a description left out is kept."""
-    old = _configuration().prompts.get(name)
-    kept = old if old and "description" not in body.model_fields_set else body
-    changes = _put("prompt", name, body, {"description": kept.description})
+    changes = _put("prompt", name, body)
     added = changes[0].version if changes else None
     return SavedPromptJson(name=name, version=added or _newest_version(name))
 
@@ -95,7 +91,10 @@ def get_toolset(key: str) -> ToolsetJson:
 @admins
 @typed()
 def put_toolset(key: str, body: ToolsetBody) -> ToolsetJson:
-    """Create or replace a toolset, or override a plugin's."""
+    """Create or change a toolset, or override a plugin's.
+
+    A field left out is kept, except that `tools` and `include` are replaced together.
+    """
     _put("toolset", key, body)
     return _toolset(_configuration(), key)
 
@@ -137,7 +136,7 @@ def get_rule(tool: str) -> RuleJson:
 @admins
 @typed()
 def put_rule(tool: str, body: RuleBody) -> RuleJson:
-    """Tighten a tool in every toolset of the owner. An empty body clears the rule."""
+    """Tighten a tool in every toolset of the owner. It replaces the whole rule: `{}` clears it."""
     _put("rule", tool, body)
     return _rule(_configuration(), tool)
 
@@ -185,8 +184,10 @@ def _configuration() -> Configuration:
 
 
 def _put(kind: str, name: str, body: Replacement, filled_in: Json | None = None) -> list[Change]:
-    values = body.model_dump(exclude={"revision"}) | (filled_in or {})
-    return save(rt, Author.of(person()), [Edit(kind, name, values)], seen=body.revision)
+    values = body.model_dump(exclude={"revision"}, exclude_unset=True) | (filled_in or {})
+    return save(
+        rt, Author.of(person()), [Edit(kind, name, values, amends=True)], seen=body.revision
+    )
 
 
 def _newest_version(name: str) -> int:

@@ -1,6 +1,5 @@
 """The pages for toolsets: the list, the editor with its preview, and deleting or resetting one."""
 
-from dataclasses import replace
 from typing import Any
 
 from flask import Blueprint, redirect, render_template, request, url_for
@@ -79,13 +78,12 @@ def remove(key: str) -> Page | Response:
         chats = session.scalar(
             select(func.count()).where(Chat.owner == now.owner, Chat.toolset == key)
         )
-    declared = replace(now, toolsets={}).values("toolset", key)
     page = render_template(
         "envoy/catalog/toolset_removal.html",
         now=now,
         key=key,
         resets=resets,
-        undone=list(differences(now.values("toolset", key), declared)),
+        undone=list(differences(now.values("toolset", key), now.declared("toolset", key))),
         chats=chats,
         refusal=refusal,
     )

@@ -55,14 +55,21 @@ class Configuration:
 
     def toolset(self, key: str) -> ToolsetDefinition | None:
         """The owner's version, else the plugin's."""
-        declared = self.inventory.toolsets.get(key)
-        if key in self.toolsets or declared is None:
-            return self.toolsets.get(key)
+        return self.toolsets.get(key) or self._plugins_toolset(key)
+
+    def _plugins_toolset(self, key: str) -> ToolsetDefinition | None:
+        if (declared := self.inventory.toolsets.get(key)) is None:
+            return None
         return ToolsetDefinition.model_construct(
             description=plain_text(declared.description),
             tools=list(declared.tool_names),
             include=list(dict.fromkeys(declared.include)),
         )
+
+    def declared(self, kind: str, name: str) -> dict[str, Any] | None:
+        """A plugin's own version, as plain data. Only toolsets have one."""
+        found = self._plugins_toolset(name) if kind == "toolset" else None
+        return None if found is None else found.model_dump()
 
     def values(self, kind: str, name: str) -> dict[str, Any] | None:
         """The definition that is in force, as plain data."""

@@ -4,7 +4,7 @@ Text is normalised here, so that saving the same thing twice changes nothing.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
@@ -75,11 +75,21 @@ class Definition(BaseModel):
         values = {field: getattr(row, field) for field in cls.model_fields}
         return cast(Self, cls.model_construct(**values))
 
+    def laid_over(self, base: Mapping[str, Any]) -> Self:
+        """With the fields that it inherits taken from `base`. Most kinds inherit none."""
+        return self.model_copy(update={field: base[field] for field in self._inherited()})
+
+    def _inherited(self) -> set[str]:
+        return set()
+
 
 class PromptDefinition(Definition):
     description: Line = ""
     archived: bool = False
     body: Annotated[Text, AfterValidator(_filled)]
+
+    def _inherited(self) -> set[str]:
+        return {"description"} - self.model_fields_set
 
 
 class ToolsetDefinition(Definition):
@@ -87,6 +97,12 @@ class ToolsetDefinition(Definition):
     tools: Names = []
     include: Names = []
     roles: Roles = []
+
+    def _inherited(self) -> set[str]:
+        # Tools and includes go together, or a shorter list would keep what it was meant to drop.
+        contents = {"tools", "include"}
+        left_out = {"description", "roles"} - self.model_fields_set
+        return left_out if contents & self.model_fields_set else left_out | contents
 
 
 class RuleDefinition(Definition):

@@ -61,9 +61,11 @@ class Edit:
     kind: str
     name: str
     values: Mapping[str, Any] | None
-    """The whole definition, not yet checked. None deletes it."""
+    """The definition, not yet checked. None deletes it."""
     new: bool = False
     """It must not exist yet."""
+    amends: bool = False
+    """What it inherits comes from the definition in force, and not only from a plugin's."""
 
     def parse(self) -> Definition | None:
         if self.values is None:

@@ -8,7 +8,7 @@ from typing import Any
 import tomli_w
 
 from envoy_flask.catalog.configuration import Configuration
-from envoy_flask.catalog.definitions import KINDS, NO_CAP, Definition, plain_text
+from envoy_flask.catalog.definitions import KINDS, NO_CAP, plain_text
 from envoy_flask.catalog.edits import Edit, suggestion
 from envoy_flask.errors import BadInput
 
@@ -18,16 +18,18 @@ _HEADER = "# Prompts, toolsets, rules and assistants for Envoy.\n"
 
 def to_toml(configuration: Configuration) -> str:
     tables = [
-        tomli_w.dumps({section: {name: _table(definition)}}, multiline_strings=True)
+        tomli_w.dumps({section: {name: _table(configuration, kind, name)}}, multiline_strings=True)
         for section, kind in _SECTIONS.items()
-        for name, definition in configuration.saved(kind).items()
+        for name in configuration.saved(kind)
     ]
     return "\n".join([_HEADER, *tables])
 
 
-def _table(definition: Definition) -> dict[str, Any]:
+def _table(configuration: Configuration, kind: str, name: str) -> dict[str, Any]:
+    # An override is written whole, since a field left out would be read as the plugin's.
+    overrides = configuration.declared(kind, name) is not None
+    values = configuration.saved(kind)[name].model_dump(exclude_defaults=not overrides)
     # TOML has no null, and the only field whose None is not its default is the cap.
-    values = definition.model_dump(exclude_defaults=True)
     return {field: NO_CAP if value is None else value for field, value in values.items()}
 
 

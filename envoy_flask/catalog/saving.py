@@ -65,6 +65,7 @@ def save(
         # Two edits that are each sound could close a cycle together.
         take_turns(session, f"catalog:{author.owner}")
         before = read_configuration(session, author.owner, inventory)
+        wanted = {(e.kind, e.name): _completed(e, wanted[e.kind, e.name], before) for e in edits}
         after = before.with_changes(wanted)
         changes = [
             _describe(author, kind, name, before, after)
@@ -115,6 +116,11 @@ def parse_all(edits: Sequence[Edit]) -> tuple[Wanted, list[Fault]]:
         except Rejected as rejected:
             faults += rejected.faults
     return wanted, faults
+
+
+def _completed(edit: Edit, definition: Definition | None, now: Configuration) -> Definition | None:
+    base = (now.values if edit.amends else now.declared)(edit.kind, edit.name)
+    return definition.laid_over(base) if definition and base else definition
 
 
 def _tools_named(wanted: Wanted) -> set[str]:

@@ -128,3 +128,13 @@ def test_example_in_the_manual_imports(make_site):
     runner = make_site(owner=None, config={"ENVOY_PLUGINS": "basics,shop"}).app.test_cli_runner()
     result = runner.invoke(commands, ["import", "-"], input=example)
     assert result.exit_code == 0, result.output
+
+
+def test_file_that_only_limits_a_plugins_toolset_keeps_its_tools(run, admin):
+    declared = admin.get("/api/toolsets/basics").json["resolved"]
+    run("import", "-", file='[toolsets.basics]\nroles = ["finance"]')
+    assert admin.get("/api/toolsets/basics").json["resolved"] == declared
+    run("import", "-", file="[toolsets.basics]")
+    assert admin.get("/api/toolsets/basics").json["roles"] == []
+    put(admin, "toolsets/basics", tools=[], description="")
+    assert run("import", "-", file=run("export").stdout).stdout == "0 changes made.\n"

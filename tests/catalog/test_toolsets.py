@@ -132,7 +132,7 @@ def test_override_holds_for_one_owner_until_it_is_reset(site, admin):
 
 def test_reset_that_would_close_a_cycle_is_refused(make_site):
     admin = make_site(toolsets=[Toolset("outer", include=["basics"])]).api("admin")
-    put(admin, "toolsets/outer")
+    put(admin, "toolsets/outer", include=[])
     put(admin, "toolsets/basics", include=["outer"])
     assert "outer → basics → outer" in admin.delete("/api/toolsets/outer").json["error"]
 
@@ -205,3 +205,14 @@ def test_resolving_takes_as_few_queries_for_500_tools_as_for_5(make_site):
 
     sizes = [len(site.rt.catalog.toolbox("north", key).tools) for key in ("few", "all")]
     assert (sizes, len(queries)) == ([5, 500], 8)
+
+
+def test_put_that_leaves_a_field_out_neither_empties_a_toolset_nor_opens_it(admin):
+    declared = admin.get("/api/toolsets/basics").json
+    limited = put(admin, "toolsets/basics", roles=["finance"])
+    assert limited["resolved"] == declared["resolved"]
+    assert limited["description"] == declared["description"]
+    narrowed = put(admin, "toolsets/basics", include=["test"])
+    assert (narrowed["tools"], narrowed["roles"]) == ([], ["finance"])
+    assert put(admin, "toolsets/basics", tools=["find"])["resolved"] == ["find"]
+    assert put(admin, "toolsets/basics", roles=[])["roles"] == []
