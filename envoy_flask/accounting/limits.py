@@ -10,9 +10,11 @@ from sqlalchemy.orm import Session
 
 from envoy_flask.accounting.caps import KINDS, Amounts, caps_of, spent, spent_by
 from envoy_flask.accounting.entered import Dollars, Entered
-from envoy_flask.errors import BadInput
+from envoy_flask.errors import BadInput, Conflict
+from envoy_flask.host import Person
 from envoy_flask.models.base import utc_now
 from envoy_flask.models.budget import EACH_USER, WHOLE_OWNER, Budget, ToolLimit
+from envoy_flask.models.change import record_change
 from envoy_flask.models.store import take_turns
 from envoy_flask.models.usage import VISITORS, DailyUsage
 
@@ -27,6 +29,11 @@ class Caps(Entered):
     monthly_usd: Dollars | None = None
     daily_tokens: _Tokens | None = None
     monthly_tokens: _Tokens | None = None
+
+    def __str__(self) -> str:
+        amounts = ((kind, getattr(self, kind.name)) for kind in KINDS)
+        spelt = [f"{kind.spell(cap)} {kind.period}" for kind, cap in amounts if cap is not None]
+        return ", ".join(spelt) or "none"
 
 
 class HourlyLimit(Entered):
@@ -62,9 +69,26 @@ def saved_caps(session: Session, owner: str, subject: str) -> Caps:
 
 
 def set_caps(
-    session: Session, owner: str, subject: str, caps: Caps, user_name: str | None = None
+    session: Session,
+    actor: Person,
+    owner: str,
+    subject: str,
+    caps: Caps,
+    user_name: str | None = None,
+    seen: str | None = None,
 ) -> None:
+    """`seen` is how the caps read when the actor looked at them. Without it, the last save wins."""
     take_turns(session, f"budget:{owner}")
+    old = saved_caps(session, owner, subject)
+    if seen not in (None, str(old)) and old != caps:
+        raise Conflict(
+            f"Someone else changed these caps meanwhile, to: {old}. Yours are below, and not "
+            "saved yet. Save again to replace theirs."
+        )
+    if subject != WHOLE_OWNER:
+        # The subject is how forgetting a person finds the change.
+        before, after = (dict(each, subject=subject) for each in (old, caps))
+        record_change(session, owner, actor, "caps", user_name or "each user", before, after)
     if caps == Caps():
         session.execute(delete(Budget).where(Budget.owner == owner, Budget.subject == subject))
     else:
@@ -72,11 +96,14 @@ def set_caps(
 
 
 def set_hourly_limit(
-    session: Session, owner: str, tool: str, limit: HourlyLimit, installed: Container[str]
+    session: Session, admin: Person, tool: str, limit: HourlyLimit, installed: Container[str]
 ) -> None:
+    owner = admin.owner
     if limit.calls_per_hour and tool not in installed:
         raise BadInput(f"No tool is called {tool[:100]!r}. Choose an installed one.", field="tool")
     take_turns(session, f"budget:{owner}")
+    before = {"calls_per_hour": hourly_limits(session, owner).get(tool)}
+    record_change(session, owner, admin, "limit", tool, before, dict(limit))
     if limit.calls_per_hour is None:
         session.execute(delete(ToolLimit).where(ToolLimit.owner == owner, ToolLimit.tool == tool))
     else:

@@ -1,6 +1,5 @@
 """Saving an owner's settings."""
 
-import logging
 from datetime import timedelta
 from typing import Annotated
 
@@ -12,12 +11,11 @@ from envoy_flask.accounting.entered import Entered
 from envoy_flask.errors import Conflict
 from envoy_flask.host import Person
 from envoy_flask.models.base import utc_now
+from envoy_flask.models.change import record_change
 from envoy_flask.models.chat import Chat
 from envoy_flask.models.ledger import LedgerEntry
 from envoy_flask.models.preference import Preferences, preferences_of
 from envoy_flask.models.store import take_turns
-
-log = logging.getLogger(__name__)
 
 _Days = Annotated[int, Field(ge=1, le=36_500)]
 _Minutes = Annotated[int, Field(ge=1, le=366 * 24 * 60)]
@@ -67,6 +65,8 @@ def save(session: Session, admin: Person, wanted: OwnerSettings) -> OwnerSetting
     row = preferences_of(session, admin.owner)
     if wanted.revision not in (None, row.revision):
         raise Conflict("Another admin changed these settings meanwhile, so yours were not saved.")
+    before, after = (each.model_dump(exclude={"revision"}) for each in (settings_of(row), wanted))
+    record_change(session, admin.owner, admin, "settings", "", before, after)
     minutes = wanted.approval_expiry_minutes
     row.approval_expiry_seconds = minutes and minutes * 60
     row.assistants_only = wanted.assistants_only
@@ -74,5 +74,4 @@ def save(session: Session, admin: Person, wanted: OwnerSettings) -> OwnerSetting
     row.ledger_retention_days = wanted.ledger_retention_days
     row.revision += 1
     session.add(row)
-    log.info("User %s set the settings of owner %s: %s", admin.id, admin.owner, wanted)
     return settings_of(row)

@@ -3,7 +3,7 @@
 The library's data is large, so it is imported on first use. It is never updated over the network.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field, field_validator
 from sqlalchemy.orm import Session
@@ -13,6 +13,9 @@ from envoy_flask.models.base import utc_now
 from envoy_flask.models.provider import StoredProvider
 from envoy_flask.models.usage import Price
 from envoy_flask.providers import Usage
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
 
 _MILLION = 1_000_000
 
@@ -64,6 +67,14 @@ def cost_of(session: Session, model_id: str, usage: Usage) -> float | None:
         cache_write_tokens=written,
     )
     return float(listed.calc_price(counts)["total_price"])
+
+
+def unpriced_models(rt: "Runtime", owner: str) -> list[str]:
+    """Those on offer that a cap in dollars shuts out."""
+    paid = [choice.id for choice in rt.roster.offered(owner) if not choice.model.demo]
+    load_library()
+    with rt.store.read() as session:
+        return [model for model in paid if cost_of(session, model, Usage(0, 0)) is None]
 
 
 def list_price(session: Session, model_id: str) -> Rates | None:

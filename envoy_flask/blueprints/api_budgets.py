@@ -85,7 +85,7 @@ def cap_owner(owner: str, body: Caps) -> Caps:
 
 def _set_caps(caps: Caps, owner: str, subject: str, user_name: str | None = None) -> Caps:
     with rt.store.write() as session:
-        limits.set_caps(session, owner, subject, caps, user_name)
+        limits.set_caps(session, person(), owner, subject, caps, user_name)
     return caps
 
 
@@ -96,5 +96,5 @@ def limit_tool(tool: str, body: HourlyLimit) -> HourlyLimit:
     """Set how often each person may call a tool in an hour. `{}` clears the limit."""
     installed = rt.catalog.inventory(person().owner).tools
     with rt.store.write() as session:
-        limits.set_hourly_limit(session, person().owner, tool, body, installed)
+        limits.set_hourly_limit(session, person(), tool, body, installed)
     return body

@@ -6,14 +6,14 @@ from typing import Any
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from envoy_flask.accounting import limits
+from envoy_flask.accounting import limits, prices
 from envoy_flask.accounting.caps import KINDS
 from envoy_flask.accounting.limits import Caps, HourlyLimit
 from envoy_flask.blueprints.access import admins, operators
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
 from envoy_flask.catalog.plugins import known_owners
-from envoy_flask.errors import BadInput, Missing
+from envoy_flask.errors import BadInput, Conflict, Missing
 from envoy_flask.models.budget import EACH_USER, WHOLE_OWNER
 from envoy_flask.models.usage import spender_of
 
@@ -90,20 +90,31 @@ def _members() -> dict[str, str]:
 def _edit_caps(
     owner: str, subject: str, title: str, about: str, back: str, user_name: str | None = None
 ) -> ResponseReturnValue:
-    def form(values: Mapping[str, Any], errors: Mapping[str, str]) -> str:
-        shown = {"title": title, "about": about, "back": url_for(back)}
-        return render_template("envoy/budgets/caps.html", values=values, errors=errors, **shown)
+    def form(values: Mapping[str, Any], errors: Mapping[str, str], conflict: str = "") -> str:
+        return render_template(
+            "envoy/budgets/caps.html",
+            title=title,
+            about=about,
+            back=url_for(back),
+            values=values,
+            errors=errors,
+            conflict=conflict,
+            unpriced=prices.unpriced_models(rt, owner),
+        )
 
+    with rt.store.read() as session:
+        saved = limits.saved_caps(session, owner, subject)
     if request.method != "POST":
-        with rt.store.read() as session:
-            saved = limits.saved_caps(session, owner, subject)
-        return form(dict(saved), {})
+        return form(dict(saved, seen=str(saved)), {})
     try:
-        caps = Caps.from_form(request.form)
+        caps, seen = Caps.from_form(request.form), request.form.get("seen") or None
+        with rt.store.write() as session:
+            limits.set_caps(session, person(), owner, subject, caps, user_name, seen)
     except BadInput as refusal:
         return form(request.form, refusal.fields), refusal.status
-    with rt.store.write() as session:
-        limits.set_caps(session, owner, subject, caps, user_name)
+    except Conflict as refusal:
+        values = request.form.to_dict() | {"seen": str(saved)}
+        return form(values, {}, refusal.message), refusal.status
     notify("Caps saved. They apply from the next step.")
     return redirect(url_for(back), 303)
 
@@ -122,7 +133,7 @@ def limit_tool() -> ResponseReturnValue:
     try:
         limit = HourlyLimit.from_form(request.form)
         with rt.store.write() as session:
-            limits.set_hourly_limit(session, owner, tool, limit, installed)
+            limits.set_hourly_limit(session, person(), tool, limit, installed)
     except BadInput as refusal:
         return _tools_page(refusal.fields), refusal.status
     notify(f"The limit on {tool} is saved." if limit.calls_per_hour else f"{tool} has no limit.")

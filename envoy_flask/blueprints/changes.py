@@ -1,17 +1,25 @@
-"""The history of who changed which prompt, toolset, rule or assistant."""
+"""The page that tells an owner's admins who changed what."""
 
 from flask import Blueprint, render_template, request
 
 from envoy_flask.blueprints.access import admins
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.editing import serial
-from envoy_flask.catalog.definitions import KINDS
 from envoy_flask.catalog.diffs import differences
 from envoy_flask.catalog.history import latest_changes
 
 bp = Blueprint("changes", __name__, url_prefix="/changes")
 
 PAGE_SIZE = 30
+_TABS = {
+    "prompt": "Prompts",
+    "toolset": "Toolsets",
+    "rule": "Rules",
+    "assistant": "Assistants",
+    "settings": "Settings",
+    "caps": "Caps",
+    "limit": "Limits",
+}
 
 
 @bp.get("")
@@ -25,7 +33,7 @@ def index() -> str:
         changes=found[:PAGE_SIZE],
         has_older=len(found) > PAGE_SIZE,
         is_first_page=not before,
-        kinds=KINDS,
+        kinds=_TABS | ({"user": "Users"} if rt.standalone else {}),
         kind=kind,
         name=name,
         differences=differences,

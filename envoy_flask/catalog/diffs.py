@@ -51,8 +51,8 @@ def differences(
 ) -> Iterator[Difference]:
     for name in after or before or ():
         old, new = (values and values.get(name) for values in (before, after))
-        label = name.replace("_", " ").capitalize()
-        if old == new or not (old or new):
+        label = name.replace("_", " ").capitalize().replace(" usd", " US dollars")
+        if old == new or (_is_blank(old) and _is_blank(new)):
             continue
         if name in _TEXTS:
             yield Difference(label, diff_lines(old or "", new or ""))
@@ -63,6 +63,11 @@ def differences(
             yield Difference(label, removed=removed, added=added)
         else:
             yield Difference(label, removed=[", ".join(had)], added=[", ".join(has)])
+
+
+def _is_blank(value: Any) -> bool:
+    # A cap of 0 is far from having none.
+    return value is None or value is False or value in ("", [])
 
 
 def _words(value: Any) -> list[str]:

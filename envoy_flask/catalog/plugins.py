@@ -2,14 +2,13 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from envoy_flask.errors import BadInput, Conflict, Missing
 from envoy_flask.host import Person
-from envoy_flask.models.change import Change
+from envoy_flask.models.change import Change, record_change
 from envoy_flask.models.member import Member
 from envoy_flask.models.plugin import NameChoice, PluginSwitch
 from envoy_flask.models.store import take_turns
@@ -84,7 +83,8 @@ def switch(
             raise Conflict(f"Meanwhile {name} was switched {old}. Save again to replace that.")
         if old != wanted:
             session.merge(PluginSwitch(plugin=name, on=on, exceptions=list(wanted.exceptions)))
-            _record(session, operator, "plugin", name, "switched", "state", str(old), str(wanted))
+            before, after = {"state": str(old)}, {"state": str(wanted)}
+            record_change(session, None, operator, "plugin", name, before, after, "switched")
     return wanted
 
 
@@ -106,27 +106,5 @@ def settle(rt: "Runtime", operator: Person, name: str, keeper: str | None) -> No
         else:
             session.merge(NameChoice(name=name, plugin=keeper))
         action = "settled" if keeper else "reopened"
-        _record(session, operator, "clash", name, action, "kept_by", old, keeper)
-
-
-def _record(
-    session: Session,
-    operator: Person,
-    kind: str,
-    name: str,
-    action: str,
-    field: str,
-    old: Any,
-    new: Any,
-) -> None:
-    session.add(
-        Change(
-            actor_id=operator.id,
-            actor_name=operator.name,
-            kind=kind,
-            name=name,
-            action=action,
-            before={field: old},
-            after={field: new},
-        )
-    )
+        before, after = {"kept_by": old}, {"kept_by": keeper}
+        record_change(session, None, operator, "clash", name, before, after, action)

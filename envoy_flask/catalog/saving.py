@@ -14,9 +14,8 @@ from envoy_flask.catalog.edits import Edit, Fault, Rejected, Stale
 from envoy_flask.catalog.history import changes_since
 from envoy_flask.host import Person
 from envoy_flask.models.assistant import Assistant
-from envoy_flask.models.change import Change
+from envoy_flask.models.change import Change, hold_history
 from envoy_flask.models.prompt import Prompt, PromptVersion
-from envoy_flask.models.store import take_turns
 from envoy_flask.models.toolset import SavedToolset, ToolRule
 
 if TYPE_CHECKING:
@@ -63,7 +62,7 @@ def save(
 
     with rt.store.write() as session:
         # Two edits that are each sound could close a cycle together.
-        take_turns(session, f"catalog:{author.owner}")
+        hold_history(session, author.owner)
         before = read_configuration(session, author.owner, inventory)
         wanted = {(e.kind, e.name): _completed(e, wanted[e.kind, e.name], before) for e in edits}
         after = before.with_changes(wanted)
@@ -86,7 +85,7 @@ def rename_prompt(rt: "Runtime", author: Author, name: str, new_name: str) -> No
     """It keeps its versions, and the assistants that list it follow."""
     inventory = rt.catalog.inventory(author.owner)
     with rt.store.write() as session:
-        take_turns(session, f"catalog:{author.owner}")
+        hold_history(session, author.owner)
         before = read_configuration(session, author.owner, inventory)
         values = before.require("prompt", name)
         if new_name == name:

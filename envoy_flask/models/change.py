@@ -1,12 +1,14 @@
-"""The history of who changed what in the catalog."""
+"""The history of who changed what: the catalog, settings, caps, limits, users and plugins."""
 
 from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Index
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, Session, mapped_column
 
+from envoy_flask.host import Person
 from envoy_flask.models.base import Base, Serial, utc_now
+from envoy_flask.models.store import take_turns
 
 
 class Change(Base):
@@ -22,7 +24,8 @@ class Change(Base):
     actor_id: Mapped[str | None]
     actor_name: Mapped[str]
     kind: Mapped[str]
-    """`prompt`, `toolset`, `rule` or `assistant`; for the installation, `plugin` or `clash`."""
+    """`prompt`, `toolset`, `rule`, `assistant`, `settings`, `caps`, `limit` or `user`; for the
+    installation, `plugin` or `clash`."""
     name: Mapped[str]
     action: Mapped[str]
     """A verb in the past tense, such as `created`."""
@@ -30,3 +33,36 @@ class Change(Base):
     """For a prompt, its newest version after the change."""
     before: Mapped[dict[str, Any] | None]
     after: Mapped[dict[str, Any] | None]
+
+
+def hold_history(session: Session, owner: str | None) -> None:
+    """Keep the owner's other writers waiting until this transaction ends."""
+    take_turns(session, f"history:{owner}")
+
+
+def record_change(
+    session: Session,
+    owner: str | None,
+    actor: Person | None,
+    kind: str,
+    name: str,
+    before: dict[str, Any] | None,
+    after: dict[str, Any],
+    action: str = "changed",
+) -> None:
+    """Unless nothing differs. With no actor, it was someone at the server."""
+    if before == after:
+        return
+    hold_history(session, owner)
+    session.add(
+        Change(
+            owner=owner,
+            actor_id=actor.id if actor else None,
+            actor_name=actor.name if actor else "An operator",
+            kind=kind,
+            name=name,
+            action=action,
+            before=before,
+            after=after,
+        )
+    )

@@ -4,12 +4,15 @@ import logging
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import Any
 
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from envoy_flask.errors import BadInput, Conflict, Missing
+from envoy_flask.host import SHARED_OWNER, Person
 from envoy_flask.models.account import Account, SignIn
+from envoy_flask.models.change import record_change
 from envoy_flask.models.store import Store, take_turns
 from envoy_flask.models.token import Token
 from envoy_flask.standalone import passwords
@@ -50,7 +53,15 @@ def has_admin(session: Session) -> bool:
     return any("admin" in roles for roles in role_lists)
 
 
-def add(store: Store, name: str, password: str, roles: str, *, first: bool = False) -> Account:
+def add(
+    store: Store,
+    name: str,
+    password: str,
+    roles: str,
+    *,
+    first: bool = False,
+    by: Person | None = None,
+) -> Account:
     """`roles` are as a person types them. With `first`, only while there is no admin."""
     name = name.strip()
     _refuse(
@@ -66,12 +77,21 @@ def add(store: Store, name: str, password: str, roles: str, *, first: bool = Fal
         if session.get(Account, account.id):
             raise BadInput(f"There is a user called {name} already.", field="name")
         session.add(account)
+        after = {"roles": account.roles}
+        record_change(session, SHARED_OWNER, by, "user", account.id, None, after, "created")
     log.info("Added user %s with roles %s", account.id, account.roles)
     return account
 
 
 def edit(
-    store: Store, account_id: str, revision: int, *, roles: str, is_active: bool, password: str
+    store: Store,
+    account_id: str,
+    revision: int,
+    *,
+    roles: str,
+    is_active: bool,
+    password: str,
+    by: Person | None = None,
 ) -> None:
     """An empty `password` keeps the present one."""
     _refuse(roles=_fault_in(roles), password=passwords.fault_in(password) if password else None)
@@ -85,12 +105,14 @@ def edit(
                 f"Someone else changed this user meanwhile: now {state}, with "
                 f"{', '.join(account.roles) or 'no roles'}. Save again to replace that."
             )
-        was_admin = _is_admin(account)
+        was_admin, before = _is_admin(account), _on_record(account)
         account.roles, account.is_active = _split(roles), is_active
         account.revision += 1
         if was_admin and not has_admin(session):
             raise BadInput(_only_admin(account), field="roles" if is_active else "is_active")
         account.password_hash = password_hash or account.password_hash
+        after = _on_record(account) | ({"password": "new"} if password_hash else {})
+        record_change(session, SHARED_OWNER, by, "user", account_id, before, after)
         if password_hash or not is_active:
             _sign_out_everywhere(session, account_id)
     log.info("Edited user %s: roles %s, active %s", account_id, account.roles, is_active)
@@ -118,6 +140,10 @@ def remove(store: Store, name: str) -> None:
             session.delete(account)
             if _is_admin(account) and not has_admin(session):
                 raise BadInput(_only_admin(account))
+
+
+def _on_record(account: Account) -> dict[str, Any]:
+    return {"roles": account.roles, "active": account.is_active}
 
 
 def _is_admin(account: Account) -> bool:

@@ -55,7 +55,7 @@ def forget(rt: "Runtime", user_id: str) -> Forgotten:
     entries = _leave_ledger(rt.store, user_id, alias)
     _leave_outbox(rt.store, user_id, alias)
     with rt.store.write() as session:
-        _leave_catalog(session, user_id)
+        _leave_history(session, user_id)
         _leave_usage(session, user_id)
     rt.people.drop(user_id)
     log.info("Forgot a person: %d chats, %d ledger entries", erased, entries)
@@ -146,11 +146,17 @@ def _leave_outbox(store: Store, user_id: str, alias: str) -> None:
             delivery.payload = delivery.payload | {"data": data}
 
 
-def _leave_catalog(session: Session, user_id: str) -> None:
+def _leave_history(session: Session, user_id: str) -> None:
     changes = update(Change).where(Change.actor_id == user_id)
     session.execute(changes.values(actor_id=None, actor_name=FORGOTTEN))
     versions = update(PromptVersion).where(PromptVersion.author_id == user_id)
     session.execute(versions.values(author_id=None, author_name=FORGOTTEN))
+    session.execute(update(Change).filter_by(kind="user", name=user_id).values(name=FORGOTTEN))
+    for change in session.scalars(select(Change).filter_by(kind="caps")).all():
+        if change.before and change.after and change.after["subject"] == spender_of(user_id):
+            change.name = FORGOTTEN
+            change.before = change.before | {"subject": None}
+            change.after = change.after | {"subject": None}
 
 
 def _leave_usage(session: Session, user_id: str) -> None:

@@ -235,3 +235,37 @@ def test_caps_are_set_only_by_those_whose_they_are(site):
     assert admin.put("/api/budgets/tools/lookup", json={"calls_per_hour": 1}).status_code == 422
     assert admin.put("/api/budgets/users", json={"daily_usd": -1}).status_code == 422
     assert not rows_of(site.rt.store, Budget)
+
+
+def test_stale_form_does_not_lift_a_cap_that_another_admin_has_set(site):
+    def seen_on(page):
+        return {"seen": re.search(r'name="seen" value="([^"]*)"', page.text)[1]}
+
+    admin = site.signed_in("admin")
+    opened = admin.get("/budgets/users")
+    cap(site, daily_usd=5)
+    page = admin.post("/budgets/users", data={"daily_tokens": "1234"} | seen_on(opened))
+    assert page.status_code == 409
+    assert "$5.00 daily" in page.text
+    assert 'value="1234"' in page.text
+    assert admin.get("/api/budgets").json["each_user"]["daily_usd"] == 5
+    again = admin.post("/budgets/users", data={"daily_tokens": "1234"} | seen_on(page))
+    assert again.status_code == 303
+
+
+def test_form_names_the_models_that_a_cap_in_dollars_would_shut_out(site):
+    page = site.signed_in("admin").get("/budgets/users").text
+    assert UNPRICED in page
+    assert PRICED not in page
+
+
+def test_deleting_a_chat_in_mid_reply_still_counts_against_the_cap(site, provider):
+    cap(site, daily_tokens=200)
+    reply = Reply(["Once upon", " a time"], pause_after=1, usage=None)
+    provider.script(reply)
+    api = site.api()
+    chat_id = api.new_chat()
+    api.send(chat_id, "Tell a story. " * 200)
+    assert reply.paused.wait(30)
+    assert chats.erase(site.rt, chat_id)
+    assert "daily cap of 200 tokens is used up" in refusal(site)

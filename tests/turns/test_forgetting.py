@@ -152,4 +152,4 @@ def test_standalone_command_deletes_the_account_too_but_never_the_last_admin(tmp
     assert "anonymised: 1." in run("Leaver").output
     assert not tables_holding(store, MARK)
     assert "only admin" in run("admin").output
-    assert tables_holding(store, "admin") == {"envoy_account", "envoy_ledger"}
+    assert tables_holding(store, "admin") == {"envoy_account", "envoy_change", "envoy_ledger"}
