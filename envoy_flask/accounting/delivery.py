@@ -42,15 +42,23 @@ def deliver_due(rt: "Runtime") -> None:
     with rt.store.read() as session:
         webhooks = session.scalars(select(Webhook).where(due.exists())).all()
     for webhook in webhooks:
-        with _transport(webhook.url) as transport:
-            end_of_round = time.monotonic() + _ROUND_SECONDS
-            while time.monotonic() < end_of_round and (delivery := _claim(rt.store, webhook)):
-                try:
-                    _post(rt, transport, webhook, delivery)
-                except _Undelivered as failure:
-                    _note_failure(rt.store, delivery, failure)
-                else:
-                    _note_success(rt.store, delivery)
+        try:
+            with _transport(webhook.url) as transport:
+                _deliver_round(rt, transport, webhook)
+        except _Undelivered as failure:
+            if delivery := _claim(rt.store, webhook):
+                _note_failure(rt.store, delivery, failure)
+
+
+def _deliver_round(rt: "Runtime", transport: httpx2.HTTPTransport, webhook: Webhook) -> None:
+    end_of_round = time.monotonic() + _ROUND_SECONDS
+    while time.monotonic() < end_of_round and (delivery := _claim(rt.store, webhook)):
+        try:
+            _post(rt, transport, webhook, delivery)
+        except _Undelivered as failure:
+            _note_failure(rt.store, delivery, failure)
+        else:
+            _note_success(rt.store, delivery)
 
 
 def _claim(store: Store, webhook: Webhook) -> Delivery | None:
@@ -73,8 +81,13 @@ def _transport(url: str) -> httpx2.HTTPTransport:
     # Unlike a client, it cannot follow a redirect and logs no address, which may hold a token.
     address = httpx2.URL(url)
     proxy = urllib.request.getproxies().get(address.scheme)
-    direct = proxy is None or urllib.request.proxy_bypass(address.host)
-    return httpx2.HTTPTransport(proxy=None if direct else proxy)
+    if proxy is None or urllib.request.proxy_bypass(address.host):
+        return httpx2.HTTPTransport()
+    try:
+        return httpx2.HTTPTransport(proxy=proxy if "://" in proxy else f"http://{proxy}")
+    except (ValueError, ImportError, httpx2.InvalidURL):
+        variable = f"{address.scheme.upper()}_PROXY"
+        raise _Undelivered(f"{variable} cannot be used. Write it as http://host:port.") from None
 
 
 def _post(

@@ -163,3 +163,19 @@ def test_address_that_cannot_work_is_refused(site, receiver):
         assert page.status_code == 422, url
         assert 'value="north"' in page.text
     assert not rows_of(site.rt.store, Webhook)
+
+
+def test_unusable_proxy_shows_on_the_page_and_one_with_no_scheme_works(site, receiver, monkeypatch):
+    monkeypatch.setenv("no_proxy", "")
+    proxy = f"127.0.0.1:{receiver.server_port}"
+    monkeypatch.setenv("http_proxy", f"ftp://login:hidden@{proxy}")
+    path, _ = receiver.subscribe(site)
+    queue_tests(site)
+    deliver(site, lambda row: row.problem)
+    page = site.signed_in("operator").get(path).text
+    assert "HTTP_PROXY" in page
+    assert "hidden@" not in page
+    monkeypatch.setenv("http_proxy", proxy)
+    change_outbox(site, due_at=utc_now())
+    deliver(site)
+    assert receiver.posted[0].path == receiver.url
