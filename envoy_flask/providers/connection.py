@@ -21,12 +21,13 @@ _EAGER_READS = 16
 
 @contextmanager
 def connect(
-    tls: ssl.SSLContext, cancel: Cancel, silence: float, gather: float = 0
+    tls: ssl.SSLContext, cancel: Cancel, silence: float, gather: float = 0, setting: str = ""
 ) -> Iterator[httpx2.Client]:
     """A client for one request. It raises `ProviderError` for every failure, and never redirects.
 
     No pool is shared, so no stream waits for another, and the socket is known from the start:
-    shutting it down is the only way to wake a read that is blocked.
+    shutting it down is the only way to wake a read that is blocked. `setting` is where
+    `silence` comes from, for the message.
     """
     line = _Line(cancel)
     cancel.on_set(line.cut)
@@ -44,7 +45,8 @@ def connect(
     except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
         raise ProviderError("timeout", f"Could not connect to the provider: {error}") from None
     except httpx2.TimeoutException:
-        raise ProviderError("timeout", f"The provider was silent for {silence:g} s.") from None
+        limit = f"{silence:g} s ({setting})" if setting else f"{silence:g} s"
+        raise ProviderError("timeout", f"The provider was silent for {limit}.") from None
     except (httpx2.InvalidURL, httpx2.UnsupportedProtocol):
         raise ProviderError("invalid_request", "The provider's address is not a URL.") from None
     except httpx2.LocalProtocolError:  # Its text would quote the header.

@@ -78,7 +78,7 @@ class ReplyReader(ABC):
             raise TypeError("expected text")
         self._characters += len(text)
         if self._characters > (limit := self._request.max_reply_characters):
-            raise ProviderError("endless", f"The reply passed the limit of {limit:,} characters.")
+            raise _past_limit(f"{limit:,} characters (ENVOY_MAX_REPLY_CHARS)")
         return text
 
     def _events(self, chunks: Iterable[bytes]) -> Iterator[Event]:
@@ -89,9 +89,9 @@ class ReplyReader(ABC):
         for chunk in chunks:
             yield from decoder.feed(chunk)
             if (room := room - len(chunk)) < 0:
-                raise ProviderError("endless", f"The stream passed the limit of {limit:,} bytes.")
+                raise _past_limit(f"{limit:,} bytes, which follows from ENVOY_MAX_REPLY_CHARS")
             if time.monotonic() > deadline:
-                raise ProviderError("endless", f"The reply passed the limit of {seconds:g} s.")
+                raise _past_limit(f"{seconds:g} s (ENVOY_MAX_REPLY_SECONDS)")
         yield from decoder.close()
 
     def _whole_characters(self, text: str) -> str:
@@ -106,7 +106,11 @@ class ReplyReader(ABC):
 
 def check_parts(count: int) -> None:
     if count > _MAX_PARTS:
-        raise ProviderError("endless", f"The reply passed the limit of {_MAX_PARTS:,} parts.")
+        raise _past_limit(f"{_MAX_PARTS:,} parts")
+
+
+def _past_limit(limit: str) -> ProviderError:
+    return ProviderError("endless", f"The reply passed the limit of {limit}.")
 
 
 def ended_early() -> ProviderError:

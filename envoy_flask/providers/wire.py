@@ -25,6 +25,7 @@ RESERVED_PARAMETERS = frozenset(
     {"model", "messages", "input", "system", "instructions", "tools", "stream"}
 )
 _REASONING_MODEL = re.compile(r"o\d|gpt-[5-9]")
+_SILENCE_SETTING = "ENVOY_PROVIDER_TIMEOUT_SECONDS"
 _LISTING_SECONDS = 15
 _MAX_LISTING_BYTES = 16_000_000
 _MAX_MESSAGE_CHARACTERS = 1000
@@ -69,9 +70,8 @@ class WireProvider(Provider):
         content = json.dumps(_with_parameters(body, request), ensure_ascii=False)
         try:
             headers = self._headers(request.options.headers)
-            with connect(
-                self._tls, cancel, request.silence_seconds, request.gather_seconds
-            ) as client:
+            silence, gather = request.silence_seconds, request.gather_seconds
+            with connect(self._tls, cancel, silence, gather, _SILENCE_SETTING) as client:
                 chunks = self.send(client, content.encode(errors="replace"), headers)
                 for event in reader.read(chunks):
                     if cancel.is_set():

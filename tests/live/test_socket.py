@@ -18,7 +18,9 @@ from tests.support.waiting import until
 def watch(serve):
     def open_socket(site, chat_id, user="agent"):
         address = f"{serve(site).replace('http', 'ws', 1)}/chats/{chat_id}/live"
-        return connect(address, additional_headers=site.api(user).headers, proxy=None)
+        return connect(
+            address, additional_headers=site.api(user).headers, proxy=None, max_size=None
+        )
 
     return open_socket
 
@@ -124,3 +126,23 @@ def test_a_client_that_stops_reading_is_dropped_without_being_waited_for():
             server.sendall(packet("x" * (MAX_BACKLOG_BYTES // 10)))
         assert server.closed
         assert not server.is_behind
+
+
+def test_a_stalled_client_holds_up_no_other_and_catches_up_later(site, watch, provider):
+    reply = Reply(["Begun ", "never"], pause_after=1)
+    provider.script(reply)
+    chat_id = site.api().new_chat()
+    ours, theirs = socket.socketpair()
+    stalled = Line(ours)
+    feeding = site.rt.hub.watch(stalled, chat_id, "", 0, for_visitor=False)
+    with ours, theirs, feeding, watch(site, chat_id) as reading:
+        site.api().send(chat_id)
+        read_until(reading, "Begun")
+        for batch in range(100):
+            site.rt.drafts[chat_id].text.append("word " * 20_000 + f"batch{batch} ")
+            read_until(reading, f"batch{batch}")
+            if stalled.closed:
+                break
+        assert stalled.closed
+        with watch(site, chat_id) as returning:
+            read_until(returning, f"batch{batch}")
