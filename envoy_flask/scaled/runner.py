@@ -35,7 +35,7 @@ class CeleryRunner(Runner):
         self._installation = installation
         self._outbox: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self._sender: threading.Thread | None = None
-        self.celery = _own_celery(rt) if rt.celery is None else rt.celery
+        self.celery = own_celery(rt.settings.redis_url or "") if rt.celery is None else rt.celery
         self._life = WorkerLife(rt, self.celery, TASK)
 
         def offer(*fields: Any) -> None:
@@ -90,9 +90,11 @@ class CeleryRunner(Runner):
                 is_failing = True
 
 
-def _own_celery(rt: "Runtime") -> Celery:
+def own_celery(url: str) -> Celery:
     celery = Celery("envoy_flask", set_as_current=False)
-    url = rt.settings.redis_url
+    if url.startswith("rediss://") and "ssl_cert_reqs=" not in url:
+        # Unless it is told to check, kombu gives the password to a server with any certificate.
+        url += f"{'&' if '?' in url else '?'}ssl_cert_reqs=required"
     celery.conf.update(
         # These two, unlike broker_url, do not yield to a CELERY_BROKER_URL meant for the host.
         broker_read_url=url,
