@@ -33,8 +33,10 @@ def returns_policy() -> str:
 
 def ask_first(ctx: ToolContext, args: dict[str, Any]) -> Ask:
     limit = ctx.settings.finance_above
-    if args["amount"] > limit:
-        return Ask(f"A refund of more than ${limit:,} needs finance.", approver="finance")
+    # Earlier refunds count, or several small ones would pass where one large one may not.
+    earlier = sum(order.refunded for order in all_orders(ctx.owner) if order.id == args["order_id"])
+    if earlier + args["amount"] > limit:
+        return Ask(f"Refunding more than ${limit:,} of an order needs finance.", approver="finance")
     return Ask("A refund cannot be taken back.")
 
 
@@ -48,6 +50,8 @@ def describe_refund(args: dict[str, Any]) -> str:
     permit=lambda ctx: "support" in ctx.roles or "admin" in ctx.roles,
     consent=ask_first,
     summary=describe_refund,
+    # `ask_first` is asked again as each call starts, and should then see the one before.
+    serial=True,
     timeout=45,
 )
 def refund(ctx: ToolContext, order_id: int, amount: Dollars, reason: str | None = None) -> Refund:

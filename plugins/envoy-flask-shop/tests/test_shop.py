@@ -52,6 +52,22 @@ def test_large_refund_goes_to_finance_and_the_demo_tells_of_the_edit(envoy, ask)
     assert (refunded(envoy), refunded(envoy, "another")) == ("600.00", "0.00")
 
 
+def test_splitting_a_refund_does_not_avoid_finance(envoy, ask):
+    first, second = (ask("Refund $400 of order 1042").calls[-1] for _ in range(2))
+    assert first.approve().status == "ok"
+    assert (second.approve().status, second.approvers) == ("pending", ["finance"])
+    assert ask("Refund $101 of order 1042").calls[-1].approvers == ["finance"]
+    assert ask("Refund $400 of order 1043").calls[-1].approvers == []
+
+
+def test_parts_that_are_asked_for_in_one_step_are_counted_together(envoy):
+    envoy.model.say("", *[(refund, {"order_id": 1042, "amount": 400})] * 2)
+    first, second = envoy.chat(user=ADMIN, toolset="shop").send("Refund it in halves").calls
+    second.approve()
+    first.approve()
+    assert (first.status, second.status, second.approvers) == ("ok", "pending", ["finance"])
+
+
 def test_declined_refund_pays_nothing_and_the_demo_gives_the_reason(envoy, ask):
     chat = ask(OPENERS[0])
     chat.calls[-1].decline("Ask *first*")
