@@ -25,6 +25,15 @@ def test_enter_sends_unless_it_makes_a_line_or_confirms_a_composition(visit, sit
     assert site.api().chat(chat_id)["messages"][0]["text"] == "a\nb\ncd"
 
 
+def test_enter_sends_before_the_pages_modules_have_run(visit, site):
+    def hold_back(page):
+        page.route("**/chat/main.js*", lambda route: route.fulfill(content_type="text/javascript"))
+
+    page = visit(site, before=hold_back)
+    say(page, "Early")
+    expect(page.locator(".bubble")).to_have_text("Early")
+
+
 def test_files_are_attached_by_button_paste_and_drop(visit, site):
     page = visit(site)
     box = page.get_by_role("textbox", name="Message")

@@ -10,6 +10,8 @@ export class Attachments {
   constructor(form) {
     this.#form = form;
     this.#input = form.elements.files;
+    // Chosen before this script ran, or brought back by the browser.
+    if (this.#input.files.length) this.#add(this.#input.files);
     this.#input.addEventListener("change", () => this.#add(this.#input.files));
     form.addEventListener("paste", (event) => {
       // A spreadsheet puts a picture of the cells beside their text, and the text is what is meant.

@@ -13,14 +13,6 @@ export function setUpComposer(form, chat, sent) {
   const { text, model, toolset } = form.elements;
   const attachments = new Attachments(form);
 
-  text.addEventListener("keydown", (event) => {
-    // Safari ends a composition before the Enter that confirms it, and marks that key as 229.
-    if (event.key !== "Enter" || event.isComposing || event.keyCode === 229 || event.shiftKey) return;
-    event.preventDefault();
-    if (event.altKey) document.execCommand("insertText", false, "\n");
-    else if (text.value.trim() || attachments.files.length) form.requestSubmit();
-  });
-
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     const isOpener = event.submitter?.name === "opener";
