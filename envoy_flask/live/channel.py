@@ -65,6 +65,11 @@ class Channel:
             for socket in self.sockets:
                 socket.sendall(data)
 
+    def show_delay(self, delayed: bool) -> None:
+        """To newcomers too, since they stay newcomers for as long as the database is away."""
+        for socket in self.sockets | self._newcomers:
+            socket.sendall(packet(encode({"delayed": delayed})))
+
     def close(self) -> None:
         self.painter.reply = None
         for socket in self.sockets | self._newcomers:

@@ -113,6 +113,8 @@ class Hub:
             channels[url] = Channel(self._rt, chat_id, url, revision)
         channels[url].add(socket, revision)
         self._stale[channels[url]] = None
+        if self._delayed:
+            channels[url].show_delay(True)
         if self.closed:
             socket.close()
 
@@ -225,4 +227,4 @@ class Hub:
         if delayed != self._delayed:
             self._delayed = delayed
             for channel in channels:
-                channel.send({"delayed": delayed})
+                channel.show_delay(delayed)

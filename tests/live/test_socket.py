@@ -4,6 +4,7 @@ import threading
 
 import pytest
 from sqlalchemy import event
+from sqlalchemy.exc import OperationalError
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
@@ -37,6 +38,21 @@ def test_first_frame_brings_a_client_up_to_date(site, watch):
         frame = json.loads(client.recv(timeout=30))
     assert (frame["whole"], frame["state"], frame["title"]) == (True, "idle", "Hello")
     assert "OK." in frame["messages"][1]["html"]
+
+
+def test_page_that_has_just_connected_is_told_of_a_database_outage_and_its_end(site, watch):
+    back = threading.Event()
+
+    @event.listens_for(site.rt.store.engine, "before_cursor_execute")
+    def refuse(*_):
+        if threading.current_thread().name == "envoy-pump" and not back.is_set():
+            raise OperationalError("SELECT", None, OSError("The database is away"))
+
+    with watch(site, site.api().new_chat()) as client:
+        client.recv(timeout=30)
+        assert json.loads(client.recv(timeout=30)) == {"delayed": True}
+        back.set()
+        assert json.loads(client.recv(timeout=30)) == {"delayed": False}
 
 
 def test_somebody_elses_chat_has_no_socket(site, watch):
