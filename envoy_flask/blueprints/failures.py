@@ -76,7 +76,7 @@ def _as_refusal(error: Exception) -> Refusal:
         log.warning("The database cannot be reached: %s", getattr(error, "orig", error))
         return Unavailable("The database cannot be reached. Nothing is lost; try again shortly.")
     if isinstance(error, HTTPException):
-        refusal = Refusal(error.description or error.name)
+        refusal = Refusal(_words_for(error))
         refusal.status, refusal.type = error.code or 400, error.name.lower().replace(" ", "_")
         return refusal
     reference = secrets.token_hex(4)
@@ -84,3 +84,11 @@ def _as_refusal(error: Exception) -> Refusal:
     refusal = Refusal(f"Something went wrong. The server's log has the cause under {reference}.")
     refusal.status = 500
     return refusal
+
+
+def _words_for(error: HTTPException) -> str:
+    if error.description == NotFound.description:
+        return "There is nothing at this address. Check it, or start again from the first page."
+    if error.description == MethodNotAllowed.description:
+        return f"This address does not take {request.method} requests."
+    return error.description or error.name

@@ -75,3 +75,9 @@ def test_unknown_address_gets_envoys_own_error(standalone):
     assert "Content-Security-Policy" in page.headers
     assert browser.get("/api/nowhere").json["type"] == "not_found"
     assert browser.delete("/api/approvals").status_code == 405
+
+
+def test_wrong_address_or_method_is_explained_in_envoys_words(standalone):
+    client = standalone.app.test_client()
+    assert "There is nothing at this address" in client.get("/no/such/page").text
+    assert "does not take GET requests" in client.get("/chats/any/stop").text
