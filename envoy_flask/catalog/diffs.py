@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 _CONTEXT_LINES = 3
+_MOST_LINES_MATCHED = 2000
 _TEXTS = ("body", "description")
 
 
@@ -25,12 +26,40 @@ class Difference:
     added: list[str] = field(default_factory=list)
 
 
+class _Matcher(difflib.SequenceMatcher[str]):
+    """Matching takes quadratic time, so a long stretch of changes counts as one replacement."""
+
+    def __init__(self, before: list[str], after: list[str]) -> None:
+        super().__init__(None, before, after)
+        self._before, self._after = before, after
+
+    def get_matching_blocks(self) -> list[difflib.Match]:
+        before, after = self._before, self._after
+        head = _shared(before, after)
+        tail = _shared(before[head:][::-1], after[head:][::-1])
+        old, new = before[head : len(before) - tail], after[head : len(after) - tail]
+        if max(len(old), len(new)) > _MOST_LINES_MATCHED:
+            old = new = []
+        inner = difflib.SequenceMatcher(None, old, new).get_matching_blocks()[:-1]
+        return [
+            difflib.Match(0, 0, head),
+            *(difflib.Match(head + a, head + b, size) for a, b, size in inner),
+            difflib.Match(len(before) - tail, len(after) - tail, tail),
+        ]
+
+
+def _shared(one: list[str], other: list[str]) -> int:
+    """How many lines both begin with."""
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((at for at, (a, b) in pairs if a != b), min(len(one), len(other)))
+
+
 def diff_lines(old: str, new: str) -> list[Line]:
     """Empty if they are the same. A long run of unchanged lines becomes one gap."""
     before, after = (text.split("\n") if text else [] for text in (old, new))
     lines: list[Line] = []
     shown = 0
-    for group in difflib.SequenceMatcher(None, before, after).get_grouped_opcodes(_CONTEXT_LINES):
+    for group in _Matcher(before, after).get_grouped_opcodes(_CONTEXT_LINES):
         lines += _gap(group[0][1] - shown)
         for operation, start, end, new_start, new_end in group:
             if operation == "equal":
