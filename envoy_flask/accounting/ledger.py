@@ -1,14 +1,15 @@
 """Reading the ledger. Every query walks an index, so its cost does not grow with the table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator
 from sqlalchemy import ColumnElement, Row, func, literal, select, tuple_
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from envoy_flask.accounting.entered import Entered
+from envoy_flask.errors import BadInput
 from envoy_flask.models.base import UtcTime, WideInteger
 from envoy_flask.models.ledger import LedgerEntry
 from envoy_flask.models.store import Store, database_now
@@ -36,6 +37,14 @@ class Filter(Entered):
     since: _Day | None = None
     until: _Day | None = None
     """Days in UTC, both included."""
+
+    @classmethod
+    def from_query(cls, query: Mapping[str, str], *also_known: str) -> Self:
+        """A mistyped name is refused: ignored, it would pass the whole ledger off as a part."""
+        known = [*cls.model_fields, *also_known]
+        if unknown := sorted(query.keys() - known):
+            raise BadInput(f"There is no filter {unknown[0][:50]!r}. Use {', '.join(known)}.")
+        return cls.from_form(query)
 
     @field_validator("until")
     @classmethod

@@ -11,7 +11,6 @@ from envoy_flask.accounting.overview import Overview, Period, overview
 from envoy_flask.blueprints.access import admins
 from envoy_flask.blueprints.bodies import typed
 from envoy_flask.blueprints.current import person, rt
-from envoy_flask.errors import BadInput
 
 bp = Blueprint("api_ledger", __name__, url_prefix="/api")
 
@@ -48,10 +47,8 @@ class OverviewJson(RootModel[Overview]):
 @typed(reads=(Filter, Paging))
 def entries() -> LedgerJson:
     """Ledger entries, oldest first. While `next` is not null, send it as `after` for more."""
-    known = [*Filter.model_fields, *Paging.model_fields]
-    if unknown := sorted(request.args.keys() - known):
-        raise BadInput(f"There is no filter {unknown[0][:50]!r}. Use {', '.join(known)}.")
-    wanted, paging = Filter.from_form(request.args), Paging.from_form(request.args)
+    wanted = Filter.from_query(request.args, *Paging.model_fields)
+    paging = Paging.from_form(request.args)
     with rt.store.read() as session:
         found = ledger.entries(
             session,

@@ -141,7 +141,7 @@ def jsonl() -> Response:
 def _export(
     write: Callable[[Iterable[list[Entry]]], Iterator[str]], media_type: str, extension: str
 ) -> Response:
-    batches = ledger.batches(rt.store, person().owner, Filter.from_form(request.args))
+    batches = ledger.batches(rt.store, person().owner, Filter.from_query(request.args))
     rt.db.session.remove()
     response = Response(write(batches), mimetype=media_type)
     name = f"ledger-{utc_now():%Y-%m-%d}.{extension}"

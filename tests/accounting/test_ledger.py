@@ -178,3 +178,10 @@ def test_no_query_reads_the_whole_ledger_or_sorts_it(site, database):
         plan = plan_of(overview, 30)
         assert "COVERING INDEX ix_envoy_ledger_outcomes" in plan, plan
         assert "COVERING INDEX ix_envoy_ledger_waits" in plan, plan
+
+
+@pytest.mark.parametrize("path", ["/ledger.csv", "/ledger.jsonl"])
+def test_export_refuses_a_mistyped_filter_and_does_not_give_everything(site, path):
+    response = site.api("admin").get(f"{path}?user_id=agent")
+    assert response.status_code == 422
+    assert "There is no filter" in response.text
