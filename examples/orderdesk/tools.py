@@ -20,12 +20,16 @@ def find_order(ctx: ToolContext, order_id: int) -> dict[str, str]:
 
 
 def _ask_first(ctx: ToolContext, args: dict[str, Any]) -> bool | Ask:
-    return Ask("More than $500", approver="finance") if args["amount"] > 500 else True
+    # Earlier refunds count, or several small ones would pass where one large one may not.
+    order = db.session.scalar(Order.of(ctx.owner).filter_by(id=args["order_id"]))
+    in_all = args["amount"] + (order.refunded if order else 0)
+    return Ask("More than $500 of this order", approver="finance") if in_all > 500 else True
 
 
 @tool(
     permit=lambda ctx: "support" in ctx.roles,
     consent=_ask_first,
+    serial=True,
     summary=lambda args: f"Refund ${args['amount']:,.2f} of order {args['order_id']}",
 )
 def refund_order(

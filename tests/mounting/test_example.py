@@ -42,6 +42,16 @@ def test_refund_is_approved_in_the_panel_after_navigating_and_the_page_refreshes
     expect(panel.get_by_role("heading", name="What can I help with?")).to_be_visible()
 
 
+def test_second_half_of_a_split_refund_waits_for_finance(orderdesk, page):
+    panel = open_panel(orderdesk.sign_in(page), "1042")
+    say(panel, "Refund $400")
+    panel.get_by_role("button", name="Approve").click()
+    expect(badges(panel)).to_have_text("ok")
+    expect_state(panel, "idle")
+    say(panel, "Refund $400")
+    expect(panel.locator("[data-awaited]")).to_contain_text("finance")
+
+
 def test_call_is_declined_and_the_next_edited_on_a_phone(orderdesk, new_page):
     page = orderdesk.sign_in(new_page(viewport=PHONE, color_scheme="dark"))
     panel = open_panel(page, "1042")
