@@ -15,10 +15,12 @@ __all__ = [
     "advice",
     "cost",
     "duration",
+    "hides",
     "markdown",
     "number",
     "reveal",
     "size",
+    "spelled_json",
     "text",
 ]
 
