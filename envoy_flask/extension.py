@@ -7,7 +7,7 @@ from flask import Flask, current_app, has_app_context, request_finished, request
 from flask_sqlalchemy import SQLAlchemy
 
 from envoy_flask.blueprints import build_blueprint, guard
-from envoy_flask.blueprints.embedding import envoy_panel
+from envoy_flask.blueprints.chat.embedding import envoy_panel
 from envoy_flask.cli import commands
 from envoy_flask.errors import BadInput, SetupError
 from envoy_flask.events import CallInfo

@@ -1,15 +1,24 @@
 """HTTP. Views are thin: they parse, call a lower layer, and render.
 
-Each module here that has a `bp` is mounted under the `envoy` blueprint, so its endpoints are
-`envoy.<bp name>.<view>`. `guard` stands before all of them and `failures` behind.
+The subpackages hold the views, mounted under one blueprint as `envoy.<name>.<view>`. The modules
+here serve all of them: `guard` stands before each view, and `failures` behind.
 """
-
-import importlib
-import pkgutil
 
 from flask import Blueprint
 
-from envoy_flask.blueprints import failures, guard, view
+from envoy_flask.blueprints import (
+    admin,
+    api,
+    approving,
+    chat,
+    failures,
+    guard,
+    operating,
+    probes,
+    sidebar,
+    tokens,
+    view,
+)
 
 
 def build_blueprint() -> Blueprint:
@@ -22,10 +31,11 @@ def build_blueprint() -> Blueprint:
     )
     govern(envoy)
     envoy.before_app_request(failures.answer_stray_api_request)
-    for found in pkgutil.iter_modules(__path__):
-        module = importlib.import_module(f"{__name__}.{found.name}")
-        if hasattr(module, "bp"):
-            envoy.register_blueprint(module.bp)
+    for area in (admin, api, approving, chat, operating):
+        for blueprint in area.BLUEPRINTS:
+            envoy.register_blueprint(blueprint)
+    for module in (probes, sidebar, tokens):
+        envoy.register_blueprint(module.bp)
     return envoy
 
 

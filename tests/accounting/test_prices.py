@@ -90,7 +90,7 @@ def test_bad_price_comes_back_filled_in(site, field, typed, advice):
 
 def test_price_library_is_not_loaded_until_a_price_is_needed():
     probe = (
-        "import sys, envoy_flask.accounting.usage, envoy_flask.blueprints.prices;"
+        "import sys, envoy_flask.accounting.usage, envoy_flask.blueprints.operating.prices;"
         "sys.exit('genai_prices' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", probe], check=False).returncode == 0

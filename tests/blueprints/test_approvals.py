@@ -130,6 +130,6 @@ def test_inbox_takes_as_many_queries_for_many_calls_as_for_one(site, provider, m
         waiting(site, provider, LARGE, LARGE, LARGE)
     assert queries_for(site, treasurer, "/approvals") == for_one
 
-    monkeypatch.setattr("envoy_flask.blueprints.approvals.STEPS_A_PAGE", 2)
+    monkeypatch.setattr("envoy_flask.blueprints.approving.approvals.STEPS_A_PAGE", 2)
     pages = [treasurer.get(f"/approvals?page={page}").text for page in (1, 2)]
     assert [page.count("<article") for page in pages] == [4, 3]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from envoy_flask.blueprints.argument_form import ArgumentForm
+from envoy_flask.blueprints.approving.argument_form import ArgumentForm
 from envoy_flask.errors import BadInput
 from envoy_flask.tools.masking import MASK
 

@@ -3,7 +3,7 @@ import re
 from flask import has_request_context
 
 from envoy_flask import tool
-from envoy_flask.blueprints import changes
+from envoy_flask.blueprints.admin import changes
 from tests.support.catalog import TOOLS, EditorForm, put, submit, text_of
 
 

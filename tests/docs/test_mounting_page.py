@@ -11,7 +11,7 @@ from jinja2 import DictLoader
 from playwright.sync_api import expect
 
 from envoy_flask import Envoy
-from envoy_flask.blueprints.embedding import envoy_panel
+from envoy_flask.blueprints.chat.embedding import envoy_panel
 from tests.support.chat_page import say
 from tests.support.host import MODEL
 from tests.support.manual import code_blocks, manual_page

@@ -6,7 +6,7 @@ import pytest
 from flask import render_template_string
 from playwright.sync_api import expect
 
-from envoy_flask.blueprints import page_context
+from envoy_flask.blueprints.chat import page_context
 from tests.support.browser import assert_accessible
 from tests.support.chat_page import say
 from tests.support.public import chat_path, open_assistant, start, wait_until_idle

@@ -1,0 +1,23 @@
+"""What an admin configures and oversees for one owner."""
+
+from envoy_flask.blueprints.admin import (
+    assistants,
+    budgets,
+    changes,
+    ledger,
+    overview,
+    preferences,
+    prompts,
+    toolsets,
+)
+
+BLUEPRINTS = [
+    assistants.bp,
+    budgets.bp,
+    changes.bp,
+    ledger.bp,
+    overview.bp,
+    preferences.bp,
+    prompts.bp,
+    toolsets.bp,
+]

@@ -1,0 +1,142 @@
+"""The pages for assistants."""
+
+import re
+import unicodedata
+from typing import Any
+
+from flask import Blueprint, redirect, render_template, request, url_for
+from werkzeug import Response
+
+from envoy_flask.blueprints.access import admins
+from envoy_flask.blueprints.admin.editing import (
+    Form,
+    Page,
+    Submission,
+    configuration,
+    known_roles,
+    listed,
+    serial,
+)
+from envoy_flask.blueprints.current import person, rt, runtime
+from envoy_flask.blueprints.view import notify
+from envoy_flask.catalog.configuration import Configuration
+from envoy_flask.catalog.definitions import DEFAULT_DAILY_TOKENS, AssistantDefinition
+from envoy_flask.catalog.edits import Edit, Stale
+from envoy_flask.catalog.preview import Preview, preview
+from envoy_flask.catalog.saving import Author, save
+from envoy_flask.host import Person
+from envoy_flask.models.preference import preferences_of
+
+bp = Blueprint("assistants", __name__, url_prefix="/assistants")
+
+
+@bp.get("")
+@admins
+def index() -> str:
+    now = configuration()
+    with rt.store.read() as session:
+        required = preferences_of(session, now.owner).assistants_only
+    return render_template(
+        "envoy/catalog/assistants.html",
+        now=now,
+        required=required,
+        models=_models(),
+        usable={assistant.key for assistant in rt.catalog.assistants_for(person())},
+    )
+
+
+@bp.route("/_new", methods=["GET", "POST"])
+@admins
+def new() -> Page | Response:
+    if request.method == "POST":
+        typed = request.form.get("key", "").strip()
+        return _submit(typed or _key_from(request.form.get("name", "")), new=True)
+    start = AssistantDefinition.model_construct(name="", toolset=request.args.get("toolset"))
+    return _render(Form.blank("assistant", start.model_dump()))
+
+
+@bp.route("/<key>", methods=["GET", "POST"])
+@admins
+def edit(key: str) -> Page | Response:
+    if request.method == "POST":
+        return _submit(key, new=False)
+    return _render(Form.open("assistant", key))
+
+
+@bp.post("/_preview")
+@admins
+def visitors_preview() -> str:
+    found = _for_visitors(configuration(), request.form.get("toolset"))
+    return render_template("envoy/catalog/preview.html", **found)
+
+
+@bp.post("/<key>/delete")
+@admins
+def delete(key: str) -> Response:
+    name = configuration().require("assistant", key)["name"]
+    try:
+        seen = serial(request.form.get("seen"))
+        save(rt, Author.of(person()), [Edit("assistant", key, None)], seen=seen)
+    except Stale as error:
+        notify(error.message, "error")
+        return redirect(url_for(".edit", key=key))
+    notify(f"{name} is deleted.")
+    return redirect(url_for(".index"))
+
+
+def _submit(key: str, *, new: bool) -> Page | Response:
+    posted = request.form
+    values = {
+        "name": posted.get("name", ""),
+        "description": posted.get("description", ""),
+        "model": posted.get("model") or None,
+        "prompts": [name for name in posted.getlist("prompts") if name],
+        "toolset": posted.get("toolset") or None,
+        "openers": [line for line in posted.get("openers", "").splitlines() if line.strip()],
+        "roles": listed("roles"),
+        "public": "public" in posted,
+        "daily_tokens": _tokens(posted.get("daily_tokens", "")) if "capped" in posted else None,
+    }
+    if form := Submission().save([Edit("assistant", key, values, new)]):
+        return _render(form)
+    notify(f"{values['name']} is saved.")
+    return redirect(url_for(".edit", key=key))
+
+
+def _tokens(typed: str) -> int | str:
+    """What is not a whole number stays as typed, to be refused and shown again."""
+    grouped = re.fullmatch(r"[0-9]{1,3}([,. ][0-9]{3})+", typed.strip())
+    return serial(re.sub(r"[,. ]", "", typed) if grouped else typed.strip()) or typed
+
+
+def _key_from(name: str) -> str:
+    letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    stem = "-".join(re.findall(r"[a-z0-9]+", letters.lower()))[:56] or "assistant"
+    taken = configuration().assistants
+    keys = (f"{stem}-{number}" if number > 1 else stem for number in range(1, len(taken) + 2))
+    return next(key for key in keys if key not in taken)
+
+
+def _render(form: Form) -> Page:
+    now = form.configuration
+    saved = None if form.new else rt.catalog.assistant(now.owner, form.name)
+    root = rt.settings.public_url or request.url_root.rstrip("/") + rt.url_prefix
+    return form.render(
+        "envoy/catalog/assistant_editor.html",
+        now=now,
+        models=_models(),
+        roles=known_roles(now, rt.people.of(now.owner)),
+        public_url=f"{root}/public/{saved.public_id}" if saved and saved.public else None,
+        default_cap=DEFAULT_DAILY_TOKENS,
+        **_for_visitors(now, form.fields["toolset"]),
+    )
+
+
+def _models() -> dict[str, str]:
+    return {choice.id: choice.label for choice in rt.roster.offered(person().owner)}
+
+
+def _for_visitors(now: Configuration, toolset: str | None) -> dict[str, Any]:
+    visitor = Person.visitor("", now.owner)
+    found = preview(runtime(), now, toolset, visitor) if toolset else Preview([])
+    return {"preview": found, "viewer": visitor}

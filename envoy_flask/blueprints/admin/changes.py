@@ -1,0 +1,40 @@
+"""The page that tells an owner's admins who changed what."""
+
+from flask import Blueprint, render_template, request
+
+from envoy_flask.blueprints.access import admins
+from envoy_flask.blueprints.admin.editing import serial
+from envoy_flask.blueprints.current import person, rt
+from envoy_flask.catalog.diffs import differences
+from envoy_flask.catalog.history import latest_changes
+
+bp = Blueprint("changes", __name__, url_prefix="/changes")
+
+PAGE_SIZE = 30
+_TABS = {
+    "prompt": "Prompts",
+    "toolset": "Toolsets",
+    "rule": "Rules",
+    "assistant": "Assistants",
+    "settings": "Settings",
+    "caps": "Caps",
+    "limit": "Limits",
+}
+
+
+@bp.get("")
+@admins
+def index() -> str:
+    kind, name = request.args.get("kind") or None, request.args.get("name") or None
+    before = serial(request.args.get("before"))
+    found = latest_changes(rt, person().owner, PAGE_SIZE + 1, kind=kind, name=name, before=before)
+    return render_template(
+        "envoy/catalog/changes.html",
+        changes=found[:PAGE_SIZE],
+        has_older=len(found) > PAGE_SIZE,
+        is_first_page=not before,
+        kinds=_TABS | ({"user": "Users"} if rt.standalone else {}),
+        kind=kind,
+        name=name,
+        differences=differences,
+    )

@@ -1,0 +1,23 @@
+"""The JSON API."""
+
+from envoy_flask.blueprints.api import (
+    budgets,
+    calls,
+    catalog,
+    chats,
+    events,
+    ledger,
+    openapi,
+    preferences,
+)
+
+BLUEPRINTS = [
+    budgets.bp,
+    calls.bp,
+    catalog.bp,
+    chats.bp,
+    events.bp,
+    ledger.bp,
+    openapi.bp,
+    preferences.bp,
+]

@@ -1,0 +1,100 @@
+"""Caps and hourly limits as JSON."""
+
+from flask import Blueprint
+from pydantic import BaseModel, Field
+
+from envoy_flask.accounting import limits
+from envoy_flask.accounting.limits import Caps, HourlyLimit, Standing
+from envoy_flask.blueprints.access import admins, operators
+from envoy_flask.blueprints.api.bodies import typed
+from envoy_flask.blueprints.current import person, rt
+from envoy_flask.errors import Missing
+from envoy_flask.models.budget import EACH_USER, WHOLE_OWNER
+from envoy_flask.models.usage import spender_of
+
+bp = Blueprint("api_budgets", __name__, url_prefix="/api/budgets")
+
+
+class StandingJson(BaseModel):
+    id: str | None = Field(description="Null for someone who has left or been forgotten.")
+    name: str
+    caps: dict[str, float]
+    used: dict[str, float]
+
+
+class BudgetsJson(BaseModel):
+    owner: StandingJson
+    each_user: Caps
+    users: list[StandingJson] = Field(description="Those with own caps or usage this month.")
+    tools: dict[str, int] = Field(description="Calls an hour for each person.")
+
+
+@bp.get("")
+@admins
+@typed()
+def show() -> BudgetsJson:
+    """The caps and hourly limits, and how much of each cap is used."""
+    owner = person().owner
+    ids = {spender_of(member.id): member.id for member in rt.people.of(owner)}
+    with rt.store.read() as session:
+        people = limits.standing_of_people(session, owner)
+        return BudgetsJson(
+            owner=_as_json(owner, limits.standing_of_owner(session, owner)),
+            each_user=limits.saved_caps(session, owner, EACH_USER),
+            users=[_as_json(ids.get(standing.key), standing) for standing in people],
+            tools=limits.hourly_limits(session, owner),
+        )
+
+
+def _as_json(id: str | None, standing: Standing) -> StandingJson:
+    return StandingJson(
+        id=id,
+        name=standing.name,
+        caps={kind.name: cap for kind, cap in standing.caps.items()},
+        used={kind.name: amount for kind, amount in standing.used.items()},
+    )
+
+
+@bp.put("/users")
+@admins
+@typed()
+def cap_each_user(body: Caps) -> Caps:
+    """Replace the caps that each user has. `{}` clears them."""
+    return _set_caps(body, person().owner, EACH_USER)
+
+
+@bp.put("/users/<path:user_id>")
+@admins
+@typed()
+def cap_user(user_id: str, body: Caps) -> Caps:
+    """Replace one user's own caps. `{}` clears them."""
+    # Not through the host's `load_user`, which may fail on an id of the wrong form.
+    user = next((one for one in rt.people.of(person().owner) if one.id == user_id), None)
+    if user is None:
+        raise Missing("There is no such user, or they have yet to use Envoy.")
+    return _set_caps(body, user.owner, spender_of(user.id), user.name)
+
+
+@bp.put("/owners/<path:owner>")
+@operators
+@typed()
+def cap_owner(owner: str, body: Caps) -> Caps:
+    """Replace the caps that all of an owner's users and visitors share. `{}` clears them."""
+    return _set_caps(body, limits.owner_named(owner), WHOLE_OWNER)
+
+
+def _set_caps(caps: Caps, owner: str, subject: str, user_name: str | None = None) -> Caps:
+    with rt.store.write() as session:
+        limits.set_caps(session, person(), owner, subject, caps, user_name)
+    return caps
+
+
+@bp.put("/tools/<tool>")
+@admins
+@typed()
+def limit_tool(tool: str, body: HourlyLimit) -> HourlyLimit:
+    """Set how often each person may call a tool in an hour. `{}` clears the limit."""
+    installed = rt.catalog.inventory(person().owner).tools
+    with rt.store.write() as session:
+        limits.set_hourly_limit(session, person(), tool, body, installed)
+    return body

@@ -1,0 +1,90 @@
+"""What the catalog's API takes and gives: each definition, with what surrounds it."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, model_validator
+
+from envoy_flask.blueprints.api.bodies import Body
+from envoy_flask.catalog.definitions import (
+    AssistantDefinition,
+    PromptDefinition,
+    RuleDefinition,
+    ToolsetDefinition,
+)
+
+_READ_ONLY = {"key", "tool", "version", "plugin", "overridden", "resolved", "missing", "public_id"}
+
+
+class Replacement(Body):
+    revision: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+    """From a GET. The PUT is refused if the same thing has changed since."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_what_get_gave(cls, values: dict[str, Any]) -> dict[str, Any]:
+        ignored = _READ_ONLY | ({"name"} - cls.model_fields.keys())
+        return {field: value for field, value in values.items() if field not in ignored}
+
+
+class PromptBody(Replacement, PromptDefinition):
+    pass
+
+
+class ToolsetBody(Replacement, ToolsetDefinition):
+    pass
+
+
+class RuleBody(Replacement, RuleDefinition):
+    pass
+
+
+class AssistantBody(Replacement, AssistantDefinition):
+    name: str = ""
+    """The key, if left out."""
+
+
+class PromptJson(PromptDefinition):
+    name: str
+    version: int
+    revision: int
+
+
+class SavedPromptJson(BaseModel):
+    name: str
+    version: int
+
+
+class ToolsetJson(ToolsetDefinition):
+    key: str
+    plugin: str | None
+    overridden: bool
+    resolved: list[str]
+    missing: list[str]
+    revision: int
+
+
+class RuleJson(RuleDefinition):
+    tool: str
+    revision: int
+
+
+class AssistantJson(AssistantDefinition):
+    key: str
+    public_id: str | None
+    revision: int
+
+
+class PromptsJson(BaseModel):
+    prompts: list[PromptJson]
+
+
+class ToolsetsJson(BaseModel):
+    toolsets: list[ToolsetJson]
+
+
+class RulesJson(BaseModel):
+    rules: list[RuleJson]
+
+
+class AssistantsJson(BaseModel):
+    assistants: list[AssistantJson]

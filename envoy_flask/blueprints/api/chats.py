@@ -1,0 +1,137 @@
+"""The JSON API for chats and their messages."""
+
+from flask import Blueprint
+from pydantic import Base64Bytes, BaseModel, Field
+
+from envoy_flask.blueprints.api.bodies import Body, Query, typed
+from envoy_flask.blueprints.api.shapes import (
+    ChatJson,
+    ChatSummaryJson,
+    chat_json,
+    chat_summary_json,
+)
+from envoy_flask.blueprints.current import person, rt
+from envoy_flask.errors import Missing
+from envoy_flask.models.chat import Chat
+from envoy_flask.models.listing import list_chats
+from envoy_flask.providers.messages import Blob
+from envoy_flask.turns import chats, sending, stopping
+from envoy_flask.turns.change import NO_SUCH_CHAT
+
+bp = Blueprint("api_chats", __name__, url_prefix="/api/chats")
+
+
+class NewChatBody(Body):
+    title: str | None = None
+    toolset: str | None = None
+    model: str | None = None
+    read_only: bool = False
+    prompt: str | None = None
+    instructions: str | None = None
+    assistant: str | None = None
+
+
+class ChatChangeBody(Body):
+    title: str | None = Field(default=None, pattern=r"\S", max_length=chats.TITLE_CHARS)
+    model: str | None = None
+
+
+class FileBody(Body):
+    name: str
+    data: Base64Bytes = Field(strict=False)
+
+
+class MessageBody(Body):
+    text: str
+    files: list[FileBody] = Field(default_factory=list)
+
+
+class ChatsQuery(Query):
+    q: str = Field(default="", description="Words to find in titles and messages.")
+    before: str = Field(default="", description="The `next` of the page before.")
+    limit: int = Field(default=50, ge=1, le=200)
+
+
+class ChatsJson(BaseModel):
+    chats: list[ChatSummaryJson]
+    next: str | None
+
+
+class AcceptedJson(BaseModel):
+    id: str = Field(description="The chat's.")
+
+
+@bp.get("")
+@typed()
+def index(query: ChatsQuery) -> ChatsJson:
+    """List this user's chats, by last activity."""
+    with rt.store.read() as session:
+        page = list_chats(session, person(), query.q, query.before, query.limit)
+    return ChatsJson(chats=[chat_summary_json(chat) for chat in page.chats], next=page.next)
+
+
+@bp.post("")
+@typed(201)
+def create(body: NewChatBody) -> ChatJson:
+    """Start a chat."""
+    new = chats.NewChat(**body.model_dump(exclude_none=True))
+    return _whole(chats.create(rt, person(), new, "api").id)
+
+
+@bp.get("/<chat_id>")
+@typed()
+def show(chat_id: str) -> ChatJson:
+    """Get a chat with all its messages and calls."""
+    return _whole(chat_id)
+
+
+@bp.patch("/<chat_id>")
+@typed()
+def change(chat_id: str, body: ChatChangeBody) -> ChatJson:
+    """Rename a chat, or switch its model between turns."""
+    if body.model is not None:
+        chats.switch_model(rt, person(), chat_id, body.model)
+    if body.title is not None:
+        chats.rename(rt, person(), chat_id, body.title)
+    return _whole(chat_id)
+
+
+@bp.delete("/<chat_id>")
+@typed()
+def delete(chat_id: str) -> AcceptedJson:
+    """Stop a chat and delete it. Its ledger rows stay."""
+    chats.delete(rt, person(), chat_id)
+    return AcceptedJson(id=chat_id)
+
+
+@bp.post("/<chat_id>/messages")
+@typed(202)
+def send(chat_id: str, body: MessageBody) -> AcceptedJson:
+    """Send a message, which starts a turn."""
+    files = [Blob(file.name, "", file.data) for file in body.files]
+    sending.send(rt, person(), chat_id, body.text, files)
+    return AcceptedJson(id=chat_id)
+
+
+@bp.post("/<chat_id>/retry")
+@typed(202)
+def retry(chat_id: str) -> AcceptedJson:
+    """Ask the model again after a failed step, or go on after the step limit."""
+    sending.retry(rt, person(), chat_id)
+    return AcceptedJson(id=chat_id)
+
+
+@bp.post("/<chat_id>/stop")
+@typed()
+def stop(chat_id: str) -> ChatJson:
+    """Stop the turn."""
+    stopping.stop(rt, person(), chat_id)
+    return _whole(chat_id)
+
+
+def _whole(chat_id: str) -> ChatJson:
+    with rt.store.read() as session:
+        chat = session.get(Chat, chat_id)
+        if chat is None or not chat.belongs_to(person()):
+            raise Missing(NO_SUCH_CHAT)
+        return chat_json(session, chat, rt.drafts.get(chat_id), for_client=True)

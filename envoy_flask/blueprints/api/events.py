@@ -1,0 +1,67 @@
+"""A chat's latest turn as server-sent events."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, suppress
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from flask import Blueprint, Response, request
+from pydantic import Field
+
+from envoy_flask.blueprints.api.bodies import Query, typed
+from envoy_flask.blueprints.current import person, rt, runtime
+from envoy_flask.errors import Missing
+from envoy_flask.events import Finish, TurnEvent
+from envoy_flask.live.following import Follower
+from envoy_flask.models.store import OUTAGES
+from envoy_flask.turns import chats
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+bp = Blueprint("api_events", __name__, url_prefix="/api/chats")
+
+_KEEP_ALIVE_SECONDS = 10
+
+
+class EventsQuery(Query):
+    after: int = Field(default=0, ge=0, description="The `revision` of a `finish` event.")
+
+
+@bp.get("/<chat_id>/events")
+@typed(media_type="text/event-stream")
+def follow(chat_id: str, query: EventsQuery) -> Response:
+    """Follow the latest turn as server-sent events, until the chat is idle or waits."""
+    chats.get(rt, person(), chat_id)
+    after = request.headers.get("Last-Event-ID", query.after, type=int)
+    rt.db.session.remove()
+    response = Response(
+        _stream(runtime(), Follower(runtime(), chat_id, after)),
+        mimetype="text/event-stream",
+        headers={"X-Accel-Buffering": "no"},
+    )
+    # A stream holds a thread as a socket does, so it takes a socket's place.
+    seat = ExitStack()
+    seat.enter_context(rt.hub.seat())
+    response.call_on_close(seat.close)
+    return response
+
+
+def _stream(rt: "Runtime", follower: Follower) -> Iterator[str]:
+    """Where it ends without `finish`, the client connects again and the turn is told afresh."""
+    spoke_at = 0.0
+    with suppress(Missing, *OUTAGES), closing(follower.follow()) as events:
+        for event in events:
+            if rt.hub.closed:
+                return
+            if event or time.monotonic() - spoke_at > _KEEP_ALIVE_SECONDS:
+                spoke_at = time.monotonic()
+                yield _frame(event) if event else ":\n\n"
+
+
+def _frame(event: TurnEvent) -> str:
+    place = f"id: {event.revision}\n" if isinstance(event, Finish) else ""
+    data = json.dumps({"type": event.type} | asdict(event))
+    return f"{place}event: {event.type}\ndata: {data}\n\n"

@@ -1,0 +1,80 @@
+"""Edit, then approve: one form, reached from a chat's card or from the inbox."""
+
+from collections.abc import Callable
+
+from flask import Blueprint, jsonify, render_template, request
+from flask.typing import ResponseReturnValue
+
+from envoy_flask.blueprints.approving.answers import shown_revision
+from envoy_flask.blueprints.approving.approvals import after_deciding, call_url
+from envoy_flask.blueprints.approving.argument_form import ArgumentForm
+from envoy_flask.blueprints.chat.chat_page import chat_url, go_to
+from envoy_flask.blueprints.current import person, rt, runtime, wants_json
+from envoy_flask.errors import BadInput, Conflict, Missing, NotAllowed, Refusal
+from envoy_flask.live import display
+from envoy_flask.models.call import Call
+from envoy_flask.turns import approvals, deciding
+
+bp = Blueprint("call_editor", __name__)
+
+_STALE = (
+    "This call has changed since you opened it, so nothing was approved. "
+    "It is shown as it is now, and the form keeps your changes."
+)
+
+
+@bp.route("/chats/<chat_id>/calls/<call_id>/edit", methods=["GET", "POST"])
+def in_chat(chat_id: str, call_id: str) -> ResponseReturnValue:
+    call = approvals.find(runtime(), person(), call_id)
+    if call.chat_id != chat_id or not approvals.is_requester(person(), call):
+        raise Missing("There is no such call in this chat.")
+    back = f"{chat_url(chat_id)}#call-{call.id}"
+    return _edit(call, back, lambda _: back)
+
+
+@bp.route("/approvals/<call_id>/edit", methods=["GET", "POST"])
+def in_inbox(call_id: str) -> ResponseReturnValue:
+    return _edit(approvals.find(runtime(), person(), call_id), call_url(call_id), after_deciding)
+
+
+def _edit(call: Call, back: str, onward: Callable[[Call], str]) -> ResponseReturnValue:
+    form = _form_for(call)
+    if request.method != "POST":
+        return _render(call, form, back)
+    try:
+        if shown_revision() != call.arguments_revision:
+            raise Conflict(_STALE)
+        reason, revision = request.form.get("reason", ""), call.arguments_revision
+        decided = deciding.decide(
+            runtime(), person(), call.id, True, reason, form.edited(), revision
+        )
+    except BadInput as refusal:
+        form.mark(refusal.fields.get("arguments", ""))
+        return _render(call, form, back, refusal)
+    except (Conflict, NotAllowed) as refusal:
+        call = approvals.find(runtime(), person(), call.id)
+        return _render(call, _form_for(call), back, refusal)
+    return go_to(onward(decided))
+
+
+def _form_for(call: Call) -> ArgumentForm:
+    tool = rt.catalog.inventory(call.owner).tools.get(call.tool)
+    return ArgumentForm(tool.input_schema if tool else {}, call.shown_arguments, request.form)
+
+
+def _render(
+    call: Call, form: ArgumentForm, back: str, refusal: Refusal | None = None
+) -> ResponseReturnValue:
+    """The script asks for the form alone, to show it over the chat."""
+    html = render_template(
+        f"envoy/approvals/{'form' if wants_json() else 'edit'}.html",
+        call=call,
+        form=form,
+        back=back,
+        may_decide=bool(approvals.roles_to_approve(runtime(), person(), call)),
+        error=refusal.message if refusal else None,
+        errors=refusal.fields if isinstance(refusal, BadInput) else {},
+        is_stale=isinstance(refusal, Conflict),
+        display=display,
+    )
+    return jsonify(html=html) if wants_json() else html, refusal.status if refusal else 200

@@ -1,0 +1,69 @@
+"""The forms on a call's card, for the person whose chat it is."""
+
+from flask import Blueprint, Response, request
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+
+from envoy_flask.blueprints.access import visitors_too
+from envoy_flask.blueprints.approving.answers import answer, shown_revision, shown_revisions
+from envoy_flask.blueprints.chat.chat_page import carry_out
+from envoy_flask.blueprints.current import person, rt, runtime
+from envoy_flask.errors import Missing
+from envoy_flask.live import display
+from envoy_flask.models.call import Call
+from envoy_flask.models.chat import Chat
+from envoy_flask.turns import deciding, reporting
+
+bp = Blueprint("cards", __name__, url_prefix="/chats/<chat_id>")
+
+
+@bp.post("/calls/<call_id>/decision")
+def decide(chat_id: str, call_id: str) -> ResponseReturnValue:
+    def decide_call() -> None:
+        approve = answer("decision", yes="approve", no="decline")
+        reason, revision = request.form.get("reason", ""), shown_revision()
+        deciding.decide(runtime(), person(), call_id, approve, reason=reason, revision=revision)
+
+    _own_call(chat_id, call_id)
+    return carry_out(chat_id, decide_call)
+
+
+@bp.post("/decisions")
+def decide_all(chat_id: str) -> ResponseReturnValue:
+    """Decides only the calls that the page showed, each at the revision that it showed."""
+
+    def decide_calls() -> None:
+        approve = answer("decision", yes="approve", no="decline")
+        deciding.decide_all(runtime(), person(), shown_revisions(), approve)
+
+    for call_id in request.form.getlist("call"):
+        _own_call(chat_id, call_id)
+    return carry_out(chat_id, decide_calls)
+
+
+@bp.post("/calls/<call_id>/resolution")
+def resolve(chat_id: str, call_id: str) -> ResponseReturnValue:
+    def record() -> None:
+        happened = answer("happened", yes="yes", no="no")
+        reporting.resolve(runtime(), person(), call_id, happened, request.form.get("note", ""))
+
+    _own_call(chat_id, call_id)
+    return carry_out(chat_id, record)
+
+
+@bp.get("/calls/<call_id>/output")
+@visitors_too
+def output(chat_id: str, call_id: str) -> Response:
+    """The whole of a result that is too long for its card."""
+    call = _own_call(chat_id, call_id)
+    result = call.late["result"] if call.late and "late" in request.args else call.result
+    return Response(display.text(result).encode(errors="replace"), mimetype="text/plain")
+
+
+def _own_call(chat_id: str, call_id: str) -> Call:
+    mine = select(Call).join(Chat, Chat.id == Call.chat_id).where(Chat.of(person()))
+    with rt.store.read() as db:
+        call = db.scalar(mine.where(Chat.id == chat_id, Call.id == call_id))
+    if call is None:
+        raise Missing("There is no such call in this chat.")
+    return call

@@ -1,0 +1,141 @@
+"""The first page, which starts a chat, and the page of a chat."""
+
+from typing import Any
+
+from flask import Blueprint, jsonify, render_template, request
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+
+from envoy_flask.blueprints.access import uploads, visitors_too
+from envoy_flask.blueprints.chat import first_message, page_context
+from envoy_flask.blueprints.chat.chat_page import (
+    carry_out,
+    chat_url,
+    go_to,
+    read,
+    render_chat,
+    typed_text,
+    uploaded,
+    within_visitors_limits,
+)
+from envoy_flask.blueprints.current import person, rt, runtime, wants_json
+from envoy_flask.catalog.roster import Choice
+from envoy_flask.errors import BadInput, Refusal
+from envoy_flask.live.frames import Painter
+from envoy_flask.models.chat import Chat
+from envoy_flask.turns import chats, sending, stopping
+
+bp = Blueprint("chats", __name__)
+
+
+@bp.get("/")
+def home() -> str:
+    return _render_home({})
+
+
+@bp.post("/")
+@uploads
+def start() -> ResponseReturnValue:
+    """Create a chat and send its first message, if there is one."""
+    form = request.form
+    try:
+        if typed_text().strip() or any(file.filename for file in request.files.getlist("files")):
+            chat_id = first_message.start_chat(_new_chat(), "page")
+        else:
+            chat_id = chats.create(runtime(), person(), _new_chat(), "page").id
+    except Refusal as refusal:
+        if wants_json():
+            raise
+        return _render_home(form.to_dict(), refusal), refusal.status
+    return go_to(chat_url(chat_id))
+
+
+@bp.get("/chats/<chat_id>")
+@visitors_too
+def show(chat_id: str) -> str:
+    return render_chat(chat_id)
+
+
+@bp.get("/chats/<chat_id>/frame")
+@visitors_too
+def frame(chat_id: str) -> ResponseReturnValue:
+    """For a page that has no socket (`since`), or that wants earlier messages (`before`)."""
+    return jsonify(Painter(runtime(), chat_url(chat_id)).frame(read(chat_id)))
+
+
+@bp.post("/chats/<chat_id>/messages")
+@visitors_too
+@uploads
+def send(chat_id: str) -> ResponseReturnValue:
+    def send_message() -> None:
+        _switch_model(chat_id)
+        context = page_context.received()
+        with within_visitors_limits("message"):
+            sending.send(runtime(), person(), chat_id, typed_text(), uploaded(), context)
+
+    return carry_out(chat_id, send_message)
+
+
+@bp.post("/chats/<chat_id>/model")
+def switch_model(chat_id: str) -> ResponseReturnValue:
+    return carry_out(chat_id, lambda: _switch_model(chat_id))
+
+
+@bp.post("/chats/<chat_id>/stop")
+@visitors_too
+def stop(chat_id: str) -> ResponseReturnValue:
+    return carry_out(chat_id, lambda: stopping.stop(runtime(), person(), chat_id))
+
+
+@bp.post("/chats/<chat_id>/retry")
+@visitors_too
+def retry(chat_id: str) -> ResponseReturnValue:
+    def ask_again() -> None:
+        with within_visitors_limits("message"):
+            sending.retry(runtime(), person(), chat_id)
+
+    return carry_out(chat_id, ask_again)
+
+
+def _switch_model(chat_id: str) -> None:
+    model = request.form.get("model")
+    if model and model != chats.get(runtime(), person(), chat_id).model:
+        chats.switch_model(runtime(), person(), chat_id, model)
+
+
+def _new_chat() -> chats.NewChat:
+    names = ("title", "toolset", "model", "prompt", "instructions", "assistant")
+    given: dict[str, Any] = {name: request.form[name] for name in names if request.form.get(name)}
+    return chats.NewChat(**given, read_only="read_only" in request.form)
+
+
+def _render_home(form: dict[str, str], refusal: Refusal | None = None) -> str:
+    me = person()
+    models = rt.roster.offered(me.owner)
+    toolsets = rt.catalog.toolsets_for(me)
+    if models and "model" not in form:
+        keys = [toolset.key for toolset in toolsets]
+        form |= {"model": models[0].id, "toolset": _suggest_toolset(models[0], keys)}
+    return render_template(
+        "envoy/chat/home.html",
+        models=models,
+        toolsets=toolsets,
+        prompts=rt.catalog.prompts_for(me),
+        assistants=rt.catalog.assistants_for(me),
+        assistants_only=rt.catalog.assistants_only(me),
+        settings=rt.settings,
+        form=form,
+        error=refusal.message if refusal else None,
+        errors=refusal.fields if isinstance(refusal, BadInput) else {},
+    )
+
+
+def _suggest_toolset(choice: Choice, keys: list[str]) -> str:
+    """The model's own suggestion, or else the one used last, or else any that a plugin brings."""
+    if not choice.model.tools:
+        return ""
+    with rt.store.read() as db:
+        mine = select(Chat.toolset).where(Chat.of(person())).order_by(Chat.active_at.desc())
+        last_used = db.scalar(mine.limit(1))
+    wanted = [choice.model.toolset, last_used, *sorted(keys, key=lambda key: key == "basics")]
+    return next((key for key in wanted if key and key in keys), "")

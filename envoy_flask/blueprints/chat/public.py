@@ -1,0 +1,47 @@
+"""A public assistant's first page. Whoever opens it is a visitor, signed in or not."""
+
+from flask import Blueprint
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+
+from envoy_flask.blueprints.access import anyone
+from envoy_flask.blueprints.chat import first_message
+from envoy_flask.blueprints.chat.chat_page import within_visitors_limits
+from envoy_flask.blueprints.current import act_as, person, rt, runtime
+from envoy_flask.blueprints.guard import visitor_id
+from envoy_flask.host import Person
+from envoy_flask.models.chat import Chat
+from envoy_flask.turns import chats, visitors
+
+bp = Blueprint("public", __name__, url_prefix="/public/<public_id>")
+
+
+@bp.get("")
+@anyone
+def welcome(public_id: str) -> ResponseReturnValue:
+    new = _enter(public_id)
+    return first_message.resume() or first_message.render_welcome(new, last_chat=_last_chat(new))
+
+
+@bp.post("")
+@anyone
+def start(public_id: str) -> ResponseReturnValue:
+    new = _enter(public_id)
+
+    def start_chat() -> str:
+        with within_visitors_limits("chat", "message"):
+            return first_message.start_chat(new, "page")
+
+    return first_message.answer(new, start_chat)
+
+
+def _enter(public_id: str) -> chats.NewChat:
+    assistant = visitors.public_assistant(runtime(), public_id)
+    act_as(Person.visitor(visitor_id(), assistant.owner))
+    return chats.NewChat(assistant=assistant.key)
+
+
+def _last_chat(new: chats.NewChat) -> Chat | None:
+    theirs = select(Chat).where(Chat.of(person()), Chat.assistant == new.assistant)
+    with rt.store.read() as db:
+        return db.scalar(theirs.order_by(Chat.active_at.desc()).limit(1))

@@ -1,0 +1,75 @@
+"""The operators' page of installed plugins."""
+
+from typing import Any
+
+from flask import Blueprint, redirect, render_template, request, url_for
+from werkzeug import Response
+
+from envoy_flask.blueprints.access import operators
+from envoy_flask.blueprints.admin.editing import Page
+from envoy_flask.blueprints.current import person, rt
+from envoy_flask.blueprints.view import notify
+from envoy_flask.catalog import plugins
+from envoy_flask.catalog.diffs import differences
+from envoy_flask.catalog.history import latest_changes
+from envoy_flask.errors import BadInput, Conflict
+
+bp = Blueprint("plugins", __name__, url_prefix="/plugins")
+
+_CHANGES_SHOWN = 20
+# Each scope says whether the plugin is on, and whether the listed owners are excepted.
+_SCOPES = {
+    "on": (True, False),
+    "off": (False, False),
+    "except": (True, True),
+    "only": (False, True),
+}
+
+
+@bp.get("")
+@operators
+def index() -> Page:
+    return _render(), 200
+
+
+@bp.post("/switch")
+@operators
+def switch() -> Page | Response:
+    name, scope = request.form.get("plugin", ""), request.form.get("scope", "")
+    lines = (line for value in request.form.getlist("owners") for line in value.splitlines())
+    owners = [line.strip() for line in lines if line.strip()]
+    try:
+        if scope not in _SCOPES:
+            raise BadInput("Choose who gets the plugin.")
+        on, has_exceptions = _SCOPES[scope]
+        if has_exceptions and not owners:
+            raise BadInput("Name at least one owner.")
+        seen = request.form.get("seen", "")
+        now = plugins.switch(rt, person(), name, on, owners if has_exceptions else (), seen)
+    except (BadInput, Conflict) as error:
+        refused = {"plugin": name, "scope": scope, "owners": owners, "error": error.message}
+        return _render(refused), error.status
+    notify(f"{name} is {now}.")
+    return redirect(url_for(".index"))
+
+
+@bp.post("/settle")
+@operators
+def settle() -> Response:
+    name, keeper = request.form.get("name", ""), request.form.get("plugin") or None
+    plugins.settle(rt, person(), name, keeper)
+    notify(f"{keeper} keeps the name {name}." if keeper else f"The name {name} is withheld.")
+    return redirect(url_for(".index"))
+
+
+def _render(refused: dict[str, Any] | None = None) -> str:
+    return render_template(
+        "envoy/catalog/plugins.html",
+        plugins=plugins.installed(rt),
+        clashes=plugins.clashes(rt),
+        owners=sorted({person().owner, *plugins.known_owners(rt)}),
+        has_owners=rt.host.owner is not None,
+        changes=latest_changes(rt, None, _CHANGES_SHOWN),
+        differences=differences,
+        refused=refused,
+    )
