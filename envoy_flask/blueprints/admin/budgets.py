@@ -80,7 +80,7 @@ def one_owner() -> ResponseReturnValue:
     about = "All of this owner's users and visitors share these caps. A blank field is no cap."
     if owner != person().owner and owner not in known_owners(rt):
         about += " Envoy has not met this owner yet, so check the spelling."
-    return _edit_caps(owner, WHOLE_OWNER, f"Caps for the owner {owner}", about, ".owners")
+    return _edit_caps(owner, WHOLE_OWNER, f"Caps for the owner “{owner}”", about, ".owners")
 
 
 def _members() -> dict[str, str]:
