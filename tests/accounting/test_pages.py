@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.support.accounting import add, entry, spend
-from tests.support.browser import PHONE, assert_accessible, sign_in
+from tests.support.browser import sign_in
 
 
 def test_admin_goes_from_the_overview_to_a_calls_entries_and_exports_them(server, page):
@@ -11,21 +11,10 @@ def test_admin_goes_from_the_overview_to_a_calls_entries_and_exports_them(server
 
     sign_in(page, server, "admin", "/overview")
     expect(page.get_by_role("img", name="Spend by day")).to_be_visible()
-    assert_accessible(page)
     page.get_by_role("row", name="overseen_tool").get_by_role("link", name="1 denied").click()
     expect(page.get_by_role("link", name="overseen_tool")).to_have_count(1)
-    assert_accessible(page)
     with page.expect_download() as download:
         page.get_by_role("link", name="CSV").click()
     assert download.value.path().read_text().count("overseen_tool") == 1
     page.get_by_role("link", name="overseen_tool").click()
     expect(page.get_by_text('"amount": 600')).to_be_visible()
-    assert_accessible(page)
-
-
-def test_forms_are_accessible_and_fit_a_phone(server, new_page):
-    page = sign_in(new_page(viewport=PHONE, color_scheme="dark"), server, "admin", "/settings")
-    for path in ("/settings", "/budgets", "/budgets/tools", "/prices", "/webhooks"):
-        page.goto(server.url + path)
-        assert_accessible(page)
-        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], path

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.support.browser import assert_accessible, sign_in
+from tests.support.browser import sign_in
 from tests.support.chat_page import badges, expect_state, say, shown
 from tests.support.provider_server import Reply
 
@@ -10,7 +10,6 @@ def test_a_person_asks_for_a_refund_watches_the_reply_and_approves_by_keyboard(s
     asking = Reply(["I will **refund** it", " now."], calls=[call], pause_after=1)
     server.provider.script(asking, Reply("The refund is on its way."))
     sign_in(page, server, server.add_user("story-agent", "support"))
-    assert_accessible(page)
 
     say(page, "Refund $90 of order 1042")
     assert asking.paused.wait(90)
@@ -21,7 +20,6 @@ def test_a_person_asks_for_a_refund_watches_the_reply_and_approves_by_keyboard(s
     expect(badges(page)).to_have_text("pending")
     expect(page.locator(".call dl")).to_contain_text("1042")
     expect(page.get_by_role("navigation").get_by_role("listitem").first).to_contain_text("waiting")
-    assert_accessible(page)
     approve = page.get_by_role("button", name="Approve")
     for _ in range(12):
         if approve.evaluate("button => button === document.activeElement"):

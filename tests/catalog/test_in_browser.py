@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.support.browser import PHONE, assert_accessible, sign_in
+from tests.support.browser import sign_in
 from tests.support.catalog import put
 from tests.support.chat_page import badges, expect_state, say
 from tests.support.provider_server import Reply
@@ -108,16 +108,3 @@ def test_editor_previews_and_saves_without_scripts(server, new_page):
     page.get_by_label("Key").fill("scriptless")
     page.get_by_label("Key").press("Enter")
     expect(page.get_by_text("scriptless is saved")).to_be_visible()
-
-
-def test_pages_are_accessible_and_fit_a_phone(server, new_page):
-    api = server.api("admin")
-    put(api, "prompts/fitting", body="One")
-    put(api, "prompts/fitting", body="x" * 200)
-    put(api, "assistants/fitting", prompts=["fitting"], toolset="shop", roles=["admin"])
-    page = sign_in(new_page(viewport=PHONE, color_scheme="dark"), server, "admin")
-    for path in ("toolsets/shop", "assistants/fitting", "prompts/fitting?against=1", "plugins"):
-        page.goto(f"{server.url}/{path}")
-        page.evaluate("document.querySelectorAll('main details').forEach((d) => (d.open = true))")
-        assert_accessible(page)
-        assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]

@@ -25,7 +25,6 @@ def test_printed_link_creates_the_first_admin_once_and_stays_out_of_the_log(make
     latecomer = new_page()
     latecomer.goto(server.url + path)
     expect(latecomer.get_by_text("That link has been used")).to_be_visible()
-    assert_accessible(latecomer)
     assert '"POST /setup" 303' in server.log
     assert server.log.count(path.partition("#")[2]) == 1
 
@@ -44,12 +43,10 @@ def test_admin_adds_a_user_who_makes_a_token_and_is_then_disabled(server, new_pa
     admin.get_by_label("Password").fill(PASSWORD)
     admin.get_by_role("button", name="Add user").click()
     expect(admin.get_by_role("row", name="Night Shift")).to_contain_text("support")
-    assert_accessible(admin)
 
     user = sign_in(
         new_page(viewport=PHONE, color_scheme="dark"), server, "night shift", "/password"
     )
-    assert_accessible(user)
     user.goto(f"{server.url}/tokens")
     user.get_by_label("What is it for?").fill("Reports")
     user.get_by_role("button", name="Create token").click()

@@ -50,18 +50,23 @@ def sign_in(page, server, name, path="/"):
 
 
 def assert_accessible(page):
-    """axe-core finds nothing against WCAG 2.2 AA or its own best practices."""
+    found = accessibility_faults(page)
+    assert not found, f"{page.url} is not accessible:\n" + "\n".join(found)
+
+
+def accessibility_faults(page):
+    """What axe-core finds against WCAG 2.2 AA and its own best practices."""
     # What the debugger evaluates is outside the CSP, which stays on for the page itself.
     for frame in page.frames:
-        frame.evaluate(f"() => {{ {_axe_source()} }}")
+        if not frame.evaluate("'axe' in window"):
+            frame.evaluate(f"() => {{ {_axe_source()} }}")
     options = {"runOnly": _RULES, "resultTypes": ["violations"], "preload": False}
     violations = page.evaluate("async (o) => (await axe.run(o)).violations", options)
-    found = [
+    return [
         f"{violation['id']}: {node['html'][:200]}\n{node['failureSummary']}"
         for violation in violations
         for node in violation["nodes"]
     ]
-    assert not found, f"{page.url} is not accessible:\n" + "\n".join(found)
 
 
 @cache

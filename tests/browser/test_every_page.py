@@ -1,0 +1,130 @@
+"""Each page that the standalone app routes, filled with long, unbroken and right-to-left text.
+
+A new page is walked with no change here, unless its address needs a value that `fill` lacks.
+"""
+
+import re
+
+from flask import url_for
+
+from envoy_flask import create_app
+from envoy_flask.models.usage import spender_of
+from tests.support.browser import PHONE, accessibility_faults, sign_in
+from tests.support.catalog import put
+from tests.support.host import calls_of
+from tests.support.provider_server import Reply
+
+LONG = "W" * 60
+ARABIC = "أين طلبي رقم 1042؟ لم يصل بعد."
+TEXT = f"{ARABIC} {LONG}"
+MARKDOWN = f"# Orders\n\n{TEXT}\n\n| a | b |\n|---|---|\n| {LONG} | 1 |\n\n```py\n{LONG} = 1\n```"
+LOOKS = {"light": {"width": 1280, "height": 800}, "dark": PHONE}
+NOT_PAGES = {
+    "envoy.static",
+    "envoy.cards.output",
+    "envoy.chat_menu.export_json",
+    "envoy.chat_menu.export_markdown",
+    "envoy.chats.frame",
+    "envoy.files.download",
+    "envoy.ledger.csv",
+    "envoy.ledger.jsonl",
+    "envoy.probes.health",
+    "envoy.probes.prometheus",
+    "envoy.sidebar.parts",
+    "envoy.socket.live",
+}
+SIGNED_OUT = {"accounts.session.sign_in", "accounts.setup.index"}
+
+
+def fill(server, provider, receiver):
+    """The values for addresses, by endpoint, and under `envoy` for all the others."""
+    admin = server.api(server.add_user(LONG, "admin", "finance", "r" * 40))
+    agent = server.api(server.add_user("agent", "support"))
+    put(admin, f"prompts/{LONG}", body="Be brief.")
+    put(admin, f"prompts/{LONG}", body=TEXT, description=TEXT)
+    put(admin, f"toolsets/{LONG}", description=TEXT, tools=["calculate"], include=["shop"])
+    put(admin, "rules/shop_list_orders", consent="always", roles=["r" * 40])
+    bundle = {"name": LONG, "description": TEXT, "prompts": [LONG], "toolset": LONG}
+    assistant = put(admin, f"assistants/{LONG}", openers=[ARABIC, LONG], public=True, **bundle)
+
+    forms = server.signed_in(LONG)
+    added = {"key": "lab", "label": LONG, "base_url": f"{provider.url}/v1", "api_key": "lab-key"}
+    provider.models = [LONG]
+    for path, form in {
+        "/providers/new": added,
+        "/providers/lab/enabled": {"enabled": LONG},
+        "/tokens": {"label": LONG},
+    }.items():
+        assert forms.post(path, data=form).status_code < 400, path
+    webhook = forms.post("/webhooks", data={"url": f"{receiver.url}/{LONG}"})
+
+    refund = ("shop_refund", {"order_id": 1042, "amount": 900, "reason": TEXT})
+    provider.script(Reply(calls=[refund]))
+    (for_finance,) = calls_of(agent.ask(toolset="shop"))
+    settling = [
+        ("shop_find_order", {"order_id": 1042}),
+        ("shop_export_customers", {}),
+        (LONG, {LONG: TEXT}),
+    ]
+    provider.script(
+        Reply(MARKDOWN, reasoning=TEXT, calls=settling),
+        Reply(status=400, error=TEXT),
+        Reply(calls=[("shop_refund", {"order_id": 1042, "amount": 90}), refund]),
+    )
+    chat_id = admin.ask(TEXT, assistant=LONG, toolset=None)["id"]
+    admin.send(chat_id, LONG)
+    own_call = calls_of(admin.wait(chat_id, "waiting"))[-2]
+    return {
+        "envoy": {"chat_id": chat_id, "call_id": for_finance["id"], "key": LONG, "name": LONG},
+        "envoy.budgets.one_owner": {"key": "default"},
+        "envoy.budgets.one_person": {"key": spender_of("agent")},
+        "envoy.call_editor.in_chat": {"chat_id": chat_id, "call_id": own_call["id"]},
+        "envoy.prices.edit": {"model": f"lab:{LONG}"},
+        "envoy.prompts.show": {"name": LONG, "against": 1},
+        "envoy.providers.model": {"key": "lab", "name": LONG},
+        "envoy.providers.show": {"key": "lab"},
+        "envoy.public.welcome": {"public_id": assistant["public_id"]},
+        "envoy.webhooks.show": {"webhook_id": re.search(r"/webhooks/(\w{32})", webhook.text)[1]},
+        "accounts.users.edit": {"name": LONG},
+    }
+
+
+def paths(server, values):
+    app = create_app({"ENVOY_DATA_DIR": server.folder, "ENVOY_PLUGINS": ["basics"]})
+    found = {}
+    with app.test_request_context():
+        for rule in app.url_map.iter_rules():
+            is_page = rule.endpoint not in NOT_PAGES and not rule.rule.startswith("/api/")
+            if is_page and "GET" in rule.methods:
+                given = values.get(rule.endpoint) or {n: values["envoy"][n] for n in rule.arguments}
+                found[rule.endpoint] = url_for(rule.endpoint, **given)
+    return found
+
+
+def faults_of(page):
+    page.locator("main details:not(.menu)").evaluate_all("all => all.forEach(d => d.open = true)")
+    for scheme, viewport in LOOKS.items():
+        page.emulate_media(color_scheme=scheme)
+        page.set_viewport_size(viewport)
+        yield from (f"{scheme}: {fault}" for fault in accessibility_faults(page))
+        if page.evaluate(_SCROLLS_SIDEWAYS):
+            yield f"scrolls sideways at {viewport['width']} pixels"
+
+
+_SCROLLS_SIDEWAYS = """
+[...document.querySelectorAll("html, .transcript")].some((e) => e.scrollWidth > e.clientWidth)
+"""
+
+
+def test_every_page_is_accessible_and_fits_a_phone(make_server, provider, receiver, new_page):
+    server = make_server(env={"ENVOY_PLUGINS": "basics,shop"})
+    pages = paths(server, fill(server, provider, receiver)) | {"error": "/nowhere"}
+    admin, stranger = sign_in(new_page(), server, LONG), new_page()
+    faults = []
+    for endpoint, path in pages.items():
+        page = stranger if endpoint in SIGNED_OUT else admin
+        status = page.goto(server.url + path).status
+        assert status == (404 if endpoint == "error" else 200), path
+        assert endpoint in SIGNED_OUT or page.url == server.url + path
+        faults += [f"{endpoint} {fault}" for fault in faults_of(page)]
+    assert not faults, "\n".join(faults)
