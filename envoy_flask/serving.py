@@ -11,12 +11,15 @@ import multiprocessing
 import resource
 import signal
 import threading
+from contextlib import suppress
 from types import FrameType
 from typing import Any
 
 from envoy_flask.config import Settings
 from envoy_flask.errors import SetupError
+from envoy_flask.models.store import OUTAGES
 from envoy_flask.runtime import Runtime
+from envoy_flask.turns.runner import spawn
 
 log = logging.getLogger(__name__)
 
@@ -79,8 +82,7 @@ def pre_fork(arbiter: Any, _worker: Any) -> None:
     if rt := _runtime_of(arbiter.app.callable):
         _disconnect(rt)
         # A worker's collector would write to every object, and so copy the pages that hold them.
-        gc.collect()
-        gc.freeze()
+        _freeze()
 
 
 def post_worker_init(worker: Any) -> None:
@@ -91,6 +93,8 @@ def post_worker_init(worker: Any) -> None:
         return
     _fit_sockets(rt, min(worker.cfg.threads, worker.cfg.worker_connections))
     rt.start()
+    if rt.runner.role == "embedded":
+        spawn("settle", _settle, rt)
     worker.envoy_drain = drain = _Drain(rt)
 
     def on_sigterm(number: int, frame: FrameType | None) -> None:
@@ -119,6 +123,19 @@ class _Drain(threading.Thread):
         # Never blocks: a second signal can interrupt the first one's handler.
         if self._unbegun.acquire(blocking=False):
             self.start()
+
+
+def _settle(rt: Runtime) -> None:
+    """A provider's SDK is thousands of modules. Collecting among them would pause every stream."""
+    with suppress(SetupError, *OUTAGES), rt.app.app_context():
+        rt.check_schema()
+        rt.roster.warm_up()
+        _freeze()
+
+
+def _freeze() -> None:
+    gc.collect()
+    gc.freeze()
 
 
 def _disconnect(rt: Runtime) -> None:

@@ -10,7 +10,7 @@ from benchmarks.speed.figures import print_table, spread
 from benchmarks.speed.servers import Chainlit, Envoy, Relay, Server
 
 _SERVERS: tuple[type[Server], ...] = (Envoy, Relay, Chainlit)
-_STAIRS = (50, 75, 100, 125, 150, 175, 200, 250, 300, 350, 400, 450, 500, 550, 600)
+_STAIRS = (50, 60, 70, 80, 90, 100, 120, 140, 160, 180, 200, 225, 250, 275, 300, 350, 400)
 _SECONDS_ON_A_STAIR = 3
 
 

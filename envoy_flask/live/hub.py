@@ -100,7 +100,14 @@ class Hub:
 
     def _hear(self, topic: Topic, key: str) -> None:
         if topic == "chat" and key in self._channels:
-            self._ask(lambda: self._mark_stale(key))
+            self._errands.append(lambda: self._mark_stale(key))
+            if not self._is_busy:
+                self._wake.set()
+
+    @property
+    def _is_busy(self) -> bool:
+        """Then a change waits for the next frame, and those that follow each other are one."""
+        return len(self._active) > FEW_REPLIES
 
     def _ask(self, errand: Callable[[], None]) -> None:
         self._errands.append(errand)
@@ -158,13 +165,12 @@ class Hub:
                 self._stream(blank)
 
             if not self._stale or self._database_is_down:
-                pause = (
-                    min(next_frame, next_poll) if self._active else next_poll
-                ) - time.monotonic()
+                has_work = self._active or self._errands
+                pause = (min(next_frame, next_poll) if has_work else next_poll) - time.monotonic()
                 self._wake.wait(min(pause, FIRST_TOKEN_SECONDS) if blank else pause)
 
     def _awaiting_first_token(self) -> list[Channel]:
-        if len(self._active) > FEW_REPLIES:
+        if self._is_busy:
             return []
         return [c for c in self._active if c.painter.reply and not c.painter.reply.length]
 

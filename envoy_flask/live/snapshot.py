@@ -1,10 +1,12 @@
 """What a page needs from the database, read at one moment and in a fixed number of queries."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Integer, Select, bindparam, case, func, or_, select, union
 from sqlalchemy.orm import Session, joinedload, selectinload
+from sqlalchemy.orm.attributes import set_committed_value
 
 from envoy_flask.models.base import AnyText
 from envoy_flask.models.call import Call
@@ -19,7 +21,7 @@ _NEWEST = (
     .where(Message.chat_id == _CHAT)
     .order_by(Message.id.desc())
     .limit(bindparam("limit"))
-    .options(joinedload(Message.attachments), selectinload(Message.calls).selectinload(Call.files))
+    .options(joinedload(Message.attachments))
 )
 _LAST = select(func.max(Message.id)).where(Message.chat_id == _CHAT).correlate(None)
 _CHANGED = _NEWEST.where(
@@ -33,6 +35,12 @@ _CHANGED = _NEWEST.where(
             ),
         )
     )
+)
+_CALLS = (
+    select(Call)
+    .where(Call.chat_id == _CHAT, Call.message_id.between(bindparam("first"), bindparam("last")))
+    .order_by(Call.position)
+    .options(selectinload(Call.files))
 )
 _TOTALS = select(
     func.coalesce(func.sum(Message.input_tokens + Message.output_tokens), 0),
@@ -79,7 +87,15 @@ def read_changes(db: Session, chat: Chat, since: int | None) -> Snapshot:
 def _read(db: Session, query: Select[Message], chat: Chat, **values: int) -> Sequence[Message]:
     """Oldest first. One more than a page, so that the caller can tell that there are more."""
     found = db.scalars(query, {"chat": chat.id, "limit": PAGE_SIZE + 1, **values})
-    return found.unique().all()[::-1]
+    messages = found.unique().all()[::-1]
+    calls: dict[int, list[Call]] = defaultdict(list)
+    if messages:
+        span = {"chat": chat.id, "first": messages[0].id, "last": messages[-1].id}
+        for call in db.scalars(_CALLS, span):
+            calls[call.message_id].append(call)
+    for message in messages:
+        set_committed_value(message, "calls", calls[message.id])
+    return messages
 
 
 def _totals(db: Session, chat: Chat) -> Totals:
