@@ -1,11 +1,15 @@
 """Reading a chat's messages with what hangs on them, and erasing them."""
 
-from sqlalchemy import ColumnElement, Select, delete, select
+from sqlalchemy import ColumnElement, Select, bindparam, delete, select
 from sqlalchemy.orm import Session, selectinload
 
 from envoy_flask.models.attachment import Attachment
 from envoy_flask.models.call import Call, Decision
 from envoy_flask.models.chat import Chat, Message
+
+_LAST = (
+    select(Message).where(Message.chat_id == bindparam("chat")).order_by(Message.id.desc()).limit(1)
+)
 
 
 def messages_of(chat_id: str) -> Select[Message]:
@@ -22,8 +26,7 @@ def messages_of(chat_id: str) -> Select[Message]:
 
 
 def last_message(session: Session, chat_id: str) -> Message | None:
-    newest_first = select(Message).where(Message.chat_id == chat_id).order_by(Message.id.desc())
-    return session.scalar(newest_first.limit(1))
+    return session.scalar(_LAST, {"chat": chat_id})
 
 
 def erase_messages(session: Session, which: ColumnElement[bool]) -> None:

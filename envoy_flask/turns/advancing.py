@@ -2,7 +2,7 @@
 
 import logging
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from envoy_flask.accounting import usage
 from envoy_flask.events import Event
@@ -14,6 +14,8 @@ from envoy_flask.turns.change import Change
 from envoy_flask.turns.jobs import Job
 
 log = logging.getLogger(__name__)
+
+_CALLS_OF_STEP = select(Call).where(Call.message_id == bindparam("step")).order_by(Call.position)
 
 
 def add_step(change: Change, turn: int, step: int) -> None:
@@ -88,8 +90,7 @@ def advance(change: Change, message_id: int) -> None:
     Under the chat's lock exactly one change sees the last call settle, so that happens once.
     """
     chat, session = change.chat, change.session
-    of_step = select(Call).where(Call.message_id == message_id).order_by(Call.position)
-    calls = session.scalars(of_step).all()
+    calls = session.scalars(_CALLS_OF_STEP, {"step": message_id}).all()
     if unsettled := [call for call in calls if not call.is_settled]:
         _release_serial_calls(change, unsettled)
         chat.state = "responding" if any(map(_needs_no_one, unsettled)) else "waiting"

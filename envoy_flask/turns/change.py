@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, TypeVar
 
-from sqlalchemy import update
+from sqlalchemy import bindparam, update
 from sqlalchemy.orm import Session
 
 from envoy_flask.accounting import webhooks
@@ -33,6 +33,13 @@ T = TypeVar("T")
 
 NO_SUCH_CHAT = "There is no such chat."
 _PATIENCE_SECONDS = 3600
+_LOCK = (
+    update(Chat)
+    .where(Chat.id == bindparam("chat"))
+    .values(revision=Chat.revision + 1, changed_at=Clock())
+    .returning(Chat)
+    .execution_options(synchronize_session=False)
+)
 _CENTURY_SECONDS = 100 * 365 * 86_400
 
 
@@ -66,9 +73,8 @@ class Change:
 @contextmanager
 def changing(rt: "Runtime", chat_id: str, person: Person | None = None) -> Iterator[Change]:
     """Raises `Missing` if the chat is gone or, with a `person`, is not theirs."""
-    lock = update(Chat).where(Chat.id == chat_id).returning(Chat)
     with rt.store.write() as session:
-        chat = session.scalar(lock.values(revision=Chat.revision + 1, changed_at=Clock()))
+        chat = session.scalar(_LOCK, {"chat": chat_id})
         if chat is None or (person and not chat.belongs_to(person)):
             raise Missing(NO_SUCH_CHAT)
         change = Change(rt, session, chat)

@@ -11,7 +11,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from envoy_flask.host import Person
@@ -27,6 +27,10 @@ if TYPE_CHECKING:
     from envoy_flask.runtime import Runtime
 
 log = logging.getLogger(__name__)
+
+_UNCERTAIN = select(Call.tool).where(
+    Call.chat_id == bindparam("chat"), Call.status == "unknown", Call.resolution.is_(None)
+)
 
 
 @dataclass(frozen=True)
@@ -132,8 +136,7 @@ class Warrant:
 
 def uncertain_tools(session: Session, chat_id: str) -> set[str]:
     """Tools with an `unknown` call in this chat that no person has accounted for."""
-    unresolved = (Call.chat_id == chat_id, Call.status == "unknown", Call.resolution.is_(None))
-    return set(session.scalars(select(Call.tool).where(*unresolved)))
+    return set(session.scalars(_UNCERTAIN, {"chat": chat_id}))
 
 
 def _holder_of(rt: "Runtime", chat: Chat, tries: int = 3) -> Person | None:
