@@ -91,4 +91,6 @@ def test_a_turn_makes_as_many_queries_however_long_the_chat_and_the_reply(site, 
     for_little = count(tokens=1)
     for _ in range(2):
         add_more_of_everything(admin, provider, chat_id)
-    assert count(tokens=2000) == for_little <= 60
+    # One statement is spared whenever the draft happened to be saved just before the end.
+    assert abs(count(tokens=2000) - for_little) <= 1
+    assert for_little <= 60

@@ -20,8 +20,9 @@ _QUIET = [
 
 @pytest.fixture(scope="session")
 def _chromium():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    path = need(*names, how="Install it: apt-get install chromium")
+    # The headless shell is the same engine, and opens a page in a fraction of the time.
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+    path = need(*names, how="Install it: apt-get install chromium-headless-shell")
     expect.set_options(timeout=20_000)
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=path, args=_QUIET)
