@@ -21,8 +21,9 @@ install = $(1)/bin/uv pip install --quiet --python $(1)/bin/python --constraints
 run: $(RUN)/.installed
 	@exec $(RUN)/bin/envoy-flask serve --port $(PORT)
 
+# Three at a time on two cores, since tests spend a third of their time waiting.
 test: $(DEV)/.installed axe
-	$(DEV)/bin/pytest -n 2 $(ARGS)
+	$(DEV)/bin/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: $(DEV)/.installed
 	$(DEV)/bin/ruff check
