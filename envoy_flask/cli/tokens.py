@@ -19,7 +19,11 @@ def command() -> None:
 @pass_runtime
 def create(rt: Runtime, name: str, label: str) -> None:
     """Print a new token for the user NAME (in a host, the user's id)."""
-    holder = rt.host.load(name)
+    try:
+        holder = rt.host.load(name)
+    except ValueError as error:
+        # A host that expects a number, given a name.
+        raise Missing(f"load_user cannot read {name!r}: {error}. Give the user's id.") from error
     if holder is None:
         fix = "See: envoy-flask users list" if rt.standalone else "Give an id that load_user knows."
         raise Missing(f"There is no user {name!r} who may use Envoy. {fix}")

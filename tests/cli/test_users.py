@@ -38,6 +38,11 @@ def test_host_makes_tokens_by_id_and_keeps_its_own_users(site):
     assert "users of its own" in flask.invoke(args=["envoy", "users", "list"]).stderr
 
 
+def test_name_given_for_a_numeric_id_is_answered_with_the_fix(make_site):
+    flask = make_site(load_user=int).app.test_cli_runner()
+    assert "Give the user's id" in flask.invoke(args=["envoy", "tokens", "create", "agent"]).stderr
+
+
 def test_every_command_is_listed_under_its_own_name():
     names = commands.list_commands(None)
     assert {"doctor", "serve", "upgrade"} <= set(names)
