@@ -75,6 +75,18 @@ def spent_by(
     }
 
 
+def unpriced_by(
+    session: Session, today: date, group: SQLColumnExpression[str], *whose: ColumnElement[bool]
+) -> dict[str, tuple[str, ...]]:
+    """For each who used a model with no price, the periods whose spend is therefore not known."""
+    unpriced = (DailyUsage.day >= today.replace(day=1), DailyUsage.unpriced_tokens > 0)
+    query = select(group, func.max(DailyUsage.day)).where(*unpriced, *whose).group_by(group)
+    return {
+        key: ("monthly", "daily") if day >= today else ("monthly",)
+        for key, day in session.execute(query)
+    }
+
+
 def _sum(kind: CapKind, today: date) -> ColumnElement[float]:
     tokens = DailyUsage.input_tokens + DailyUsage.output_tokens
     amount = DailyUsage.cost if kind.unit == "usd" else tokens

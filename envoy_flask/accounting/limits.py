@@ -8,7 +8,7 @@ from pydantic import Field
 from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
-from envoy_flask.accounting.caps import KINDS, Amounts, caps_of, spent, spent_by
+from envoy_flask.accounting.caps import KINDS, Amounts, caps_of, spent, spent_by, unpriced_by
 from envoy_flask.accounting.entered import Dollars, Entered
 from envoy_flask.errors import BadInput, Conflict
 from envoy_flask.host import Person
@@ -49,6 +49,8 @@ class Standing:
     name: str
     caps: Amounts
     used: Amounts
+    unpriced: tuple[str, ...]
+    """The periods in which more was spent than `used` says, on models with no price."""
     has_own_caps: bool = False
 
     @property
@@ -117,7 +119,9 @@ def hourly_limits(session: Session, owner: str) -> dict[str, int]:
 
 def standing_of_owner(session: Session, owner: str) -> Standing:
     caps = caps_of(session.get(Budget, (owner, WHOLE_OWNER)))
-    return Standing(owner, owner, caps, spent(session, utc_now().date(), DailyUsage.owner == owner))
+    today, theirs = utc_now().date(), DailyUsage.owner == owner
+    unpriced = unpriced_by(session, today, DailyUsage.owner, theirs).get(owner, ())
+    return Standing(owner, owner, caps, spent(session, today, theirs), unpriced)
 
 
 def standing_of_owners(session: Session) -> list[Standing]:
@@ -125,9 +129,16 @@ def standing_of_owners(session: Session) -> list[Standing]:
     found = session.scalars(select(Budget).where(Budget.subject == WHOLE_OWNER))
     budgets = {budget.owner: budget for budget in found}
     used = spent_by(session, utc_now().date(), DailyUsage.owner)
+    unpriced = unpriced_by(session, utc_now().date(), DailyUsage.owner)
     return _by_spend(
         [
-            Standing(owner, owner, caps_of(budgets.get(owner)), used.get(owner, _NOTHING))
+            Standing(
+                owner,
+                owner,
+                caps_of(budgets.get(owner)),
+                used.get(owner, _NOTHING),
+                unpriced.get(owner, ()),
+            )
             for owner in budgets.keys() | used.keys()
         ]
     )
@@ -143,6 +154,7 @@ def standing_of_people(session: Session, owner: str) -> list[Standing]:
     default = budgets.pop(EACH_USER, None)
     theirs = (DailyUsage.owner == owner, DailyUsage.spender != VISITORS)
     used = spent_by(session, today, DailyUsage.spender, *theirs)
+    unpriced = unpriced_by(session, today, DailyUsage.spender, *theirs)
     named = select(DailyUsage.spender, func.max(DailyUsage.user_name)).group_by(DailyUsage.spender)
     this_month = named.where(*theirs, DailyUsage.day >= today.replace(day=1))
     names = {subject: budget.user_name or "" for subject, budget in budgets.items()}
@@ -154,6 +166,7 @@ def standing_of_people(session: Session, owner: str) -> list[Standing]:
                 name,
                 caps_of(default, budgets.get(spender)),
                 used.get(spender, _NOTHING),
+                unpriced.get(spender, ()),
                 has_own_caps=spender in budgets,
             )
             for spender, name in names.items()

@@ -112,7 +112,7 @@ class Leased:
     lease_token: Mapped[str | None]
     lease_until: Mapped[datetime | None]
     deaths: Mapped[int] = mapped_column(default=0)
-    """How often its lease ran out."""
+    """How often its job broke off."""
 
     def end_lease(self) -> None:
         self.lease_token = self.lease_until = None

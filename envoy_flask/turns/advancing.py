@@ -15,6 +15,8 @@ from envoy_flask.turns.jobs import Job
 
 log = logging.getLogger(__name__)
 
+SECOND_CHANCES = 2
+
 _CALLS_OF_STEP = select(Call).where(Call.message_id == bindparam("step")).order_by(Call.position)
 
 
@@ -82,6 +84,18 @@ def end_step(change: Change, message: Message, status: str) -> None:
 def fail_step(change: Change, message: Message, kind: str, error: str) -> None:
     message.error_kind, message.error = kind, error
     end_step(change, message, "failed")
+
+
+def step_broke_off(change: Change, message: Message) -> None:
+    """Its process died or lost the database. That may be the step's own doing, so not for ever."""
+    message.deaths += 1
+    if change.chat.stopping:
+        end_step(change, message, "stopped")
+    elif message.deaths <= SECOND_CHANCES:
+        repeat_step(change, message)
+    else:
+        error = f"The process that was writing this reply broke off {message.deaths} times."
+        fail_step(change, message, "crashed", error)
 
 
 def advance(change: Change, message_id: int) -> None:

@@ -28,8 +28,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_SECOND_CHANCES = 2
-
 _STEPS = (
     select(Message)
     .where(
@@ -114,15 +112,8 @@ def _recover_step(change: Change, job: Job) -> None:
     message = change.session.get(Message, int(job.id))
     if message is None or not _passed(message.lease_until, change.now):
         raise Superseded
-    message.deaths += 1
     advancing.charge(change, message, None)
-    if change.chat.stopping:
-        advancing.end_step(change, message, "stopped")
-    elif message.deaths <= _SECOND_CHANCES:
-        advancing.repeat_step(change, message)
-    else:
-        error = f"The process that was writing this reply died {message.deaths} times."
-        advancing.fail_step(change, message, "crashed", error)
+    advancing.step_broke_off(change, message)
 
 
 def _recover_call(change: Change, job: Job) -> None:
@@ -132,7 +123,7 @@ def _recover_call(change: Change, job: Job) -> None:
     call.deaths += 1
     died = "The process that was running the call died"
     harmless = call.access == "read" and not call.demands
-    if harmless and call.deaths <= _SECOND_CHANCES and not change.chat.stopping:
+    if harmless and call.deaths <= advancing.SECOND_CHANCES and not change.chat.stopping:
         call.end_lease()
         transitions.move(change, call, "queued", "requeued", Cause(reason=f"{died}."))
     else:

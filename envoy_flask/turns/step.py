@@ -25,7 +25,7 @@ from envoy_flask.providers.messages import (
     Usage,
 )
 from envoy_flask.providers.refused_files import without_suspects
-from envoy_flask.providers.window import Fitted, estimate_tokens, fit
+from envoy_flask.providers.window import estimate_tokens, fit
 from envoy_flask.tools.faults import log_fault
 from envoy_flask.turns import advancing, intake
 from envoy_flask.turns.briefing import brief
@@ -34,6 +34,7 @@ from envoy_flask.turns.chats import model_for
 from envoy_flask.turns.history import history_before
 from envoy_flask.turns.jobs import Job
 from envoy_flask.turns.leases import Lease
+from envoy_flask.turns.notices import left_out
 from envoy_flask.turns.watchdog import watching_rules
 
 if TYPE_CHECKING:
@@ -99,8 +100,11 @@ class _Step:
                 self._end(self._interrupted)
         except (Superseded, Missing):
             raise
-        except OUTAGES:
-            self._end(self._interrupted)
+        except OUTAGES as error:
+            log.warning(
+                "chat=%s step=%s met %s", self.chat.id, self.message.id, type(error).__name__
+            )
+            self._end(advancing.step_broke_off)
         except ProviderError as error:
             self._fail(error.kind, error.message)
         except LimitReached as error:
@@ -135,7 +139,7 @@ class _Step:
         fitted = fit(whole, choice.model.context_window)
         retries = refused = 0
         while not self.lease.cancel.is_set() and not rt.runner.draining:
-            self.notice = _left_out(fitted, refused)
+            self.notice = left_out(fitted, refused)
             self._reserve(choice.id, 0 if self.free else estimate_tokens(fitted.request))
             try:
                 return self._stream(choice.provider, fitted.request)
@@ -306,20 +310,3 @@ class _Step:
 def _gather_seconds(replies: int) -> float:
     """A batch of tokens costs little more to read and draw than one, so a busy process waits."""
     return min(0.03 + 0.0007 * replies, 0.13)
-
-
-def _left_out(fitted: Fitted, refused_files: int) -> str | None:
-    def count(number: int, noun: str) -> str:
-        return f"{number} {noun}{' was' if number == 1 else 's were'}"
-
-    changes = []
-    if fitted.shortened:
-        changes.append(f"{count(fitted.shortened, 'old tool result')} shortened")
-    if fitted.dropped_turns:
-        changes.append(f"{count(fitted.dropped_turns, 'early turn')} left out")
-    notes = [f"To fit the model's window, {' and '.join(changes)}."] if changes else []
-    if refused_files:
-        notes.append(
-            f"The provider refused an image or a PDF, so {count(refused_files, 'file')} left out."
-        )
-    return " ".join(notes) or None

@@ -110,6 +110,14 @@ def test_model_with_no_price_is_refused_under_a_money_cap_until_it_has_one(site,
     assert refusal(site, model=UNPRICED) is None
 
 
+@pytest.mark.both_databases
+def test_spend_on_a_model_with_no_price_shows_as_unknown_and_not_as_zero(site):
+    site.api().ask(model=UNPRICED)
+    for user, path in (("admin", "/budgets"), ("operator", "/budgets/owners")):
+        page = site.signed_in(user).get(path).text
+        assert ("unknown" in page, "$0.00" in page) == (True, False)
+
+
 def test_stopped_reply_counts_against_the_cap(site, provider):
     cap(site, daily_tokens=200)
     reply = Reply(["Once upon", " a time"], pause_after=1, usage=None)

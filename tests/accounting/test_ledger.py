@@ -153,9 +153,8 @@ def test_text_stays_text_on_the_pages_and_a_cut_is_announced(site):
     assert len(csv_rows(admin.get("/ledger.csv"))) == 1
 
 
-def test_no_query_reads_the_whole_ledger_or_sorts_it(site, database):
-    if database != "sqlite":
-        pytest.skip("It reads SQLite's query plans.")
+@pytest.mark.sqlite_only
+def test_no_query_reads_the_whole_ledger_or_sorts_it(site):
     named = [{name: "ok"} for name in ("chat", "call", "user", "actor", "tool", "status")]
     with site.rt.store.read() as session:
 

@@ -15,12 +15,14 @@ from tests.support.provider_server import ProviderServer
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "both_databases: run on PostgreSQL as well as SQLite")
+    config.addinivalue_line("markers", "sqlite_only: about SQLite itself, so never on PostgreSQL")
 
 
 def pytest_generate_tests(metafunc):
     if "database" in metafunc.fixturenames:
         kinds = ["sqlite"]
-        if chosen := os.environ.get("ENVOY_TEST_DATABASE"):
+        chosen = os.environ.get("ENVOY_TEST_DATABASE")
+        if chosen and not metafunc.definition.get_closest_marker("sqlite_only"):
             kinds = [chosen]
         elif metafunc.definition.get_closest_marker("both_databases"):
             kinds = ["sqlite", "postgresql"]

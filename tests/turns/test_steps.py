@@ -3,8 +3,10 @@
 import threading
 
 import pytest
+from sqlalchemy.exc import OperationalError
 
 from envoy_flask import ToolContext, tool
+from envoy_flask.providers import Model, Provider
 from envoy_flask.turns.briefing import ERROR_TYPES
 from tests.support.host import calls_of
 from tests.support.provider_server import Reply
@@ -171,3 +173,15 @@ def test_rule_that_hangs_ends_the_step_which_can_be_retried(
     hangs.clear()
     assert api.post(f"/api/chats/{chat['id']}/retry").status_code == 202
     assert api.wait(chat["id"])["messages"][-1]["error"] is None
+
+
+def test_step_that_always_meets_a_database_error_is_not_asked_for_ever(make_site):
+    class Broken(Provider):
+        key, models, asked = "broken", (Model("model"),), 0
+
+        def stream(self, request, cancel):
+            self.asked += 1
+            raise OperationalError("SELECT", {}, Exception("no such table"))
+
+    chat = make_site(providers=[broken := Broken()]).api().ask(model="broken:model")
+    assert (chat["messages"][-1]["error_type"], broken.asked) == ("crashed", 3)

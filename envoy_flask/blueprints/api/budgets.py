@@ -52,6 +52,7 @@ def _as_json(id: str | None, standing: Standing) -> StandingJson:
         name=standing.name,
         caps={kind.name: cap for kind, cap in standing.caps.items()},
         used={kind.name: amount for kind, amount in standing.used.items()},
+        "unpriced": list(standing.unpriced),
     )
 
 
