@@ -20,6 +20,8 @@ class StandingJson(BaseModel):
     name: str
     caps: dict[str, float]
     used: dict[str, float]
+    unpriced: list[str]
+    """The periods in which models with no price added to the spend."""
 
 
 class BudgetsJson(BaseModel):
@@ -52,7 +54,7 @@ def _as_json(id: str | None, standing: Standing) -> StandingJson:
         name=standing.name,
         caps={kind.name: cap for kind, cap in standing.caps.items()},
         used={kind.name: amount for kind, amount in standing.used.items()},
-        "unpriced": list(standing.unpriced),
+        unpriced=list(standing.unpriced),
     )
 
 
