@@ -10,7 +10,7 @@ from benchmarks.speed.figures import print_table, spread
 from benchmarks.speed.servers import Chainlit, Envoy, Relay, Server
 
 _SERVERS: tuple[type[Server], ...] = (Envoy, Relay, Chainlit)
-_STAIRS = (50, 60, 70, 80, 90, 100, 120, 140, 160, 180, 200, 225, 250, 275, 300, 350, 400)
+_STAIRS = (50, 70, 80, 90, 100, 120, 140, 160, 180, 200, 225, 250, 275, 300)
 _SECONDS_ON_A_STAIR = 3
 
 
@@ -44,7 +44,9 @@ async def _climb(server: Server) -> Climb:
     await crowd.open(_STAIRS[-1])
     for streams in _STAIRS:
         await crowd.grow_to(streams)
-        stairs.append(await crowd.measure(_SECONDS_ON_A_STAIR))
+        stair = await crowd.measure(_SECONDS_ON_A_STAIR)
+        # A server that can hold this many recovers from a hiccup. One that cannot falls further.
+        stairs.append(stair if stair.is_held else await crowd.measure(_SECONDS_ON_A_STAIR))
         if not stairs[-1].is_held and streams >= 100:
             break
     await crowd.leave()

@@ -4,6 +4,7 @@ import asyncio
 import random
 import time
 from dataclasses import dataclass
+from itertools import count
 
 import psutil
 
@@ -16,9 +17,10 @@ from benchmarks.speed.tabs import Tab
 
 REPLY_TOKENS = 500
 P95_LIMIT_MS = 250
-_JOINING_PER_SECOND = 30
+_JOINING_PER_SECOND = 12
 _SETTLING_SECONDS = 0.5
 _TEXTS = 20
+_GOLDEN_RATIO = 0.618034
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Crowd:
         self.lost = self.turns = 0
         self._server = server
         self._dice = random.Random(0)
+        self._arrivals = count()
         self._idle: list[Tab] = []
         self._talking: dict[Tab, asyncio.Task[None]] = {}
         self._is_leaving = False
@@ -94,8 +97,9 @@ class Crowd:
         await asyncio.gather(*self._talking.values())
 
     async def _talk(self, tab: Tab) -> None:
-        # A first reply of any length spreads the ends of turns evenly from the start.
-        length = self._dice.randint(1, REPLY_TOKENS)
+        # Each first reply has the length that spreads the ends of turns evenly over time.
+        place = _GOLDEN_RATIO * next(self._arrivals) * REPLY_TOKENS
+        length = 1 + int(place - time.monotonic() * TOKENS_PER_SECOND) % REPLY_TOKENS
         while not self._is_leaving:
             text = tokens(REPLY_TOKENS, seed=self._dice.randrange(_TEXTS))
             turn = await tab.ask(Reply(text[:length]))

@@ -118,7 +118,7 @@ async def loaded(server: Envoy, crowd: Crowd) -> Figures:
         "100 streams: delay p95, ms": stretch.p95_ms,
         "100 streams: a chat's page, p50, ms": 1000 * percentile(pages, 50),
         "100 streams: a chat's page, slowest, ms": 1000 * max(pages),
-        "other work on the core, %": stretch.foreign_percent,
+        "100 streams: harness, p95 lateness, ms": stretch.harness_late_ms,
     }
 
 

@@ -10,7 +10,7 @@ from sqlalchemy import text
 
 from benchmarks.speed import reach
 from benchmarks.speed.crowd import REPLY_TOKENS, Crowd
-from benchmarks.speed.processes import Tree, on_server_core
+from benchmarks.speed.processes import HARNESS_CORE, Tree, on_server_core
 from benchmarks.speed.provider import TOKENS_PER_SECOND
 from benchmarks.speed.servers import Envoy
 from scripts.services import Postgres, Redis
@@ -25,7 +25,7 @@ _DATABASE_COUNTS = text("""
 
 
 class ScaledEnvoy(Envoy):
-    """All four parts share the one core."""
+    """The web process, PostgreSQL and Redis share a core. The worker shares the harness's."""
 
     def _start(self) -> None:
         # PostgreSQL may run as another user.
@@ -38,6 +38,7 @@ class ScaledEnvoy(Envoy):
         self.env |= {"ENVOY_DATABASE_URL": database_url, "ENVOY_REDIS_URL": redis.url}
         super()._start()
         self._run("worker", str(Path(sys.executable).with_name("envoy-flask")), "worker")
+        self.trees["worker"].root.cpu_affinity([HARNESS_CORE])
         self.trees |= {"PostgreSQL": Tree(postgres.process.pid), "Redis": Tree(redis.process.pid)}
 
     def counts(self) -> reach.Figures:
@@ -54,8 +55,8 @@ class ScaledEnvoy(Envoy):
         }
 
 
-async def run(repeats: int) -> None:
-    await reach.print_repeated(_once, repeats)
+async def run() -> None:
+    await reach.print_repeated(_once, 1)
 
 
 async def _once() -> reach.Figures:

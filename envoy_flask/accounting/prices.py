@@ -3,6 +3,7 @@
 The library's data is large, so it is imported on first use. It is never updated over the network.
 """
 
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from pydantic import Field, field_validator
@@ -90,8 +91,6 @@ def list_price(session: Session, model_id: str) -> Rates | None:
 
 
 def _listed(session: Session, model_id: str) -> Any:
-    from genai_prices.data_snapshot import get_snapshot
-
     key, _, name = model_id.partition(":")
     # An operator picks a stored provider's key freely, so it says nothing of who bills for it.
     stored = session.get(StoredProvider, key)
@@ -99,13 +98,21 @@ def _listed(session: Session, model_id: str) -> Any:
     address = None
     if stored and stored.preset == "compatible":
         provider, address = None, stored.base_url
-    try:
-        _, model = get_snapshot().find_provider_model(name, None, provider, address)
-    except LookupError:
+    if (model := _find_model(name, provider, address)) is None:
         return None
     listed = model.get_prices(utc_now())
     # An entry with no price for tokens would make the model look free.
     return None if listed.input_mtok is None else listed
+
+
+@lru_cache(maxsize=256)
+def _find_model(name: str, provider: str | None, address: str | None) -> Any:
+    from genai_prices.data_snapshot import get_snapshot
+
+    try:
+        return get_snapshot().find_provider_model(name, None, provider, address)[1]
+    except LookupError:
+        return None
 
 
 def _base_rate(rate: Any) -> float | None:

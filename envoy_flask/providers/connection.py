@@ -16,7 +16,7 @@ from envoy_flask.providers.base import Cancel, ProviderError
 
 _CONNECT_SECONDS = 10
 _MAX_ERROR_BYTES = 64_000
-_EAGER_READS = 16
+_EAGER_READS = 4
 
 
 @contextmanager
@@ -81,8 +81,8 @@ def _refuse_failure(response: httpx2.Response) -> None:
 def _gathering(seconds: float) -> Callable[[httpx2.Response], None]:
     """Let tokens gather in the socket: waking a thread costs several times more than parsing one.
 
-    The first reads never wait, so the first token and a short reply are not delayed. Nor does a
-    read with data at hand, since TLS hands over only one record at a time.
+    The first reads never wait, so the first token is not delayed. Nor does a read with data at
+    hand, since TLS hands over only one record at a time.
     """
 
     def slow_down(response: httpx2.Response) -> None:

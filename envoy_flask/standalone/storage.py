@@ -58,7 +58,8 @@ def database_config(settings: Settings, folder: Path) -> dict[str, Any]:
         options = {"pool_pre_ping": True, "pool_size": 10, "max_overflow": 10}
         url = url.update_query_dict({"connect_timeout": "5", **url.query})
     elif url.database not in (None, "", ":memory:"):
-        options = {"pool_size": 20, "max_overflow": 20}
+        # The connection that was used last has its statements prepared already.
+        options = {"pool_size": 20, "max_overflow": 20, "pool_use_lifo": True}
     return {"SQLALCHEMY_DATABASE_URI": url, "SQLALCHEMY_ENGINE_OPTIONS": options}
 
 

@@ -309,4 +309,4 @@ class _Step:
 
 def _gather_seconds(replies: int) -> float:
     """A batch of tokens costs little more to read and draw than one, so a busy process waits."""
-    return min(0.03 + 0.0007 * replies, 0.13)
+    return min(0.03 + 0.001 * replies, 0.14)
