@@ -20,8 +20,7 @@ class StandingJson(BaseModel):
     name: str
     caps: dict[str, float]
     used: dict[str, float]
-    unpriced: list[str]
-    """The periods in which models with no price added to the spend."""
+    unpriced: list[str] = Field(description="Periods whose spend leaves out unpriced models.")
 
 
 class BudgetsJson(BaseModel):
