@@ -24,7 +24,7 @@ PARTS = ("compare", "reach", "turns", "growth", "scaled")
 
 @click.command()
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
-@click.option("--repeats", default=3, type=click.IntRange(1), help="Of `compare` and `reach`.")
+@click.option("--repeats", default=2, type=click.IntRange(1), help="Of `compare` and `reach`.")
 @click.option("--chart", type=click.Path(path_type=Path), help="Where `compare` draws its SVG.")
 def main(parts: tuple[str, ...], repeats: int, chart: Path | None) -> None:
     """Measure Envoy on this machine. With no PARTS, all of them."""

@@ -12,7 +12,7 @@ from benchmarks.speed.markdown import tokens
 from benchmarks.speed.provider import Reply
 from benchmarks.speed.servers import Envoy
 from benchmarks.speed.tabs import EnvoyTab
-from envoy_flask.blueprints.chat.socket import HEARTBEAT_SECONDS
+from envoy_flask.live.hub import HEARTBEAT_SECONDS
 
 STREAMS, IDLE_SOCKETS = 100, 1000
 LOAD_SECONDS = 10

@@ -14,6 +14,8 @@ from envoy_flask.models.store import Store
 if TYPE_CHECKING:
     from envoy_flask.runtime import Runtime
 
+_HEARTBEAT = packet("{}")
+
 
 class Channel:
     """Only the hub's pump calls it, so that every socket gets the same frames in the same order."""
@@ -64,6 +66,11 @@ class Channel:
             data = packet(encode(frame))
             for socket in self.sockets:
                 socket.sendall(data)
+
+    def beat(self) -> None:
+        """A page's script cannot see pings, and has to notice a dead line too."""
+        for socket in self.sockets | self._newcomers:
+            socket.sendall(_HEARTBEAT)
 
     def show_delay(self, delayed: bool) -> None:
         """To newcomers too, since they stay newcomers for as long as the database is away."""

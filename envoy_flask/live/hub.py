@@ -33,6 +33,7 @@ FRAMES_SHARE = 0.4
 # While few replies are under way, a first token does not wait for a frame.
 FIRST_TOKEN_SECONDS = 0.008
 FEW_REPLIES = 20
+HEARTBEAT_SECONDS = 25
 POLL_SECONDS = 0.25
 # Polls grow rarer by this much for each chat that they have to cover.
 SECONDS_PER_CHAT = 0.0012
@@ -146,6 +147,7 @@ class Hub:
 
     def _run(self) -> None:
         next_frame = next_poll = 0.0
+        next_beat = time.monotonic() + HEARTBEAT_SECONDS
         while self._is_needed():
             self._wake.clear()
             while self._errands:
@@ -154,6 +156,10 @@ class Hub:
             if now >= next_poll:
                 next_poll = now + POLL_SECONDS + SECONDS_PER_CHAT * len(self._channels)
                 self._poll()
+            if now >= next_beat:
+                next_beat = now + HEARTBEAT_SECONDS
+                for channel in self._all():
+                    channel.beat()
             if self._stale and not self._database_is_down:
                 # One at a time, so that a burst of changes does not hold up the streams.
                 self._refresh(next(iter(self._stale)))

@@ -162,3 +162,10 @@ def test_a_stalled_client_holds_up_no_other_and_catches_up_later(site, watch, pr
         assert stalled.closed
         with watch(site, chat_id) as returning:
             read_until(returning, f"batch{batch}")
+
+
+def test_an_idle_socket_gets_a_heartbeat(site, watch, monkeypatch):
+    monkeypatch.setattr("envoy_flask.live.hub.HEARTBEAT_SECONDS", 0)
+    with watch(site, site.api().new_chat()) as client:
+        client.recv(timeout=30)
+        assert client.recv(timeout=30) == "{}"

@@ -19,7 +19,6 @@ from envoy_flask.turns import chats
 bp = Blueprint("socket", __name__)
 sock = Sock()
 
-HEARTBEAT_SECONDS = 25
 # The page then reconnects, and so has to show again that it may watch.
 LIFETIME_SECONDS = 15 * 60
 
@@ -54,10 +53,8 @@ def live(socket: Server, chat_id: str) -> None:
         watch = rt.hub.watch(socket.sock, chat_id, chat_url(chat_id), revision, person().is_visitor)
         with suppress(Unavailable), watch:
             end = time.monotonic() + LIFETIME_SECONDS
-            while time.monotonic() < end:
-                if socket.receive(HEARTBEAT_SECONDS) is None:
-                    # A page's script cannot see pings, and has to notice a dead line too.
-                    socket.send("{}")
+            while (left := end - time.monotonic()) > 0:
+                socket.receive(left)
     finally:
         with suppress(ConnectionClosed):
             socket.close()
