@@ -62,7 +62,7 @@ $(RUN)/.installed: $(RUN)/bin/uv pyproject.toml $(SHOP)/pyproject.toml constrain
 
 $(DEV)/.installed: $(DEV)/bin/uv $(PROJECTS) constraints.txt
 	@echo "Installing Envoy, every plugin and the development tools into $(DEV)"
-	@$(call install,$(DEV),-e . $(PLUGINS:%=-e %) --group dev)
+	@$(call install,$(DEV),-e . $(PLUGINS:%=-e %) --group dev --compile-bytecode)
 	@touch $@
 
 $(RUN)/bin/uv $(DEV)/bin/uv: %/bin/uv:

@@ -41,6 +41,8 @@ TOOLS = (look_up, refund, wire, report)
 
 
 def say(page, text):
+    # A reply's last words show a moment before its chat can take another message.
+    expect(page.locator(".chat[data-state=responding]")).to_have_count(0)
     box = page.get_by_role("textbox", name="Message")
     box.fill(text)
     box.press("Enter")

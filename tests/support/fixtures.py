@@ -1,11 +1,13 @@
 """A database, a provider server and a host for each test."""
 
+import importlib
 import os
 import shutil
 
 import pytest
 from sqlalchemy import create_engine
 
+from envoy_flask.accounting import usage
 from envoy_flask.models import schema
 from envoy_flask.models.store import Store
 from tests.support.host import MODEL, Site
@@ -65,8 +67,15 @@ def database_url(database, request, tmp_path):
     return request.getfixturevalue("postgres").create_database(like=template)
 
 
+@pytest.fixture(scope="session")
+def _warm_imports():
+    """Slow on a busy machine, so not inside the first test's wait for a reply."""
+    importlib.import_module("anthropic")
+    usage.warm_up()
+
+
 @pytest.fixture
-def provider():
+def provider(_warm_imports):
     with ProviderServer() as server:
         yield server
     assert not server.refusals, "A real provider would have refused a request"
