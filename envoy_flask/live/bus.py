@@ -1,13 +1,12 @@
 """Hints that something changed. One that is lost only delays: listeners also poll the database.
 
-The topics are `chat` (its revision rose), `stop` (a chat is to stop) and `inbox` (an owner's
-waiting calls changed). The key is the chat's id or the owner.
+The topics are `chat` (its revision rose) and `stop` (it is to stop). The key is the chat's id.
 """
 
 from collections.abc import Callable
 from typing import Literal
 
-Topic = Literal["chat", "stop", "inbox"]
+Topic = Literal["chat", "stop"]
 Listener = Callable[[Topic, str], None]
 
 

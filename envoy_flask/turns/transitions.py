@@ -46,7 +46,6 @@ def move(change: Change, call: Call, status: str, event: str, cause: Cause) -> N
     entry.final = call.is_settled
     if before == "pending" and call.asked_at:
         entry.waited_seconds = (change.now - call.asked_at).total_seconds()
-        change.hints.add(("inbox", call.owner))
 
 
 def record(change: Change, call: Call, event: str, cause: Cause) -> LedgerEntry:
@@ -71,8 +70,6 @@ def record(change: Change, call: Call, event: str, cause: Cause) -> LedgerEntry:
     )
     change.session.add(entry)
     change.touch(call)
-    if call.status == "pending":
-        change.hints.add(("inbox", call.owner))
     page = f"/approvals/{call.id}" if call.approvers else f"/chats/{call.chat_id}"
     change.announce(
         Event(
