@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from sqlalchemy import and_, false, or_, select, true
+from sqlalchemy.orm import Session
 
 from envoy_flask.errors import Missing
 from envoy_flask.host import Person
@@ -15,6 +16,16 @@ if TYPE_CHECKING:
     from envoy_flask.runtime import Runtime
 
 log = logging.getLogger(__name__)
+
+NO_SUCH_CALL = "There is no such call."
+
+
+def stored_call(session: Session, call_id: str) -> Call:
+    """Whoever's it is: the caller checks that."""
+    call = session.get(Call, call_id)
+    if call is None:
+        raise Missing(NO_SUCH_CALL)
+    return call
 
 
 def is_requester(person: Person, call: Call) -> bool:
@@ -55,12 +66,12 @@ def waiting_for(rt: "Runtime", person: Person) -> list[Call]:
 def find(rt: "Runtime", person: Person, call_id: str) -> Call:
     """A call that this person asked for, is asked about, or has decided on."""
     with rt.store.read() as session:
-        call = session.get(Call, call_id)
-    if call and not person.is_visitor:
+        call = stored_call(session, call_id)
+    if not person.is_visitor:
         decided = person.owner == call.owner and any(d.user_id == person.id for d in call.decisions)
         if decided or is_requester(person, call) or roles_held(rt, person, call, call.approvers):
             return call
-    raise Missing("There is no such call.")
+    raise Missing(NO_SUCH_CALL)
 
 
 def _named_by_host(rt: "Runtime", person: Person, call: Call, role: str) -> bool:

@@ -122,7 +122,7 @@ def _checked_edit(rt: "Runtime", call: Call, given: dict[str, Any]) -> _Edit | N
     with rt.store.read() as session:
         chat = session.get(Chat, call.chat_id)
     if chat is None:
-        raise Missing("There is no such call.")
+        raise Missing(approvals.NO_SUCH_CALL)
     with rt.app.app_context():
         warrant = Warrant(rt, chat)
         tool = warrant.tool_for(call)
@@ -183,9 +183,7 @@ def _apply(rt: "Runtime", answers: list[_Answer]) -> list[Call]:
 
 
 def _still_as_seen(change: Change, answer: _Answer) -> Call:
-    call, seen = change.session.get(Call, answer.seen.id), answer.seen
-    if call is None:
-        raise Missing("There is no such call.")
+    call, seen = approvals.stored_call(change.session, answer.seen.id), answer.seen
     _require_pending(call)
     if (call.arguments_revision, call.approvers) != (seen.arguments_revision, seen.approvers):
         raise Conflict(_CHANGED)

@@ -9,21 +9,20 @@ from envoy_flask.tools.running import outcome_of
 from envoy_flask.turns import approvals, transitions
 from envoy_flask.turns.advancing import advance
 from envoy_flask.turns.call import result_limits
-from envoy_flask.turns.change import Change, changing
+from envoy_flask.turns.change import changing
 from envoy_flask.turns.deciding import REASON_CHARS
 from envoy_flask.turns.transitions import Cause
 
 if TYPE_CHECKING:
     from envoy_flask.runtime import Runtime
 
-_NO_SUCH_CALL = "There is no such call."
-
 
 def report_result(rt: "Runtime", person: Person, call_id: str, value: Any) -> Call:
     """Settle a call that the API's client ran. `value` is read as a tool's return value is."""
-    seen = _call(rt, call_id)
+    with rt.store.read() as session:
+        seen = approvals.stored_call(session, call_id)
     if not approvals.is_requester(person, seen):
-        raise Missing(_NO_SUCH_CALL)
+        raise Missing(approvals.NO_SUCH_CALL)
     _require_lacking_result(seen)
     tool = rt.catalog.inventory(seen.owner).tools.get(seen.tool)
     if tool is None:
@@ -31,7 +30,7 @@ def report_result(rt: "Runtime", person: Person, call_id: str, value: Any) -> Ca
     secrets = tool.secrets(seen.arguments or {})
     outcome = outcome_of(tool, value, result_limits(rt.settings), secrets)
     with changing(rt, seen.chat_id) as change:
-        call = _locked(change, call_id)
+        call = approvals.stored_call(change.session, call_id)
         _require_lacking_result(call)
         if call.status == "running":
             cause = Cause(person, reason=transitions.trouble_in(outcome))
@@ -44,15 +43,16 @@ def report_result(rt: "Runtime", person: Person, call_id: str, value: Any) -> Ca
 
 def resolve(rt: "Runtime", person: Person, call_id: str, happened: bool, note: str = "") -> Call:
     """Record what became of an `unknown` call. The badge stays; the tool stops always asking."""
-    seen = _call(rt, call_id)
+    with rt.store.read() as session:
+        seen = approvals.stored_call(session, call_id)
     oversees = person.is_admin and person.owner == seen.owner
     if not (oversees or approvals.is_requester(person, seen)):
-        raise Missing(_NO_SUCH_CALL)
+        raise Missing(approvals.NO_SUCH_CALL)
     note = note.strip()
     if len(note) > REASON_CHARS:
         raise BadInput(f"A note can have {REASON_CHARS:,} characters.", field="note")
     with changing(rt, seen.chat_id) as change:
-        call = _locked(change, call_id)
+        call = approvals.stored_call(change.session, call_id)
         if call.status != "unknown":
             raise Conflict(f"This call is {call.status}, so there is nothing to record.")
         if call.resolution:
@@ -67,21 +67,6 @@ def resolve(rt: "Runtime", person: Person, call_id: str, happened: bool, note: s
         transitions.record(
             change, call, "resolved", Cause(person, reason=f"{found} {note}".strip())
         )
-    return call
-
-
-def _call(rt: "Runtime", call_id: str) -> Call:
-    with rt.store.read() as session:
-        call = session.get(Call, call_id)
-    if call is None:
-        raise Missing(_NO_SUCH_CALL)
-    return call
-
-
-def _locked(change: Change, call_id: str) -> Call:
-    call = change.session.get(Call, call_id)
-    if call is None:
-        raise Missing(_NO_SUCH_CALL)
     return call
 
 
