@@ -4,8 +4,7 @@ from envoy_flask.app import create_app
 from envoy_flask.errors import Refusal, SetupError
 from envoy_flask.extension import Envoy
 from envoy_flask.hookspecs import hookimpl
-from envoy_flask.tools.asking import Ask
-from envoy_flask.tools.context import ToolContext
+from envoy_flask.tools.context import Ask, ToolContext
 from envoy_flask.tools.declaring import Tool, tool
 from envoy_flask.tools.errors import Forbidden, Invalid, NotFound, ToolError, Uncertain
 from envoy_flask.tools.masking import Secret

@@ -14,10 +14,10 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 from envoy_flask import serving
 from envoy_flask.blueprints import failures
 from envoy_flask.config import Settings
+from envoy_flask.db import schema
+from envoy_flask.db.store import OUTAGES
 from envoy_flask.errors import SetupError
 from envoy_flask.extension import Envoy
-from envoy_flask.models import schema
-from envoy_flask.models.store import OUTAGES
 from envoy_flask.standalone import accounts, first_admin, pages, sessions, storage
 
 log = logging.getLogger(__name__)

@@ -6,16 +6,18 @@ from typing import Any, Literal, cast
 from flask import Flask, current_app, has_app_context, request_finished, request_started
 from flask_sqlalchemy import SQLAlchemy
 
+from envoy_flask import cli
+from envoy_flask.audit import forgetting
 from envoy_flask.blueprints import build_blueprint, guard
 from envoy_flask.blueprints.chat.embedding import envoy_panel
-from envoy_flask.cli import commands
+from envoy_flask.calls import approvals, deciding
+from envoy_flask.chats import commands
 from envoy_flask.errors import BadInput, SetupError
 from envoy_flask.events import CallInfo
 from envoy_flask.handle import ChatHandle, acting
-from envoy_flask.host import Host, id_of
-from envoy_flask.host_migrations import hide_tables_from_host_migrations
+from envoy_flask.host.callbacks import Host, id_of
+from envoy_flask.host.migrations import hide_tables_from_host_migrations
 from envoy_flask.runtime import Runtime
-from envoy_flask.turns import approvals, chats, deciding, forgetting
 
 
 class Envoy:
@@ -83,7 +85,7 @@ class Envoy:
         app.register_blueprint(build_blueprint(), url_prefix=rt.url_prefix)
         request_finished.connect(guard.restore_policy, app)
         app.add_template_global(envoy_panel)
-        app.cli.add_command(commands)
+        app.cli.add_command(cli.commands)
         hide_tables_from_host_migrations(app)
         # Any request will do: work left by a dead process must not wait for a visit to Envoy.
         request_started.connect(_start, app)
@@ -103,13 +105,13 @@ class Envoy:
         """Start a chat for a user, who is given here and below as the host's object or its id."""
         rt = self._runtime()
         person = acting(rt, user)
-        new = chats.NewChat(title, toolset, model, read_only, prompt, instructions, assistant)
-        return ChatHandle(rt, person.id, chats.create(rt, person, new, "python").id)
+        new = commands.NewChat(title, toolset, model, read_only, prompt, instructions, assistant)
+        return ChatHandle(rt, person.id, commands.create(rt, person, new, "python").id)
 
     def chat(self, user: Any, chat_id: str) -> ChatHandle:
         rt = self._runtime()
         person = acting(rt, user)
-        return ChatHandle(rt, person.id, chats.get(rt, person, chat_id).id)
+        return ChatHandle(rt, person.id, commands.get(rt, person, chat_id).id)
 
     def approvals(self, user: Any) -> list[CallInfo]:
         """The calls that wait for this user's decision."""

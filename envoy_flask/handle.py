@@ -7,14 +7,14 @@ from typing import Any
 
 from flask import has_app_context
 
+from envoy_flask.chats import commands, sending, stopping
 from envoy_flask.errors import NotAllowed
 from envoy_flask.events import TurnEvent
-from envoy_flask.host import Person
 from envoy_flask.live.following import Follower
+from envoy_flask.person import Person
 from envoy_flask.providers.messages import Blob
 from envoy_flask.runtime import Runtime
 from envoy_flask.tools.results import File
-from envoy_flask.turns import chats, sending, stopping
 
 
 def acting(rt: Runtime, user: Any) -> Person:
@@ -43,7 +43,7 @@ class ChatHandle:
     @property
     def state(self) -> str:
         """`idle`, `responding` or `waiting`."""
-        return chats.get(self._rt, self._person(), self.id).state
+        return commands.get(self._rt, self._person(), self.id).state
 
     def send(self, text: str, files: Sequence[File] = ()) -> None:
         """Start a turn. It goes on whether or not anyone follows its events."""
@@ -59,7 +59,7 @@ class ChatHandle:
 
     def events(self, timeout: float | None = None) -> Iterator[TurnEvent]:
         """The latest turn's events that this handle has not given yet, until idle or waiting."""
-        chats.get(self._rt, self._person(), self.id)
+        commands.get(self._rt, self._person(), self.id)
         began = time.monotonic()
         with closing(self._follower.follow()) as stream:
             for event in stream:

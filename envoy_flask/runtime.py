@@ -11,19 +11,19 @@ from flask import Flask
 from flask_sqlalchemy import SQLAlchemy
 
 from envoy_flask.catalog import Catalog
-from envoy_flask.catalog.roster import Roster
+from envoy_flask.catalog.providers.offered import OfferedModels
 from envoy_flask.config import Settings, lookup
+from envoy_flask.db import schema
+from envoy_flask.db.store import Store
 from envoy_flask.errors import SetupError
-from envoy_flask.host import Host
+from envoy_flask.host.callbacks import Host
+from envoy_flask.host.people import People
+from envoy_flask.jobs.runner import Runner
 from envoy_flask.live.bus import Bus
 from envoy_flask.live.drafts import Drafts
 from envoy_flask.live.following import Followers
 from envoy_flask.live.hub import Hub
-from envoy_flask.models import schema
-from envoy_flask.models.store import Store
-from envoy_flask.people import People
-from envoy_flask.tools.registry import Registry
-from envoy_flask.turns.runner import Runner
+from envoy_flask.plugins.registry import Registry
 
 
 class Runtime:
@@ -55,7 +55,7 @@ class Runtime:
         installed = True if self.settings.plugins is None else self.settings.plugins
         self.registry = Registry(app, tools, toolsets, providers, installed)
         self.catalog = Catalog(self)
-        self.roster = Roster(self)
+        self.models = OfferedModels(self)
         self.drafts: Drafts = {}
         if self.settings.redis_url:
             self._scale_out()
@@ -78,9 +78,9 @@ class Runtime:
             raise SetupError(
                 "ENVOY_REDIS_URL needs Celery and redis. Run: pip install 'envoy-flask[redis]'"
             )
-        from envoy_flask.scaled.bus import RedisBus
-        from envoy_flask.scaled.installation import Installation
-        from envoy_flask.scaled.runner import CeleryRunner
+        from envoy_flask.jobs.scaled.bus import RedisBus
+        from envoy_flask.jobs.scaled.installation import Installation
+        from envoy_flask.jobs.scaled.runner import CeleryRunner
 
         installation = Installation(self)
         self.bus = RedisBus(self, installation)

@@ -16,10 +16,10 @@ from types import FrameType
 from typing import Any
 
 from envoy_flask.config import Settings
+from envoy_flask.db.store import OUTAGES
 from envoy_flask.errors import SetupError
-from envoy_flask.models.store import OUTAGES
+from envoy_flask.jobs.runner import spawn
 from envoy_flask.runtime import Runtime
-from envoy_flask.turns.runner import spawn
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ def check_models(rt: Runtime) -> None:
     def check() -> None:
         try:
             with rt.app.app_context():
-                rt.roster.check()
+                rt.models.check()
         except SetupError as error:
             faults.put(str(error))
 
@@ -129,7 +129,7 @@ def _settle(rt: Runtime) -> None:
     """A provider's SDK is thousands of modules. Collecting among them would pause every stream."""
     with suppress(SetupError, *OUTAGES), rt.app.app_context():
         rt.check_schema()
-        rt.roster.warm_up()
+        rt.models.warm_up()
         _freeze()
 
 

@@ -6,7 +6,7 @@ from alembic import context
 from flask import current_app
 from sqlalchemy import Connection, TypeDecorator
 
-from envoy_flask.models.schema import VERSION_TABLE, metadata
+from envoy_flask.db.schema import VERSION_TABLE, metadata
 
 
 def is_envoys(name: str | None, kind: str, _: object) -> bool:

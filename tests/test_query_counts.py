@@ -5,10 +5,10 @@ import threading
 import pytest
 from sqlalchemy import event
 
+from tests.support.desk import Desk, asks_for, refund_of
 from tests.support.host import calls_of
 from tests.support.provider_server import Reply
 from tests.support.waiting import until
-from tests.turns.tools import Desk, asks_for, refund_of
 
 PAGES = [
     "/",

@@ -19,7 +19,7 @@ from benchmarks.chaos.fleet import MODES, Fleet
 from benchmarks.chaos.journal import Journal
 from benchmarks.chaos.people import Api, Json, Requester
 from benchmarks.chaos.verdict import Verdict
-from envoy_flask.models.token import issue_token
+from envoy_flask.db.tables.token import issue_token
 from scripts.services import ServiceError
 
 REQUESTERS = [f"user{number}" for number in range(8)]

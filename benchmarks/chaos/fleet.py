@@ -12,8 +12,8 @@ from sqlalchemy import create_engine
 
 from benchmarks.chaos import launching
 from envoy_flask.config import Settings
-from envoy_flask.models import schema
-from envoy_flask.models.store import Store
+from envoy_flask.db import schema
+from envoy_flask.db.store import Store
 from scripts.services import Postgres, Redis
 
 LEASE_SECONDS = 2

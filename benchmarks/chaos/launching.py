@@ -15,14 +15,14 @@ from sqlalchemy.orm import configure_mappers
 
 import envoy_flask.blueprints
 from benchmarks.chaos.app import create_app
-from envoy_flask.accounting import usage
 from envoy_flask.cli import commands
+from envoy_flask.usage import charging
 
 _SLOW_TO_IMPORT = [
     "celery.apps.worker",
     "celery.worker.consumer",
-    "envoy_flask.scaled.bus",
-    "envoy_flask.scaled.runner",
+    "envoy_flask.jobs.scaled.bus",
+    "envoy_flask.jobs.scaled.runner",
     "gunicorn.workers.gthread",
     "kombu.transport.redis",
     "psycopg",
@@ -51,4 +51,4 @@ for _name in [*_SLOW_TO_IMPORT, *(found.name for found in _blueprints)]:
     importlib.import_module(_name)
 commands.list_commands(None)  # type: ignore[arg-type]
 configure_mappers()
-usage.warm_up()
+charging.warm_up()

@@ -3,14 +3,15 @@
 from typing import Any
 from unittest.mock import patch
 
-from envoy_flask.models.call import Call
-from envoy_flask.turns import recovery, transitions
-from envoy_flask.turns.change import Change, Superseded
-from envoy_flask.turns.jobs import Job
+from envoy_flask.calls import transitions
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.transactions import Change, Superseded
+from envoy_flask.jobs import sweep
+from envoy_flask.jobs.job import Job
 
 
 def break_the_promises() -> None:
-    give_up, recover_step = transitions.give_up, recovery._recover_step
+    give_up, recover_step = transitions.give_up, sweep._recover_step
     awaited: Any = vars(Call)["awaited"].fget
 
     def guess(change: Change, call: Call, what_happened: str, *, harmless: bool) -> None:
@@ -30,5 +31,5 @@ def break_the_promises() -> None:
         return [] if call.decisions else awaited(call)
 
     patch.object(transitions, "give_up", guess).start()
-    patch.object(recovery, "_recover_step", forget_every_third).start()
+    patch.object(sweep, "_recover_step", forget_every_third).start()
     patch.object(Call, "awaited", property(one_approval_will_do)).start()

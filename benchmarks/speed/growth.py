@@ -11,9 +11,9 @@ from benchmarks.speed.markdown import SHAPES, tokens
 from benchmarks.speed.provider import Reply
 from benchmarks.speed.servers import Envoy
 from benchmarks.speed.tabs import EnvoyTab
+from envoy_flask.db.tables.chat import Chat
 from envoy_flask.live.frames import encode
 from envoy_flask.live.markdown import MarkdownStream
-from envoy_flask.models.chat import Chat
 
 _TRIES = 7
 _TOKENS_A_FRAME = 3

@@ -2,10 +2,10 @@
 
 from sqlalchemy import Column, ColumnElement, Table, insert, literal, literal_column, select
 
-from envoy_flask.models.base import Base
-from envoy_flask.models.chat import Chat, Message
-from envoy_flask.models.ledger import LedgerEntry
-from envoy_flask.models.store import Store
+from envoy_flask.db.store import Store
+from envoy_flask.db.tables.base import Base
+from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.db.tables.ledger import LedgerEntry
 
 USERS = 100
 _USER = f"'user-' || (n % {USERS})"

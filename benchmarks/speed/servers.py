@@ -18,10 +18,10 @@ from benchmarks.speed.markdown import tokens
 from benchmarks.speed.processes import ROOT, Tree, running
 from benchmarks.speed.provider import Provider, Reply
 from benchmarks.speed.tabs import ChainlitTab, EnvoyTab, RelayTab, Tab
-from envoy_flask.models import schema
-from envoy_flask.models.account import Account
-from envoy_flask.models.store import Store
-from envoy_flask.models.token import issue_token
+from envoy_flask.db import schema
+from envoy_flask.db.store import Store
+from envoy_flask.db.tables.account import Account
+from envoy_flask.db.tables.token import issue_token
 from scripts.services import free_port
 
 CHAINLIT = ROOT / ".venv-chainlit" / "bin"

@@ -6,7 +6,7 @@ from flask import current_app, request
 from werkzeug.local import LocalProxy
 
 from envoy_flask.errors import NotSignedIn
-from envoy_flask.host import Person
+from envoy_flask.person import Person
 
 if TYPE_CHECKING:
     from envoy_flask.runtime import Runtime

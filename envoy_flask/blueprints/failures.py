@@ -12,8 +12,8 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound, Reque
 from envoy_flask.blueprints.current import rt, wants_json
 from envoy_flask.blueprints.guard import add_headers
 from envoy_flask.blueprints.view import View
+from envoy_flask.db.store import OUTAGES
 from envoy_flask.errors import BadInput, NotSignedIn, Refusal, SetupError, TooLarge, Unavailable
-from envoy_flask.models.store import OUTAGES
 
 log = logging.getLogger(__name__)
 

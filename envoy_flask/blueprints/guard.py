@@ -6,13 +6,13 @@ from typing import Any
 from flask import Flask, Response, current_app, request, session
 from sqlalchemy import select
 
-from envoy_flask.blueprints import forgery
+from envoy_flask.blueprints import csrf
 from envoy_flask.blueprints.access import Access, access_of
 from envoy_flask.blueprints.current import act_as, person, rt
+from envoy_flask.db.tables.chat import Chat
+from envoy_flask.db.tables.token import token_holder
 from envoy_flask.errors import NotAllowed, NotSignedIn
-from envoy_flask.host import Person
-from envoy_flask.models.chat import Chat
-from envoy_flask.models.token import token_holder
+from envoy_flask.person import Person
 
 _VISITOR_KEY = "envoy_visitor"
 
@@ -45,10 +45,10 @@ def admit() -> None:
     if by_token:
         return
     if request.url_rule and request.url_rule.websocket:
-        forgery.check_origin()
+        csrf.check_origin()
     elif request.method not in ("GET", "HEAD", "OPTIONS"):
-        forgery.check_origin()
-        forgery.check_token()
+        csrf.check_origin()
+        csrf.check_token()
 
 
 def identify(access: Access) -> bool:

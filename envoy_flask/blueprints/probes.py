@@ -8,9 +8,9 @@ from sqlalchemy import select
 
 from envoy_flask.blueprints.access import unguarded
 from envoy_flask.blueprints.current import rt
+from envoy_flask.db.store import OUTAGES
+from envoy_flask.db.tables.member import Member
 from envoy_flask.errors import Missing, NotSignedIn, Refusal, SetupError
-from envoy_flask.models.member import Member
-from envoy_flask.models.store import OUTAGES
 from envoy_flask.operations import metrics
 
 bp = Blueprint("probes", __name__)

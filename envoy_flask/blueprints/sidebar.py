@@ -7,8 +7,8 @@ from flask import Blueprint, render_template, request
 from sqlalchemy import select
 
 from envoy_flask.blueprints.current import person, rt, runtime
-from envoy_flask.models.chat import Chat
-from envoy_flask.turns import approvals
+from envoy_flask.calls import approvals
+from envoy_flask.db.tables.chat import Chat
 
 bp = Blueprint("sidebar", __name__)
 

@@ -5,8 +5,8 @@ from flask.typing import ResponseReturnValue
 
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
+from envoy_flask.db.tables.token import issue_token, revoke_token, tokens_of
 from envoy_flask.errors import NotAllowed
-from envoy_flask.models.token import issue_token, revoke_token, tokens_of
 
 _LONGEST_LABEL = 100
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from flask import current_app, request, session, url_for
 
-from envoy_flask.blueprints import forgery
+from envoy_flask.blueprints import csrf
 from envoy_flask.blueprints.access import access_of
 from envoy_flask.blueprints.current import person_or_none, rt
 from envoy_flask.blueprints.sidebar import Sidebar
@@ -69,7 +69,7 @@ class View:
 
     @property
     def csrf_token(self) -> str:
-        return forgery.csrf_token()
+        return csrf.csrf_token()
 
     @cached_property
     def notices(self) -> list[tuple[str, str]]:

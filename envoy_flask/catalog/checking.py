@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from envoy_flask.catalog.configuration import Configuration
 from envoy_flask.catalog.edits import Edit, Fault, suggestion
-from envoy_flask.tools.text import storable
+from envoy_flask.text import storable
 from envoy_flask.tools.toolsets import TOOLSET_KEY, ToolsetError
 
 _PROMPT_NAME = re.compile(r"[^\W_][^/\\\x00-\x1f\x7f]{0,99}")

@@ -18,12 +18,12 @@ from envoy_flask.catalog.definitions import (
     plain_text,
 )
 from envoy_flask.catalog.toolbox import Toolbox, Toolsets, gate_rule
+from envoy_flask.db.tables.assistant import Assistant
+from envoy_flask.db.tables.change import Change
+from envoy_flask.db.tables.prompt import IS_NEWEST, Prompt, PromptVersion
+from envoy_flask.db.tables.toolset import SavedToolset, ToolRule
 from envoy_flask.errors import Missing
-from envoy_flask.models.assistant import Assistant
-from envoy_flask.models.change import Change
-from envoy_flask.models.prompt import IS_NEWEST, Prompt, PromptVersion
-from envoy_flask.models.toolset import SavedToolset, ToolRule
-from envoy_flask.tools.inventory import Inventory
+from envoy_flask.plugins.inventory import Inventory
 
 if TYPE_CHECKING:
     from envoy_flask.runtime import Runtime

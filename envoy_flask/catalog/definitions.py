@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from envoy_flask.tools.text import storable
+from envoy_flask.text import storable
 
 DEFAULT_DAILY_TOKENS = 200_000
 NO_CAP = "unlimited"

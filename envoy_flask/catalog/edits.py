@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from envoy_flask.catalog.definitions import KINDS, Definition, RuleDefinition
+from envoy_flask.db.tables.change import Change
 from envoy_flask.errors import BadInput, Conflict
-from envoy_flask.models.change import Change
 
 _FAULTS_TOLD = 20
 

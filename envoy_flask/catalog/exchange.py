@@ -1,6 +1,5 @@
 """An owner's whole catalog as one TOML file, and back."""
 
-import codecs
 import re
 import tomllib
 from typing import Any
@@ -11,6 +10,7 @@ from envoy_flask.catalog.configuration import Configuration
 from envoy_flask.catalog.definitions import KINDS, NO_CAP, plain_text
 from envoy_flask.catalog.edits import Edit, suggestion
 from envoy_flask.errors import BadInput
+from envoy_flask.text import decode
 
 _SECTIONS = {f"{kind}s": kind for kind in KINDS}
 _HEADER = "# Prompts, toolsets, rules and assistants for Envoy.\n"
@@ -75,16 +75,8 @@ def _quote_line(text: str, complaint: str) -> str:
 
 
 def _decode(data: bytes) -> str:
-    encoding = "utf-8-sig"
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif 0 in data[:2]:
-        # TOML begins with an ASCII character, so a zero byte there is half of one in UTF-16.
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
     try:
-        return data.decode(encoding)
+        return decode(data)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadInput(

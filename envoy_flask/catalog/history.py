@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 from sqlalchemy import select
 from sqlalchemy.orm import Session, defer
 
+from envoy_flask.db.tables.change import Change
+from envoy_flask.db.tables.prompt import IS_NEWEST, Prompt, PromptVersion
 from envoy_flask.errors import Missing
-from envoy_flask.models.change import Change
-from envoy_flask.models.prompt import IS_NEWEST, Prompt, PromptVersion
 
 if TYPE_CHECKING:
     from envoy_flask.runtime import Runtime

@@ -8,7 +8,7 @@ from envoy_flask.catalog.configuration import Configuration, read_configuration
 from envoy_flask.catalog.definitions import RuleDefinition
 from envoy_flask.catalog.edits import Edit, Rejected
 from envoy_flask.catalog.history import changes_since
-from envoy_flask.models.change import Change
+from envoy_flask.db.tables.change import Change
 
 if TYPE_CHECKING:
     from envoy_flask.runtime import Runtime

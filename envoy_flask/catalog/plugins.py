@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import select
 
+from envoy_flask.db.store import advisory_lock
+from envoy_flask.db.tables.change import Change, record_change
+from envoy_flask.db.tables.member import Member
+from envoy_flask.db.tables.plugin import NameChoice, PluginSwitch
 from envoy_flask.errors import BadInput, Conflict, Missing
-from envoy_flask.host import Person
-from envoy_flask.models.change import Change, record_change
-from envoy_flask.models.member import Member
-from envoy_flask.models.plugin import NameChoice, PluginSwitch
-from envoy_flask.models.store import take_turns
-from envoy_flask.tools.inventory import Clash
-from envoy_flask.tools.plugin import Plugin, Problem
+from envoy_flask.person import Person
+from envoy_flask.plugins.inventory import Clash
+from envoy_flask.plugins.plugin import Plugin, Problem
 
 if TYPE_CHECKING:
     from envoy_flask.runtime import Runtime
@@ -77,7 +77,7 @@ def switch(
         raise Missing(f"There is no plugin {name!r}.")
     wanted = Switch(on, tuple(sorted(set(exceptions))))
     with rt.store.write() as session:
-        take_turns(session, "plugins")
+        advisory_lock(session, "plugins")
         old = Switch.of(session.get(PluginSwitch, name))
         if old != wanted and str(old) != seen:
             raise Conflict(f"Meanwhile {name} was switched {old}. Save again to replace that.")
@@ -96,7 +96,7 @@ def settle(rt: "Runtime", operator: Person, name: str, keeper: str | None) -> No
     if keeper is not None and keeper not in claimants:
         raise BadInput(f"Choose {' or '.join(sorted(claimants))}.", field="plugin")
     with rt.store.write() as session:
-        take_turns(session, "plugins")
+        advisory_lock(session, "plugins")
         row = session.get(NameChoice, name)
         old = row.plugin if row else None
         if old == keeper:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from envoy_flask.catalog.configuration import Configuration
 from envoy_flask.catalog.toolbox import Toolbox
-from envoy_flask.host import Person
+from envoy_flask.person import Person
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.declaring import Tool
 from envoy_flask.tools.gate import Policy, Rule, refusal

@@ -11,14 +11,14 @@ from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from envoy_flask.catalog.toolbox import Toolbox, Toolsets, gate_rule
+from envoy_flask.db.tables.assistant import Assistant
+from envoy_flask.db.tables.plugin import NameChoice, PluginSwitch
+from envoy_flask.db.tables.preference import preferences_of
+from envoy_flask.db.tables.prompt import IS_NEWEST, Prompt, PromptVersion
+from envoy_flask.db.tables.toolset import SavedToolset, ToolRule
 from envoy_flask.errors import BadInput, NotAllowed
-from envoy_flask.host import Person
-from envoy_flask.models.assistant import Assistant
-from envoy_flask.models.plugin import NameChoice, PluginSwitch
-from envoy_flask.models.preference import preferences_of
-from envoy_flask.models.prompt import IS_NEWEST, Prompt, PromptVersion
-from envoy_flask.models.toolset import SavedToolset, ToolRule
-from envoy_flask.tools.inventory import Inventory
+from envoy_flask.person import Person
+from envoy_flask.plugins.inventory import Inventory
 from envoy_flask.tools.toolsets import Toolset, ToolsetError
 
 if TYPE_CHECKING:

@@ -12,11 +12,11 @@ from envoy_flask.catalog.configuration import Configuration, Wanted, read_config
 from envoy_flask.catalog.definitions import Definition, PromptDefinition
 from envoy_flask.catalog.edits import Edit, Fault, Rejected, Stale
 from envoy_flask.catalog.history import changes_since
-from envoy_flask.host import Person
-from envoy_flask.models.assistant import Assistant
-from envoy_flask.models.change import Change, hold_history
-from envoy_flask.models.prompt import Prompt, PromptVersion
-from envoy_flask.models.toolset import SavedToolset, ToolRule
+from envoy_flask.db.tables.assistant import Assistant
+from envoy_flask.db.tables.change import Change, hold_history
+from envoy_flask.db.tables.prompt import Prompt, PromptVersion
+from envoy_flask.db.tables.toolset import SavedToolset, ToolRule
+from envoy_flask.person import Person
 
 if TYPE_CHECKING:
     from envoy_flask.runtime import Runtime
@@ -58,7 +58,7 @@ def save(
     rt.registry.wait_for(_tools_named(wanted), rt.catalog.disabled_plugins(author.owner))
     inventory = rt.catalog.inventory(author.owner)
     names_a_model = any(getattr(definition, "model", None) for definition in wanted.values())
-    models = [choice.id for choice in rt.roster.offered(author.owner)] if names_a_model else []
+    models = [choice.id for choice in rt.models.offered(author.owner)] if names_a_model else []
 
     with rt.store.write() as session:
         # Two edits that are each sound could close a cycle together.

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from envoy_flask.plugins.inventory import Inventory
 from envoy_flask.tools.declaring import Tool
 from envoy_flask.tools.gate import Rule
-from envoy_flask.tools.inventory import Inventory
 from envoy_flask.tools.toolsets import Toolset, ToolsetError, resolve
 
 _ABSENT = Toolset("absent")

@@ -13,8 +13,8 @@ import click
 from flask import Flask, current_app
 from flask.cli import ScriptInfo, with_appcontext
 
+from envoy_flask.db.store import OUTAGES
 from envoy_flask.errors import Refusal, SetupError
-from envoy_flask.models.store import OUTAGES
 
 if TYPE_CHECKING:
     from envoy_flask.runtime import Runtime

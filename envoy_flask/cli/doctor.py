@@ -7,8 +7,8 @@ from flask import current_app
 from flask.cli import with_appcontext
 
 from envoy_flask.cli import describe_outage
+from envoy_flask.db.store import OUTAGES
 from envoy_flask.errors import SetupError
-from envoy_flask.models.store import OUTAGES
 from envoy_flask.operations import checks
 from envoy_flask.operations.findings import Finding, failure
 from envoy_flask.runtime import Runtime

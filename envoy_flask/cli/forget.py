@@ -2,11 +2,11 @@
 
 import click
 
+from envoy_flask.audit.forgetting import forget
 from envoy_flask.cli import pass_runtime
 from envoy_flask.errors import SetupError
 from envoy_flask.runtime import Runtime
 from envoy_flask.standalone import accounts
-from envoy_flask.turns.forgetting import forget
 
 
 @click.command("forget")

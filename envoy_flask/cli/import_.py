@@ -10,8 +10,8 @@ from envoy_flask.catalog.exchange import edits_from, removals
 from envoy_flask.catalog.saving import Author, save
 from envoy_flask.cli import pass_runtime
 from envoy_flask.cli.owners import chosen_owner, owner_option
+from envoy_flask.db.tables.change import Change
 from envoy_flask.errors import BadInput
-from envoy_flask.models.change import Change
 from envoy_flask.runtime import Runtime
 
 

@@ -11,8 +11,8 @@ from string import Template
 import click
 
 from envoy_flask.hookspecs import PROJECT
-from envoy_flask.tools.registry import HOST
-from envoy_flask.tools.settings import setting_name
+from envoy_flask.plugins.registry import HOST
+from envoy_flask.plugins.settings import setting_name
 
 SCAFFOLD = Path(__file__).parent / "scaffold"
 FILES = {

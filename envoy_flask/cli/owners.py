@@ -4,7 +4,7 @@ import click
 
 from envoy_flask.catalog.plugins import known_owners
 from envoy_flask.errors import BadInput
-from envoy_flask.host import SHARED_OWNER
+from envoy_flask.person import SHARED_OWNER
 from envoy_flask.runtime import Runtime
 
 owner_option = click.option("--owner", help="The tenant, in a host that has several.")

@@ -8,8 +8,8 @@ from flask.cli import with_appcontext
 
 from envoy_flask.catalog import plugins
 from envoy_flask.errors import SetupError
+from envoy_flask.plugins.inventory import Clash
 from envoy_flask.runtime import Runtime
-from envoy_flask.tools.inventory import Clash
 
 
 @click.command("plugins")

@@ -9,8 +9,8 @@ from flask.cli import ScriptInfo, pass_script_info
 from gunicorn.app.base import BaseApplication
 
 from envoy_flask import serving
+from envoy_flask.db import schema
 from envoy_flask.errors import SetupError
-from envoy_flask.models import schema
 from envoy_flask.standalone import first_admin
 
 

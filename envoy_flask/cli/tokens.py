@@ -3,8 +3,8 @@
 import click
 
 from envoy_flask.cli import pass_runtime
+from envoy_flask.db.tables.token import issue_token
 from envoy_flask.errors import Missing
-from envoy_flask.models.token import issue_token
 from envoy_flask.runtime import Runtime
 
 

@@ -4,7 +4,7 @@ import click
 from flask import current_app
 from flask.cli import with_appcontext
 
-from envoy_flask.models import schema
+from envoy_flask.db import schema
 
 
 @click.command("upgrade")

@@ -5,8 +5,8 @@ import sys
 import click
 
 from envoy_flask.cli import pass_runtime
+from envoy_flask.db.store import Store
 from envoy_flask.errors import SetupError
-from envoy_flask.models.store import Store
 from envoy_flask.runtime import Runtime
 from envoy_flask.standalone import accounts
 

@@ -4,9 +4,9 @@ import click
 from flask.cli import ScriptInfo, pass_script_info
 
 from envoy_flask import serving
+from envoy_flask.db.tables.process import living
 from envoy_flask.errors import SetupError
-from envoy_flask.models.process import living
-from envoy_flask.turns.heartbeat import key_mismatch
+from envoy_flask.jobs.heartbeat import key_mismatch
 
 
 @click.command("worker")

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import case, func, select
 
-from envoy_flask.live.frames import Frame, Painter, encode, patch_frame
-from envoy_flask.live.line import Line, packet
+from envoy_flask.db.store import Store
+from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.live.frames import ChatRenderer, Frame, encode, patch_frame
 from envoy_flask.live.snapshot import read_changes
-from envoy_flask.models.chat import Chat, Message
-from envoy_flask.models.store import Store
+from envoy_flask.live.sockets import NonBlockingSocket, packet
 
 if TYPE_CHECKING:
     from envoy_flask.runtime import Runtime
@@ -23,22 +23,22 @@ class Channel:
     def __init__(self, rt: "Runtime", chat_id: str, url: str, revision: int) -> None:
         self._rt = rt
         self.chat_id = chat_id
-        self.painter = Painter(rt, url)
+        self.renderer = ChatRenderer(rt, url)
         self.revision = revision
-        self.sockets: set[Line] = set()
-        self._newcomers: set[Line] = set()
+        self.sockets: set[NonBlockingSocket] = set()
+        self._newcomers: set[NonBlockingSocket] = set()
         self.length_at_last_poll = 0
 
     @property
     def is_empty(self) -> bool:
         return not self.sockets and not self._newcomers
 
-    def add(self, socket: Line, revision: int) -> None:
+    def add(self, socket: NonBlockingSocket, revision: int) -> None:
         """It gets no patch before `refresh` has given it the text that patches apply to."""
         self._newcomers.add(socket)
         self.revision = min(self.revision, revision)
 
-    def remove(self, socket: Line) -> None:
+    def remove(self, socket: NonBlockingSocket) -> None:
         self.sockets.discard(socket)
         self._newcomers.discard(socket)
 
@@ -52,13 +52,13 @@ class Channel:
         self.sockets |= self._newcomers
         self._newcomers.clear()
         if snapshot:
-            self.send(self.painter.frame(snapshot))
+            self.send(self.renderer.frame(snapshot))
             self.revision = snapshot.chat.revision
         elif chat is None:
             self.close()
 
     def stream(self) -> None:
-        if reply := self.painter.reply:
+        if reply := self.renderer.reply:
             self.send(patch_frame(reply, *reply.read(self._rt.drafts.get(self.chat_id))))
 
     def send(self, frame: Frame | None) -> None:
@@ -78,14 +78,14 @@ class Channel:
             socket.sendall(packet(encode({"delayed": delayed})))
 
     def close(self) -> None:
-        self.painter.reply = None
+        self.renderer.reply = None
         for socket in self.sockets | self._newcomers:
             socket.close()
 
 
 def follow_saved_text(store: Store, channels: Iterable[Channel]) -> None:
     """Advance the replies that no draft has since the last poll: another process writes them."""
-    replies = {channel: channel.painter.reply for channel in channels if channel.painter.reply}
+    replies = {channel: channel.renderer.reply for channel in channels if channel.renderer.reply}
     idle = {c: reply for c, reply in replies.items() if reply.length == c.length_at_last_poll}
     if idle:
         # Where two channels follow one message, read from the place of the one that is behind.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from envoy_flask.models.chat import Message
+from envoy_flask.db.tables.chat import Message
 
 
 @dataclass(eq=False)

@@ -14,12 +14,12 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import selectinload
 
 from envoy_flask import events
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.errors import Missing
 from envoy_flask.events import TurnEvent
 from envoy_flask.live.bus import Topic
-from envoy_flask.models.call import Call
-from envoy_flask.models.chat import Chat, Message
-from envoy_flask.tools.text import storable
+from envoy_flask.text import storable
 
 if TYPE_CHECKING:
     from envoy_flask.runtime import Runtime

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
+from envoy_flask.db.tables.chat import Message
 from envoy_flask.live import display
 from envoy_flask.live.markdown import Patch
 from envoy_flask.live.reply import Reply
 from envoy_flask.live.snapshot import Snapshot
-from envoy_flask.models.chat import Message
 
 if TYPE_CHECKING:
     from envoy_flask.runtime import Runtime
@@ -24,7 +24,7 @@ Frame = dict[str, Any]
 encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
-class Painter:
+class ChatRenderer:
     """Draws one chat. It needs no request, so one drawing serves everyone who watches.
 
     `url` is the chat's page, under which all of its links and forms lie. Forms drawn without a

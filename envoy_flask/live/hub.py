@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import select
 
+from envoy_flask.db.store import OUTAGES
+from envoy_flask.db.tables.chat import Chat
 from envoy_flask.errors import Unavailable
 from envoy_flask.live.bus import Topic
 from envoy_flask.live.channel import Channel, follow_saved_text
-from envoy_flask.live.line import Line
-from envoy_flask.models.chat import Chat
-from envoy_flask.models.store import OUTAGES
+from envoy_flask.live.sockets import NonBlockingSocket
 
 if TYPE_CHECKING:
     from envoy_flask.runtime import Runtime
@@ -48,7 +48,7 @@ class Hub:
         self.closed = False
         self.socket_count = 0
         # Other threads only append here. The pump alone touches what follows.
-        self._errands: deque[Callable[[], None]] = deque()
+        self._tasks: deque[Callable[[], None]] = deque()
         self._channels: dict[str, dict[str, Channel]] = {}
         self._stale: dict[Channel, None] = {}
         self._active: set[Channel] = set()
@@ -80,7 +80,7 @@ class Hub:
 
     @contextmanager
     def watch(
-        self, socket: Line, chat_id: str, url: str, revision: int, for_visitor: bool
+        self, socket: NonBlockingSocket, chat_id: str, url: str, revision: int, for_visitor: bool
     ) -> Iterator[None]:
         """Take a seat, and feed a socket that is up to date as of `revision`."""
         with self.seat(for_visitor):
@@ -101,7 +101,7 @@ class Hub:
 
     def _hear(self, topic: Topic, key: str) -> None:
         if topic == "chat" and key in self._channels:
-            self._errands.append(lambda: self._mark_stale(key))
+            self._tasks.append(lambda: self._mark_stale(key))
             if not self._is_busy:
                 self._wake.set()
 
@@ -110,11 +110,11 @@ class Hub:
         """Then a change waits for the next frame, and those that follow each other are one."""
         return len(self._active) > FEW_REPLIES
 
-    def _ask(self, errand: Callable[[], None]) -> None:
-        self._errands.append(errand)
+    def _ask(self, task: Callable[[], None]) -> None:
+        self._tasks.append(task)
         self._wake.set()
 
-    def _add(self, socket: Line, chat_id: str, url: str, revision: int) -> None:
+    def _add(self, socket: NonBlockingSocket, chat_id: str, url: str, revision: int) -> None:
         # One app can be reached under several prefixes, and frames hold links.
         channels = self._channels.setdefault(chat_id, {})
         if url not in channels:
@@ -126,7 +126,7 @@ class Hub:
         if self.closed:
             socket.close()
 
-    def _remove(self, socket: Line, chat_id: str, url: str) -> None:
+    def _remove(self, socket: NonBlockingSocket, chat_id: str, url: str) -> None:
         channels = self._channels[chat_id]
         channels[url].remove(socket)
         if channels[url].is_empty:
@@ -150,8 +150,8 @@ class Hub:
         next_beat = time.monotonic() + HEARTBEAT_SECONDS
         while self._is_needed():
             self._wake.clear()
-            while self._errands:
-                self._errands.popleft()()
+            while self._tasks:
+                self._tasks.popleft()()
             now = time.monotonic()
             if now >= next_poll:
                 next_poll = now + POLL_SECONDS + SECONDS_PER_CHAT * len(self._channels)
@@ -171,14 +171,14 @@ class Hub:
                 self._stream(blank)
 
             if not self._stale or self._database_is_down:
-                has_work = self._active or self._errands
+                has_work = self._active or self._tasks
                 pause = (min(next_frame, next_poll) if has_work else next_poll) - time.monotonic()
                 self._wake.wait(min(pause, FIRST_TOKEN_SECONDS) if blank else pause)
 
     def _awaiting_first_token(self) -> list[Channel]:
         if self._is_busy:
             return []
-        return [c for c in self._active if c.painter.reply and not c.painter.reply.length]
+        return [c for c in self._active if c.renderer.reply and not c.renderer.reply.length]
 
     def _draw_frame(self) -> float:
         """Returns how long after this frame the next is due."""
@@ -189,7 +189,7 @@ class Hub:
 
     def _is_needed(self) -> bool:
         with self._lock:
-            if not self._channels and not self._errands:
+            if not self._channels and not self._tasks:
                 self._pump = None
             return self._pump is not None
 
@@ -217,7 +217,7 @@ class Hub:
             behind = [socket for socket in channel.sockets if socket.is_behind]
             for socket in behind:
                 socket.flush()
-            if channel.painter.reply:
+            if channel.renderer.reply:
                 with self._guarding(channel):
                     channel.stream()
             elif not behind:

@@ -6,9 +6,9 @@ beginning of the same text, so counting characters is enough to join them.
 
 from markupsafe import Markup
 
+from envoy_flask.db.tables.chat import Message
 from envoy_flask.live.drafts import Draft
 from envoy_flask.live.markdown import MarkdownStream, Patch, render_markdown
-from envoy_flask.models.chat import Message
 
 
 class GrowingText:

@@ -8,9 +8,9 @@ from sqlalchemy import Integer, Select, bindparam, case, func, or_, select, unio
 from sqlalchemy.orm import Session, joinedload, selectinload
 from sqlalchemy.orm.attributes import set_committed_value
 
-from envoy_flask.models.base import AnyText
-from envoy_flask.models.call import Call
-from envoy_flask.models.chat import Chat, Message
+from envoy_flask.db.tables.base import AnyText
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.chat import Chat, Message
 
 PAGE_SIZE = 60
 

@@ -10,12 +10,12 @@ from sqlalchemy import text
 
 from envoy_flask.catalog import plugins
 from envoy_flask.config import Settings
-from envoy_flask.host import SHARED_OWNER
 from envoy_flask.operations import keys, process_checks
 from envoy_flask.operations.findings import Finding, failure, fine, warning
+from envoy_flask.person import SHARED_OWNER
 from envoy_flask.providers.base import ProviderError
 from envoy_flask.providers.failures import advice
-from envoy_flask.providers.wire import WireProvider
+from envoy_flask.providers.http.provider import WireProvider
 from envoy_flask.runtime import Runtime
 
 Check = Callable[[Runtime], Iterable[Finding]]
@@ -119,8 +119,8 @@ def check_draining(rt: Runtime) -> Iterator[Finding]:
 
 
 def check_providers(rt: Runtime) -> Iterator[Finding]:
-    yield from map(failure, rt.roster.problems())
-    sources = rt.roster.sources()
+    yield from map(failure, rt.models.problems())
+    sources = rt.models.sources()
     in_use = {model.partition(":")[0] for model in sources.offered}
     sound = [p for key, p in sources.providers.items() if key in in_use and not p.fault]
     with ThreadPoolExecutor() as pool:

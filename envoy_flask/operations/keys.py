@@ -7,9 +7,9 @@ from typing import Any
 from sqlalchemy import Column, select, update
 from sqlalchemy.orm import Session
 
+from envoy_flask.db import schema
+from envoy_flask.db.encryption import Keyring, Unreadable
 from envoy_flask.errors import SetupError
-from envoy_flask.models import schema
-from envoy_flask.models.sealing import Keyring, Unreadable
 from envoy_flask.runtime import Runtime
 
 
@@ -32,7 +32,7 @@ class _Stored:
 
     def opens_with(self, keyring: Keyring) -> bool:
         try:
-            keyring.open(self.sealed)
+            keyring.decrypt(self.sealed)
         except Unreadable:
             return False
         return True
@@ -56,7 +56,7 @@ def reseal(rt: Runtime) -> int:
         for each in stale:
             # Found by its value, so one that an operator has replaced meanwhile is left alone.
             row = update(each.column.table).where(each.column == each.sealed)
-            session.execute(row.values({each.column: every.seal(every.open(each.sealed))}))
+            session.execute(row.values({each.column: every.encrypt(every.decrypt(each.sealed))}))
     return len(stale)
 
 

@@ -7,11 +7,11 @@ from typing import Any
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
-from envoy_flask.models.call import OUTCOMES, Call
-from envoy_flask.models.chat import Chat, Message
-from envoy_flask.models.store import database_now
-from envoy_flask.models.usage import DailyUsage
-from envoy_flask.models.webhook import Delivery
+from envoy_flask.db.store import database_now
+from envoy_flask.db.tables.call import OUTCOMES, Call
+from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.db.tables.usage import DailyUsage
+from envoy_flask.db.tables.webhook import Delivery
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

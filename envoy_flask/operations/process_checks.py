@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from envoy_flask.models.process import living
+from envoy_flask.db.tables.process import living
+from envoy_flask.jobs.heartbeat import key_mismatch
 from envoy_flask.operations.findings import Finding, failure, fine, warning
 from envoy_flask.runtime import Runtime
-from envoy_flask.turns.heartbeat import key_mismatch
 
 
 def check_redis(rt: Runtime) -> Iterator[Finding]:
@@ -16,7 +16,7 @@ def check_redis(rt: Runtime) -> Iterator[Finding]:
         return
     from redis import RedisError
 
-    from envoy_flask.scaled.installation import Installation
+    from envoy_flask.jobs.scaled.installation import Installation
 
     installation = Installation(rt)
     try:

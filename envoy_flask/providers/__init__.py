@@ -8,14 +8,17 @@ from envoy_flask.providers.messages import (
     AssistantMessage,
     CallRequest,
     Exchange,
-    Finish,
     ReasoningDelta,
+    ReplyEnd,
     Request,
     StreamEvent,
     TextDelta,
     Usage,
     UserMessage,
 )
+
+Finish = ReplyEnd
+"""Its public name. Inside Envoy, `Finish` is the event that ends a turn."""
 
 __all__ = [
     "AssistantMessage",

@@ -109,9 +109,9 @@ class Provider(ABC):
 
     @abstractmethod
     def stream(self, request: Request, cancel: Cancel) -> Iterator[StreamEvent]:
-        """Yield one reply, ending in `Finish`, or raise `ProviderError`. Never retry.
+        """Yield one reply, ending in `ReplyEnd`, or raise `ProviderError`. Never retry.
 
-        Once `cancel` is set, end promptly, with or without a `Finish`.
+        Once `cancel` is set, end promptly, with or without a `ReplyEnd`.
         """
 
     def describe(self, name: str) -> Model:

@@ -5,25 +5,25 @@ step to step, which caches and signed reasoning both need.
 """
 
 import base64
-import codecs
 import hashlib
 import json
 import re
-from collections.abc import Iterator, ValuesView
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 from envoy_flask.providers.base import Model
+from envoy_flask.providers.http.reply import json_object
 from envoy_flask.providers.messages import (
     AssistantMessage,
     Blob,
     CallRequest,
-    CallResult,
     Exchange,
     Message,
+    ToolOutput,
     UserMessage,
 )
-from envoy_flask.providers.reply import json_object
+from envoy_flask.text import decode, is_deeper_than
 
 _MAX_DEPTH = 100
 
@@ -93,21 +93,12 @@ def _legal_call(call: CallRequest, pattern: str, taken: set[str]) -> CallRequest
     name = re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed"
     arguments = call.arguments
     parsed = json_object(arguments)
-    if parsed is None or _is_deep(parsed):
+    if parsed is None or is_deeper_than(parsed, _MAX_DEPTH):
         arguments = json.dumps({"invalid_json": arguments[:2000]} if arguments.strip() else {})
     return CallRequest(id, name, arguments)
 
 
-def _is_deep(value: object) -> bool:
-    """Whether it is nested so far that encoding a request around it could fail."""
-    level = [value]
-    for _ in range(_MAX_DEPTH):
-        lists = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [child for each in lists if isinstance(each, list | ValuesView) for child in each]
-    return bool(level)
-
-
-def _readable(result: CallResult, model: Model) -> CallResult:
+def _readable(result: ToolOutput, model: Model) -> ToolOutput:
     text, files = _with_files(result.text, result.files, model)
     return replace(result, text=text, files=files)
 
@@ -137,8 +128,7 @@ def _with_files(text: str, files: tuple[Blob, ...], model: Model) -> tuple[str, 
 
 
 def _text_of(file: Blob) -> str | None:
-    wide = file.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     with suppress(UnicodeDecodeError):
-        text = file.data.decode("utf-16" if wide else "utf-8-sig")
-        return None if "\0" in text else text
-    return file.data.decode("cp1252", "replace") if file.media_type.startswith("text/") else None
+        if "\0" not in (text := decode(file.data)):
+            return text
+    return None

@@ -47,7 +47,7 @@ class CallRequest:
 
 
 @dataclass(frozen=True)
-class CallResult:
+class ToolOutput:
     text: str
     is_error: bool = False
     files: tuple[Blob, ...] = ()
@@ -58,7 +58,7 @@ class Exchange:
     """A call with its result. History holds only pairs, so no call can go unanswered."""
 
     call: CallRequest
-    result: CallResult
+    result: ToolOutput
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class UserMessage:
 
 @dataclass(frozen=True)
 class AssistantMessage:
-    """One earlier step. `opaque` is its `Finish.opaque`, meaningful only to `model`'s provider."""
+    """One earlier step. `opaque` is its `ReplyEnd.opaque`, for `model`'s provider alone."""
 
     text: str
     exchanges: tuple[Exchange, ...] = ()
@@ -140,7 +140,7 @@ class ProviderCall:
 
 
 @dataclass(frozen=True)
-class Finish:
+class ReplyEnd:
     """The last event of a stream that did not fail. Calls are known only here."""
 
     reason: StopReason
@@ -149,4 +149,4 @@ class Finish:
     opaque: dict[str, Any] | None = None
 
 
-StreamEvent = TextDelta | ReasoningDelta | ProviderCall | Finish
+StreamEvent = TextDelta | ReasoningDelta | ProviderCall | ReplyEnd

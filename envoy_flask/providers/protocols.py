@@ -1,10 +1,10 @@
 """The class that speaks each wire protocol."""
 
-from envoy_flask.providers.anthropic_messages import AnthropicMessages
-from envoy_flask.providers.chat_completions import ChatCompletions
+from envoy_flask.providers.anthropic.request import AnthropicMessages
+from envoy_flask.providers.http.provider import WireProvider
+from envoy_flask.providers.openai_chat.request import ChatCompletions
+from envoy_flask.providers.openai_responses.request import Responses
 from envoy_flask.providers.presets import Protocol
-from envoy_flask.providers.responses import Responses
-from envoy_flask.providers.wire import WireProvider
 
 PROTOCOLS: dict[Protocol, type[WireProvider]] = {
     "messages": AnthropicMessages,

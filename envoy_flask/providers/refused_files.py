@@ -10,9 +10,9 @@ from dataclasses import replace
 from typing import TypeVar
 
 from envoy_flask.providers.base import ProviderError
-from envoy_flask.providers.messages import CallResult, Message, Request, UserMessage
+from envoy_flask.providers.messages import Message, Request, ToolOutput, UserMessage
 
-_Holder = TypeVar("_Holder", UserMessage, CallResult)
+_Holder = TypeVar("_Holder", UserMessage, ToolOutput)
 _ABOUT_A_FILE = re.compile(r"image|pdf|\bdocuments?\b|\bfiles?\b", re.IGNORECASE)
 
 
@@ -28,7 +28,7 @@ def without_suspects(request: Request, error: ProviderError) -> tuple[Request, i
 
 
 def _count(message: Message) -> int:
-    holders: list[UserMessage | CallResult] = (
+    holders: list[UserMessage | ToolOutput] = (
         [message] if isinstance(message, UserMessage) else [e.result for e in message.exchanges]
     )
     return sum(file.is_image or file.is_pdf for holder in holders for file in holder.files)

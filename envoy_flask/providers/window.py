@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from envoy_flask.providers.messages import (
     AssistantMessage,
     Blob,
-    CallResult,
     Message,
     Request,
+    ToolOutput,
     UserMessage,
 )
 
@@ -85,11 +85,11 @@ def _with_short_results(message: AssistantMessage) -> tuple[AssistantMessage, in
     return replace(message, exchanges=exchanges), cut
 
 
-def _short(result: CallResult) -> CallResult:
+def _short(result: ToolOutput) -> ToolOutput:
     if len(result.text) <= 2 * _KEPT_CHARACTERS and not result.files:
         return result
     note = "\n[The rest of this old result was left out to fit the context window.]"
-    return CallResult(result.text[:_KEPT_CHARACTERS] + note, result.is_error)
+    return ToolOutput(result.text[:_KEPT_CHARACTERS] + note, result.is_error)
 
 
 def _message_tokens(message: Message) -> int:

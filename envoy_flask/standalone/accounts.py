@@ -9,12 +9,12 @@ from typing import Any
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from envoy_flask.db.store import Store, advisory_lock
+from envoy_flask.db.tables.account import Account, SignIn
+from envoy_flask.db.tables.change import record_change
+from envoy_flask.db.tables.token import Token
 from envoy_flask.errors import BadInput, Conflict, Missing
-from envoy_flask.host import SHARED_OWNER, Person
-from envoy_flask.models.account import Account, SignIn
-from envoy_flask.models.change import record_change
-from envoy_flask.models.store import Store, take_turns
-from envoy_flask.models.token import Token
+from envoy_flask.person import SHARED_OWNER, Person
 from envoy_flask.standalone import passwords
 
 log = logging.getLogger(__name__)
@@ -71,7 +71,7 @@ def add(
         id=id_for(name), name=name, password_hash=passwords.hashed(password), roles=_split(roles)
     )
     with store.write() as session:
-        take_turns(session, "accounts")
+        advisory_lock(session, "accounts")
         if first and has_admin(session):
             raise Conflict("This link has been used: there is an admin already.")
         if session.get(Account, account.id):
@@ -97,7 +97,7 @@ def edit(
     _refuse(roles=_fault_in(roles), password=passwords.fault_in(password) if password else None)
     password_hash = passwords.hashed(password) if password else None
     with store.write() as session:
-        take_turns(session, "accounts")
+        advisory_lock(session, "accounts")
         account = session.get_one(Account, account_id)
         if account.revision != revision:
             state = "active" if account.is_active else "disabled"
@@ -122,7 +122,7 @@ def set_password(store: Store, account_id: str, password: str) -> Account:
     _refuse(password=passwords.fault_in(password))
     password_hash = passwords.hashed(password)
     with store.write() as session:
-        take_turns(session, "accounts")
+        advisory_lock(session, "accounts")
         account = session.get_one(Account, account_id)
         account.password_hash = password_hash
         _sign_out_everywhere(session, account_id)
@@ -133,7 +133,7 @@ def set_password(store: Store, account_id: str, password: str) -> Account:
 def remove(store: Store, name: str) -> None:
     """Part of forgetting a person: whoever takes the name next would get what they left."""
     with store.write() as session:
-        take_turns(session, "accounts")
+        advisory_lock(session, "accounts")
         if account := session.get(Account, id_for(name)):
             _sign_out_everywhere(session, account.id)
             session.execute(delete(Token).where(Token.user_id == account.id))

@@ -8,8 +8,8 @@ from datetime import timedelta
 
 from itsdangerous import BadData, TimestampSigner
 
+from envoy_flask.db.tables.account import Account
 from envoy_flask.errors import BadInput
-from envoy_flask.models.account import Account
 from envoy_flask.runtime import Runtime
 from envoy_flask.standalone import accounts
 

@@ -6,10 +6,10 @@ from datetime import timedelta
 from sqlalchemy import delete, func, select
 from werkzeug.security import check_password_hash, generate_password_hash
 
+from envoy_flask.db.store import advisory_lock, database_now
+from envoy_flask.db.tables.account import Account, PasswordAttempt
+from envoy_flask.db.tables.token import digest_of
 from envoy_flask.errors import LimitReached
-from envoy_flask.models.account import Account, PasswordAttempt
-from envoy_flask.models.store import database_now, take_turns
-from envoy_flask.models.token import digest_of
 from envoy_flask.runtime import Runtime
 
 SHORTEST = 8
@@ -51,7 +51,7 @@ def _begin_attempt(rt: Runtime, name: str, address: str) -> PasswordAttempt:
     limit = rt.settings.max_failed_sign_ins
     name_digest = digest_of(name)
     with rt.store.write() as session:
-        take_turns(session, "password attempts")
+        advisory_lock(session, "password attempts")
         now = database_now(session)
         minute_ago = now - timedelta(minutes=1)
         session.execute(delete(PasswordAttempt).where(PasswordAttempt.at < minute_ago))

@@ -8,10 +8,10 @@ from flask import Flask, has_request_context, request, session
 from flask.sessions import SecureCookieSessionInterface
 from sqlalchemy import delete, select
 
-from envoy_flask.models.account import Account, SignIn
-from envoy_flask.models.base import utc_now
-from envoy_flask.models.store import Store, take_turns
-from envoy_flask.models.token import digest_of
+from envoy_flask.db.store import Store, advisory_lock
+from envoy_flask.db.tables.account import Account, SignIn
+from envoy_flask.db.tables.base import utc_now
+from envoy_flask.db.tables.token import digest_of
 
 _KEY = "envoy_sign_in"
 _LIFETIME = timedelta(days=30)
@@ -50,7 +50,7 @@ def begin(store: Store, account: Account) -> None:
     end(store)
     secret = secrets.token_urlsafe(32)
     with store.write() as db:
-        take_turns(db, "accounts")
+        advisory_lock(db, "accounts")
         db.execute(delete(SignIn).where(SignIn.expires_at <= utc_now()))
         fresh = db.get_one(Account, account.id)
         if not fresh.is_active or fresh.password_hash != account.password_hash:

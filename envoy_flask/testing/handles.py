@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic_core import to_jsonable_python
 from sqlalchemy import select
 
-from envoy_flask.models.attachment import Attachment
-from envoy_flask.models.call import Call
-from envoy_flask.models.chat import Chat, Message
+from envoy_flask.calls import deciding, reporting
+from envoy_flask.chats import briefing, sending, stopping
+from envoy_flask.db.tables.attachment import Attachment
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.testing.model import Arguments
 from envoy_flask.tools.declaring import Tool
 from envoy_flask.tools.results import File
-from envoy_flask.turns import briefing, deciding, reporting, sending, stopping
 
 if TYPE_CHECKING:
     from envoy_flask.testing.harness import Harness
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 PATIENCE_SECONDS = 60
 
 
-class ChatHandle:
+class HarnessChat:
     """Its actions return once the chat is idle or waits for a person."""
 
     def __init__(self, harness: "Harness", id: str, user: Any) -> None:
@@ -48,10 +49,10 @@ class ChatHandle:
             return session.scalar(steps.order_by(Message.id.desc()).limit(1)) or ""
 
     @property
-    def calls(self) -> list["CallHandle"]:
+    def calls(self) -> list["HarnessCall"]:
         ids = select(Call.id).filter_by(chat_id=self.id).order_by(Call.message_id, Call.position)
         with self._rt.store.read() as session:
-            return [CallHandle(self, call_id) for call_id in session.scalars(ids)]
+            return [HarnessCall(self, call_id) for call_id in session.scalars(ids)]
 
     def send(self, text: str) -> Self:
         self.act(sending.send, self.id, text)
@@ -59,7 +60,7 @@ class ChatHandle:
 
     def call(
         self, tool: Tool | str, arguments: Arguments | None = None, *, wait: bool = True
-    ) -> "CallHandle":
+    ) -> "HarnessCall":
         """Have the model call a tool. With `wait=False`, return as soon as the tool runs."""
         name = tool if isinstance(tool, str) else tool.name
         if name not in self._rt.registry.inventory().tools:
@@ -106,8 +107,8 @@ class ChatHandle:
             time.sleep(0.005)
 
 
-class CallHandle:
-    def __init__(self, chat: ChatHandle, id: str) -> None:
+class HarnessCall:
+    def __init__(self, chat: HarnessChat, id: str) -> None:
         self.chat = chat
         self.id = id
 

@@ -8,16 +8,16 @@ from typing import Any, Self
 from flask import Flask
 from flask_sqlalchemy import SQLAlchemy
 
+from envoy_flask.chats import commands
+from envoy_flask.db import schema
 from envoy_flask.extension import Envoy
 from envoy_flask.hookspecs import hookimpl
-from envoy_flask.host import SHARED_OWNER, Person
-from envoy_flask.models import schema
+from envoy_flask.person import SHARED_OWNER, Person
 from envoy_flask.runtime import Runtime
-from envoy_flask.testing.handles import CallHandle, ChatHandle
+from envoy_flask.testing.handles import HarnessCall, HarnessChat
 from envoy_flask.testing.model import Arguments, ScriptedModel
 from envoy_flask.tools.declaring import Tool
 from envoy_flask.tools.toolsets import Toolset
-from envoy_flask.turns import chats
 
 EVERY_TOOL = "every-tool"
 
@@ -76,7 +76,7 @@ class Harness:
 
     def call(
         self, tool: Tool | str, arguments: Arguments | None = None, *, user: Any = None
-    ) -> CallHandle:
+    ) -> HarnessCall:
         """Have the model call a tool in a new chat. Returns once the call ends or waits."""
         return self.chat(user=user).call(tool, arguments)
 
@@ -87,16 +87,16 @@ class Harness:
         toolset: str | None = None,
         read_only: bool = False,
         model: str = ScriptedModel.id,
-    ) -> ChatHandle:
+    ) -> HarnessChat:
         """A new chat, made as through the API. Without `toolset` it has every tool."""
         user = User() if user is None else user
         if toolset is None:
             self.rt.registry.wait_for()
             self._hooks.offer(tuple(self.rt.registry.inventory().tools))
-        wanted = chats.NewChat(toolset=toolset or EVERY_TOOL, read_only=read_only, model=model)
+        wanted = commands.NewChat(toolset=toolset or EVERY_TOOL, read_only=read_only, model=model)
         with self.app.app_context():
-            chat = chats.create(self.rt, self.person(user), wanted, origin="api")
-        return ChatHandle(self, chat.id, user)
+            chat = commands.create(self.rt, self.person(user), wanted, origin="api")
+        return HarnessChat(self, chat.id, user)
 
     def person(self, user: Any) -> Person:
         """A user as Envoy sees them now."""

@@ -1,1 +1,1 @@
-"""Declaring, discovering, permitting and running a tool. No database and no HTTP."""
+"""Declaring, permitting and running a tool. No database and no HTTP."""

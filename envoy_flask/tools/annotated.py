@@ -16,10 +16,9 @@ from pydantic_core import ErrorDetails, to_jsonable_python
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.contracts import Contract, changed_since_stored, invalid_arguments
 from envoy_flask.tools.errors import DeclarationError, Invalid
-from envoy_flask.tools.masking import Schema, objects_in, redact
+from envoy_flask.tools.masking import PYDANTIC_SECRETS, Schema, objects_in, redact
 from envoy_flask.tools.results import File, Result
 
-PYDANTIC_SECRETS = (pydantic.SecretStr, pydantic.SecretBytes, pydantic.Secret)
 # Fields are prefixed so that an argument may be called `json`, `schema` or `model_name`.
 PREFIX = "arg_"
 MAX_DECIMAL_DIGITS = 1000

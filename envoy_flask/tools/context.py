@@ -1,11 +1,13 @@
-"""What a tool and its rules know about the call in hand."""
+"""What a tool and its rules know about the call in hand, and how a rule asks for a person."""
 
+import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any
 
-from envoy_flask.tools.text import storable
+from envoy_flask.text import storable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,3 +36,34 @@ class ToolContext:
         """Show a line in the call's card while it runs."""
         if self.report is not None:
             self.report(storable(str(text)))
+
+
+@dataclass(frozen=True)
+class Ask:
+    reason: str
+    approver: str | None = None
+    """The role that must approve. Without one, the person who is chatting does."""
+    expires_in: float | timedelta | None = None
+    """Seconds after which an unanswered call is declined."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.reason, str):
+            raise TypeError("Ask's reason must be text.")
+        if self.approver is not None and not (isinstance(self.approver, str) and self.approver):
+            raise TypeError("Ask's approver must be the name of one role, or None.")
+        if self.seconds is not None and not 0 < self.seconds < math.inf:
+            raise ValueError("Ask's expires_in must be a positive number of seconds, or None.")
+
+    @property
+    def seconds(self) -> float | None:
+        if isinstance(self.expires_in, timedelta):
+            return self.expires_in.total_seconds()
+        return self.expires_in
+
+
+@dataclass(frozen=True)
+class Unconfigured:
+    """Stands in for settings that could not be read. The gate withholds the plugin's tools."""
+
+    faults: Mapping[str, str]
+    """What is wrong, by the name of the setting."""

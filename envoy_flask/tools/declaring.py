@@ -9,17 +9,15 @@ import re
 from collections.abc import Callable
 from typing import Any, Generic, Literal, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
+from envoy_flask.text import storable
 from envoy_flask.tools import linting
 from envoy_flask.tools.annotated import AnnotatedContract
-from envoy_flask.tools.asking import Ask
-from envoy_flask.tools.context import ToolContext
+from envoy_flask.tools.context import Ask, ToolContext
 from envoy_flask.tools.contracts import Contract
-from envoy_flask.tools.errors import DeclarationError, Invalid
-from envoy_flask.tools.faults import log_fault
+from envoy_flask.tools.errors import DeclarationError, Invalid, log_fault
 from envoy_flask.tools.masking import Schema, redact
 from envoy_flask.tools.parsing import check_storable, parse_arguments
 from envoy_flask.tools.schemas import Body, SchemaContract
-from envoy_flask.tools.text import storable
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -1,4 +1,13 @@
-"""What a tool raises to tell the model what went wrong, and what a bad declaration raises."""
+"""What a tool raises for the model, what a bad declaration raises, and logging any other fault."""
+
+import logging
+import traceback
+import uuid
+from collections.abc import Iterable
+
+from envoy_flask.tools.masking import redact
+
+log = logging.getLogger("envoy_flask.tools")
 
 
 class ToolError(Exception):
@@ -46,3 +55,14 @@ class DeclarationError(ValueError):
         super().__init__(f"{message} {fix}")
         self.message = message
         self.fix = fix
+
+
+def log_fault(subject: str, error: BaseException, secrets: Iterable[str] = ()) -> str:
+    """Returns a reference to the log entry, which may be shown in the fault's place."""
+    reference = uuid.uuid4().hex[:8]
+    trace = "".join(traceback.format_exception(error))
+    if (redacted := redact(trace, secrets)) == trace:
+        log.error("%s failed (reference %s)", subject, reference, exc_info=error)
+    else:
+        log.error("%s failed (reference %s)\n%s", subject, reference, redacted)
+    return reference

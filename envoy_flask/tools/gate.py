@@ -9,15 +9,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from envoy_flask.tools.asking import Ask
-from envoy_flask.tools.context import ToolContext
+from envoy_flask.text import storable
+from envoy_flask.tools.context import Ask, ToolContext, Unconfigured
 from envoy_flask.tools.declaring import Tool
-from envoy_flask.tools.errors import Forbidden, Invalid
-from envoy_flask.tools.faults import log_fault
+from envoy_flask.tools.errors import Forbidden, Invalid, log_fault
 from envoy_flask.tools.linting import accepts
-from envoy_flask.tools.masking import redact
-from envoy_flask.tools.settings import Unconfigured, secrets_of
-from envoy_flask.tools.text import storable
+from envoy_flask.tools.masking import redact, secrets_of
 
 UNCERTAIN = (
     "An earlier call of this tool in this chat may or may not have acted. "

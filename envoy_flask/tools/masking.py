@@ -1,15 +1,17 @@
-"""Secret arguments: marking them, finding them through the schema, and hiding them."""
+"""Secret arguments and settings: marking them, finding them through the schema, and hiding them."""
 
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any, TypeAlias, TypeVar, get_args, get_origin
 
-from pydantic import GetJsonSchemaHandler
+import pydantic
+from pydantic import BaseModel, GetJsonSchemaHandler
 from referencing import Registry
 from referencing.jsonschema import DRAFT202012
 
 MASK = "••••••••"
+PYDANTIC_SECRETS = (pydantic.SecretStr, pydantic.SecretBytes, pydantic.Secret)
 
 Schema = dict[str, Any]
 T = TypeVar("T")
@@ -134,3 +136,30 @@ def _leaves(value: Any) -> Iterator[str]:
             yield from _leaves(item)
     elif value is not None and not isinstance(value, bool):
         yield str(value)
+
+
+def secrets_of(settings: object) -> list[str]:
+    """The values of a plugin's secret settings, to keep out of errors and logs."""
+    if not isinstance(settings, BaseModel):
+        return []
+    values = (getattr(settings, field) for field in secret_fields(type(settings)))
+    return [
+        str(value.get_secret_value() if isinstance(value, PYDANTIC_SECRETS) else value)
+        for value in values
+        if value is not None
+    ]
+
+
+def secret_fields(model: type[BaseModel]) -> set[str]:
+    return {
+        field
+        for field, info in model.model_fields.items()
+        if any(map(_is_secret, (info.annotation, *info.metadata)))
+    }
+
+
+def _is_secret(annotation: Any) -> bool:
+    kind = get_origin(annotation) or annotation
+    if kind is WRITE_ONLY or (isinstance(kind, type) and issubclass(kind, PYDANTIC_SECRETS)):
+        return True
+    return any(map(_is_secret, get_args(annotation)))

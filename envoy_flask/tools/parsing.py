@@ -1,11 +1,10 @@
 """Reading a call's arguments as JSON that can mean only one thing."""
 
 import json
-import math
 from typing import Any
 
+from envoy_flask.text import is_deeper_than, storable_json
 from envoy_flask.tools.errors import Invalid
-from envoy_flask.tools.text import UNSTORABLE
 
 
 def parse_arguments(raw: str | dict[str, Any], max_depth: int) -> dict[str, Any]:
@@ -31,18 +30,14 @@ def parse_arguments(raw: str | dict[str, Any], max_depth: int) -> dict[str, Any]
 
 def check_storable(arguments: dict[str, Any], max_depth: int) -> None:
     """Refuse what could not be stored as it is. Repairing it would change what was asked."""
-    waiting: list[tuple[Any, int]] = [(arguments, 1)]
-    while waiting:
-        value, depth = waiting.pop()
-        if isinstance(value, dict | list):
-            if depth > max_depth:
-                raise _too_deep(max_depth)
-            inside = [*value, *value.values()] if isinstance(value, dict) else value
-            waiting.extend((item, depth + 1) for item in inside)
-        elif isinstance(value, float) and not math.isfinite(value):
-            raise Invalid("The arguments hold NaN or an infinite number. Use finite numbers.")
-        elif isinstance(value, str) and UNSTORABLE.search(value):
-            raise Invalid("The arguments hold a NUL or half of a surrogate pair. Leave it out.")
+    if is_deeper_than(arguments, max_depth):
+        raise _too_deep(max_depth)
+    try:
+        json.dumps(arguments, allow_nan=False)
+    except ValueError:
+        raise Invalid("The arguments hold NaN or an infinite number. Use finite numbers.") from None
+    if storable_json(arguments) != arguments:
+        raise Invalid("The arguments hold a NUL or half of a surrogate pair. Leave it out.")
 
 
 def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

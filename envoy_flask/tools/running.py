@@ -15,14 +15,12 @@ from pydantic_core import to_jsonable_python
 from sqlalchemy.exc import NoResultFound
 from werkzeug.exceptions import HTTPException
 
+from envoy_flask.text import head_and_tail, storable, storable_json
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.declaring import Tool
-from envoy_flask.tools.errors import Forbidden, Invalid, NotFound, ToolError, Uncertain
-from envoy_flask.tools.faults import log_fault
-from envoy_flask.tools.masking import redact
+from envoy_flask.tools.errors import Forbidden, Invalid, NotFound, ToolError, Uncertain, log_fault
+from envoy_flask.tools.masking import redact, secrets_of
 from envoy_flask.tools.results import File, Result
-from envoy_flask.tools.settings import secrets_of
-from envoy_flask.tools.text import head_and_tail, storable, storable_json
 
 Status = Literal["ok", "failed", "denied", "declined", "unknown"]
 

@@ -6,7 +6,7 @@ import re
 import mistune
 import pytest
 
-from envoy_flask.models.chat import Message
+from envoy_flask.db.tables.chat import Message
 from tests.support.approvals import AWKWARD, queries_for, transfer_tool, waiting
 from tests.support.chat_page import TOOLS
 from tests.support.provider_server import Reply

@@ -6,9 +6,9 @@ import pytest
 from sqlalchemy import event
 
 from envoy_flask import ToolContext, tool
-from envoy_flask.host import Person
+from envoy_flask.chats import commands
 from envoy_flask.live import display
-from envoy_flask.turns import chats
+from envoy_flask.person import Person
 from tests.support.chat_page import PNG, TOOLS
 from tests.support.host import calls_of
 from tests.support.provider_server import Reply
@@ -219,7 +219,9 @@ def test_an_assistant_starts_in_one_click_and_its_visitor_gets_no_sidebar_or_cos
     with guest.flask.session_transaction() as cookie:
         cookie["envoy_visitor"] = "guest"
     person = Person.visitor("guest", "north")
-    url = f"/chats/{chats.create(site.rt, person, chats.NewChat(assistant='desk'), 'page').id}"
+    url = (
+        f"/chats/{commands.create(site.rt, person, commands.NewChat(assistant='desk'), 'page').id}"
+    )
     assert guest.post(f"{url}/messages", data={"text": "Hi"}).status_code == 303
     until(lambda: guest.get(f"{url}/frame").json["state"] == "idle")
     page = guest.get(url).text

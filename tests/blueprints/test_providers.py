@@ -34,11 +34,11 @@ def revision(page):
 
 
 def offered(site):
-    return [choice.id for choice in site.rt.roster.offered("north")]
+    return [choice.id for choice in site.rt.models.offered("north")]
 
 
 def ask(site, model_id="groq:model-large"):
-    choice = site.rt.roster.find(model_id, "north")
+    choice = site.rt.models.find(model_id, "north")
     request = Request(choice.model.name, "", (UserMessage("Hi"),), options=choice.model.options)
     return list(choice.provider.stream(request, Cancel()))
 
@@ -102,7 +102,7 @@ def test_second_save_is_told_of_the_first_and_can_then_replace_it(site, operator
     assert second.status_code == 409
     assert 'value="Second"' in second.text
     operator.post("/providers/groq", data=groq | {"label": "Second", "revision": revision(second)})
-    assert site.rt.roster.sources().providers["groq"].label == "Second"
+    assert site.rt.models.sources().providers["groq"].label == "Second"
     ask(site)
     assert provider.requests[0].headers["authorization"] == f"Bearer {KEY}"
 
@@ -125,7 +125,7 @@ def test_options_are_sent_and_survive_a_new_listing(site, operator, groq, provid
     expected = {"max_tokens": 2000, "temperature": 0, "reasoning_effort": "low", "top_p": 0.5}
     assert provider.requests[-1].body.items() >= expected.items()
     assert provider.requests[-1].headers["x-team"] == "blue"
-    assert site.rt.roster.find("groq:model-large", "north").model.context_window == 9000
+    assert site.rt.models.find("groq:model-large", "north").model.context_window == 9000
 
 
 def test_failed_test_message_shows_the_providers_words(operator, groq, provider):
@@ -175,7 +175,7 @@ def test_model_from_the_environment_takes_options_too(site, operator, provider):
 def test_listing_tells_the_window_of_a_model_from_the_environment(site, operator, provider):
     provider.models = [{"id": "claude-sonnet-5-6", "max_input_tokens": 1_000_000}]
     operator.post("/providers/anthropic/list")
-    assert site.rt.roster.find(MODEL, "north").model.context_window == 1_000_000
+    assert site.rt.models.find(MODEL, "north").model.context_window == 1_000_000
 
 
 def test_unlisted_model_can_be_added_and_leaves_with_its_provider(site, operator, groq):
@@ -189,7 +189,7 @@ def test_unlisted_model_can_be_added_and_leaves_with_its_provider(site, operator
 def test_rotating_the_secret_key_keeps_stored_secrets(make_site, operator, groq, provider):
     operator.post(OPTIONS, data={"headers": "X-Team: blue"})
     renewed = make_site(config={"SECRET_KEY": "the-new-key"})
-    assert "different secret key" in renewed.rt.roster.problems()[0]
+    assert "different secret key" in renewed.rt.models.problems()[0]
     with pytest.raises(ProviderError, match="different secret key"):
         ask(renewed)
     with pytest.raises(SetupError, match="ENVOY_OLD_SECRET_KEYS"):

@@ -2,7 +2,7 @@ import re
 
 from sqlalchemy import select
 
-from envoy_flask.models.token import Token
+from envoy_flask.db.tables.token import Token
 from tests.support.host import ApiClient
 
 

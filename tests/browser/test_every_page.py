@@ -8,7 +8,7 @@ import re
 from flask import url_for
 
 from envoy_flask import create_app
-from envoy_flask.models.usage import spender_of
+from envoy_flask.db.tables.usage import spender_of
 from tests.support.browser import PHONE, accessibility_faults, sign_in
 from tests.support.catalog import put
 from tests.support.host import calls_of

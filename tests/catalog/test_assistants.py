@@ -2,7 +2,7 @@ import pytest
 
 from envoy_flask.catalog.definitions import DEFAULT_DAILY_TOKENS
 from envoy_flask.errors import NotAllowed
-from envoy_flask.host import Person
+from envoy_flask.person import Person
 from tests.support.catalog import TOOLS, EditorForm, put, submit, text_of
 from tests.support.host import MODEL
 

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from envoy_flask.models.change import Change
-from envoy_flask.models.usage import spender_of
-from envoy_flask.turns.forgetting import forget
+from envoy_flask.audit.forgetting import forget
+from envoy_flask.db.tables.change import Change
+from envoy_flask.db.tables.usage import spender_of
 from tests.support.accounting import rows_of
 from tests.support.catalog import put, text_of
 

@@ -10,11 +10,11 @@ from types import ModuleType
 import pytest
 
 from envoy_flask import ToolContext, hookspecs
+from envoy_flask.chats import commands
+from envoy_flask.plugins.registry import HOOKS
 from envoy_flask.testing import User
-from envoy_flask.testing.handles import ChatHandle
+from envoy_flask.testing.handles import HarnessChat
 from envoy_flask.tools.declaring import Declarations
-from envoy_flask.tools.registry import HOOKS
-from envoy_flask.turns import chats
 from tests.support.waiting import until
 
 pytest_plugins = ["envoy_flask.testing.fixtures"]
@@ -99,5 +99,5 @@ def test_every_attribute_of_the_context_is_documented():
 def test_example_provider_answers(with_examples):
     envoy = with_examples({"ENVOY_REFUNDS_API_KEY": "key"})
     person = envoy.person(AGENT)
-    chat = chats.create(envoy.rt, person, chats.NewChat(model="echo:plain"), "python")
-    assert ChatHandle(envoy, chat.id, AGENT).send("Hello").reply == "Hello"
+    chat = commands.create(envoy.rt, person, commands.NewChat(model="echo:plain"), "python")
+    assert HarnessChat(envoy, chat.id, AGENT).send("Hello").reply == "Hello"

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from envoy_flask import Refusal
+from tests.support.desk import Desk, finance_above_500, refund_of
 from tests.support.host import calls_of
 from tests.support.provider_server import Reply
-from tests.turns.tools import Desk, finance_above_500, refund_of
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ from sqlalchemy.exc import OperationalError
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from envoy_flask.live.line import MAX_BACKLOG_BYTES, Line, packet
+from envoy_flask.chats import commands
 from envoy_flask.live.markdown import MarkdownStream
-from envoy_flask.turns import chats
+from envoy_flask.live.sockets import MAX_BACKLOG_BYTES, NonBlockingSocket, packet
 from tests.support.provider_server import Reply
 from tests.support.waiting import until
 
@@ -124,7 +124,7 @@ def test_socket_closes_when_its_chat_or_process_ends(site, watch, cause):
     with watch(site, chat_id) as client:
         until(lambda: site.rt.hub.watches(chat_id))
         if cause == "deleted":
-            chats.delete(site.rt, site.person("agent"), chat_id)
+            commands.delete(site.rt, site.person("agent"), chat_id)
         else:
             site.rt.drain()
         with pytest.raises(ConnectionClosed):
@@ -134,7 +134,7 @@ def test_socket_closes_when_its_chat_or_process_ends(site, watch, cause):
 def test_a_client_that_stops_reading_is_dropped_without_being_waited_for():
     ours, theirs = socket.socketpair()
     with ours, theirs:
-        server = Line(ours)
+        server = NonBlockingSocket(ours)
         server.sendall(packet("x" * 8 * MAX_BACKLOG_BYTES))
         server.sendall(packet("One large frame is not held against it"))
         assert server.is_behind
@@ -149,7 +149,7 @@ def test_a_stalled_client_holds_up_no_other_and_catches_up_later(site, watch, pr
     provider.script(reply)
     chat_id = site.api().new_chat()
     ours, theirs = socket.socketpair()
-    stalled = Line(ours)
+    stalled = NonBlockingSocket(ours)
     feeding = site.rt.hub.watch(stalled, chat_id, "", 0, for_visitor=False)
     with ours, theirs, feeding, watch(site, chat_id) as reading:
         site.api().send(chat_id)

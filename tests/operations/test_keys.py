@@ -1,18 +1,18 @@
 import pytest
 
-from envoy_flask.models.provider import StoredProvider
-from envoy_flask.models.sealing import Keyring
-from envoy_flask.models.webhook import Webhook
+from envoy_flask.db.encryption import Keyring
+from envoy_flask.db.tables.provider import StoredProvider
+from envoy_flask.db.tables.webhook import Webhook
 
 OLD, NEW, LOST = ("old" * 11, "new" * 11, "lost" * 11)
 
 
 def store_secrets(app, webhook_key):
     with app.rt.store.write() as session:
-        sealed = Keyring([OLD]).seal("sk-stored")
+        sealed = Keyring([OLD]).encrypt("sk-stored")
         names = {"key": "groq", "preset": "groq", "protocol": "chat", "label": "Groq"}
         session.add(StoredProvider(**names, base_url="", sealed_key=sealed))
-        sealed = Keyring([webhook_key]).seal("whsec")
+        sealed = Keyring([webhook_key]).encrypt("whsec")
         session.add(Webhook(id="hook", url="", topic="calls", sealed_secret=sealed))
 
 

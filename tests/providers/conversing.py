@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from envoy_flask.providers import AssistantMessage, Cancel, Exchange, Request, UserMessage
-from envoy_flask.providers.messages import CallResult, ToolSpec
+from envoy_flask.providers.messages import ToolOutput, ToolSpec
 from envoy_flask.providers.presets import PRESETS
 from envoy_flask.providers.protocols import PROTOCOLS
 from tests.providers.reading import Outcome
@@ -39,7 +39,7 @@ class Conversation:
         provider = connect(self.server, preset, **options)
         outcome = Outcome(provider.stream(self.request, cancel or Cancel()))
         if finish := outcome.finish:
-            answered = [Exchange(call, CallResult(str(n))) for n, call in enumerate(finish.calls)]
+            answered = [Exchange(call, ToolOutput(str(n))) for n, call in enumerate(finish.calls)]
             self.add(AssistantMessage(outcome.text, tuple(answered), preset, finish.opaque))
         return outcome
 

@@ -10,7 +10,7 @@ import random
 import pytest
 
 from envoy_flask.providers import AssistantMessage, CallRequest, Exchange, Model, UserMessage
-from envoy_flask.providers.messages import Blob, CallResult, Options
+from envoy_flask.providers.messages import Blob, Options, ToolOutput
 from tests.providers.conversing import ADD, ALL, MAIN, Conversation
 from tests.providers.reading import sse
 from tests.support.provider_server import Reply
@@ -22,7 +22,7 @@ THINKING_CALLS = {"calls": [("add", {"a": 1}), ("add", {"a": 2})], "reasoning": 
 
 
 def called(*calls, text="", result=None):
-    exchanges = (Exchange(CallRequest(*call), result or CallResult("done")) for call in calls)
+    exchanges = (Exchange(CallRequest(*call), result or ToolOutput("done")) for call in calls)
     return AssistantMessage(text, tuple(exchanges))
 
 
@@ -120,9 +120,9 @@ def test_any_jumble_of_awkward_messages_is_accepted(provider, preset):
         AssistantMessage("Stopped in mid-", opaque={"origin": "elsewhere", "blocks": 1}),
         called(("", "add", ""), ("", "add", "[1]"), ("same", "add", "{}"), ("same", "add", "{}")),
         called(("functions.add:0", "no.such tool", '{"a": 9', True), text="Trying."),
-        called(("x" * 90, "", '{"a": NaN}'), result=CallResult("", is_error=True, files=(IMAGE,))),
+        called(("x" * 90, "", '{"a": NaN}'), result=ToolOutput("", is_error=True, files=(IMAGE,))),
         called(("deep", "add", '{"a":' * 900 + "1" + "}" * 900)),
-        called(("shot", "add", '{"a": 1e999}'), result=CallResult("Drawn", files=(IMAGE, PDF))),
+        called(("shot", "add", '{"a": 1e999}'), result=ToolOutput("Drawn", files=(IMAGE, PDF))),
     ]
     chance = random.Random(0)
     for messages in [
@@ -136,7 +136,7 @@ def test_any_jumble_of_awkward_messages_is_accepted(provider, preset):
 @pytest.mark.parametrize("preset", MAIN)
 def test_files_of_a_message_and_of_a_result_reach_the_model(provider, preset):
     drawn = Blob("drawn.png", "image/png", b"other pixels")
-    result = called(("c", "add", "{}"), result=CallResult("Drawn", files=(drawn,)))
+    result = called(("c", "add", "{}"), result=ToolOutput("Drawn", files=(drawn,)))
     chat = Conversation(provider, UserMessage("Read", (IMAGE, PDF, NOTES)), result)
     chat.step(preset)
     assert all(encoded(file) in json.dumps(chat.sent.body) for file in (IMAGE, PDF, drawn))
@@ -146,7 +146,7 @@ def test_files_of_a_message_and_of_a_result_reach_the_model(provider, preset):
 @pytest.mark.parametrize(("height", "size"), [(9000, 0), (10, 8_000_000)])
 def test_image_that_anthropic_would_refuse_does_not_end_the_chat(provider, height, size):
     header = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + (10).to_bytes(4) + height.to_bytes(4)
-    result = CallResult("Taken", files=(Blob("page.png", "image/png", header + bytes(size)),))
+    result = ToolOutput("Taken", files=(Blob("page.png", "image/png", header + bytes(size)),))
     chat = Conversation(provider, UserMessage("Look"), called(("c", "add", "{}"), result=result))
     chat.step("anthropic")
     assert "takes images of up to" in chat.sent.body["messages"][-1]["content"][0]["content"]

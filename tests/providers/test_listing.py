@@ -5,7 +5,7 @@ import json
 import pytest
 
 from envoy_flask.providers import Model, ProviderError
-from envoy_flask.providers.listing import read_listing
+from envoy_flask.providers.http.listing import read_listing
 
 
 @pytest.mark.parametrize(

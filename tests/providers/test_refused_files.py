@@ -6,10 +6,10 @@ import struct
 
 import pytest
 
+from envoy_flask.chats.sending import send
 from envoy_flask.errors import BadInput
 from envoy_flask.providers.images import longest_side
 from envoy_flask.providers.messages import Blob
-from envoy_flask.turns.sending import send
 from tests.support.chat_page import PNG, report
 from tests.support.provider_server import Reply
 

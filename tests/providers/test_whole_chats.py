@@ -3,7 +3,7 @@
 import json
 
 from envoy_flask import tool
-from envoy_flask.turns import chats
+from envoy_flask.chats import commands
 from tests.support.host import calls_of
 from tests.support.provider_server import Reply
 
@@ -29,7 +29,7 @@ def test_one_chat_with_approvals_moves_across_all_three_protocols(make_site, pro
     api = site.api()
     chat_id = api.new_chat()
     for order, model in enumerate(MODELS):
-        chats.switch_model(site.rt, site.person("agent"), chat_id, model)
+        commands.switch_model(site.rt, site.person("agent"), chat_id, model)
         calls = [("refund", {"order": order}), ("find_order", {"order": order})]
         provider.script(Reply("Checking.", calls, f"Thought {order}"), Reply("Done."))
         api.send(chat_id)

@@ -1,12 +1,12 @@
 """A long history is made to fit: old results first, then whole turns."""
 
 from envoy_flask.providers import AssistantMessage, CallRequest, Exchange, Request, UserMessage
-from envoy_flask.providers.messages import CallResult
+from envoy_flask.providers.messages import ToolOutput
 from envoy_flask.providers.window import Fitted, estimate_text_tokens, estimate_tokens, fit
 
 
 def step(size):
-    return AssistantMessage("", (Exchange(CallRequest("c", "look", "{}"), CallResult("r" * size)),))
+    return AssistantMessage("", (Exchange(CallRequest("c", "look", "{}"), ToolOutput("r" * size)),))
 
 
 def history(turns, *, text=10, result=10):

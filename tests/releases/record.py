@@ -11,11 +11,11 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
-from envoy_flask.models import schema
+from envoy_flask.db import schema
 from envoy_flask.standalone import accounts
+from tests.support.desk import Desk, finance_above_500, refund_of
 from tests.support.host import MODEL, Site, calls_of
 from tests.support.provider_server import ProviderServer, Reply
-from tests.turns.tools import Desk, finance_above_500, refund_of
 
 FOLDER = Path(__file__).parent
 PASSWORD = "password-of-the-sample"

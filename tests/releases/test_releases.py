@@ -8,8 +8,8 @@ import pytest
 
 from envoy_flask.standalone import accounts, passwords
 from tests.releases.record import FOLDER, PASSWORD, PROVIDER_KEY, open_site
+from tests.support.desk import Desk
 from tests.support.host import ApiClient, calls_of
-from tests.turns.tools import Desk
 
 
 def as_far_as(expected, found):
@@ -34,7 +34,7 @@ def test_database_of_a_release_opens(dump, provider, tmp_path, request):
     assert as_far_as(expected["pages"], pages) == expected["pages"]
     assert as_far_as(chat, api.chat(chat["id"])) == chat
     assert "<strong>$600</strong>" in site.signed_in().get(f"/chats/{chat['id']}").text
-    assert PROVIDER_KEY in str(site.rt.roster.sources().providers["local"].credentials())
+    assert PROVIDER_KEY in str(site.rt.models.sources().providers["local"].credentials())
     account = accounts.get(site.rt.store, "sample")
     assert passwords.verify(site.rt, "sample", account, PASSWORD, "127.0.0.1")
 

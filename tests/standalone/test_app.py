@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from envoy_flask.app import create_app, create_app_or_exit
+from envoy_flask.db import schema
 from envoy_flask.errors import SetupError
-from envoy_flask.models import schema
 from envoy_flask.standalone import storage
 from tests.support.programs import free_port
 

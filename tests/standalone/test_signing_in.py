@@ -5,8 +5,8 @@ from urllib.parse import urlencode
 import pytest
 from sqlalchemy import update
 
-from envoy_flask.models.account import PasswordAttempt, SignIn
-from envoy_flask.models.base import utc_now
+from envoy_flask.db.tables.account import PasswordAttempt, SignIn
+from envoy_flask.db.tables.base import utc_now
 from envoy_flask.standalone import accounts
 from tests.support.servers import PASSWORD
 

@@ -6,11 +6,11 @@ from datetime import timedelta
 from sqlalchemy import event, select
 
 from envoy_flask import Ask, Secret, tool
-from envoy_flask.accounting import usage
-from envoy_flask.models.base import new_id, utc_now
-from envoy_flask.models.chat import Chat, Message
-from envoy_flask.models.ledger import LedgerEntry
+from envoy_flask.db.tables.base import new_id, utc_now
+from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.providers import Usage
+from envoy_flask.usage import charging
 from tests.support.host import calls_of
 from tests.support.provider_server import Reply
 
@@ -52,7 +52,7 @@ def spend(store, *tokens, free=False, estimated=False, **chat_columns):
     with store.write() as session:
         chat = stored_chat(session, **chat_columns)
         message = Message(chat_id=chat.id, turn=1, role="assistant")
-        usage.record(session, chat, message, Usage(*tokens), estimated=estimated, free=free)
+        charging.record(session, chat, message, Usage(*tokens), estimated=estimated, free=free)
     return message
 
 

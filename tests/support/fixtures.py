@@ -7,9 +7,9 @@ import shutil
 import pytest
 from sqlalchemy import create_engine
 
-from envoy_flask.accounting import usage
-from envoy_flask.models import schema
-from envoy_flask.models.store import Store
+from envoy_flask.db import schema
+from envoy_flask.db.store import Store
+from envoy_flask.usage import charging
 from tests.support.host import MODEL, Site
 from tests.support.postgres import Postgres
 from tests.support.provider_server import ProviderServer
@@ -71,7 +71,7 @@ def database_url(database, request, tmp_path):
 def _warm_imports():
     """Slow on a busy machine, so not inside the first test's wait for a reply."""
     importlib.import_module("anthropic")
-    usage.warm_up()
+    charging.warm_up()
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from flask import Flask, session
 from flask_sqlalchemy import SQLAlchemy
 
 from envoy_flask import Toolset
+from envoy_flask.db.tables.token import issue_token
 from envoy_flask.extension import Envoy
-from envoy_flask.models.token import issue_token
 from tests.support import compiled
 from tests.support.waiting import until
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from envoy_flask.models.process import living
+from envoy_flask.db.tables.process import living
 from scripts.services import Redis, ServiceError
 from tests.support.processes import LIGHT_MODEL, WORKER, Child, Till
 from tests.support.programs import absent
@@ -30,7 +30,7 @@ def redis(tmp_path):
 
 @pytest.fixture
 def scaled(redis, make_site, till, database_url, provider, tmp_path):
-    """Needs PostgreSQL, which the tests in tests/scaled get."""
+    """Needs PostgreSQL, which the tests in tests/jobs/scaled get."""
     installation = Scaled(make_site, till, tmp_path, LIGHT_MODEL | {"ENVOY_REDIS_URL": redis.url})
     installation.env = provider.env | {"ENVOY_DATABASE_URL": database_url}
     yield installation

@@ -19,9 +19,9 @@ import psutil
 from sqlalchemy import create_engine
 from websockets.sync.client import connect
 
-from envoy_flask.models import schema
-from envoy_flask.models.store import Store
-from envoy_flask.models.token import issue_token
+from envoy_flask.db import schema
+from envoy_flask.db.store import Store
+from envoy_flask.db.tables.token import issue_token
 from envoy_flask.standalone import accounts
 from tests.support.host import MODEL, Client
 from tests.support.programs import free_port

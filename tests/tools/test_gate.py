@@ -5,8 +5,8 @@ from decimal import Decimal
 import pytest
 
 from envoy_flask import Ask, Forbidden, Tool, ToolContext, tool
+from envoy_flask.tools.context import Unconfigured
 from envoy_flask.tools.gate import Demand, Denial, Policy, Rule, demands, refusal
-from envoy_flask.tools.settings import Unconfigured
 
 AGENT = ToolContext(user="agent", roles=frozenset({"support"}))
 NOBODY = ToolContext()

@@ -24,8 +24,8 @@ from envoy_flask.catalog.definitions import DEFAULT_DAILY_TOKENS, AssistantDefin
 from envoy_flask.catalog.edits import Edit, Stale
 from envoy_flask.catalog.preview import Preview, preview
 from envoy_flask.catalog.saving import Author, save
-from envoy_flask.host import Person
-from envoy_flask.models.preference import preferences_of
+from envoy_flask.db.tables.preference import preferences_of
+from envoy_flask.person import Person
 
 bp = Blueprint("assistants", __name__, url_prefix="/assistants")
 
@@ -133,7 +133,7 @@ def _render(form: Form) -> Page:
 
 
 def _models() -> dict[str, str]:
-    return {choice.id: choice.label for choice in rt.roster.offered(person().owner)}
+    return {choice.id: choice.label for choice in rt.models.offered(person().owner)}
 
 
 def _for_visitors(now: Configuration, toolset: str | None) -> dict[str, Any]:

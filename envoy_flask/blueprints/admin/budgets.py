@@ -6,16 +6,16 @@ from typing import Any
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from envoy_flask.accounting import limits, prices
-from envoy_flask.accounting.caps import KINDS
-from envoy_flask.accounting.limits import Caps, HourlyLimit
 from envoy_flask.blueprints.access import admins, operators
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
 from envoy_flask.catalog.plugins import known_owners
+from envoy_flask.db.tables.budget import EACH_USER, WHOLE_OWNER
+from envoy_flask.db.tables.usage import spender_of
 from envoy_flask.errors import BadInput, Conflict, Missing
-from envoy_flask.models.budget import EACH_USER, WHOLE_OWNER
-from envoy_flask.models.usage import spender_of
+from envoy_flask.usage import limits, prices
+from envoy_flask.usage.caps import KINDS
+from envoy_flask.usage.limits import Caps, HourlyLimit
 
 bp = Blueprint("budgets", __name__, url_prefix="/budgets")
 

@@ -12,8 +12,8 @@ from envoy_flask.catalog.diffs import differences
 from envoy_flask.catalog.edits import Edit, Rejected, Stale
 from envoy_flask.catalog.merging import Meanwhile
 from envoy_flask.catalog.saving import Author, parse_all, save
-from envoy_flask.host import Person
-from envoy_flask.models.change import Change
+from envoy_flask.db.tables.change import Change
+from envoy_flask.person import Person
 
 Page = tuple[str, int]
 

@@ -7,18 +7,18 @@ from typing import get_args
 from flask import Blueprint, Response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from envoy_flask.accounting import exports, ledger
-from envoy_flask.accounting.ledger import Entry, Filter, Paging
+from envoy_flask.audit import exports, ledger
+from envoy_flask.audit.ledger import Entry, Filter, Paging
 from envoy_flask.blueprints.access import admins
 from envoy_flask.blueprints.approving.answers import answer
 from envoy_flask.blueprints.current import person, rt, runtime
 from envoy_flask.blueprints.view import notify
+from envoy_flask.calls import reporting
+from envoy_flask.db.tables.base import utc_now
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.errors import BadInput, Conflict, Missing
 from envoy_flask.live import display
-from envoy_flask.models.base import utc_now
-from envoy_flask.models.call import Call
-from envoy_flask.models.ledger import LedgerEntry
-from envoy_flask.turns import reporting
 
 bp = Blueprint("ledger", __name__)
 

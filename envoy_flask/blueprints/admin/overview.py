@@ -2,12 +2,12 @@
 
 from flask import Blueprint, render_template, request
 
-from envoy_flask.accounting.caps import dollars
-from envoy_flask.accounting.chart import chart
-from envoy_flask.accounting.overview import MOST_ROWS, Period, overview
+from envoy_flask.audit.overview import MOST_ROWS, Period, overview
 from envoy_flask.blueprints.access import admins
+from envoy_flask.blueprints.admin.chart import chart
 from envoy_flask.blueprints.current import person, rt
-from envoy_flask.models.call import OUTCOMES
+from envoy_flask.db.tables.call import OUTCOMES
+from envoy_flask.usage.caps import dollars
 
 bp = Blueprint("overview", __name__)
 

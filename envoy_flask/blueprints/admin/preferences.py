@@ -6,13 +6,13 @@ from typing import Any
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from envoy_flask.accounting import preferences
-from envoy_flask.accounting.preferences import OwnerSettings
 from envoy_flask.blueprints.access import admins
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
+from envoy_flask.catalog import preferences
+from envoy_flask.catalog.preferences import OwnerSettings
+from envoy_flask.db.tables.preference import preferences_of
 from envoy_flask.errors import BadInput, Conflict
-from envoy_flask.models.preference import preferences_of
 
 bp = Blueprint("preferences", __name__)
 

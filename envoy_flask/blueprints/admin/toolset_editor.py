@@ -18,7 +18,7 @@ from envoy_flask.blueprints.current import person, rt, runtime
 from envoy_flask.catalog.describing import Described
 from envoy_flask.catalog.edits import Edit
 from envoy_flask.catalog.preview import preview, why_missing
-from envoy_flask.host import Person
+from envoy_flask.person import Person
 
 _VISITOR = "visitor"
 # Stands in for the key of a toolset that has none yet.

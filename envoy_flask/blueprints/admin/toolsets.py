@@ -16,8 +16,8 @@ from envoy_flask.catalog.definitions import ToolsetDefinition
 from envoy_flask.catalog.diffs import differences
 from envoy_flask.catalog.edits import Edit, Rejected, Stale
 from envoy_flask.catalog.saving import Author, save
+from envoy_flask.db.tables.chat import Chat
 from envoy_flask.errors import Missing
-from envoy_flask.models.chat import Chat
 from envoy_flask.tools.toolsets import ToolsetError
 
 bp = Blueprint("toolsets", __name__, url_prefix="/toolsets")

@@ -12,7 +12,7 @@ from werkzeug.exceptions import RequestEntityTooLarge
 
 from envoy_flask.blueprints.current import rt
 from envoy_flask.errors import BadInput
-from envoy_flask.tools.text import is_deeper_than
+from envoy_flask.text import is_deeper_than
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 View = Callable[..., Any]

@@ -3,14 +3,14 @@
 from flask import Blueprint
 from pydantic import BaseModel, Field
 
-from envoy_flask.accounting import limits
-from envoy_flask.accounting.limits import Caps, HourlyLimit, Standing
 from envoy_flask.blueprints.access import admins, operators
 from envoy_flask.blueprints.api.bodies import typed
 from envoy_flask.blueprints.current import person, rt
+from envoy_flask.db.tables.budget import EACH_USER, WHOLE_OWNER
+from envoy_flask.db.tables.usage import spender_of
 from envoy_flask.errors import Missing
-from envoy_flask.models.budget import EACH_USER, WHOLE_OWNER
-from envoy_flask.models.usage import spender_of
+from envoy_flask.usage import limits
+from envoy_flask.usage.limits import Caps, HourlyLimit, Standing
 
 bp = Blueprint("api_budgets", __name__, url_prefix="/api/budgets")
 

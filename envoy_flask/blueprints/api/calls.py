@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from envoy_flask.blueprints.api.bodies import Body, typed
 from envoy_flask.blueprints.api.shapes import CallJson, call_json
 from envoy_flask.blueprints.current import person, rt
+from envoy_flask.calls import approvals, deciding, reporting
 from envoy_flask.errors import BadInput
-from envoy_flask.turns import approvals, deciding, reporting
 
 bp = Blueprint("api_calls", __name__, url_prefix="/api")
 

@@ -28,8 +28,8 @@ from envoy_flask.catalog.configuration import Configuration, load_configuration
 from envoy_flask.catalog.definitions import RuleDefinition
 from envoy_flask.catalog.edits import Edit
 from envoy_flask.catalog.saving import Author, save
+from envoy_flask.db.tables.change import Change
 from envoy_flask.errors import Conflict, Missing
-from envoy_flask.models.change import Change
 
 bp = Blueprint("api_catalog", __name__, url_prefix="/api")
 

@@ -11,12 +11,12 @@ from envoy_flask.blueprints.api.shapes import (
     chat_summary_json,
 )
 from envoy_flask.blueprints.current import person, rt
+from envoy_flask.chats import commands, sending, stopping
+from envoy_flask.chats.search import list_chats
+from envoy_flask.db.tables.chat import Chat
+from envoy_flask.db.transactions import NO_SUCH_CHAT
 from envoy_flask.errors import Missing
-from envoy_flask.models.chat import Chat
-from envoy_flask.models.listing import list_chats
 from envoy_flask.providers.messages import Blob
-from envoy_flask.turns import chats, sending, stopping
-from envoy_flask.turns.change import NO_SUCH_CHAT
 
 bp = Blueprint("api_chats", __name__, url_prefix="/api/chats")
 
@@ -32,7 +32,7 @@ class NewChatBody(Body):
 
 
 class ChatChangeBody(Body):
-    title: str | None = Field(default=None, pattern=r"\S", max_length=chats.TITLE_CHARS)
+    title: str | None = Field(default=None, pattern=r"\S", max_length=commands.TITLE_CHARS)
     model: str | None = None
 
 
@@ -74,8 +74,8 @@ def index(query: ChatsQuery) -> ChatsJson:
 @typed(201)
 def create(body: NewChatBody) -> ChatJson:
     """Start a chat."""
-    new = chats.NewChat(**body.model_dump(exclude_none=True))
-    return _whole(chats.create(rt, person(), new, "api").id)
+    new = commands.NewChat(**body.model_dump(exclude_none=True))
+    return _whole(commands.create(rt, person(), new, "api").id)
 
 
 @bp.get("/<chat_id>")
@@ -90,9 +90,9 @@ def show(chat_id: str) -> ChatJson:
 def change(chat_id: str, body: ChatChangeBody) -> ChatJson:
     """Rename a chat, or switch its model between turns."""
     if body.model is not None:
-        chats.switch_model(rt, person(), chat_id, body.model)
+        commands.switch_model(rt, person(), chat_id, body.model)
     if body.title is not None:
-        chats.rename(rt, person(), chat_id, body.title)
+        commands.rename(rt, person(), chat_id, body.title)
     return _whole(chat_id)
 
 
@@ -100,7 +100,7 @@ def change(chat_id: str, body: ChatChangeBody) -> ChatJson:
 @typed()
 def delete(chat_id: str) -> AcceptedJson:
     """Stop a chat and delete it. Its ledger rows stay."""
-    chats.delete(rt, person(), chat_id)
+    commands.delete(rt, person(), chat_id)
     return AcceptedJson(id=chat_id)
 
 

@@ -12,11 +12,11 @@ from pydantic import Field
 
 from envoy_flask.blueprints.api.bodies import Query, typed
 from envoy_flask.blueprints.current import person, rt, runtime
+from envoy_flask.chats import commands
+from envoy_flask.db.store import OUTAGES
 from envoy_flask.errors import Missing
 from envoy_flask.events import Finish, TurnEvent
 from envoy_flask.live.following import Follower
-from envoy_flask.models.store import OUTAGES
-from envoy_flask.turns import chats
 
 if TYPE_CHECKING:
     from envoy_flask.runtime import Runtime
@@ -34,7 +34,7 @@ class EventsQuery(Query):
 @typed(media_type="text/event-stream")
 def follow(chat_id: str, query: EventsQuery) -> Response:
     """Follow the latest turn as server-sent events, until the chat is idle or waits."""
-    chats.get(rt, person(), chat_id)
+    commands.get(rt, person(), chat_id)
     after = request.headers.get("Last-Event-ID", query.after, type=int)
     rt.db.session.remove()
     response = Response(

@@ -5,9 +5,9 @@ from typing import Any
 from flask import Blueprint, request
 from pydantic import BaseModel, Field, RootModel
 
-from envoy_flask.accounting import exports, ledger
-from envoy_flask.accounting.ledger import Filter, Paging
-from envoy_flask.accounting.overview import Overview, Period, overview
+from envoy_flask.audit import exports, ledger
+from envoy_flask.audit.ledger import Filter, Paging
+from envoy_flask.audit.overview import Overview, Period, overview
 from envoy_flask.blueprints.access import admins
 from envoy_flask.blueprints.api.bodies import typed
 from envoy_flask.blueprints.current import person, rt

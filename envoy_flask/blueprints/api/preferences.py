@@ -2,12 +2,12 @@
 
 from flask import Blueprint
 
-from envoy_flask.accounting import preferences
-from envoy_flask.accounting.preferences import OwnerSettings
 from envoy_flask.blueprints.access import admins
 from envoy_flask.blueprints.api.bodies import typed
 from envoy_flask.blueprints.current import person, rt
-from envoy_flask.models.preference import preferences_of
+from envoy_flask.catalog import preferences
+from envoy_flask.catalog.preferences import OwnerSettings
+from envoy_flask.db.tables.preference import preferences_of
 
 bp = Blueprint("api_preferences", __name__, url_prefix="/api")
 

@@ -5,10 +5,10 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
+from envoy_flask.chats.transcript import messages_of
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.live.drafts import Draft
-from envoy_flask.models.call import Call
-from envoy_flask.models.chat import Chat, Message
-from envoy_flask.models.transcript import messages_of
 
 
 class CallJson(BaseModel):

@@ -12,10 +12,10 @@ from flask.typing import ResponseReturnValue
 from envoy_flask.blueprints.approving.answers import answer, shown_revision, shown_revisions
 from envoy_flask.blueprints.current import person, runtime, wants_json
 from envoy_flask.blueprints.view import notify
+from envoy_flask.calls import approvals, deciding
+from envoy_flask.db.tables.call import Call
 from envoy_flask.errors import BadInput, Conflict, Missing, NotAllowed
 from envoy_flask.live import display
-from envoy_flask.models.call import Call
-from envoy_flask.turns import approvals, deciding
 
 bp = Blueprint("approvals", __name__, url_prefix="/approvals")
 

@@ -10,10 +10,10 @@ from envoy_flask.blueprints.approving.approvals import after_deciding, call_url
 from envoy_flask.blueprints.approving.argument_form import ArgumentForm
 from envoy_flask.blueprints.chat.chat_page import chat_url, go_to
 from envoy_flask.blueprints.current import person, rt, runtime, wants_json
+from envoy_flask.calls import approvals, deciding
+from envoy_flask.db.tables.call import Call
 from envoy_flask.errors import BadInput, Conflict, Missing, NotAllowed, Refusal
 from envoy_flask.live import display
-from envoy_flask.models.call import Call
-from envoy_flask.turns import approvals, deciding
 
 bp = Blueprint("call_editor", __name__)
 

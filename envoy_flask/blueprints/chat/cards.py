@@ -8,11 +8,11 @@ from envoy_flask.blueprints.access import visitors_too
 from envoy_flask.blueprints.approving.answers import answer, shown_revision, shown_revisions
 from envoy_flask.blueprints.chat.chat_page import carry_out
 from envoy_flask.blueprints.current import person, rt, runtime
+from envoy_flask.calls import deciding, reporting
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.chat import Chat
 from envoy_flask.errors import Missing
 from envoy_flask.live import display
-from envoy_flask.models.call import Call
-from envoy_flask.models.chat import Chat
-from envoy_flask.turns import deciding, reporting
 
 bp = Blueprint("cards", __name__, url_prefix="/chats/<chat_id>")
 

@@ -3,9 +3,8 @@
 from flask import Blueprint, render_template, request
 
 from envoy_flask.blueprints.current import person, rt
+from envoy_flask.chats.search import ChatPage, excerpts, list_chats, split_at_words
 from envoy_flask.errors import BadInput
-from envoy_flask.models.excerpts import excerpts, split_at_words
-from envoy_flask.models.listing import ChatPage, list_chats
 
 bp = Blueprint("chat_list", __name__)
 

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.live import display
-from envoy_flask.models.call import Call
-from envoy_flask.models.chat import Chat, Message
 
 _PREFACE = "Quoted text is what a person or the model wrote. All else is Envoy's own record."
 

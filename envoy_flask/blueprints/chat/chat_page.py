@@ -9,14 +9,14 @@ from flask import jsonify, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
+from envoy_flask.blueprints.csrf import csrf_token
 from envoy_flask.blueprints.current import person, rt, runtime, wants_json
-from envoy_flask.blueprints.forgery import csrf_token
+from envoy_flask.chats import visitors
+from envoy_flask.db.tables.chat import Chat
 from envoy_flask.errors import BadInput, Missing, Refusal, Unavailable
-from envoy_flask.live.frames import Painter
+from envoy_flask.live.frames import ChatRenderer
 from envoy_flask.live.snapshot import Snapshot, read_changes, read_page
-from envoy_flask.models.chat import Chat
 from envoy_flask.providers.messages import Blob
-from envoy_flask.turns import visitors
 
 log = logging.getLogger(__name__)
 
@@ -43,14 +43,14 @@ def body_context(chat_id: str) -> dict[str, Any]:
     """The variables that `envoy/chat/body.html` needs."""
     snapshot = read(chat_id)
     chat, url = snapshot.chat, chat_url(chat_id)
-    models = rt.roster.offered(chat.owner)
+    models = rt.models.offered(chat.owner)
     choice = next((choice for choice in models if choice.id == chat.model), None)
     assistant = rt.catalog.assistant(chat.owner, chat.assistant) if chat.assistant else None
     is_fixed = person().is_visitor or (chat.assistant and rt.catalog.assistants_only(person()))
     return {
         "chat": chat,
         "url": url,
-        "frame": Painter(runtime(), url, csrf_token()).frame(snapshot),
+        "frame": ChatRenderer(runtime(), url, csrf_token()).frame(snapshot),
         "is_latest": "before" not in request.args,
         "choice": choice,
         "models": [] if is_fixed else models,

@@ -19,11 +19,11 @@ from envoy_flask.blueprints.chat.chat_page import (
     within_visitors_limits,
 )
 from envoy_flask.blueprints.current import person, rt, runtime, wants_json
-from envoy_flask.catalog.roster import Choice
+from envoy_flask.catalog.providers.offered import Choice
+from envoy_flask.chats import commands, sending, stopping
+from envoy_flask.db.tables.chat import Chat
 from envoy_flask.errors import BadInput, Refusal
-from envoy_flask.live.frames import Painter
-from envoy_flask.models.chat import Chat
-from envoy_flask.turns import chats, sending, stopping
+from envoy_flask.live.frames import ChatRenderer
 
 bp = Blueprint("chats", __name__)
 
@@ -42,7 +42,7 @@ def start() -> ResponseReturnValue:
         if typed_text().strip() or any(file.filename for file in request.files.getlist("files")):
             chat_id = first_message.start_chat(_new_chat(), "page")
         else:
-            chat_id = chats.create(runtime(), person(), _new_chat(), "page").id
+            chat_id = commands.create(runtime(), person(), _new_chat(), "page").id
     except Refusal as refusal:
         if wants_json():
             raise
@@ -60,7 +60,7 @@ def show(chat_id: str) -> str:
 @visitors_too
 def frame(chat_id: str) -> ResponseReturnValue:
     """For a page that has no socket (`since`), or that wants earlier messages (`before`)."""
-    return jsonify(Painter(runtime(), chat_url(chat_id)).frame(read(chat_id)))
+    return jsonify(ChatRenderer(runtime(), chat_url(chat_id)).frame(read(chat_id)))
 
 
 @bp.post("/chats/<chat_id>/messages")
@@ -99,19 +99,19 @@ def retry(chat_id: str) -> ResponseReturnValue:
 
 def _switch_model(chat_id: str) -> None:
     model = request.form.get("model")
-    if model and model != chats.get(runtime(), person(), chat_id).model:
-        chats.switch_model(runtime(), person(), chat_id, model)
+    if model and model != commands.get(runtime(), person(), chat_id).model:
+        commands.switch_model(runtime(), person(), chat_id, model)
 
 
-def _new_chat() -> chats.NewChat:
+def _new_chat() -> commands.NewChat:
     names = ("title", "toolset", "model", "prompt", "instructions", "assistant")
     given: dict[str, Any] = {name: request.form[name] for name in names if request.form.get(name)}
-    return chats.NewChat(**given, read_only="read_only" in request.form)
+    return commands.NewChat(**given, read_only="read_only" in request.form)
 
 
 def _render_home(form: dict[str, str], refusal: Refusal | None = None) -> str:
     me = person()
-    models = rt.roster.offered(me.owner)
+    models = rt.models.offered(me.owner)
     toolsets = rt.catalog.toolsets_for(me)
     if models and "model" not in form:
         keys = [toolset.key for toolset in toolsets]

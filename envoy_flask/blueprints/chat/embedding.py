@@ -13,10 +13,10 @@ from envoy_flask.blueprints.chat import page_context
 from envoy_flask.blueprints.current import rt, runtime
 from envoy_flask.blueprints.guard import visitor_id
 from envoy_flask.blueprints.view import static_url
+from envoy_flask.chats import visitors
+from envoy_flask.db.store import OUTAGES
 from envoy_flask.errors import Missing, SetupError
-from envoy_flask.host import Person
-from envoy_flask.models.store import OUTAGES
-from envoy_flask.turns import visitors
+from envoy_flask.person import Person
 
 log = logging.getLogger(__name__)
 

@@ -9,10 +9,10 @@ from sqlalchemy.orm import undefer
 
 from envoy_flask.blueprints.access import visitors_too
 from envoy_flask.blueprints.current import person, rt
+from envoy_flask.db.tables.attachment import Attachment
+from envoy_flask.db.tables.chat import Chat
 from envoy_flask.errors import Missing
 from envoy_flask.live.display import IMAGE_TYPES
-from envoy_flask.models.attachment import Attachment
-from envoy_flask.models.chat import Chat
 
 bp = Blueprint("files", __name__)
 

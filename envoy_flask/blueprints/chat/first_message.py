@@ -9,23 +9,23 @@ from flask.typing import ResponseReturnValue
 from envoy_flask.blueprints.chat import page_context
 from envoy_flask.blueprints.chat.chat_page import chat_url, go_to, typed_text, uploaded
 from envoy_flask.blueprints.current import person, rt, runtime, wants_json
+from envoy_flask.chats import commands, sending
 from envoy_flask.errors import Missing, Refusal
-from envoy_flask.turns import chats, sending
 
 
 def resume() -> ResponseReturnValue | None:
     """The way to the chat that the panel remembers, unless it is gone or somebody else's."""
     if chat_id := request.args.get("chat"):
         with suppress(Missing):
-            return redirect(chat_url(chats.get(runtime(), person(), chat_id).id))
+            return redirect(chat_url(commands.get(runtime(), person(), chat_id).id))
     return None
 
 
-def render_welcome(new: chats.NewChat, **values: object) -> str:
+def render_welcome(new: commands.NewChat, **values: object) -> str:
     me = person()
     assistant = rt.catalog.assistant(me.owner, new.assistant) if new.assistant else None
     model = (assistant and assistant.model) or new.model
-    offered = (choice for choice in rt.roster.offered(me.owner) if model in (None, choice.id))
+    offered = (choice for choice in rt.models.offered(me.owner) if model in (None, choice.id))
     choice = next(offered, None)
     return render_template(
         "envoy/panel/welcome.html",
@@ -38,21 +38,21 @@ def render_welcome(new: chats.NewChat, **values: object) -> str:
     )
 
 
-def start_chat(new: chats.NewChat, origin: chats.Origin) -> str:
+def start_chat(new: commands.NewChat, origin: commands.Origin) -> str:
     """Create a chat and send the form's message. Both happen, or neither."""
     text, files, context = typed_text(), uploaded(), page_context.received()
     # Refusals are not rationed, so a visitor's must not make and delete a chat each.
     sending.check_message(runtime(), person(), text, files, context)
-    chat = chats.create(runtime(), person(), new, origin)
+    chat = commands.create(runtime(), person(), new, origin)
     try:
         sending.send(runtime(), person(), chat.id, text, files, context)
     except Refusal:
-        chats.delete(runtime(), person(), chat.id)
+        commands.delete(runtime(), person(), chat.id)
         raise
     return chat.id
 
 
-def answer(new: chats.NewChat, start: Callable[[], str]) -> ResponseReturnValue:
+def answer(new: commands.NewChat, start: Callable[[], str]) -> ResponseReturnValue:
     """Without script, a refusal brings the form back with its draft."""
     try:
         return go_to(chat_url(start()))

@@ -5,7 +5,7 @@ from itsdangerous import BadData, SignatureExpired, URLSafeTimedSerializer
 
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.errors import NotAllowed
-from envoy_flask.host import Person
+from envoy_flask.person import Person
 
 LIFETIME_SECONDS = 12 * 3600
 

@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 
 from envoy_flask.blueprints.access import uploads
 from envoy_flask.blueprints.chat import first_message
-from envoy_flask.turns import chats
+from envoy_flask.chats import commands
 
 bp = Blueprint("panel", __name__, url_prefix="/panel")
 
@@ -22,10 +22,10 @@ def start() -> ResponseReturnValue:
     return first_message.answer(new, lambda: first_message.start_chat(new, "panel"))
 
 
-def _new_chat() -> chats.NewChat:
+def _new_chat() -> commands.NewChat:
     """These need no signature: they are checked as if the person had picked them."""
     given = request.args
-    return chats.NewChat(
+    return commands.NewChat(
         assistant=given.get("assistant"),
         toolset=given.get("toolset"),
         prompt=given.get("prompt"),

@@ -9,9 +9,9 @@ from envoy_flask.blueprints.chat import first_message
 from envoy_flask.blueprints.chat.chat_page import within_visitors_limits
 from envoy_flask.blueprints.current import act_as, person, rt, runtime
 from envoy_flask.blueprints.guard import visitor_id
-from envoy_flask.host import Person
-from envoy_flask.models.chat import Chat
-from envoy_flask.turns import chats, visitors
+from envoy_flask.chats import commands, visitors
+from envoy_flask.db.tables.chat import Chat
+from envoy_flask.person import Person
 
 bp = Blueprint("public", __name__, url_prefix="/public/<public_id>")
 
@@ -35,13 +35,13 @@ def start(public_id: str) -> ResponseReturnValue:
     return first_message.answer(new, start_chat)
 
 
-def _enter(public_id: str) -> chats.NewChat:
+def _enter(public_id: str) -> commands.NewChat:
     assistant = visitors.public_assistant(runtime(), public_id)
     act_as(Person.visitor(visitor_id(), assistant.owner))
-    return chats.NewChat(assistant=assistant.key)
+    return commands.NewChat(assistant=assistant.key)
 
 
-def _last_chat(new: chats.NewChat) -> Chat | None:
+def _last_chat(new: commands.NewChat) -> Chat | None:
     theirs = select(Chat).where(Chat.of(person()), Chat.assistant == new.assistant)
     with rt.store.read() as db:
         return db.scalar(theirs.order_by(Chat.active_at.desc()).limit(1))

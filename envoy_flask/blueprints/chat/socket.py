@@ -11,10 +11,10 @@ from wsproto.utilities import RemoteProtocolError
 from envoy_flask.blueprints.access import visitors_too
 from envoy_flask.blueprints.chat.chat_page import chat_url, read
 from envoy_flask.blueprints.current import person, rt, runtime
+from envoy_flask.chats import commands
 from envoy_flask.errors import Unavailable
-from envoy_flask.live.frames import Painter, encode
-from envoy_flask.live.line import Line
-from envoy_flask.turns import chats
+from envoy_flask.live.frames import ChatRenderer, encode
+from envoy_flask.live.sockets import NonBlockingSocket
 
 bp = Blueprint("socket", __name__)
 sock = Sock()
@@ -25,14 +25,14 @@ LIFETIME_SECONDS = 15 * 60
 
 @bp.before_request
 def prepare() -> None:
-    """Refuse while HTTP can still say why, and then hand flask-sock a `Line`."""
+    """Refuse while HTTP can still say why, and then hand flask-sock a `NonBlockingSocket`."""
     rt.hub.check_room(person().is_visitor)
-    chats.get(runtime(), person(), (request.view_args or {})["chat_id"])
+    commands.get(runtime(), person(), (request.view_args or {})["chat_id"])
     environ = request.environ
     key = next((key for key in ("werkzeug.socket", "gunicorn.socket") if key in environ), None)
     if key is None:
         raise Unavailable("This server cannot hold a socket. Use gunicorn, or poll for frames.")
-    environ[key] = Line(environ[key])
+    environ[key] = NonBlockingSocket(environ[key])
     # Compression would cost each socket a zlib state, and each frame a pass for each socket.
     environ.pop("HTTP_SEC_WEBSOCKET_EXTENSIONS", None)
 
@@ -63,5 +63,5 @@ def live(socket: Server, chat_id: str) -> None:
 
 def _catch_up(socket: Server, chat_id: str) -> int:
     snapshot = read(chat_id)
-    socket.send(encode(Painter(runtime(), chat_url(chat_id)).frame(snapshot)))
+    socket.send(encode(ChatRenderer(runtime(), chat_url(chat_id)).frame(snapshot)))
     return snapshot.chat.revision

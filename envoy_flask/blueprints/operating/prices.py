@@ -9,14 +9,14 @@ from flask.typing import ResponseReturnValue
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from envoy_flask.accounting import prices
-from envoy_flask.accounting.prices import Rates
 from envoy_flask.blueprints.access import operators
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
+from envoy_flask.db.store import advisory_lock
+from envoy_flask.db.tables.usage import Price
 from envoy_flask.errors import BadInput
-from envoy_flask.models.store import take_turns
-from envoy_flask.models.usage import Price
+from envoy_flask.usage import prices
+from envoy_flask.usage.prices import Rates
 
 bp = Blueprint("prices", __name__, url_prefix="/prices")
 
@@ -32,7 +32,7 @@ class Listing:
 @bp.get("")
 @operators
 def index() -> str:
-    offered = {choice.id: choice.model.demo for choice in rt.roster.offered(person().owner)}
+    offered = {choice.id: choice.model.demo for choice in rt.models.offered(person().owner)}
     prices.load_library()
     with rt.store.read() as session:
         models = offered.keys() | set(session.scalars(select(Price.model)))
@@ -69,7 +69,7 @@ def save() -> ResponseReturnValue:
     except BadInput as refusal:
         return _form(request.form, refusal.fields), refusal.status
     with rt.store.write() as session:
-        take_turns(session, "prices")
+        advisory_lock(session, "prices")
         session.merge(Price(**dict(price)))
     notify(f"The price of {price.model} is saved. It applies from the next step.")
     return redirect(url_for(".index"), 303)

@@ -9,14 +9,14 @@ from flask.typing import ResponseReturnValue
 from envoy_flask.blueprints.access import operators
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
-from envoy_flask.catalog import provider_models, providers
-from envoy_flask.catalog.provider_forms import EFFORTS
+from envoy_flask.catalog.providers import connections, models
+from envoy_flask.catalog.providers.forms import EFFORTS
+from envoy_flask.db.tables.provider import StoredModel
 from envoy_flask.errors import BadInput, Conflict, Missing, Refusal
-from envoy_flask.models.provider import StoredModel
 from envoy_flask.providers import ProviderError
 from envoy_flask.providers.failures import advice
+from envoy_flask.providers.http.provider import WireProvider
 from envoy_flask.providers.presets import PRESETS
-from envoy_flask.providers.wire import WireProvider
 
 bp = Blueprint("providers", __name__)
 
@@ -26,9 +26,9 @@ bp = Blueprint("providers", __name__)
 def index() -> ResponseReturnValue:
     return render_template(
         "envoy/providers/index.html",
-        sources=rt.roster.sources(),
-        choices=rt.roster.offered(person().owner),
-        problems=rt.roster.problems(),
+        sources=rt.models.sources(),
+        choices=rt.models.offered(person().owner),
+        problems=rt.models.problems(),
         presets=PRESETS.values(),
     )
 
@@ -36,7 +36,7 @@ def index() -> ResponseReturnValue:
 @bp.post("/default-model")
 @operators
 def choose_default() -> ResponseReturnValue:
-    provider_models.choose_default(rt, request.form.get("model", ""), person().owner)
+    models.choose_default(rt, request.form.get("model", ""), person().owner)
     notify(f"New chats now use {request.form['model']}.")
     return redirect(url_for(".index"), 303)
 
@@ -49,10 +49,14 @@ def new() -> ResponseReturnValue:
         raise Missing("There is no such preset.")
     if request.method != "POST":
         label = "" if preset.key == "compatible" else preset.label
-        form = {"key": providers.free_key(rt, preset), "label": label, "base_url": preset.base_url}
+        form = {
+            "key": connections.free_key(rt, preset),
+            "label": label,
+            "base_url": preset.base_url,
+        }
         return _page("new", None, preset=preset, form=form)
     try:
-        key = providers.add(rt, preset, request.form)
+        key = connections.add(rt, preset, request.form)
     except BadInput as refusal:
         return _page("new", refusal, preset=preset, form=request.form)
     notify("Added the provider.")
@@ -62,11 +66,11 @@ def new() -> ResponseReturnValue:
 @bp.route("/providers/<key>", methods=["GET", "POST"])
 @operators
 def show(key: str) -> ResponseReturnValue:
-    provider = providers.find(rt, key)
+    provider = connections.find(rt, key)
     if request.method != "POST":
         return _provider_page(provider)
     try:
-        cleared = providers.edit(rt, key, request.form)
+        cleared = connections.edit(rt, key, request.form)
     except (BadInput, Conflict) as refusal:
         return _provider_page(provider, refusal, request.form.to_dict())
     notify("Saved the connection.")
@@ -81,7 +85,7 @@ def show(key: str) -> ResponseReturnValue:
 @bp.post("/providers/<key>/delete")
 @operators
 def delete(key: str) -> ResponseReturnValue:
-    providers.remove(rt, providers.find(rt, key).key)
+    connections.remove(rt, connections.find(rt, key).key)
     notify("Removed the provider. Its chats still open, and can switch to another model.")
     return redirect(url_for(".index"), 303)
 
@@ -90,7 +94,7 @@ def delete(key: str) -> ResponseReturnValue:
 @operators
 def list_models(key: str) -> ResponseReturnValue:
     try:
-        total = provider_models.refresh(rt, providers.find(rt, key))
+        total = models.refresh(rt, connections.find(rt, key))
     except ProviderError as failure:
         _report(failure)
     else:
@@ -102,7 +106,7 @@ def list_models(key: str) -> ResponseReturnValue:
 @operators
 def enable(key: str) -> ResponseReturnValue:
     chosen, before = (set(request.form.getlist(name)) for name in ("enabled", "before"))
-    provider_models.enable(rt, providers.find(rt, key), chosen, before)
+    models.enable(rt, connections.find(rt, key), chosen, before)
     notify("Saved which models are enabled.")
     return _back_to(key)
 
@@ -110,9 +114,9 @@ def enable(key: str) -> ResponseReturnValue:
 @bp.post("/providers/<key>/models")
 @operators
 def add_model(key: str) -> ResponseReturnValue:
-    provider, name = providers.find(rt, key), request.form.get("name", "")
+    provider, name = connections.find(rt, key), request.form.get("name", "")
     try:
-        provider_models.add(rt, provider, name.strip())
+        models.add(rt, provider, name.strip())
     except BadInput as refusal:
         return _provider_page(provider, refusal, {"name": name})
     notify(f"Enabled {name}.")
@@ -123,19 +127,19 @@ def add_model(key: str) -> ResponseReturnValue:
 @bp.route("/providers/<key>/model", methods=["GET", "POST"])
 @operators
 def model(key: str) -> ResponseReturnValue:
-    provider = providers.find(rt, key)
-    row = provider_models.find(rt, provider, request.args.get("name", ""))
+    provider = connections.find(rt, key)
+    row = models.find(rt, provider, request.args.get("name", ""))
     if request.method != "POST":
         return _model_page(provider, row, None, _model_form(row))
     try:
-        provider_models.edit(rt, provider, row.name, request.form)
+        models.edit(rt, provider, row.name, request.form)
     except (BadInput, Conflict) as refusal:
         return _model_page(provider, row, refusal, request.form.to_dict())
     notify(f"Saved {row.id}.")
     if "test" not in request.form:
         return _back_to(key)
     try:
-        provider_models.try_out(providers.find(rt, key), row.name)
+        models.try_out(connections.find(rt, key), row.name)
     except ProviderError as failure:
         _report(failure)
     else:
@@ -146,7 +150,7 @@ def model(key: str) -> ResponseReturnValue:
 def _provider_page(
     provider: WireProvider, refusal: Refusal | None = None, typed: dict[str, str] | None = None
 ) -> ResponseReturnValue:
-    row = providers.stored(rt, provider.key)
+    row = connections.stored(rt, provider.key)
     saved = {name: getattr(row, name, "") for name in ("label", "base_url", "protocol", "revision")}
     form = saved | (typed or {})
     if isinstance(refusal, Conflict):
@@ -158,8 +162,8 @@ def _provider_page(
         preset=provider.preset,
         row=row,
         form=form,
-        models=provider_models.models_of(rt, provider),
-        sources=rt.roster.sources(),
+        models=models.models_of(rt, provider),
+        sources=rt.models.sources(),
     )
 
 
@@ -175,7 +179,7 @@ def _model_page(
         row=row,
         form=form,
         efforts=EFFORTS,
-        header_names=provider_models.header_names(rt, row),
+        header_names=models.header_names(rt, row),
     )
 
 

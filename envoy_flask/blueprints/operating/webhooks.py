@@ -8,15 +8,15 @@ from flask.typing import ResponseReturnValue
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from envoy_flask.accounting import webhooks
-from envoy_flask.accounting.webhooks import TOPICS, Destination
+from envoy_flask.audit import webhooks
+from envoy_flask.audit.webhooks import TOPICS, Destination
 from envoy_flask.blueprints.access import operators
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
 from envoy_flask.catalog.plugins import known_owners
+from envoy_flask.db.encryption import Keyring
+from envoy_flask.db.tables.webhook import Delivery, Webhook
 from envoy_flask.errors import BadInput, Missing
-from envoy_flask.models.sealing import Keyring
-from envoy_flask.models.webhook import Delivery, Webhook
 
 bp = Blueprint("webhooks", __name__, url_prefix="/webhooks")
 

@@ -8,8 +8,8 @@ from flask.typing import ResponseReturnValue
 
 from envoy_flask.blueprints.access import anyone
 from envoy_flask.blueprints.current import person_or_none, rt
+from envoy_flask.db.tables.account import Account
 from envoy_flask.errors import BadInput, LimitReached, NotAllowed, Refusal
-from envoy_flask.models.account import Account
 from envoy_flask.standalone import accounts, first_admin, passwords, sessions
 
 log = logging.getLogger(__name__)

@@ -6,8 +6,8 @@ from flask.typing import ResponseReturnValue
 from envoy_flask.blueprints.access import admins
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
+from envoy_flask.db.tables.account import Account
 from envoy_flask.errors import BadInput, Conflict
-from envoy_flask.models.account import Account
 from envoy_flask.standalone import accounts, sessions
 
 bp = Blueprint("users", __name__, url_prefix="/users")

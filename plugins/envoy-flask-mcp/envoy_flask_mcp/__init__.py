@@ -6,20 +6,20 @@ from collections.abc import Callable, Collection
 from flask import Flask
 
 from envoy_flask import Tool, Toolset, hookimpl
-from envoy_flask_mcp.config import Settings
+from envoy_flask_mcp.config import McpSettings
 from envoy_flask_mcp.servers import Servers
 
 
 @hookimpl
-def envoy_settings(app: Flask) -> type[Settings]:
+def envoy_settings(app: Flask) -> type[McpSettings]:
     servers = app.extensions["envoy_mcp"] = Servers()
     # Exit handlers run last to first. Registered this early, it runs after calls have drained.
     atexit.register(servers.close)
-    return Settings
+    return McpSettings
 
 
 @hookimpl
-def envoy_tools(app: Flask, settings: Settings, changed: Callable[[], None]) -> list[Tool]:
+def envoy_tools(app: Flask, settings: McpSettings, changed: Callable[[], None]) -> list[Tool]:
     _servers(app).start(settings, changed)
     return _servers(app).tools()
 

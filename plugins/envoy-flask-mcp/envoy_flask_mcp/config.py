@@ -17,7 +17,7 @@ SECRET_NAME = re.compile(r"auth|cookie|credential|key|pass|secret|token", re.IGN
 MIN_SECRET_LENGTH = 8
 
 
-class Settings(BaseModel):
+class McpSettings(BaseModel):
     """Each is read from `ENVOY_MCP_<FIELD>`."""
 
     config: Path

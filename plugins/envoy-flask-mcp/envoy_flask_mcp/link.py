@@ -11,7 +11,7 @@ import anyio
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, types
 
-from envoy_flask_mcp.config import Server, Settings
+from envoy_flask_mcp.config import McpSettings, Server
 from envoy_flask_mcp.transport import Attempt
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ MAX_TOOLS = 1000
 class Link:
     """Its coroutines run on `portal`. Its attributes may be read from any thread."""
 
-    def __init__(self, server: Server, settings: Settings, changed: Callable[[], None]) -> None:
+    def __init__(self, server: Server, settings: McpSettings, changed: Callable[[], None]) -> None:
         self.server = server
         self.settings = settings
         self.listing: list[types.Tool] = []

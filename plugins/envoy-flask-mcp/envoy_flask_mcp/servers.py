@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 
 from envoy_flask import Tool, Toolset
 from envoy_flask_mcp import names
-from envoy_flask_mcp.config import Settings, read_servers
+from envoy_flask_mcp.config import McpSettings, read_servers
 from envoy_flask_mcp.link import Link
 from envoy_flask_mcp.offer import Offer
 
@@ -20,7 +20,7 @@ class Servers:
         self._file_problems: list[str] = []
         self._connected_by = 0.0
 
-    def start(self, settings: Settings, changed: Callable[[], None]) -> None:
+    def start(self, settings: McpSettings, changed: Callable[[], None]) -> None:
         if self._started_in == os.getpid():
             return
         self._started_in = os.getpid()

@@ -11,7 +11,7 @@ import pytest
 from flask import Flask
 
 from envoy_flask import ToolContext
-from envoy_flask.tools.registry import Registry
+from envoy_flask.plugins.registry import Registry
 from envoy_flask.tools.running import invoke
 from tests.support.host import calls_of
 from tests.support.programs import free_port

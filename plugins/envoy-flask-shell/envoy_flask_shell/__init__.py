@@ -7,22 +7,22 @@ from flask import Flask
 from envoy_flask import Tool, Toolset, hookimpl
 from envoy_flask_shell import folders
 from envoy_flask_shell.sandbox import Sandbox
-from envoy_flask_shell.settings import Settings
+from envoy_flask_shell.settings import ShellSettings
 from envoy_flask_shell.shell import shell_tool
 
 
 @hookimpl
-def envoy_settings() -> type[Settings]:
-    return Settings
+def envoy_settings() -> type[ShellSettings]:
+    return ShellSettings
 
 
 @hookimpl
-def envoy_tools(app: Flask, settings: Settings) -> list[Tool]:
+def envoy_tools(app: Flask, settings: ShellSettings) -> list[Tool]:
     return [shell_tool(app, settings, _sandbox(app, settings))]
 
 
 @hookimpl
-def envoy_toolsets(settings: Settings) -> list[Toolset]:
+def envoy_toolsets(settings: ShellSettings) -> list[Toolset]:
     description = (
         "You can run shell commands. A person approves each one, so keep them short and easy to "
         f"read. Each must end within {settings.timeout_seconds:g} seconds."
@@ -31,7 +31,7 @@ def envoy_toolsets(settings: Settings) -> list[Toolset]:
 
 
 @hookimpl
-def envoy_problems(app: Flask, settings: Settings) -> list[str]:
+def envoy_problems(app: Flask, settings: ShellSettings) -> list[str]:
     fault = _sandbox(app, settings).fault()
     if fault is None:
         return []
@@ -41,11 +41,11 @@ def envoy_problems(app: Flask, settings: Settings) -> list[str]:
 
 
 @hookimpl
-def envoy_event(app: Flask, settings: Settings, event: Any) -> None:
+def envoy_event(app: Flask, settings: ShellSettings, event: Any) -> None:
     if event.type == "chat.deleted":
         folders.remove(folders.of_chat(app, settings, event.owner, event.chat_id))
 
 
-def _sandbox(app: Flask, settings: Settings) -> Sandbox:
+def _sandbox(app: Flask, settings: ShellSettings) -> Sandbox:
     sandbox: Sandbox = app.extensions.setdefault("envoy_shell", Sandbox(app, settings))
     return sandbox

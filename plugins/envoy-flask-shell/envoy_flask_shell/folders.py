@@ -9,14 +9,14 @@ from pathlib import Path
 
 from flask import Flask
 
-from envoy_flask_shell.settings import Settings
+from envoy_flask_shell.settings import ShellSettings
 
 
-def root(app: Flask, settings: Settings) -> Path:
+def root(app: Flask, settings: ShellSettings) -> Path:
     return (settings.folder or _data_folder(app) / "shell").resolve()
 
 
-def of_chat(app: Flask, settings: Settings, owner: object, chat_id: str) -> Path:
+def of_chat(app: Flask, settings: ShellSettings, owner: object, chat_id: str) -> Path:
     return root(app, settings) / _file_name(str(owner)) / _file_name(chat_id)
 
 
@@ -40,7 +40,7 @@ def remove(folder: Path) -> None:
     shutil.rmtree(folder)
 
 
-def private(app: Flask, settings: Settings) -> set[Path]:
+def private(app: Flask, settings: ShellSettings) -> set[Path]:
     """The real paths of everything that may hold the database, a secret, or another chat."""
     data = _data_folder(app)
     paths = [

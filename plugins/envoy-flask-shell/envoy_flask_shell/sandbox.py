@@ -7,7 +7,7 @@ from pathlib import Path
 from flask import Flask
 
 from envoy_flask_shell import folders
-from envoy_flask_shell.settings import WORKSPACE, Settings
+from envoy_flask_shell.settings import WORKSPACE, ShellSettings
 
 PROGRAM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 # Not the whole of /etc, where deployments keep their secrets.
@@ -35,7 +35,7 @@ TRIAL_SECONDS = 10
 
 
 class Sandbox:
-    def __init__(self, app: Flask, settings: Settings) -> None:
+    def __init__(self, app: Flask, settings: ShellSettings) -> None:
         self._app = app
         self._settings = settings
         self._program = "bwrap"

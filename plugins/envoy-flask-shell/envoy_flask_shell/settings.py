@@ -8,7 +8,7 @@ WORKSPACE = Path("/workspace")
 """Where a command in the sandbox finds its chat's folder."""
 
 
-class Settings(BaseModel):
+class ShellSettings(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     roles: frozenset[str] = Field(default=frozenset({"operator"}), min_length=1)

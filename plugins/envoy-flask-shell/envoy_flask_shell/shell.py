@@ -10,7 +10,7 @@ from envoy_flask import Tool, ToolContext, ToolError, Uncertain, tool
 from envoy_flask_shell import folders, process
 from envoy_flask_shell.process import Clipped, Ended
 from envoy_flask_shell.sandbox import Sandbox
-from envoy_flask_shell.settings import WORKSPACE, Settings
+from envoy_flask_shell.settings import WORKSPACE, ShellSettings
 from envoy_flask_shell.state import MAX_REPORT_BYTES, ShellState
 
 DRIVER = files(__package__).joinpath("driver.bash").read_text()
@@ -32,7 +32,7 @@ Command = Annotated[
 ]
 
 
-def shell_tool(app: Flask, settings: Settings, sandbox: Sandbox) -> Tool:
+def shell_tool(app: Flask, settings: ShellSettings, sandbox: Sandbox) -> Tool:
     @tool(
         permit=lambda ctx: not settings.roles.isdisjoint(ctx.roles),
         consent="always",
@@ -95,7 +95,7 @@ def _check_started(report: Clipped, output: Clipped, state: ShellState) -> None:
         raise ToolError(f"The command did not run, as the shell did not start. {output.text}")
 
 
-def _check_finished(ended: Ended, output: Clipped, settings: Settings) -> None:
+def _check_finished(ended: Ended, output: Clipped, settings: ShellSettings) -> None:
     if ended.exit_code >= 0:
         return
     cause = {

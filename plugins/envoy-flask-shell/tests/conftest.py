@@ -7,7 +7,7 @@ from flask import Flask
 from flask_sqlalchemy import SQLAlchemy
 
 from envoy_flask import ToolContext
-from envoy_flask.tools.registry import Registry
+from envoy_flask.plugins.registry import Registry
 from envoy_flask.tools.running import invoke
 from tests.support.programs import absent
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from envoy_flask.turns import chats
+from envoy_flask.chats import commands
 from tests.support.host import calls_of
 from tests.support.provider_server import Reply
 from tests.support.waiting import until
@@ -99,7 +99,7 @@ def test_deleting_a_chat_removes_its_files_and_no_others(worker, provider, files
     chat.output(f"mkdir d; touch d/mine; chmod 500 d; ln -s {outside} link")
     [folder] = files(chat.id)
 
-    chats.delete(site.rt, site.person("operator"), chat.id)
+    commands.delete(site.rt, site.person("operator"), chat.id)
     until(lambda: not folder.exists())
     assert files("other")
     assert (outside / "marker").exists()

@@ -9,14 +9,14 @@ from envoy_flask_shop.demo import DemoProvider
 from envoy_flask_shop.tools import export_customers, find_order, list_orders, refund, returns_policy
 
 
-class Settings(BaseModel):
+class ShopSettings(BaseModel):
     finance_above: Decimal = Field(default=Decimal(500), ge=0)
     demo_pause: float = Field(default=0.02, ge=0, le=5)
 
 
 @hookimpl
-def envoy_settings() -> type[Settings]:
-    return Settings
+def envoy_settings() -> type[ShopSettings]:
+    return ShopSettings
 
 
 @hookimpl
@@ -49,5 +49,5 @@ def envoy_toolsets() -> list[Toolset]:
 
 
 @hookimpl
-def envoy_providers(settings: Settings) -> list[DemoProvider]:
+def envoy_providers(settings: ShopSettings) -> list[DemoProvider]:
     return [DemoProvider(pause=settings.demo_pause)]

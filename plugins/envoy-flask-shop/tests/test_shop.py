@@ -2,13 +2,13 @@ from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pytest
-from envoy_flask_shop import Settings
+from envoy_flask_shop import ShopSettings
 from envoy_flask_shop.script import OPENERS
 from envoy_flask_shop.tools import find_order, refund
 
 from envoy_flask import Invalid, ToolContext
+from envoy_flask.chats.sending import send
 from envoy_flask.testing import User
-from envoy_flask.turns.sending import send
 
 pytest_plugins = ["envoy_flask.testing.fixtures"]
 
@@ -123,7 +123,7 @@ def test_demo_calls_any_tool_when_told_to(make_envoy):
 
 def pay_at_once(envoy, call_ids, amount):
     def pay(call_id):
-        ctx = ToolContext(owner="default", call_id=call_id, settings=Settings())
+        ctx = ToolContext(owner="default", call_id=call_id, settings=ShopSettings())
         with envoy.app.app_context():
             try:
                 return refund(ctx, 1042, Decimal(amount)).amount

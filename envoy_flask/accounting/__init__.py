@@ -1,1 +1,0 @@
-"""What was spent and done: prices, usage, budgets, reading the ledger, and webhooks."""

@@ -1,0 +1,1 @@
+"""The record: reading the ledger, webhooks, retention and forgetting."""

@@ -1,0 +1,168 @@
+"""Forgetting a person: their chats go, and what must stay no longer says that it was them.
+
+It spans every owner, since a person may have moved or decided on another owner's calls.
+"""
+
+import logging
+import secrets
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from sqlalchemy import delete, or_, select, update
+from sqlalchemy.orm import Session
+
+from envoy_flask.chats import commands
+from envoy_flask.db.store import Store
+from envoy_flask.db.tables.budget import Budget
+from envoy_flask.db.tables.call import Call, Decision
+from envoy_flask.db.tables.change import Change
+from envoy_flask.db.tables.chat import Chat
+from envoy_flask.db.tables.ledger import LedgerEntry
+from envoy_flask.db.tables.prompt import PromptVersion
+from envoy_flask.db.tables.token import Token
+from envoy_flask.db.tables.usage import DailyUsage, spender_of
+from envoy_flask.db.tables.webhook import Delivery
+from envoy_flask.db.transactions import changing
+from envoy_flask.errors import Conflict, Missing
+from envoy_flask.tools.running import Outcome
+from envoy_flask.usage import charging
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+FORGOTTEN = "Forgotten person"
+_BATCH = 500
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    chats: int
+    ledger_entries: int
+
+
+def forget(rt: "Runtime", user_id: str) -> Forgotten:
+    """Safe to repeat. Raises `Conflict`, to be tried again, while a call of theirs still runs."""
+    # One random alias throughout, so that the ledger still tells one person from two.
+    alias = f"forgotten-{secrets.token_hex(4)}"
+    with rt.store.write() as session:
+        session.execute(delete(Token).where(Token.user_id == user_id))
+    erased = _erase_chats(rt, user_id)
+    _leave_others_calls(rt, user_id, alias)
+    entries = _leave_ledger(rt.store, user_id, alias)
+    _leave_outbox(rt.store, user_id, alias)
+    with rt.store.write() as session:
+        _leave_history(session, user_id)
+        _leave_usage(session, user_id)
+    rt.people.drop(user_id)
+    log.info("Forgot a person: %d chats, %d ledger entries", erased, entries)
+    return Forgotten(erased, entries)
+
+
+def _erase_chats(rt: "Runtime", user_id: str) -> int:
+    with rt.store.read() as session:
+        chat_ids = session.scalars(select(Chat.id).where(Chat.user_id == user_id)).all()
+    busy = [chat_id for chat_id in chat_ids if not commands.erase(rt, chat_id)]
+    if busy:
+        raise Conflict(
+            f"A call of theirs is still running in chat {busy[0]}, so they are only partly "
+            "forgotten. Their chats are stopped: try again once it has ended."
+        )
+    return len(chat_ids)
+
+
+def _leave_others_calls(rt: "Runtime", user_id: str, alias: str) -> None:
+    decided = select(Call.id, Call.chat_id).join(Decision).where(Decision.user_id == user_id)
+    unknown = select(Call.id, Call.chat_id, Call.resolution).where(Call.status == "unknown")
+    with rt.store.read() as session:
+        touched = dict(session.execute(decided).all())
+        for call_id, chat_id, resolution in session.execute(unknown):
+            if resolution and resolution["user_id"] == user_id:
+                touched[call_id] = chat_id
+    for call_id, chat_id in touched.items():
+        with suppress(Missing), changing(rt, chat_id) as change:
+            if call := change.session.get(Call, call_id):
+                _leave_call(call, user_id, alias)
+                change.touch(call)
+
+
+def _leave_call(call: Call, user_id: str, alias: str) -> None:
+    for decision in call.decisions:
+        if decision.user_id != user_id:
+            continue
+        if decision.reason and not decision.approved:
+            # The result quotes their reason.
+            bare = Outcome.error("declined", "declined", "An approver declined this call.")
+            call.result, call.model_text = bare.result, bare.model_text
+        decision.user_id, decision.user_name, decision.reason = alias, FORGOTTEN, ""
+    if call.resolution and call.resolution["user_id"] == user_id:
+        call.resolution = call.resolution | {"note": "", "user_id": alias, "user_name": FORGOTTEN}
+
+
+def _leave_ledger(store: Store, user_id: str, alias: str) -> int:
+    theirs = or_(LedgerEntry.user_id == user_id, LedgerEntry.actor_id == user_id)
+    with store.read() as session:
+        ids = session.scalars(select(LedgerEntry.id).where(theirs)).all()
+    for start in range(0, len(ids), _BATCH):
+        batch = select(LedgerEntry).where(LedgerEntry.id.in_(ids[start : start + _BATCH]))
+        with store.write() as session:
+            for entry in session.scalars(batch.with_for_update()).all():
+                if entry.user_id == user_id:
+                    entry.user_id, entry.user_name, entry.arguments = alias, FORGOTTEN, {}
+                if entry.actor_id == user_id:
+                    entry.actor_id, entry.actor_name = alias, FORGOTTEN
+                entry.reason = _finding_in(entry.reason) if entry.event == "resolved" else None
+    return len(ids)
+
+
+def _finding_in(resolution: str | None) -> str | None:
+    """Its first sentence, which is Envoy's and says whether the call took effect."""
+    return resolution and resolution.partition(".")[0] + "."
+
+
+def _leave_outbox(store: Store, user_id: str, alias: str) -> None:
+    unsent = select(Delivery.id, Delivery.payload).where(Delivery.payload.is_not(None))
+    with store.read() as session:
+        ids = [
+            delivery_id
+            for delivery_id, payload in session.execute(unsent.execution_options(yield_per=_BATCH))
+            if payload
+            and (data := payload["data"])
+            and user_id in (data["actor"], data["call"]["user_id"])
+        ]
+    for delivery_id in ids:
+        with store.write() as session:
+            delivery = session.get(Delivery, delivery_id, with_for_update=True)
+            if delivery is None or delivery.payload is None:
+                continue
+            data = deepcopy(delivery.payload["data"]) | {"reason": None}
+            if data["actor"] == user_id:
+                data["actor"] = alias
+            if data["call"]["user_id"] == user_id:
+                data["call"] |= {"user_id": alias, "arguments": {}, "summary": None}
+            delivery.payload = delivery.payload | {"data": data}
+
+
+def _leave_history(session: Session, user_id: str) -> None:
+    changes = update(Change).where(Change.actor_id == user_id)
+    session.execute(changes.values(actor_id=None, actor_name=FORGOTTEN))
+    versions = update(PromptVersion).where(PromptVersion.author_id == user_id)
+    session.execute(versions.values(author_id=None, author_name=FORGOTTEN))
+    session.execute(update(Change).filter_by(kind="user", name=user_id).values(name=FORGOTTEN))
+    for change in session.scalars(select(Change).filter_by(kind="caps")).all():
+        if change.before and change.after and change.after["subject"] == spender_of(user_id):
+            change.name = FORGOTTEN
+            change.before = change.before | {"subject": None}
+            change.after = change.after | {"subject": None}
+
+
+def _leave_usage(session: Session, user_id: str) -> None:
+    """The amounts stay, so that being forgotten resets no cap."""
+    spender = spender_of(user_id)
+    days = update(DailyUsage).where(DailyUsage.spender == spender)
+    session.execute(days.values(user_name=FORGOTTEN, forgotten=True))
+    session.execute(update(Budget).where(Budget.subject == spender).values(user_name=FORGOTTEN))
+    charging.unlink_forgotten(session)

@@ -1,0 +1,147 @@
+"""Reading the ledger. Every query walks an index, so its cost does not grow with the table."""
+
+from collections.abc import Iterator, Mapping
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationInfo, field_validator
+from sqlalchemy import ColumnElement, Row, func, literal, select, tuple_
+from sqlalchemy.orm import InstrumentedAttribute, Session
+
+from envoy_flask.db.store import Store, database_now
+from envoy_flask.db.tables.base import UtcTime, WideInteger
+from envoy_flask.db.tables.ledger import LedgerEntry
+from envoy_flask.errors import BadInput
+from envoy_flask.forms import Form
+
+Entry = Row[*tuple[Any, ...]]
+"""A row with the columns of `LedgerEntry`. Plain rows are far quicker to export than objects."""
+
+Status = Literal["pending", "queued", "running", "ok", "failed", "denied", "declined", "unknown"]
+Cursor = Annotated[str, Field(pattern=r"^[0-9]{1,17}-[0-9]{1,18}$")]
+"""A place in the ledger. It holds the time too, so it outlives the row that it came from."""
+
+_Day = Annotated[date, Field(ge=date(1970, 1, 1), le=date(9000, 1, 1))]
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_BATCH = 500
+
+
+class Filter(Form):
+    chat: str | None = None
+    call: str | None = None
+    user: str | None = None
+    actor: str | None = None
+    tool: str | None = None
+    status: Status | None = None
+    since: _Day | None = None
+    until: _Day | None = None
+    """Days in UTC, both included."""
+
+    @classmethod
+    def from_query(cls, query: Mapping[str, str], *also_known: str) -> Self:
+        """A mistyped name is refused: ignored, it would pass the whole ledger off as a part."""
+        known = [*cls.model_fields, *also_known]
+        if unknown := sorted(query.keys() - known):
+            raise BadInput(f"There is no filter {unknown[0][:50]!r}. Use {', '.join(known)}.")
+        return cls.from_form(query)
+
+    @field_validator("until")
+    @classmethod
+    def _follow_since(cls, until: date, info: ValidationInfo) -> date:
+        if until < (info.data.get("since") or until):
+            raise ValueError("The last day must not be before the first")
+        return until
+
+
+class Paging(Form):
+    after: Cursor | None = None
+    before: Cursor | None = None
+    limit: int = Field(default=1000, ge=1, le=1000)
+
+
+def cursor_of(entry: Entry) -> str:
+    return f"{(entry.at - _EPOCH) // _MICROSECOND}-{entry.id}"
+
+
+def entries(
+    session: Session,
+    owner: str,
+    wanted: Filter,
+    *,
+    limit: int | None = None,
+    after: str | None = None,
+    before: str | None = None,
+    newest_first: bool = False,
+) -> list[Entry]:
+    query = select(LedgerEntry.__table__).where(*_conditions(owner, wanted))
+    place = tuple_(LedgerEntry.at, LedgerEntry.id)
+    if after:
+        query = query.where(place > _place(after))
+    if before:
+        query = query.where(place < _place(before))
+    order = [key.desc() if newest_first else key for key in (LedgerEntry.at, LedgerEntry.id)]
+    return list(session.execute(query.order_by(*order).limit(limit)))
+
+
+def batches(store: Store, owner: str, wanted: Filter) -> Iterator[list[Entry]]:
+    """All that matched when it began, oldest first. No session stays open for a slow reader."""
+    with store.read() as session:
+        end = f"{(database_now(session) - _EPOCH) // _MICROSECOND + 1}-0"
+    after = None
+    while True:
+        with store.read() as session:
+            batch = entries(session, owner, wanted, limit=_BATCH, after=after, before=end)
+        if not batch:
+            return
+        yield batch
+        after = cursor_of(batch[-1])
+
+
+def _place(cursor: str) -> ColumnElement[Any]:
+    microseconds, entry_id = map(int, cursor.split("-"))
+    at = _EPOCH + microseconds * _MICROSECOND
+    return tuple_(literal(at, UtcTime()), literal(entry_id, WideInteger))
+
+
+def _conditions(owner: str, wanted: Filter) -> Iterator[ColumnElement[bool]]:
+    # A chat's or a call's own index is far the best, but SQLite would pick one that begins with
+    # the owner because it spares a sort. An expression on the column rules those out.
+    few = wanted.chat or wanted.call
+    yield (LedgerEntry.owner + "" if few else LedgerEntry.owner) == owner
+    columns = {
+        LedgerEntry.chat_id: wanted.chat,
+        LedgerEntry.call_id: wanted.call,
+        LedgerEntry.user_id: wanted.user,
+        LedgerEntry.actor_id: wanted.actor,
+        LedgerEntry.tool: wanted.tool,
+        LedgerEntry.status: wanted.status,
+    }
+    yield from (column == value for column, value in columns.items() if value is not None)
+    if wanted.since:
+        yield LedgerEntry.at >= start_of(wanted.since)
+    if wanted.until:
+        yield LedgerEntry.at < start_of(wanted.until + timedelta(days=1))
+
+
+def start_of(day: date) -> datetime:
+    return datetime.combine(day, time(), UTC)
+
+
+def choices(
+    session: Session,
+    owner: str,
+    column: InstrumentedAttribute[Any],
+    label: InstrumentedAttribute[Any],
+    limit: int = 1000,
+) -> list[tuple[str, str]]:
+    """A column's different values with the latest label of each, by hopping along its index."""
+    ours = LedgerEntry.owner == owner
+    first = select(func.min(column).label("value")).where(ours, column.is_not(None))
+    hops = first.cte("hops", recursive=True)
+    following = select(func.min(column)).where(ours, column > hops.c.value).scalar_subquery()
+    hops = hops.union_all(select(following).where(hops.c.value.is_not(None)))
+    latest = select(label).where(ours, column == hops.c.value).order_by(LedgerEntry.at.desc())
+    query = select(hops.c.value, latest.limit(1).scalar_subquery()).where(hops.c.value.is_not(None))
+    found = [(value, name or value) for value, name in session.execute(query.limit(limit))]
+    return sorted(found, key=lambda choice: choice[1].casefold())

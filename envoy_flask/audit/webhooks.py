@@ -1,0 +1,117 @@
+"""Webhooks, and putting events in the outbox of those that want them. `delivery` sends them."""
+
+import base64
+import hmac
+import re
+import secrets
+from dataclasses import asdict
+from typing import Any, Literal
+
+import httpx2
+from pydantic import Field, field_validator
+from sqlalchemy import delete, or_, select, update
+from sqlalchemy.orm import Session
+
+from envoy_flask.db.encryption import Keyring
+from envoy_flask.db.tables.base import Clock, utc_now
+from envoy_flask.db.tables.webhook import Delivery, Webhook
+from envoy_flask.events import Event
+from envoy_flask.forms import Form
+
+TOPICS = {
+    "approvals": "Approvals: a call waits, or is approved, edited or declined",
+    "calls": "Calls: everything that the ledger records",
+}
+
+_HOST = re.compile(r"[\w.:-]+")
+_NOT_WHOLE = "It must be a whole address, such as https://example.com/envoy"
+
+
+class Destination(Form):
+    url: str = Field(max_length=2000)
+    owner: str | None = Field(default=None, max_length=200)
+    topic: Literal["approvals", "calls"] = "approvals"
+
+    @field_validator("url")
+    @classmethod
+    def _be_an_address(cls, url: str) -> str:
+        try:
+            address = httpx2.URL(url)
+            host = address.raw_host.decode()
+        except (httpx2.InvalidURL, UnicodeError):
+            raise ValueError(_NOT_WHOLE) from None
+        reachable = _HOST.fullmatch(host) and 0 <= (address.port or 0) < 2**16
+        if address.scheme not in ("http", "https") or not reachable:
+            raise ValueError(_NOT_WHOLE)
+        if address.userinfo:
+            raise ValueError("Leave out the name and password: the signature proves the sender")
+        return url
+
+
+def replace_secret(webhook: Webhook, keyring: Keyring) -> str:
+    """The new secret, which can be shown this once."""
+    secret = new_secret()
+    webhook.sealed_secret = keyring.encrypt(secret)
+    return secret
+
+
+def remove(session: Session, webhook: Webhook) -> None:
+    session.execute(delete(Delivery).where(Delivery.webhook_id == webhook.id))
+    session.delete(webhook)
+
+
+def enqueue_test(session: Session, webhook: Webhook) -> None:
+    payload = {"type": "webhook.test", "timestamp": utc_now().isoformat(), "data": {}}
+    _add_delivery(session, webhook.id, payload)
+
+
+def retry(session: Session, webhook: Webhook) -> None:
+    """Start over with every event that an attempt has failed to deliver."""
+    session.execute(
+        update(Delivery)
+        .where(Delivery.webhook_id == webhook.id, Delivery.problem.is_not(None))
+        .values(status="waiting", attempts=0, due_at=Clock(), problem=None)
+    )
+
+
+def enqueue(session: Session, event: Event) -> None:
+    """In the transaction of what it tells of, so that neither exists without the other."""
+    if event.call is None:
+        return
+    wanting = select(Webhook.id).where(or_(Webhook.owner.is_(None), Webhook.owner == event.owner))
+    if event.call.status not in ("pending", "declined") and event.type != "call.approved":
+        wanting = wanting.where(Webhook.topic == "calls")
+    # The lock keeps a webhook that is being deleted from failing the turn's transaction.
+    for webhook_id in session.scalars(wanting.with_for_update(read=True, key_share=True)).all():
+        data = asdict(event)
+        payload = {"type": data.pop("type"), "timestamp": data.pop("at").isoformat(), "data": data}
+        _add_delivery(session, webhook_id, payload)
+
+
+def _add_delivery(session: Session, webhook_id: str, payload: dict[str, Any]) -> None:
+    session.add(
+        Delivery(
+            webhook_id=webhook_id,
+            type=payload["type"],
+            payload=payload,
+            due_at=Clock(),
+            created_at=Clock(),
+        )
+    )
+
+
+_PREFIX = "whsec_"
+
+
+def new_secret() -> str:
+    return _PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
+
+
+def signed_headers(secret: str, message_id: str, timestamp: int, body: bytes) -> dict[str, str]:
+    key = base64.b64decode(secret.removeprefix(_PREFIX))
+    signature = hmac.digest(key, f"{message_id}.{timestamp}.".encode() + body, "sha256")
+    return {
+        "webhook-id": message_id,
+        "webhook-timestamp": str(timestamp),
+        "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
+    }

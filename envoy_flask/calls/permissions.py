@@ -1,0 +1,184 @@
+"""What one chat may do at this moment: its user freshly loaded, its toolset, and the rules.
+
+Every door to a tool comes through here to `tools.gate`. It runs the host's and the plugins'
+code, so it needs an app context, and no transaction may be open.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import bindparam, select
+from sqlalchemy.orm import Session
+
+from envoy_flask.db.store import OUTAGES, database_now
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.chat import Chat
+from envoy_flask.db.transactions import Superseded
+from envoy_flask.errors import Missing
+from envoy_flask.person import Person
+from envoy_flask.tools import gate
+from envoy_flask.tools.context import ToolContext
+from envoy_flask.tools.declaring import Tool
+from envoy_flask.tools.gate import Demand, Denial, Policy, Rule
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+_UNCERTAIN = select(Call.tool).where(
+    Call.chat_id == bindparam("chat"), Call.status == "unknown", Call.resolution.is_(None)
+)
+
+
+@dataclass(frozen=True)
+class Consent:
+    """Who must agree to a call before it runs."""
+
+    demands: tuple[Demand, ...]
+    unstaffed: tuple[str, ...]
+
+
+class Permissions:
+    def __init__(self, rt: "Runtime", chat: Chat) -> None:
+        self._rt = rt
+        self._chat = chat
+        self.person = _holder_of(rt, chat)
+        self.toolbox = rt.catalog.toolbox(chat.owner, chat.toolset)
+        with rt.store.read() as session:
+            self.uncertain = uncertain_tools(session, chat.id)
+
+    def offered(self) -> list[Tool]:
+        return [tool for tool in self.toolbox.tools.values() if not self.refusal(tool)]
+
+    def installed(self, name: str) -> Tool | None:
+        """The tool of this name, in the chat's toolset or not."""
+        return self.toolbox.inventory.tools.get(name)
+
+    def plugin_of(self, tool: Tool) -> str:
+        return self.toolbox.inventory.plugin_of(tool.name).name
+
+    def tool_for(self, call: Call) -> Tool | Denial:
+        """The tool that a stored call is for, if it may still be called."""
+        tool = self.installed(call.tool)
+        # Should the name have passed to another plugin, this is not what was approved.
+        if tool is None or self.plugin_of(tool) != call.plugin:
+            return Denial("The tool is no longer available.", "toolset")
+        return self.refusal(tool, call.id) or tool
+
+    def is_away(self, call: Call) -> bool:
+        """Whether the call's plugin is on but lacks the tool for now, as when a server is down."""
+        plugins = [p for p in self.toolbox.inventory.plugins if p.name == call.plugin]
+        return any(all(tool.name != call.tool for tool in p.tools) for p in plugins)
+
+    def refusal(self, tool: Tool, call_id: str = "") -> Denial | None:
+        if self.person is None:
+            return Denial("The chat's user no longer has access here.", "host")
+        if tool.name not in self.toolbox.tools:
+            return Denial("The tool is not in this chat's toolset.", "toolset")
+        if self.toolbox.roles and self.toolbox.roles.isdisjoint(self.person.roles):
+            return Denial("The chat's toolset is limited to other roles.", "toolset")
+        denial = gate.refusal(tool, self.context(tool, call_id), self._policy(tool))
+        return denial and self._contained(denial)
+
+    def consent(self, tool: Tool, call_id: str, arguments: dict[str, Any]) -> Consent | Denial:
+        demands = gate.demands(tool, self.context(tool, call_id), arguments, self._policy(tool))
+        if isinstance(demands, Denial):
+            return self._contained(demands)
+        return Consent(demands, self._unstaffed([d.approver for d in demands if d.approver]))
+
+    def context(self, tool: Tool, call_id: str, **running: Any) -> ToolContext:
+        plugin = self.toolbox.inventory.plugin_of(tool.name)
+        return ToolContext(
+            user=self.person.user if self.person else None,
+            user_id=self._chat.user_id,
+            roles=self.person.roles if self.person else frozenset(),
+            owner=self._chat.owner,
+            chat_id=self._chat.id,
+            call_id=call_id,
+            tool_name=tool.name,
+            state=deepcopy(self._chat.plugin_state.get(plugin.name, {})),
+            settings=plugin.settings,
+            **running,
+        )
+
+    def _contained(self, denial: Denial) -> Denial:
+        """On PostgreSQL, one rule's failed query would fail those of every rule after it."""
+        if denial.broken:
+            self._rt.db.session.rollback()
+        return denial
+
+    def _policy(self, tool: Tool) -> Policy:
+        return Policy(
+            rule=self.toolbox.rules.get(tool.name) or Rule(),
+            read_only=self._chat.read_only,
+            visitor=self._chat.user_id is None,
+            client=self._chat.origin == "api",
+            uncertain=tool.name in self.uncertain,
+            veto=self._rt.host.authorize_tool,
+        )
+
+    def _unstaffed(self, roles: Sequence[str]) -> tuple[str, ...]:
+        if not roles:
+            return ()
+        try:
+            people = self._rt.people.of(self._chat.owner)
+        except Exception:
+            # This is only advice for the card, and must not hold up the call.
+            log.exception("chat=%s could not list the owner's users", self._chat.id)
+            self._rt.db.session.rollback()
+            return ()
+        held = {role for other in people if other.id != self._chat.user_id for role in other.roles}
+        return tuple(sorted(set(roles) - held))
+
+
+def uncertain_tools(session: Session, chat_id: str) -> set[str]:
+    """Tools with an `unknown` call in this chat that no person has accounted for."""
+    return set(session.scalars(_UNCERTAIN, {"chat": chat_id}))
+
+
+def _holder_of(rt: "Runtime", chat: Chat, tries: int = 3) -> Person | None:
+    """The chat's person, or None if they have left its owner or cannot be loaded."""
+    if chat.user_id is None:
+        assistant = rt.catalog.assistant(chat.owner, chat.assistant or "")
+        is_open = assistant is not None and assistant.public
+        return Person.visitor(chat.visitor_id or "", chat.owner) if is_open else None
+    try:
+        person = rt.host.load(chat.user_id)
+    except Exception as error:
+        rt.db.session.rollback()
+        if isinstance(error, OUTAGES) and tries > 1:
+            # If the database is away this raises, and the job waits instead of denying.
+            with rt.store.read() as session:
+                database_now(session)
+            time.sleep(0.2)
+            return _holder_of(rt, chat, tries - 1)
+        log.exception("chat=%s could not load its user", chat.id)
+        return None
+    return person if person and chat.belongs_to(person) else None
+
+
+RULE_SECONDS = 60.0
+
+
+@contextmanager
+def watching_rules(give_up: Callable[[str], None]) -> Iterator[None]:
+    """Should the block take too long, `give_up` is called on another thread, with the reason."""
+
+    def too_slow() -> None:
+        with suppress(Superseded, Missing):
+            give_up(f"The application's rules did not answer within {RULE_SECONDS:g} seconds.")
+
+    timer = threading.Timer(RULE_SECONDS, too_slow)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()

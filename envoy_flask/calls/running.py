@@ -1,0 +1,235 @@
+"""The job "run this call": ask the rules again, claim the call, run it, and record what came.
+
+A call becomes `running` in a committed transaction before its tool is entered, and only a dead
+read ever leaves `running` for the queue again. That is why a write runs at most once.
+"""
+
+import json
+import threading
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from envoy_flask.calls import transitions
+from envoy_flask.calls.permissions import Consent, Permissions, uncertain_tools, watching_rules
+from envoy_flask.calls.transitions import Cause
+from envoy_flask.chats.turns import advance
+from envoy_flask.config import Settings
+from envoy_flask.db.store import OUTAGES
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.chat import Chat
+from envoy_flask.db.transactions import Change, Superseded, insist
+from envoy_flask.errors import LimitReached, Missing
+from envoy_flask.host import uncommitted
+from envoy_flask.jobs.job import Job
+from envoy_flask.jobs.leases import Lease
+from envoy_flask.text import is_deeper_than
+from envoy_flask.tools.context import ToolContext
+from envoy_flask.tools.declaring import Tool
+from envoy_flask.tools.errors import log_fault
+from envoy_flask.tools.gate import Denial
+from envoy_flask.tools.masking import redact, secrets_of
+from envoy_flask.tools.running import Outcome, ResultLimits, invoke
+from envoy_flask.usage import budgets
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+_PROGRESS_CHARS = 500
+_AWAY = Outcome.error("failed", "unknown_tool", "The tool is not available now, so it did not run.")
+
+
+def run_call(rt: "Runtime", job: Job) -> None:
+    with rt.store.read() as session:
+        call, chat = session.get(Call, job.id), session.get(Chat, job.chat_id)
+    if call and chat and call.status == "queued" and not call.held:
+        with suppress(Superseded, Missing):
+            _Call(rt, Lease(job, rt.settings.lease_seconds), chat, call).run()
+
+
+def result_limits(settings: Settings) -> ResultLimits:
+    return ResultLimits(
+        settings.max_result_bytes, settings.max_result_chars, settings.max_attachment_bytes
+    )
+
+
+class _Call:
+    def __init__(self, rt: "Runtime", lease: Lease, chat: Chat, call: Call) -> None:
+        self.rt, self.lease, self.chat, self.call = rt, lease, chat, call
+        self.arguments = call.arguments or {}
+        self.secrets: list[str] = []
+        self.progress: str | None = None
+        self.shown_progress: str | None = None
+        self.judged_at = self.times_out_at = float("inf")
+        self.errand: threading.Thread | None = None
+
+    def run(self) -> None:
+        with self.rt.app.app_context():
+            try:
+                claimed = self._judge_and_claim()
+            except (Superseded, Missing, *OUTAGES):
+                raise
+            except Exception as error:
+                # Left queued, it would meet the same fault at every sweep.
+                reference = log_fault(f"Starting call {self.call.id}", error, self.secrets)
+                message = f"The call could not be started (reference {reference})."
+                self._refuse(Outcome.error("failed", "error", message))
+            else:
+                if claimed:
+                    self._enter(*claimed)
+
+    def _judge_and_claim(self) -> tuple[Tool, ToolContext] | None:
+        """What to run, if the rules allow it and this job is the one to run it."""
+        with watching_rules(lambda reason: self._refuse(Denial(reason, "permit"))):
+            try:
+                permissions = Permissions(self.rt, self.chat)
+                verdict = self._verdict(permissions)
+            finally:
+                # Gives the host its connection back; `ctx.user` reloads when it is next used.
+                self.rt.db.session.rollback()
+        if not isinstance(verdict, tuple):
+            self._refuse(verdict)
+            return None
+        tool, consent = verdict
+        self.judged_at = time.monotonic()
+        ctx = permissions.context(tool, self.call.id, stop=self.lease.cancel, report=self._report)
+        self.secrets = [*tool.secrets(self.arguments), *secrets_of(ctx.settings)]
+        was_uncertain = tool.name in permissions.uncertain
+        ours = insist(self.rt, self.chat.id, lambda c: self._claim(c, tool, consent, was_uncertain))
+        return (tool, ctx) if ours else None
+
+    def _verdict(self, permissions: Permissions) -> tuple[Tool, Consent] | Denial | Outcome:
+        tool = permissions.tool_for(self.call)
+        if isinstance(tool, Denial):
+            return _AWAY if permissions.is_away(self.call) else tool
+        consent = permissions.consent(tool, self.call.id, self.arguments)
+        return consent if isinstance(consent, Denial) else (tool, consent)
+
+    def _enter(self, tool: Tool, ctx: ToolContext) -> None:
+        rt = self.rt
+        self.times_out_at = time.monotonic() + tool.timeout
+        self.lease.on_tick = self._on_tick
+        unsaved = uncommitted.Uncommitted(rt.db.session())
+        with rt.runner.leases.tending(self.lease):
+            outcome = invoke(tool, ctx, self.arguments, result_limits(rt.settings))
+            self.lease.on_tick = None
+            if outcome.status == "ok" and unsaved:
+                outcome = outcome.warned(uncommitted.WARNING)
+            # On SQLite, a write that the tool left open would keep ours out.
+            with suppress(Exception):
+                rt.db.session.remove()
+            insist(rt, self.chat.id, lambda change: self._record(change, outcome, ctx.state))
+
+    def _as_judged(self, change: Change) -> Call:
+        """The call, provided that it is still what the rules were asked about."""
+        call = change.session.get(Call, self.call.id)
+        if call is None or call.status != "queued" or call.revision != self.call.revision:
+            raise Superseded
+        return call
+
+    def _refuse(self, why: Denial | Outcome) -> None:
+        def write(change: Change) -> None:
+            transitions.refuse(change, self._as_judged(change), why)
+            advance(change, self.call.message_id)
+
+        insist(self.rt, self.chat.id, write)
+
+    def _claim(self, change: Change, tool: Tool, consent: Consent, was_uncertain: bool) -> bool:
+        """Whether this job is now the one to enter the tool."""
+        if (own := change.session.get(Call, self.call.id)) and self.lease.holds(own):
+            return True
+        call = self._as_judged(change)
+        if time.monotonic() - self.judged_at > self.lease.seconds:
+            # An outage or a pause came between, and the rules may say otherwise by now.
+            raise Superseded
+        if not was_uncertain and call.tool in uncertain_tools(change.session, call.chat_id):
+            raise Superseded
+
+        if was_uncertain and not transitions.warns_of_unknown(call):
+            # Whoever approved did not know that an earlier call may have acted.
+            call.arguments_revision += 1
+        if consent.demands:
+            transitions.set_demands(call, consent.demands, consent.unstaffed)
+        if call.awaited:
+            transitions.ask(change, call, consent.demands, "asked_again")
+        else:
+            self._start(change, call, tool)
+        advance(change, call.message_id)
+        return self.lease.holds(call)
+
+    def _start(self, change: Change, call: Call, tool: Tool) -> None:
+        try:
+            budgets.check_call(change.session, change.chat, call.tool)
+        except LimitReached as limit:
+            transitions.refuse(change, call, Denial(limit.message, "hourly_limit"))
+            return
+        call.access, call.on_client = tool.access, tool.runs_on_client
+        call.started_at, call.deadline = change.now, change.after(tool.timeout)
+        if not call.on_client:
+            self.lease.take(call, change.now)
+        transitions.move(change, call, "running", "started", Cause())
+
+    def _record(self, change: Change, outcome: Outcome, state: dict[str, Any]) -> None:
+        call = change.session.get(Call, self.call.id)
+        if call is None or call.lease_token != self.lease.token:
+            raise Superseded
+        call.end_lease()
+        if call.status == "running":
+            if fault := self._save_state(change.chat, state):
+                outcome = outcome.warned(fault)
+            transitions.settle(change, call, outcome)
+            advance(change, call.message_id)
+        else:
+            transitions.keep_late_result(change, call, outcome, self.secrets)
+
+    def _save_state(self, chat: Chat, state: dict[str, Any]) -> str | None:
+        """Keep only the keys that this call changed: its siblings may have changed others."""
+        plugin = self.call.plugin or ""
+        before = self.chat.plugin_state.get(plugin, {})
+        try:
+            text = json.dumps(state, allow_nan=False)
+        except Exception:
+            return "The tool's state was not saved, as it is not JSON."
+        if len(text) > self.rt.settings.max_result_bytes:
+            return "The tool's state was not saved, as it is over ENVOY_MAX_RESULT_BYTES."
+        after = json.loads(text)
+        if is_deeper_than(after, self.rt.settings.max_json_depth):
+            return "The tool's state was not saved, as it is nested beyond ENVOY_MAX_JSON_DEPTH."
+        if after != before:
+            current = chat.plugin_state.get(plugin, {})
+            kept = {key: current[key] for key in current if key in after or key not in before}
+            changed = {
+                key: after[key] for key in after if key not in before or after[key] != before[key]
+            }
+            chat.plugin_state = chat.plugin_state | {plugin: kept | changed}
+        return None
+
+    def _report(self, text: str) -> None:
+        self.progress = redact(text, self.secrets)[:_PROGRESS_CHARS]
+
+    def _on_tick(self) -> None:
+        """The tool's thread is busy and the tending thread must not wait, so a third one writes."""
+        overdue = time.monotonic() >= self.times_out_at
+        busy = self.errand is not None and self.errand.is_alive()
+        if not busy and (overdue or self.progress != self.shown_progress):
+            self.shown_progress = self.progress
+            self.errand = threading.Thread(target=self._write_news, args=(overdue,), daemon=True)
+            self.errand.start()
+
+    def _write_news(self, overdue: bool) -> None:
+        def write(change: Change) -> None:
+            call = change.session.get(Call, self.call.id)
+            if call is None or not self.lease.holds(call):
+                raise Superseded
+            if overdue:
+                transitions.time_out(change, call)
+                advance(change, call.message_id)
+            else:
+                call.progress = self.progress
+                change.touch(call)
+
+        with suppress(Superseded, Missing):
+            insist(self.rt, self.chat.id, write)
+        if overdue:
+            self.lease.on_tick = None
+            self.lease.cancel.set()

@@ -1,0 +1,77 @@
+"""Saving an owner's settings."""
+
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from envoy_flask.db.store import advisory_lock
+from envoy_flask.db.tables.base import utc_now
+from envoy_flask.db.tables.change import record_change
+from envoy_flask.db.tables.chat import Chat
+from envoy_flask.db.tables.ledger import LedgerEntry
+from envoy_flask.db.tables.preference import Preferences, preferences_of
+from envoy_flask.errors import Conflict
+from envoy_flask.forms import Form
+from envoy_flask.person import Person
+
+_Days = Annotated[int, Field(ge=1, le=36_500)]
+_Minutes = Annotated[int, Field(ge=1, le=366 * 24 * 60)]
+
+
+class OwnerSettings(Form):
+    """All of an owner's settings. One that is left out is switched off."""
+
+    approval_expiry_minutes: _Minutes | None = None
+    assistants_only: bool = False
+    chat_retention_days: _Days | None = None
+    ledger_retention_days: _Days | None = None
+    revision: int | None = None
+    """The one that was edited. Without it, the last save wins."""
+
+
+def settings_of(saved: Preferences) -> OwnerSettings:
+    seconds = saved.approval_expiry_seconds
+    return OwnerSettings.model_construct(
+        approval_expiry_minutes=seconds and seconds // 60,
+        assistants_only=saved.assistants_only,
+        chat_retention_days=saved.chat_retention_days,
+        ledger_retention_days=saved.ledger_retention_days,
+        revision=saved.revision,
+    )
+
+
+def losses(session: Session, owner: str, wanted: OwnerSettings) -> list[str]:
+    """In words, what a changed retention would delete at once."""
+    saved = preferences_of(session, owner)
+    kinds = [
+        ("chats", Chat.active_at, "chat_retention_days"),
+        ("ledger entries", LedgerEntry.at, "ledger_retention_days"),
+    ]
+    return [
+        f"{name} older than {days:,} {'day' if days == 1 else 'days'}"
+        for name, age, setting in kinds
+        if (days := getattr(wanted, setting)) not in (None, getattr(saved, setting))
+        and session.scalar(
+            select(age).where(age < utc_now() - timedelta(days)).filter_by(owner=owner).limit(1)
+        )
+    ]
+
+
+def save(session: Session, admin: Person, wanted: OwnerSettings) -> OwnerSettings:
+    advisory_lock(session, f"preferences:{admin.owner}")
+    row = preferences_of(session, admin.owner)
+    if wanted.revision not in (None, row.revision):
+        raise Conflict("Another admin changed these settings meanwhile, so yours were not saved.")
+    before, after = (each.model_dump(exclude={"revision"}) for each in (settings_of(row), wanted))
+    record_change(session, admin.owner, admin, "settings", "", before, after)
+    minutes = wanted.approval_expiry_minutes
+    row.approval_expiry_seconds = minutes and minutes * 60
+    row.assistants_only = wanted.assistants_only
+    row.chat_retention_days = wanted.chat_retention_days
+    row.ledger_retention_days = wanted.ledger_retention_days
+    row.revision += 1
+    session.add(row)
+    return settings_of(row)

@@ -1,0 +1,145 @@
+"""An operator's changes to a provider's models: listing, enabling, options and the default."""
+
+import json
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from envoy_flask.catalog.providers.connections import changing
+from envoy_flask.catalog.providers.forms import Form, is_model_name, read_model
+from envoy_flask.db.encryption import Keyring, Unreadable
+from envoy_flask.db.tables.provider import StoredModel
+from envoy_flask.errors import BadInput, Conflict, Missing
+from envoy_flask.providers import Cancel, Model, Request, UserMessage
+from envoy_flask.providers.http.provider import WireProvider
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+_MAX_LISTED = 2000
+_TRIAL_SECONDS = 45
+
+
+def models_of(rt: "Runtime", provider: WireProvider) -> list[StoredModel]:
+    """Its rows, and unsaved ones for what only the environment names. Those in use come first."""
+    sources = rt.models.sources()
+    with rt.store.read() as session:
+        rows = _rows(session, provider)
+    for key, _, name in (id.partition(":") for id in sources.from_environment):
+        if key == provider.key and name not in rows:
+            rows[name] = _new_row(provider, provider.describe(name))
+    return sorted(rows.values(), key=lambda row: (row.id not in sources.offered, row.name))
+
+
+def find(rt: "Runtime", provider: WireProvider, name: str) -> StoredModel:
+    for row in models_of(rt, provider):
+        if row.name == name:
+            return row
+    raise Missing("This provider has no such model.")
+
+
+def refresh(rt: "Runtime", provider: WireProvider) -> int:
+    """Store the provider's own list, and say how long it is. May raise `ProviderError`."""
+    listed = {m.name: m for m in provider.list_models()[:_MAX_LISTED] if is_model_name(m.name)}
+    with changing(rt) as session:
+        rows = _rows(session, provider)
+        for name, model in listed.items():
+            if name not in rows:
+                session.add(_new_row(provider, model))
+            elif not rows[name].edited:
+                _describe(rows[name], model)
+        for name, row in rows.items():
+            if not (name in listed or row.enabled or row.edited or row.is_default):
+                session.delete(row)
+    return len(listed)
+
+
+def add(rt: "Runtime", provider: WireProvider, name: str) -> None:
+    """For a model that the provider does not list."""
+    if not is_model_name(name):
+        raise BadInput("Enter the model's name as the provider writes it.", field="name")
+    with changing(rt) as session:
+        _row(session, provider, name).enabled = True
+
+
+def enable(
+    rt: "Runtime", provider: WireProvider, chosen: Collection[str], before: Collection[str]
+) -> None:
+    """Apply only what this operator ticked or unticked, so that another's changes survive."""
+    with changing(rt) as session:
+        for name, row in _rows(session, provider).items():
+            if (name in chosen) != (name in before):
+                row.enabled = name in chosen
+                row.is_default &= row.enabled
+
+
+def choose_default(rt: "Runtime", model_id: str, owner: str) -> None:
+    choice = rt.models.find(model_id, owner)
+    with changing(rt) as session:
+        session.execute(update(StoredModel).where(StoredModel.is_default).values(is_default=False))
+        row = session.get(StoredModel, (choice.provider.key, choice.model.name))
+        if row is None:
+            row = StoredModel(provider=choice.provider.key, name=choice.model.name)
+            session.add(_describe(row, choice.model))
+        row.is_default = True
+
+
+def edit(rt: "Runtime", provider: WireProvider, name: str, form: Form) -> None:
+    settings = read_model(form, provider.preset)
+    with changing(rt) as session:
+        saved = session.get(StoredModel, (provider.key, name))
+        if saved and saved.edited and form.get("revision") != saved.revision:
+            raise Conflict(
+                "Someone changed this model meanwhile. Your entries are below. Save again to "
+                "replace theirs."
+            )
+        row = saved or _row(session, provider, name)
+        for column, value in settings.columns.items():
+            setattr(row, column, value)
+        row.edited = True
+        if settings.headers:
+            row.sealed_headers = Keyring(rt.secret_keys).encrypt(json.dumps(settings.headers))
+        elif "remove_headers" in form:
+            row.sealed_headers = None
+
+
+def header_names(rt: "Runtime", row: StoredModel) -> list[str]:
+    with suppress(Unreadable):
+        if row.sealed_headers:
+            return list(json.loads(Keyring(rt.secret_keys).decrypt(row.sealed_headers)))
+    return []
+
+
+def try_out(provider: WireProvider, name: str) -> None:
+    """Ask for one word, with the model's saved options. May raise `ProviderError`."""
+    options = replace(provider.describe(name).options, web_search=False)
+    question = (UserMessage("Reply with the one word OK."),)
+    request = Request(name, "", question, options=options, silence_seconds=_TRIAL_SECONDS)
+    for _ in provider.stream(replace(request, max_reply_seconds=_TRIAL_SECONDS), Cancel()):
+        break
+
+
+def _rows(session: Session, provider: WireProvider) -> dict[str, StoredModel]:
+    rows = session.scalars(select(StoredModel).where(StoredModel.provider == provider.key))
+    return {row.name: row for row in rows}
+
+
+def _row(session: Session, provider: WireProvider, name: str) -> StoredModel:
+    row = session.get(StoredModel, (provider.key, name))
+    if row is None:
+        session.add(row := _new_row(provider, provider.describe(name)))
+    return row
+
+
+def _new_row(provider: WireProvider, model: Model) -> StoredModel:
+    return _describe(StoredModel(provider=provider.key, name=model.name, options={}), model)
+
+
+def _describe(row: StoredModel, model: Model) -> StoredModel:
+    row.label, row.context_window = model.label[:100], model.context_window
+    row.tools, row.images, row.pdfs = model.tools, model.images, model.pdfs
+    return row

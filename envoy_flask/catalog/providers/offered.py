@@ -1,0 +1,119 @@
+"""The models that a chat may use: from the environment, from operators and from plugins."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from sqlalchemy import select
+
+from envoy_flask.catalog.providers.sources import Sources, in_use, load_sources
+from envoy_flask.db.tables.provider import StoredModel, StoredProvider
+from envoy_flask.errors import BadInput, SetupError
+from envoy_flask.providers import Model, Provider
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+
+@dataclass(frozen=True)
+class Choice:
+    provider: Provider
+    model: Model
+
+    @property
+    def id(self) -> str:
+        return f"{self.provider.key}:{self.model.name}"
+
+    @property
+    def label(self) -> str:
+        return self.model.label or self.model.name
+
+
+class OfferedModels:
+    def __init__(self, rt: "Runtime") -> None:
+        self._rt = rt
+        models = select(StoredModel.revision).where(in_use(rt))
+        self._revisions = select(StoredProvider.revision).union_all(models)
+        self._cached: tuple[frozenset[str], Sources] | None = None
+
+    def sources(self) -> Sources:
+        """Rebuilt only when a row has changed, in this process or another."""
+        with self._rt.store.read() as session:
+            revisions = frozenset(session.scalars(self._revisions))
+            cached = self._cached
+            if cached is None or cached[0] != revisions:
+                cached = self._cached = (revisions, load_sources(self._rt, session))
+        return cached[1]
+
+    def offered(self, owner: str) -> list[Choice]:
+        """The default comes first."""
+        sources = self.sources()
+        plugins = self._rt.catalog.inventory(owner).providers
+        providers: dict[str, Provider] = {**plugins, **sources.providers}
+        choices = []
+        for id in sources.offered:
+            key, _, name = id.partition(":")
+            if provider := providers.get(key):
+                choices.append(Choice(provider, provider.describe(name)))
+        added = [
+            Choice(provider, model)
+            for key, provider in plugins.items()
+            if key not in sources.providers
+            for model in provider.models
+            if f"{key}:{model.name}" not in sources.offered
+        ]
+        choices += sorted(added, key=lambda choice: choice.model.demo)
+        return sorted(choices, key=lambda choice: choice.id != sources.default)
+
+    def default(self, owner: str) -> Choice | None:
+        return next(iter(self.offered(owner)), None)
+
+    def find(self, model_id: str, owner: str) -> Choice:
+        choices = self.offered(owner)
+        for choice in choices:
+            if choice.id == model_id:
+                return choice
+        others = ", ".join(choice.id for choice in choices[:8])
+        fix = f"Choose one of {others}, or have" if others else "Have"
+        raise BadInput(
+            f"The model {model_id[:200]!r} is not offered. {fix} an operator enable it on the "
+            "Providers page or in ENVOY_MODELS.",
+            field="model",
+        )
+
+    def problems(self) -> list[str]:
+        """What keeps a configured provider from working, each with its fix. Contacts no one."""
+        sources = self.sources()
+        faults = [
+            provider.fault.message for provider in sources.providers.values() if provider.fault
+        ]
+        return [*self._unknown_providers(sources), *self._hidden_providers(sources), *faults]
+
+    def check(self) -> None:
+        """Raise `SetupError` if ENVOY_MODELS names a provider that does not exist."""
+        for problem in self._unknown_providers(self.sources()):
+            raise SetupError(problem)
+
+    def warm_up(self) -> None:
+        """Load what the offered models will need, so that no first message waits for it."""
+        sources = self.sources()
+        for key in {id.partition(":")[0] for id in sources.offered} & sources.providers.keys():
+            sources.providers[key].warm_up()
+
+    def plugin_keys(self) -> set[str]:
+        """Of every plugin's providers, whichever owners get them."""
+        return {each.key for plugin in self._rt.registry.plugins for each in plugin.providers}
+
+    def _hidden_providers(self, sources: Sources) -> list[str]:
+        return [
+            f"The configured provider {provider.key!r} hides the provider {provider.key!r} of the "
+            f"plugin {plugin.name!r}. Remove it from the Providers page or the environment, or "
+            "add it under another name."
+            for plugin in self._rt.registry.plugins
+            for provider in plugin.providers
+            if provider.key in sources.providers
+        ]
+
+    def _unknown_providers(self, sources: Sources) -> list[str]:
+        named = dict.fromkeys(id.partition(":")[0] for id in self._rt.settings.models)
+        others = [key for key in named if key not in sources.providers]
+        return [sources.advice_on_unknown(key) for key in others if key not in self.plugin_keys()]

@@ -1,0 +1,1 @@
+"""A conversation: its commands, its turns, and the step that asks the model."""

@@ -1,0 +1,46 @@
+"""What a model is told before a chat's messages: the system prompt and the tools."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from envoy_flask.calls.permissions import Permissions
+from envoy_flask.db.tables.chat import Chat
+from envoy_flask.providers.messages import ToolSpec
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+ERROR_TYPES = """\
+A tool call that does not succeed returns JSON with "error" and "type". The types are:
+- forbidden: it is not permitted here. Do not look for another way to do it.
+- declined: a person said no, did not answer in time, or stopped it. Do not repeat it unasked.
+- invalid: the arguments were wrong. Correct them and call again.
+- not_found: what the arguments name does not exist.
+- unknown_tool: there is no tool of that name.
+- error, or a type of the tool's own: it failed.
+- unknown: it may or may not have taken effect. Say so, and find out before you repeat it.
+The application asks people for approval where it is needed. Say that something was done only \
+when a result shows it."""
+
+
+@dataclass(frozen=True)
+class Briefing:
+    system: str
+    tools: tuple[ToolSpec, ...]
+
+
+def brief(rt: "Runtime", chat: Chat) -> Briefing:
+    with rt.app.app_context():
+        permissions = Permissions(rt, chat)
+        tools = permissions.offered()
+    parts = [
+        rt.settings.preamble,
+        permissions.toolbox.description,
+        ERROR_TYPES if chat.toolset else "",
+        *rt.catalog.prompt_bodies(chat.prompt_version_ids),
+        chat.instructions,
+    ]
+    return Briefing(
+        "\n\n".join(part.strip() for part in parts if part.strip()),
+        tuple(ToolSpec(tool.name, tool.description, tool.input_schema) for tool in tools),
+    )

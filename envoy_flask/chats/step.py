@@ -1,0 +1,329 @@
+"""The job "run this step": ask the model once, and store its reply with the calls it asks for."""
+
+import logging
+import random
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import bindparam, update
+
+from envoy_flask.calls import intake
+from envoy_flask.calls.permissions import watching_rules
+from envoy_flask.chats import turns
+from envoy_flask.chats.briefing import brief
+from envoy_flask.chats.commands import model_for
+from envoy_flask.chats.history import history_before
+from envoy_flask.db.store import OUTAGES
+from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.db.transactions import Change, Superseded, insist
+from envoy_flask.errors import LimitReached, Missing, Refusal, SetupError
+from envoy_flask.jobs.job import Job
+from envoy_flask.jobs.leases import Lease
+from envoy_flask.live.drafts import Draft
+from envoy_flask.providers.base import Provider, ProviderError
+from envoy_flask.providers.failures import advice
+from envoy_flask.providers.messages import (
+    ProviderCall,
+    ReasoningDelta,
+    ReplyEnd,
+    Request,
+    TextDelta,
+    Usage,
+)
+from envoy_flask.providers.refused_files import without_suspects
+from envoy_flask.providers.window import Fitted, estimate_tokens, fit
+from envoy_flask.tools.errors import log_fault
+from envoy_flask.usage import budgets, charging
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+_LONGEST_WAIT_SECONDS = 60
+_SHRINK = 0.6
+_WHILE_HELD = update(Message).where(
+    Message.id == bindparam("of"), Message.lease_token == bindparam("by")
+)
+
+
+def run_step(rt: "Runtime", job: Job) -> None:
+    lease = Lease(job, rt.settings.lease_seconds)
+    try:
+        with suppress(Superseded, Missing):
+            chat, message = insist(rt, job.chat_id, lambda change: _claim(change, lease))
+            with rt.runner.leases.tending(lease):
+                _Step(rt, lease, chat, message).run()
+    finally:
+        with suppress(KeyError):
+            if rt.drafts[job.chat_id] is lease.draft:
+                del rt.drafts[job.chat_id]
+
+
+def _claim(change: Change, lease: Lease) -> tuple[Chat, Message]:
+    message = change.session.get(Message, int(lease.job.id))
+    if message is None or not (message.status == "queued" or lease.holds(message)):
+        raise Superseded
+    message.status = "running"
+    lease.take(message, change.now)
+    _open_draft(change, lease, message)
+    return change.chat, message
+
+
+def _open_draft(change: Change, lease: Lease, message: Message) -> None:
+    turns.start_over(change, message)
+    lease.draft = Draft(message.chat_id, message.id, message.attempt)
+    change.rt.drafts[message.chat_id] = lease.draft
+
+
+class _Step:
+    def __init__(self, rt: "Runtime", lease: Lease, chat: Chat, message: Message) -> None:
+        self.rt, self.lease, self.chat, self.message = rt, lease, chat, message
+        self.provider_calls: list[dict[str, Any]] = []
+        self.reported: Usage | None = None
+        self.free = False
+        self.notice: str | None = None
+        self.activity: str | None = None
+
+    @property
+    def draft(self) -> Draft:
+        assert self.lease.draft
+        return self.lease.draft
+
+    def run(self) -> None:
+        try:
+            if finish := self._ask():
+                self._complete(finish)
+            else:
+                self._end(self._interrupted)
+        except (Superseded, Missing):
+            raise
+        except OUTAGES as error:
+            log.warning(
+                "chat=%s step=%s met %s", self.chat.id, self.message.id, type(error).__name__
+            )
+            self._end(turns.step_broke_off)
+        except ProviderError as error:
+            self._fail(error.kind, error.message)
+        except LimitReached as error:
+            self._fail("limit", error.message)
+        except (Refusal, SetupError) as error:
+            self._fail("setup", str(error))
+        except Exception as error:
+            reference = log_fault(f"Step {self.message.id} of chat {self.chat.id}", error)
+            self._fail("internal", f"The reply could not be made (reference {reference}).")
+
+    def _ask(self) -> ReplyEnd | None:
+        """Get a whole reply, trying again where that may help. None if it was cancelled."""
+        rt = self.rt
+        choice = model_for(rt, self.chat.owner, self.chat.model, self.chat.toolset)
+        self.free = choice.model.demo
+        with watching_rules(self._abandon):
+            briefing = brief(rt, self.chat)
+        with rt.store.read() as session:
+            history = history_before(session, self.message)
+        whole = Request(
+            choice.model.name,
+            briefing.system,
+            history,
+            briefing.tools,
+            choice.model.options,
+            first_step=self.message.step == 1,
+            silence_seconds=rt.settings.provider_timeout_seconds,
+            max_reply_characters=rt.settings.max_reply_chars,
+            max_reply_seconds=rt.settings.max_reply_seconds,
+            gather_seconds=_gather_seconds(replies=len(rt.drafts)),
+        )
+        fitted = fit(whole, choice.model.context_window)
+        retries = refused = 0
+        while not self.lease.cancel.is_set() and not rt.runner.draining:
+            self.notice = left_out(fitted, refused)
+            self._reserve(choice.id, 0 if self.free else estimate_tokens(fitted.request))
+            try:
+                return self._stream(choice.provider, fitted.request)
+            except ProviderError as error:
+                self._note_cost_of(error)
+                spared, suspects = without_suspects(fitted.request, error)
+                if suspects:
+                    whole, fitted = spared, replace(fitted, request=spared)
+                    refused += suspects
+                    self._start_over(None)
+                elif error.kind == "context_too_long":
+                    # The window is unknown or the estimate was low: believe the provider.
+                    size = estimate_tokens(fitted.request)
+                    fitted = fit(whole, int(size * _SHRINK))
+                    if estimate_tokens(fitted.request) >= size:
+                        raise
+                    self._start_over(None)
+                else:
+                    retries += 1
+                    self._wait_to_retry(error, retries)
+        return None
+
+    def _reserve(self, model_id: str, tokens: int) -> None:
+        """Check the caps, and note what is about to be spent where other steps will see it."""
+        if not self.free:
+            charging.warm_up()
+        estimate = {"of": self.message.id, "by": self.lease.token, "input_estimate": tokens}
+        with self.rt.store.write() as session:
+            budgets.check_step(session, self.chat, model_id, self.free)
+            if not session.connection().execute(_WHILE_HELD, estimate).rowcount:
+                raise Superseded
+        self.draft.input_estimate = tokens
+
+    def _stream(self, provider: Provider, request: Request) -> ReplyEnd | None:
+        draft, cancel = self.draft, self.lease.cancel
+        room = self.rt.settings.max_reply_chars
+        try:
+            with self.rt.app.app_context():
+                for event in provider.stream(request, cancel):
+                    if isinstance(event, ReplyEnd):
+                        self.reported = event.usage
+                        return event
+                    if cancel.is_set():
+                        break
+                    if isinstance(event, TextDelta):
+                        draft.text.append(event.text)
+                        room -= len(event.text) or 1
+                    elif isinstance(event, ReasoningDelta):
+                        draft.reasoning.append(event.text)
+                        room -= len(event.text) or 1
+                    else:
+                        room -= self._note_provider_call(event)
+                    if room < 0:
+                        limit = f"{self.rt.settings.max_reply_chars:,} characters"
+                        raise LimitReached(f"The reply passed {limit} (ENVOY_MAX_REPLY_CHARS).")
+                    if self.activity:
+                        self._show_activity(None)
+        except ProviderError:
+            if not cancel.is_set():
+                raise
+        if cancel.is_set():
+            return None
+        raise ProviderError("ended_early", "The stream ended before the reply did.")
+
+    def _note_provider_call(self, event: ProviderCall) -> int:
+        self.provider_calls.append({"name": event.name, "arguments": event.arguments})
+        self._show_activity(None)
+        return len(str(self.provider_calls[-1]))
+
+    def _note_cost_of(self, error: ProviderError) -> None:
+        self.reported = error.usage
+        if not (self.draft.text or self.draft.reasoning or self.provider_calls):
+            # A request that was turned away is not billed.
+            self.draft.input_estimate = 0
+
+    def _wait_to_retry(self, error: ProviderError, retry: int) -> None:
+        allowed = self.rt.settings.provider_retries
+        wait = error.retry_after
+        if wait is None:
+            wait = min(0.5 * 2 ** min(retry - 1, 6) * random.uniform(1, 1.25), 30)
+        if not error.transient or retry > allowed or wait > _LONGEST_WAIT_SECONDS:
+            raise error
+        log.info("chat=%s step=%s retries after %s", self.chat.id, self.message.id, error.kind)
+        self._start_over(f"{advice(error.kind)[0]}. Retrying ({retry} of {allowed})…")
+        self.lease.cancel.wait(wait)
+
+    def _start_over(self, activity: str | None) -> None:
+        """Drop what a failed attempt wrote, so that no text or call is there twice."""
+        failed = self.draft
+
+        def write(change: Change, message: Message) -> None:
+            if message.attempt == failed.attempt:
+                self._keep(change, message, failed)
+            _open_draft(change, self.lease, message)
+            message.activity = activity
+
+        self._write(write)
+        self.provider_calls, self.reported, self.activity = [], None, activity
+
+    def _show_activity(self, activity: str | None) -> None:
+        def write(change: Change, message: Message) -> None:
+            message.activity, message.provider_calls = activity, list(self.provider_calls)
+            change.touch(message)
+
+        self._write(write)
+        self.activity = activity
+
+    def _complete(self, finish: ReplyEnd) -> None:
+        limit = self.rt.settings.max_calls_per_step
+        if len(finish.calls) > limit:
+            raise LimitReached(
+                f"The model asked for {len(finish.calls)} calls at once, and the limit is "
+                f"{limit} (ENVOY_MAX_CALLS_PER_STEP). None of them ran."
+            )
+        broken_off = finish.reason == "refusal"
+        requests = [replace(call, cut_off=True) if broken_off else call for call in finish.calls]
+        with watching_rules(self._abandon) if requests else nullcontext():
+            checked = intake.check(self.rt, self.chat, requests)
+
+        def store(change: Change, message: Message) -> None:
+            message.stop_reason, message.opaque = finish.reason, finish.opaque
+            intake.store(change, message, checked)
+            turns.end_step(change, message, "done")
+
+        self._end(store)
+
+    def _interrupted(self, change: Change, message: Message) -> None:
+        if change.chat.stopping:
+            turns.end_step(change, message, "stopped")
+        else:
+            turns.repeat_step(change, message)
+
+    def _fail(self, kind: str, error: str) -> None:
+        self._end(lambda change, message: turns.fail_step(change, message, kind, error))
+
+    def _abandon(self, error: str) -> None:
+        """Stopped, not failed: Retry then makes a new step, as this one's thread is still held."""
+
+        def stop(change: Change, message: Message) -> None:
+            message.error_kind, message.error = "setup", error
+            turns.end_step(change, message, "stopped")
+
+        self._end(stop)
+
+    def _end(self, how: Callable[[Change, Message], None]) -> None:
+        def write(change: Change, message: Message) -> None:
+            self._keep(change, message, self.draft)
+            how(change, message)
+
+        self._write(write)
+
+    def _keep(self, change: Change, message: Message, draft: Draft) -> None:
+        for name, value in draft.columns().items():
+            setattr(message, name, value)
+        message.provider_calls, message.notice = list(self.provider_calls), self.notice
+        turns.charge(change, message, self.reported, free=self.free)
+
+    def _write(self, write: Callable[[Change, Message], None]) -> None:
+        def while_held(change: Change) -> None:
+            message = change.session.get(Message, self.message.id)
+            if message is None or not self.lease.holds(message):
+                raise Superseded
+            write(change, message)
+
+        insist(self.rt, self.chat.id, while_held)
+
+
+def _gather_seconds(replies: int) -> float:
+    """A batch of tokens costs little more to read and draw than one, so a busy process waits."""
+    return min(0.03 + 0.001 * replies, 0.14)
+
+
+def left_out(fitted: Fitted, refused_files: int) -> str | None:
+    def count(number: int, noun: str) -> str:
+        return f"{number} {noun}{' was' if number == 1 else 's were'}"
+
+    changes = []
+    if fitted.shortened:
+        changes.append(f"{count(fitted.shortened, 'old tool result')} shortened")
+    if fitted.dropped_turns:
+        changes.append(f"{count(fitted.dropped_turns, 'early turn')} left out")
+    notes = [f"To fit the model's window, {' and '.join(changes)}."] if changes else []
+    if refused_files:
+        notes.append(
+            f"The provider refused an image or a PDF, so {count(refused_files, 'file')} left out."
+        )
+    return " ".join(notes) or None

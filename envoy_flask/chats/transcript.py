@@ -1,0 +1,49 @@
+"""Reading a chat's messages with what hangs on them, and erasing them."""
+
+from sqlalchemy import ColumnElement, Select, bindparam, delete, select
+from sqlalchemy.orm import Session, selectinload
+
+from envoy_flask.db.tables.attachment import Attachment
+from envoy_flask.db.tables.call import Call, Decision
+from envoy_flask.db.tables.chat import Chat, Message
+
+_LAST = (
+    select(Message).where(Message.chat_id == bindparam("chat")).order_by(Message.id.desc()).limit(1)
+)
+
+
+def messages_of(chat_id: str) -> Select[Message]:
+    """Oldest first, with calls, decisions and files, in a fixed number of queries."""
+    return (
+        select(Message)
+        .where(Message.chat_id == chat_id)
+        .order_by(Message.id)
+        .options(
+            selectinload(Message.calls).selectinload(Call.files),
+            selectinload(Message.attachments),
+        )
+    )
+
+
+def last_message(session: Session, chat_id: str) -> Message | None:
+    return session.scalar(_LAST, {"chat": chat_id})
+
+
+def erase_messages(session: Session, which: ColumnElement[bool]) -> None:
+    """Ledger and usage rows stay."""
+    messages = select(Message.id).where(which)
+    calls = select(Call.id).where(Call.message_id.in_(messages))
+    for statement in (
+        delete(Attachment).where(Attachment.message_id.in_(messages)),
+        delete(Attachment).where(Attachment.call_id.in_(calls)),
+        delete(Decision).where(Decision.call_id.in_(calls)),
+        delete(Call).where(Call.message_id.in_(messages)),
+        delete(Message).where(which),
+    ):
+        session.execute(statement.execution_options(synchronize_session=False))
+
+
+def erase_chat(session: Session, chat_id: str) -> None:
+    """The chat must be locked and idle, or a call would be left without its outcome."""
+    erase_messages(session, Message.chat_id == chat_id)
+    session.execute(delete(Chat).where(Chat.id == chat_id))

@@ -1,0 +1,1 @@
+"""The database: sessions, locked transactions, states, encryption, the schema and its tables."""

@@ -1,0 +1,92 @@
+"""Bringing the database's schema up to date, and telling whether it is."""
+
+import importlib
+import pkgutil
+import time
+from functools import cache
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.script import ScriptDirectory
+from sqlalchemy import MetaData, column, inspect, select, table
+from sqlalchemy.exc import OperationalError
+
+from envoy_flask.db import tables
+from envoy_flask.db.store import Store, advisory_lock
+from envoy_flask.db.tables.base import Base
+from envoy_flask.errors import SetupError
+
+VERSION_TABLE = "envoy_alembic_version"
+
+_PACKAGE = Path(__file__).parent.parent
+# Inside the package in a wheel, beside it in a checkout.
+MIGRATIONS = next(
+    folder
+    for folder in (_PACKAGE / "migrations", _PACKAGE.parent / "migrations")
+    if (folder / "env.py").exists()
+)
+
+
+def metadata() -> MetaData:
+    """Every table of Envoy's."""
+    for module in pkgutil.iter_modules(tables.__path__):
+        importlib.import_module(f"{tables.__name__}.{module.name}")
+    return Base.metadata
+
+
+def upgrade(store: Store) -> None:
+    """Apply what is missing, in one transaction. Two at once take turns."""
+    _require_a_file(store)
+    if store.is_sqlite:
+        _use_wal(store)
+    if _version(store) not in (None, *_revisions()):
+        check(store, "")
+    config = Config()
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    with store.write() as session:
+        advisory_lock(session, "upgrade")
+        config.attributes["connection"] = session.connection()
+        command.upgrade(config, "head")
+
+
+def check(store: Store, upgrade_command: str) -> None:
+    """Raise `SetupError` unless the schema is the one that this code expects."""
+    _require_a_file(store)
+    version = _version(store)
+    if version is not None and version not in _revisions():
+        raise SetupError("The database was written by a newer Envoy. Upgrade envoy-flask.")
+    if version != _revisions()[0]:
+        raise SetupError(f"The database schema is behind. Run: {upgrade_command}")
+
+
+@cache
+def _revisions() -> list[str]:
+    """Newest first."""
+    return [script.revision for script in ScriptDirectory(MIGRATIONS).walk_revisions()]
+
+
+def _version(store: Store) -> str | None:
+    with store.read() as session:
+        if not inspect(session.connection()).has_table(VERSION_TABLE):
+            return None
+        return session.scalar(select(column("version_num")).select_from(table(VERSION_TABLE)))
+
+
+def _require_a_file(store: Store) -> None:
+    if store.is_sqlite and store.engine.url.database in (None, "", ":memory:"):
+        raise SetupError("Envoy's threads cannot share a SQLite database in memory. Use a file.")
+
+
+def _use_wal(store: Store) -> None:
+    """Let readers and a writer work side by side. The mode stays with the file."""
+    with store.engine.connect() as connection:
+        # Switching fails at once, whatever the busy timeout, while another process switches.
+        for attempts_left in reversed(range(100)):
+            try:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+                return
+            except OperationalError:
+                if not attempts_left:
+                    raise
+                time.sleep(0.05)

@@ -1,0 +1,1 @@
+"""Envoy's tables, one module a subject."""

@@ -1,0 +1,28 @@
+"""Assistants: a model, prompts and a toolset under one name."""
+
+import secrets
+
+from sqlalchemy.orm import Mapped, mapped_column
+
+from envoy_flask.db.tables.base import Base, WideInteger
+
+
+class Assistant(Base):
+    __tablename__ = "envoy_assistant"
+
+    owner: Mapped[str] = mapped_column(primary_key=True)
+    key: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    description: Mapped[str] = mapped_column(default="")
+    model: Mapped[str | None]
+    """None follows the default model."""
+    prompts: Mapped[list[str]] = mapped_column(default=list)
+    toolset: Mapped[str | None]
+    openers: Mapped[list[str]] = mapped_column(default=list)
+    roles: Mapped[list[str]] = mapped_column(default=list)
+
+    public: Mapped[bool] = mapped_column(default=False)
+    public_id: Mapped[str] = mapped_column(unique=True, default=lambda: secrets.token_urlsafe(16))
+    """Names it in a visitor's address, which must give away neither the owner nor other keys."""
+    daily_tokens: Mapped[int | None] = mapped_column(WideInteger)
+    """What its visitors together may use in a day. None is no cap."""

@@ -1,0 +1,131 @@
+"""Chats and their messages. `turns/` changes them, always under the chat's lock."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, ForeignKey, Index, and_
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from envoy_flask.db.tables.attachment import Attachment
+from envoy_flask.db.tables.base import Base, Leased, Serial, new_id, utc_now
+from envoy_flask.db.tables.call import Call
+from envoy_flask.person import Person
+
+
+class Chat(Base):
+    __tablename__ = "envoy_chat"
+    __table_args__ = (
+        Index(None, "user_id", "owner", "active_at", "id"),
+        Index(None, "owner", "active_at"),
+        Index(None, "state", "user_id"),
+    )
+
+    id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
+    owner: Mapped[str]
+    user_id: Mapped[str | None]
+    visitor_id: Mapped[str | None] = mapped_column(index=True)
+    user_name: Mapped[str]
+    origin: Mapped[str]
+    """`page`, `panel`, `api` or `python`."""
+
+    title: Mapped[str] = mapped_column(default="")
+    model: Mapped[str]
+    toolset: Mapped[str | None]
+    assistant: Mapped[str | None]
+    prompt_version_ids: Mapped[list[int]] = mapped_column(default=list)
+    instructions: Mapped[str] = mapped_column(default="")
+    read_only: Mapped[bool] = mapped_column(default=False)
+    plugin_state: Mapped[dict[str, Any]] = mapped_column(default=dict)
+
+    state: Mapped[str] = mapped_column(default="idle")
+    """`idle`, `responding` or `waiting`."""
+    stopping: Mapped[bool] = mapped_column(default=False)
+    """Stop was asked for, and something still runs."""
+
+    revision: Mapped[int] = mapped_column(default=0)
+    """Counts changes. Each stamps the messages and calls that it touched."""
+    cleared_revision: Mapped[int] = mapped_column(default=0)
+    """The last change that removed messages. A page from before it has to start afresh."""
+    changed_at: Mapped[datetime] = mapped_column(default=utc_now, index=True)
+    """When `revision` last rose, by the database's clock."""
+    created_at: Mapped[datetime] = mapped_column(default=utc_now)
+    active_at: Mapped[datetime] = mapped_column(default=utc_now)
+
+    @classmethod
+    def of(cls, person: Person) -> ColumnElement[bool]:
+        """The condition that picks a person's own chats."""
+        holder = cls.visitor_id if person.is_visitor else cls.user_id
+        return and_(holder == person.id, cls.owner == person.owner)
+
+    def belongs_to(self, person: Person) -> bool:
+        holder = self.visitor_id if person.is_visitor else self.user_id
+        return holder == person.id and self.owner == person.owner
+
+
+class Message(Leased, Base):
+    """What a person wrote, or one step of the reply to it."""
+
+    __tablename__ = "envoy_message"
+    __table_args__ = (
+        Index(None, "chat_id", "id"),
+        Index(None, "chat_id", "revision"),
+        # An id is never used again, so a stale job or page cannot name a newer message.
+        {"sqlite_autoincrement": True},
+    )
+
+    id: Mapped[Serial]
+    chat_id: Mapped[str] = mapped_column(ForeignKey("envoy_chat.id"))
+    turn: Mapped[int]
+    step: Mapped[int] = mapped_column(default=0)
+    """Counts towards the step limit, from 1. A person's message has 0."""
+    role: Mapped[str]
+    status: Mapped[str] = mapped_column(default="done", index=True)
+    """`queued`, `running`, `done`, `stopped` or `failed`."""
+    attempt: Mapped[int] = mapped_column(default=0)
+    """Rises whenever the text starts over, so that a draft of an earlier attempt is ignored."""
+    revision: Mapped[int] = mapped_column(default=0)
+
+    text: Mapped[str] = mapped_column(default="")
+    reasoning: Mapped[str] = mapped_column(default="")
+    context: Mapped[str] = mapped_column(default="")
+    """What the host's page said the person was looking at."""
+    provider_calls: Mapped[list[dict[str, Any]]] = mapped_column(default=list)
+    """The `name` and `arguments` of each call that the provider ran itself."""
+    opaque: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
+
+    model: Mapped[str | None]
+    stop_reason: Mapped[str | None]
+    activity: Mapped[str | None]
+    """Why a running step is held up, such as a retry."""
+    notice: Mapped[str | None]
+    """What the model was not sent, to fit its window."""
+    error: Mapped[str | None]
+    error_kind: Mapped[str | None]
+    """A provider's `FailureKind`, or `step_limit`, `limit`, `setup`, `crashed` or `internal`."""
+
+    input_estimate: Mapped[int] = mapped_column(default=0)
+    """The request's size in tokens, to charge should the provider never say."""
+    input_tokens: Mapped[int | None]
+    output_tokens: Mapped[int | None]
+    cached_tokens: Mapped[int | None]
+    usage_estimated: Mapped[bool] = mapped_column(default=False)
+    cost: Mapped[float | None]
+    """US dollars; None when the price is unknown."""
+
+    created_at: Mapped[datetime] = mapped_column(default=utc_now)
+    finished_at: Mapped[datetime | None]
+
+    calls: Mapped[list[Call]] = relationship(order_by=Call.position, lazy="raise", viewonly=True)
+    attachments: Mapped[list[Attachment]] = relationship(
+        order_by=Attachment.position, lazy="raise", viewonly=True
+    )
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in ("queued", "running")
+
+    @property
+    def usage(self) -> dict[str, int] | None:
+        if self.input_tokens is None or self.output_tokens is None:
+            return None
+        return {"input": self.input_tokens, "output": self.output_tokens}

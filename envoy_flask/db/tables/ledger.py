@@ -1,0 +1,61 @@
+"""The ledger: a row for everything that happens to a call. Rows outlive their chats."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Index, text
+from sqlalchemy.orm import Mapped, mapped_column
+
+from envoy_flask.db.tables.base import Base, Serial
+
+
+def _where(condition: str) -> dict[str, Any]:
+    return {"sqlite_where": text(condition), "postgresql_where": text(condition)}
+
+
+class LedgerEntry(Base):
+    __tablename__ = "envoy_ledger"
+    __table_args__ = (
+        Index(None, "owner", "at"),
+        Index(None, "owner", "tool", "at"),
+        Index(None, "owner", "user_id", "at"),
+        Index(None, "owner", "status", "at"),
+        Index(None, "owner", "actor_id", "at", **_where("actor_id IS NOT NULL")),
+        # These two hold all that the overview reads, so that it never visits the rows.
+        Index("ix_envoy_ledger_outcomes", "owner", "final", "at", "tool", "status"),
+        Index(
+            "ix_envoy_ledger_waits",
+            *("owner", "at", "tool", "waited_seconds"),
+            **_where("waited_seconds IS NOT NULL"),
+        ),
+        {"sqlite_autoincrement": True},
+    )
+
+    id: Mapped[Serial]
+    at: Mapped[datetime]
+    owner: Mapped[str]
+    chat_id: Mapped[str] = mapped_column(index=True)
+    call_id: Mapped[str] = mapped_column(index=True)
+    user_id: Mapped[str | None]
+    """The requester; None for a visitor."""
+    user_name: Mapped[str]
+    tool: Mapped[str]
+    arguments: Mapped[dict[str, Any]]
+    """As they stood after this event, with secrets masked."""
+
+    event: Mapped[str]
+    """`requested`, `edited`, `approved`, `asked_again`, `started`, `requeued`, `settled`,
+    `late_result` or `resolved`. Each call has exactly one row whose `final` is true."""
+    status: Mapped[str]
+    """The call's, after this event."""
+    final: Mapped[bool] = mapped_column(default=False)
+    actor_id: Mapped[str | None]
+    """The person who did it; None for the model or Envoy."""
+    actor_name: Mapped[str | None]
+    role: Mapped[str | None]
+    """The roles that the actor decided for, or that are waited for."""
+    rule: Mapped[str | None]
+    """What decided, such as `permit`, `consent` or `admin_rule`."""
+    reason: Mapped[str | None]
+    waited_seconds: Mapped[float | None]
+    """On the row that ends a wait for approval: how long it was."""

@@ -1,0 +1,23 @@
+"""What an owner's admins chose on the Settings page."""
+
+from sqlalchemy.orm import Mapped, Session, mapped_column
+
+from envoy_flask.db.tables.base import Base
+
+
+class Preferences(Base):
+    __tablename__ = "envoy_preferences"
+
+    owner: Mapped[str] = mapped_column(primary_key=True)
+    revision: Mapped[int] = mapped_column(default=0)
+    """Counts saves, so that one admin does not undo another's unseen."""
+    approval_expiry_seconds: Mapped[int | None]
+    assistants_only: Mapped[bool] = mapped_column(default=False)
+    chat_retention_days: Mapped[int | None]
+    ledger_retention_days: Mapped[int | None]
+
+
+def preferences_of(session: Session, owner: str) -> Preferences:
+    """The owner's row, or the defaults as a row that is not in the session."""
+    saved = session.get(Preferences, owner)
+    return saved or Preferences(owner=owner, revision=0, assistants_only=False)

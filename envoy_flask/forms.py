@@ -1,0 +1,44 @@
+"""Values that a person entered, checked alike whether they come from a form or from JSON."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from envoy_flask.errors import BadInput
+
+Dollars = Annotated[float, Field(ge=0, le=10**9, allow_inf_nan=False)]
+
+
+class Form(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    @classmethod
+    def from_form(cls, form: Mapping[str, str]) -> Self:
+        """A blank field is left out. Raises `BadInput` with a message for each one at fault."""
+        typed = {name: form.get(name, "").strip() for name in cls.model_fields}
+        try:
+            return cls.model_validate({k: text for k, text in typed.items() if text}, strict=False)
+        except ValidationError as error:
+            fields = {str(fault["loc"][0]): _in_words(fault) for fault in error.errors()}
+            message = " ".join(f"{name}: {problem}" for name, problem in fields.items())
+            raise BadInput(message, fields=fields) from None
+
+
+def _in_words(fault: Any) -> str:
+    limits = fault.get("ctx", {})
+    match fault["type"].split("_"):
+        case ["missing"]:
+            return "Fill this in."
+        case ["int", *_]:
+            return "Enter a whole number, without separators."
+        case ["float" | "finite", *_]:
+            return "Enter a number, such as 12.50."
+        case ["date", *_]:
+            return "Enter a date as YYYY-MM-DD."
+        case ["greater", "than", "equal"] if isinstance(limits["ge"], int | float):
+            return f"Enter {limits['ge']:,.0f} or more."
+        case ["less", "than", "equal"] if isinstance(limits["le"], int | float):
+            return f"Enter {limits['le']:,.0f} or less."
+    problem: str = fault["msg"].removeprefix("Value error, ")
+    return problem.replace("Input should", "It must").replace("String should", "It must") + "."

@@ -1,0 +1,1 @@
+"""The application that Envoy is mounted in: its callbacks, people, session and migrations."""

@@ -1,0 +1,44 @@
+"""Who belongs to an owner: the host's list if it gives one, else those whom Envoy has seen."""
+
+from sqlalchemy import delete, select
+
+from envoy_flask.db.store import Store, advisory_lock
+from envoy_flask.db.tables.member import Member
+from envoy_flask.host.callbacks import Host
+from envoy_flask.person import Person
+
+_REMEMBERED = 10_000
+
+
+class People:
+    def __init__(self, host: Host, store: Store) -> None:
+        self._host = host
+        self._store = store
+        self._noted: set[tuple[str, str]] = set()
+
+    def note(self, person: Person) -> None:
+        key = (person.owner, person.id)
+        if self._host.users or key in self._noted:
+            return
+        with self._store.write() as session:
+            advisory_lock(session, f"member:{person.id}")
+            session.merge(Member(owner=person.owner, user_id=person.id))
+        if len(self._noted) >= _REMEMBERED:
+            self._noted.clear()
+        self._noted.add(key)
+
+    def drop(self, user_id: str) -> None:
+        with self._store.write() as session:
+            session.execute(delete(Member).where(Member.user_id == user_id))
+        self._noted = {key for key in self._noted.copy() if key[1] != user_id}
+
+    def of(self, owner: str) -> list[Person]:
+        """Each freshly loaded, by name. Needs an app context."""
+        if self._host.users:
+            found = [self._host.admit_quietly(user) for user in self._host.users(owner)]
+        else:
+            with self._store.read() as session:
+                ids = session.scalars(select(Member.user_id).where(Member.owner == owner)).all()
+            found = [self._host.load(user_id) for user_id in ids]
+        members = [person for person in found if person and person.owner == owner]
+        return sorted(members, key=lambda person: person.name.casefold())

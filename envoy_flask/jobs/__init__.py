@@ -1,0 +1,1 @@
+"""Background work: threads, leases, the sweep and periodic tasks. `scaled` has its Celery form."""

@@ -1,0 +1,82 @@
+"""Telling the other processes that this one is alive, and noticing one with another secret key."""
+
+import logging
+import os
+import socket
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from sqlalchemy import delete
+
+from envoy_flask.db.encryption import Keyring, Unreadable
+from envoy_flask.db.store import OUTAGES, advisory_lock, database_now
+from envoy_flask.db.tables.base import new_id
+from envoy_flask.db.tables.process import Process, living
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+_KEPT = timedelta(hours=1)
+
+
+class Heartbeat:
+    def __init__(self, rt: "Runtime") -> None:
+        self._rt = rt
+        self._id: str | None = None
+        self._due_at = 0.0
+        self._others: set[str] = set()
+        self.sees_no_worker = False
+
+    def beat(self) -> None:
+        if time.monotonic() >= self._due_at:
+            self._report()
+            self._due_at = time.monotonic() + self._rt.settings.lease_seconds / 3
+        with self._rt.store.read() as session:
+            processes = living(session)
+        self.sees_no_worker = all(process.role != "worker" for process in processes)
+        newcomers = [process for process in processes if process.id not in self._others]
+        self._others = {process.id for process in processes}
+        if mismatch := key_mismatch(self._rt, newcomers):
+            log.error("%s", mismatch)
+
+    def stop(self) -> None:
+        """A row that cannot be removed now runs out by itself."""
+        if self._id:
+            with suppress(*OUTAGES), self._rt.store.write() as session:
+                session.execute(delete(Process).where(Process.id == self._id))
+
+    def _report(self) -> None:
+        rt, is_first = self._rt, self._id is None
+        self._id = self._id or new_id()
+        process = Process(
+            id=self._id,
+            role=rt.runner.role,
+            machine=socket.gethostname(),
+            pid=os.getpid(),
+            key_proof=Keyring(rt.secret_keys).encrypt(self._id),
+        )
+        with rt.store.write() as session:
+            now = database_now(session)
+            if is_first:
+                advisory_lock(session, "processes")
+                session.execute(delete(Process).where(Process.alive_until < now - _KEPT))
+            process.alive_until = now + timedelta(seconds=rt.settings.lease_seconds)
+            session.merge(process)
+
+
+def key_mismatch(rt: "Runtime", processes: Sequence[Process]) -> str | None:
+    """What to say if one of these processes has a secret key that this one lacks."""
+    for process in processes:
+        try:
+            Keyring(rt.secret_keys).decrypt(process.key_proof)
+        except Unreadable:
+            return (
+                f"The secret key here does not match that of {process}. Give every process the "
+                "same ENVOY_SECRET_KEY; while changing it, list the other in ENVOY_OLD_SECRET_KEYS."
+            )
+    return None

@@ -1,0 +1,163 @@
+"""The leases that this process holds, and the one thread that tends them all.
+
+It renews them, saves the drafts of steps, and notices Stop. A job itself never has to look up
+from the stream or the tool that it is busy with.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import bindparam, select, update
+
+from envoy_flask.db.store import OUTAGES, database_now
+from envoy_flask.db.tables.base import new_id
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.jobs.job import Job
+from envoy_flask.live.bus import Topic
+from envoy_flask.live.drafts import Draft
+from envoy_flask.providers.base import Cancel
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+_TICK_SECONDS = 0.2
+_SAVE_SECONDS = 1.0
+
+
+@dataclass(eq=False)
+class Lease:
+    job: Job
+    seconds: float
+    token: str = field(default_factory=new_id)
+    cancel: Cancel = field(default_factory=Cancel)
+    """Set on Stop, when the lease is lost, and for a step when the process is ending."""
+    draft: Draft | None = None
+    on_tick: Callable[[], None] | None = None
+    """Called on the tending thread, so it must not block."""
+    saved: object = None
+
+    def take(self, row: Message | Call, now: datetime) -> None:
+        row.lease_token, row.lease_until = self.token, now + timedelta(seconds=self.seconds)
+
+    def holds(self, row: Message | Call) -> bool:
+        return row.status == "running" and row.lease_token == self.token
+
+
+class Leases:
+    def __init__(self, rt: "Runtime") -> None:
+        self._rt = rt
+        self._held: set[Lease] = set()
+        self._wake = threading.Event()
+        self._stop_was_hinted = threading.Event()
+        self._closed = False
+        self._renewed_at = self._saved_at = 0.0
+        rt.bus.listen(self._on_hint)
+
+    @contextmanager
+    def tending(self, lease: Lease) -> Iterator[None]:
+        self._held.add(lease)
+        self._wake.set()
+        try:
+            yield
+        finally:
+            self._held.discard(lease)
+
+    def cancel_steps(self) -> None:
+        for lease in self._held.copy():
+            if lease.job.kind == "step":
+                lease.cancel.set()
+
+    def close(self) -> None:
+        self._closed = True
+        self._wake.set()
+
+    def tend_forever(self) -> None:
+        while not self._closed:
+            self._wake.clear()
+            if not self._held and not self._closed:
+                self._wake.wait()
+            self._stop_was_hinted.wait(min(_TICK_SECONDS, self._rt.settings.lease_seconds / 5))
+            self._stop_was_hinted.clear()
+            try:
+                self._tend(list(self._held))
+            except OUTAGES as error:
+                log.warning("Leases wait for the database: %s", type(error).__name__)
+            except Exception:
+                log.exception("Tending leases failed")
+
+    def _tend(self, leases: list[Lease]) -> None:
+        if not leases:
+            return
+        for lease in leases:
+            if lease.on_tick:
+                lease.on_tick()
+        now = time.monotonic()
+        if now - self._renewed_at >= self._rt.settings.lease_seconds / 3:
+            self._renew(leases)
+            self._renewed_at = now
+        if now - self._saved_at >= _SAVE_SECONDS:
+            self._save_drafts(leases)
+            self._saved_at = now
+        # The hint may be lost, or Stop may have reached another process.
+        with self._rt.store.read() as session:
+            stopping = select(Chat.id).where(Chat.state == "responding", Chat.stopping)
+            chat_ids = set(session.scalars(stopping))
+        for lease in leases:
+            if lease.job.chat_id in chat_ids:
+                lease.cancel.set()
+
+    def _on_hint(self, topic: Topic, chat_id: str) -> None:
+        # The database has the last word: a hint that comes late must not stop the next turn.
+        if topic == "stop" and any(lease.job.chat_id == chat_id for lease in self._held.copy()):
+            self._stop_was_hinted.set()
+
+    def _renew(self, leases: list[Lease]) -> None:
+        tokens = [lease.token for lease in leases]
+        kept: set[str | None] = set()
+        with self._rt.store.write() as session:
+            until = database_now(session) + timedelta(seconds=self._rt.settings.lease_seconds)
+            for table in (Message, Call):
+                ours = update(table).where(table.status == "running", table.lease_token.in_(tokens))
+                kept.update(
+                    session.scalars(ours.values(lease_until=until).returning(table.lease_token))
+                )
+        for lease in leases:
+            if lease.token not in kept:
+                lease.cancel.set()
+
+    def _save_drafts(self, leases: list[Lease]) -> None:
+        """All in one statement. The chat's revision stays, as open pages follow the draft."""
+        rows: list[dict[str, Any]] = []
+        extents: dict[Lease, object] = {}
+        for lease in leases:
+            if draft := lease.draft:
+                extent = (
+                    draft.attempt,
+                    len(draft.text),
+                    len(draft.reasoning),
+                    draft.input_estimate,
+                )
+                if extent != lease.saved:
+                    extents[lease] = extent
+                    key = {"of": draft.message_id, "by": lease.token, "in": draft.attempt}
+                    rows.append(key | draft.columns())
+        if not rows:
+            return
+        save = update(Message).where(
+            Message.id == bindparam("of"),
+            Message.lease_token == bindparam("by"),
+            Message.attempt == bindparam("in"),
+        )
+        with self._rt.store.write() as session:
+            session.connection().execute(save, rows)
+        for lease, saved in extents.items():
+            lease.saved = saved

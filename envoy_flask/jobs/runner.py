@@ -1,0 +1,167 @@
+"""The embedded runner: bounded threads for jobs, in the process that it belongs to.
+
+There is no queue in memory. A job that finds no room stays `queued` in the database, and the
+sweep offers it again as soon as a thread is free.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from envoy_flask.audit import retention, upkeep
+from envoy_flask.calls.running import run_call
+from envoy_flask.chats.step import run_step
+from envoy_flask.db.store import OUTAGES
+from envoy_flask.errors import SetupError
+from envoy_flask.jobs.heartbeat import Heartbeat
+from envoy_flask.jobs.job import Job
+from envoy_flask.jobs.leases import Leases
+from envoy_flask.jobs.observers import Observers
+from envoy_flask.jobs.sweep import Sweep
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+_SWEEP_SECONDS = 1.0
+_UPKEEP_SECONDS = 2.0
+
+
+class Runner:
+    role = "embedded"
+    """What this process is to the others. Scaled out, it is `web` or `worker`."""
+
+    def __init__(self, rt: "Runtime") -> None:
+        self.rt = rt
+        self.leases = Leases(rt)
+        self.observers = Observers(rt)
+        self.sweep = Sweep(rt)
+        self.heartbeat = Heartbeat(rt)
+        self._active: set[Job] = set()
+        self._activity = threading.Condition()
+        self._turned_away = False
+        self._is_cold = True
+        self._sweep_now = threading.Event()
+        self._draining = threading.Event()
+        self._threads: list[threading.Thread] = []
+
+    @property
+    def draining(self) -> bool:
+        return self._draining.is_set()
+
+    def start(self) -> None:
+        sweep_seconds = min(_SWEEP_SECONDS, self.rt.settings.lease_seconds / 4)
+        self._threads = [
+            spawn("leases", self.leases.tend_forever),
+            spawn("observers", self.observers.tell_forever),
+            spawn("sweep", self._repeat, self.sweep.run, sweep_seconds, self._sweep_now),
+            spawn("upkeep", self._repeat, self._upkeep, _UPKEEP_SECONDS, self._draining),
+        ]
+        if not self.rt.store.is_sqlite:
+            self._threads.append(spawn("heartbeat", self._beat, 2 * sweep_seconds))
+
+    def dispatch(self, job: Job) -> None:
+        """Pass on a job that was just queued. Never raises: the sweep makes up for a loss."""
+        self.offer(job)
+
+    def offer(self, job: Job) -> bool:
+        """Run a job here and now, if there is room."""
+        with self._activity:
+            if self.draining or not self._threads:
+                return False
+            if job in self._active or not self._has_room(job):
+                self._turned_away = True
+                return False
+            try:
+                spawn(job.kind, self._run, job)
+            except RuntimeError:
+                log.warning("chat=%s no thread could be started", job.chat_id)
+                return False
+            self._active.add(job)
+        return True
+
+    def _has_room(self, job: Job) -> bool:
+        """A call that timed out still counts, until its thread ends."""
+        settings = self.rt.settings
+        alike = [other for other in self._active if other.kind == job.kind]
+        if job.kind == "step":
+            return len(alike) < settings.step_threads
+        half = max(settings.call_threads // 2, 1)
+        return (
+            len(alike) < settings.call_threads
+            and sum(other.tool == job.tool for other in alike)
+            < min(settings.threads_per_tool, half)
+            and sum(other.user_id == job.user_id for other in alike) < half
+        )
+
+    def _run(self, job: Job) -> None:
+        finished = False
+        try:
+            (run_step if job.kind == "step" else run_call)(self.rt, job)
+            finished = True
+        except OUTAGES as error:
+            log.warning("chat=%s waits for the database: %s", job.chat_id, type(error).__name__)
+        except Exception:
+            log.exception("chat=%s %s=%s broke off", job.chat_id, job.kind, job.id)
+        finally:
+            with self._activity:
+                self._active.discard(job)
+                self._activity.notify_all()
+                # A job that broke off would break off again at once; it waits for the clock.
+                if self._turned_away and finished:
+                    self._turned_away = False
+                    self._sweep_now.set()
+
+    def drain(self) -> None:
+        """Take no new job, hand steps back to the queue, and wait for running calls."""
+        give_up = time.monotonic() + self.rt.settings.drain_seconds
+        with self._activity:
+            self._draining.set()
+        self._sweep_now.set()
+        while self._active and time.monotonic() < give_up:
+            # Again and again, since a step may have been between its claim and its stream.
+            self.leases.cancel_steps()
+            with self._activity:
+                self._activity.wait_for(lambda: not self._active, 0.1)
+        self.leases.close()
+        self.observers.close()
+        for thread in self._threads:
+            thread.join(1)
+
+    def _upkeep(self) -> None:
+        with self.rt.app.app_context():
+            if self._is_cold and self.role != "web":
+                self._is_cold = False
+                self.rt.models.warm_up()
+            upkeep.run(self.rt)
+            retention.run(self.rt)
+
+    def _beat(self, seconds: float) -> None:
+        self._repeat(self.heartbeat.beat, seconds, self._draining)
+        self.heartbeat.stop()
+
+    def _repeat(self, task: Callable[[], None], seconds: float, wake: threading.Event) -> None:
+        trouble = None
+        while not self.draining:
+            try:
+                self.rt.check_schema()
+                task()
+                trouble = None
+            except Exception as error:
+                # Once a kind, not once a second.
+                if type(error) is not trouble:
+                    expected = isinstance(error, (SetupError, *OUTAGES))
+                    log.warning("Background work is held up: %s", error, exc_info=not expected)
+                trouble = type(error)
+            if wake.wait(seconds) and not self.draining:
+                wake.clear()
+
+
+def spawn(name: str, target: Callable[..., None], *args: object) -> threading.Thread:
+    # A daemon, so that a tool that never returns cannot keep the process from ending.
+    thread = threading.Thread(target=target, args=args, name=f"envoy-{name}", daemon=True)
+    thread.start()
+    return thread

@@ -1,0 +1,151 @@
+"""The bus on Redis pub/sub. Only its two threads talk to Redis, so no request waits for it.
+
+A message is a JSON object with its `sender` and any of `hints`, `pieces` of drafts, and the chats
+whose drafts were `missed`. Web processes listen on one channel, and workers on another.
+"""
+
+import json
+import logging
+import threading
+import time
+from collections import defaultdict, deque
+from typing import TYPE_CHECKING, Any
+
+from redis import RedisError
+
+from envoy_flask.db.store import OUTAGES
+from envoy_flask.db.tables.base import new_id
+from envoy_flask.jobs.runner import spawn
+from envoy_flask.jobs.scaled.installation import TIMEOUT_SECONDS, Installation
+from envoy_flask.jobs.scaled.relay import DraftUpdate, Mirror, Source
+from envoy_flask.live.bus import Bus, Topic
+from envoy_flask.live.hub import FIRST_TOKEN_SECONDS, FRAME_SECONDS
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+_BACKLOG = 10_000
+_TICK_SECONDS = 0.5
+_TICKS_TO_ANSWER = round(TIMEOUT_SECONDS / _TICK_SECONDS)
+
+
+class RedisBus(Bus):
+    def __init__(self, rt: "Runtime", installation: Installation) -> None:
+        super().__init__()
+        self._rt = rt
+        self.installation = installation
+        self._source, self._mirror = Source(rt.drafts), Mirror(rt.drafts)
+        self._outbox: deque[tuple[str, str, Any]] = deque(maxlen=_BACKLOG)
+        self._wake = threading.Event()
+        self._closed = threading.Event()
+        self._sender: threading.Thread | None = None
+        self._id = ""
+        self._is_cut_off = False
+
+    @property
+    def delayed(self) -> bool:  # type: ignore[override]
+        return self._is_cut_off or self._rt.runner.heartbeat.sees_no_worker
+
+    def publish(self, topic: Topic, key: str) -> None:
+        super().publish(topic, key)
+        self._post("worker" if topic == "stop" else "web", "hints", (topic, key))
+
+    def start(self) -> None:
+        self._id = new_id()
+        self._sender = spawn("redis-out", self._send_forever)
+        spawn("redis-in", self._listen_forever)
+
+    def close(self) -> None:
+        self._closed.set()
+        self._wake.set()
+        if self._sender:
+            self._sender.join(TIMEOUT_SECONDS)
+        self.installation.redis.connection_pool.disconnect(inuse_connections=False)
+
+    def _post(self, role: str, field: str, item: Any) -> None:
+        self._outbox.append((role, field, item))
+        self._wake.set()
+
+    def _channel(self, role: str) -> str:
+        return f"{self.installation.name()}.{role}"
+
+    def _send_forever(self) -> None:
+        drafts = self._rt.drafts if self._rt.runner.role == "worker" else {}
+        next_frame = 0.0
+        while not self._closed.is_set():
+            # A step's first hint wakes this thread, and its draft is in place by then.
+            self._wake.wait(next_frame - time.monotonic() if drafts else None)
+            self._wake.clear()
+            pieces, now = [], time.monotonic()
+            if drafts and now >= next_frame:
+                pieces = self._source.news(now)
+                # A reply's first token should not wait for a frame, unless others are streaming.
+                blank = not any(draft.text or draft.reasoning for draft in drafts.copy().values())
+                next_frame = now + (FIRST_TOKEN_SECONDS if blank else FRAME_SECONDS)
+            self._send(pieces)
+        self._send([])
+
+    def _send(self, pieces: list[DraftUpdate]) -> None:
+        """One message a channel, however much has gathered."""
+        messages: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
+        if pieces:
+            messages["web"]["pieces"] = pieces
+        for _ in range(len(self._outbox)):
+            role, field, item = self._outbox.popleft()
+            messages[role][field].append(item)
+        try:
+            for role, fields in messages.items():
+                message = json.dumps({"sender": self._id, **fields}, separators=(",", ":"))
+                self.installation.redis.publish(self._channel(role), message)
+        except (RedisError, *OUTAGES):
+            # The listening thread reports the outage, and polling makes up for the loss.
+            pass
+
+    def _listen_forever(self) -> None:
+        while not self._closed.is_set():
+            try:
+                self._listen()
+            except Exception as error:
+                if not self._is_cut_off and not self._closed.is_set():
+                    expected = isinstance(error, (RedisError, *OUTAGES))
+                    log.warning("Redis is out of reach: %s", error, exc_info=not expected)
+                self._is_cut_off = True
+            self._mirror.forget_silent(float("inf"))
+            self._closed.wait(_TICK_SECONDS)
+
+    def _listen(self) -> None:
+        with self.installation.redis.pubsub() as subscription:
+            subscription.subscribe(self._channel(self._rt.runner.role))
+            ticked_at = time.monotonic()
+            # Counted, not timed: a process that was paused must not blame Redis for the silence.
+            silent_ticks = 0
+            while not self._closed.is_set():
+                message = subscription.get_message(timeout=_TICK_SECONDS)
+                now = time.monotonic()
+                if message:
+                    silent_ticks = 0
+                    self._receive(message, now)
+                elif (silent_ticks := silent_ticks + 1) == _TICKS_TO_ANSWER:
+                    subscription.ping()
+                elif silent_ticks == 2 * _TICKS_TO_ANSWER:
+                    raise RedisError("It has stopped answering.")
+                if now - ticked_at >= _TICK_SECONDS:
+                    ticked_at = now
+                    self._mirror.forget_silent(now)
+
+    def _receive(self, message: dict[str, Any], now: float) -> None:
+        if self._is_cut_off:
+            log.info("Redis is back.")
+            self._is_cut_off = False
+        if message["type"] != "message":
+            return
+        fields = json.loads(message["data"])
+        if fields["sender"] == self._id:
+            return
+        self._source.start_over(fields.get("missed", ()))
+        for chat_id in self._mirror.take(map(DraftUpdate._make, fields.get("pieces", ())), now):
+            self._post("worker", "missed", chat_id)
+        for topic, key in fields.get("hints", ()):
+            super().publish(topic, key)

@@ -1,0 +1,116 @@
+"""The runner that sends jobs through Celery.
+
+The task only offers its job to the worker's own threads and returns, so pools, shares, leases and
+draining are those of the embedded runner. A message that is lost, late or delivered twice does no
+harm: each worker's sweep offers whatever is still queued.
+"""
+
+import logging
+import queue
+import threading
+from dataclasses import astuple
+from typing import TYPE_CHECKING, Any
+
+from celery import Celery
+
+from envoy_flask.jobs.job import Job
+from envoy_flask.jobs.runner import Runner, spawn
+from envoy_flask.jobs.scaled.installation import TIMEOUT_SECONDS, Installation
+from envoy_flask.jobs.scaled.worker import WorkerLife
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+TASK = "envoy_flask.offer"
+_BACKLOG = 1000
+
+
+class CeleryRunner(Runner):
+    role = "web"
+
+    def __init__(self, rt: "Runtime", installation: Installation) -> None:
+        super().__init__(rt)
+        self._installation = installation
+        self._outbox: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self._sender: threading.Thread | None = None
+        self.celery = own_celery(rt.settings.redis_url or "") if rt.celery is None else rt.celery
+        self._life = WorkerLife(rt, self.celery, TASK)
+
+        def offer(*fields: Any) -> None:
+            self.offer(Job(*fields))
+
+        self.celery.task(offer, name=TASK, shared=False, ignore_result=True)
+
+    def start(self) -> None:
+        super().start()
+        self._sender = spawn("dispatch", self._send_forever)
+
+    def dispatch(self, job: Job) -> None:
+        # A worker with room keeps what follows from its own work, and spares it the round trip.
+        if not self.offer(job) and self._sender and self._outbox.qsize() < _BACKLOG:
+            self._outbox.put(job)
+
+    def offer(self, job: Job) -> bool:
+        return self.role == "worker" and super().offer(job)
+
+    def drain(self) -> None:
+        super().drain()
+        self._outbox.put(None)
+        if self._sender:
+            self._sender.join(TIMEOUT_SECONDS)
+
+    def work(self) -> int:
+        """Be a worker until a signal ends it. Returns the exit status."""
+        options: dict[str, Any] = {}
+        if self.rt.celery is None:
+            self._name_the_queue()
+            # Its one task returns at once, so it needs no pool, and has nothing to tell others.
+            options = {"pool": "solo", "quiet": True}
+            options |= {f"without_{each}": True for each in ("gossip", "mingle", "heartbeat")}
+        worker = self.celery.Worker(**options)
+        worker.start()
+        return int(worker.exitcode or 0)
+
+    def _name_the_queue(self) -> None:
+        self.celery.conf.task_default_queue = self._installation.name()
+
+    def _send_forever(self) -> None:
+        is_failing = False
+        while job := self._outbox.get():
+            try:
+                if self.rt.celery is None:
+                    self._name_the_queue()
+                self.celery.send_task(TASK, astuple(job), retry=False, ignore_result=True)
+                is_failing = False
+            except Exception as error:
+                if not is_failing:
+                    log.warning("Jobs wait for a worker's sweep, as Celery failed: %s", error)
+                is_failing = True
+
+
+def own_celery(url: str) -> Celery:
+    celery = Celery("envoy_flask", set_as_current=False)
+    if url.startswith("rediss://") and "ssl_cert_reqs=" not in url:
+        # Unless it is told to check, kombu gives the password to a server with any certificate.
+        url += f"{'&' if '?' in url else '?'}ssl_cert_reqs=required"
+    celery.conf.update(
+        # These two, unlike broker_url, do not yield to a CELERY_BROKER_URL meant for the host.
+        broker_read_url=url,
+        broker_write_url=url,
+        broker_transport_options={
+            "socket_timeout": TIMEOUT_SECONDS,
+            "socket_connect_timeout": TIMEOUT_SECONDS,
+            "max_retries": 0,
+        },
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        broker_channel_error_retry=True,
+        worker_cancel_long_running_tasks_on_connection_loss=True,
+        worker_enable_remote_control=False,
+        worker_hijack_root_logger=False,
+        worker_prefetch_multiplier=0,
+        worker_redirect_stdouts=False,
+    )
+    return celery

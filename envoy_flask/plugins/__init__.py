@@ -1,0 +1,1 @@
+"""Finding an app's plugins, reading their settings, and listing what they offer."""

@@ -1,0 +1,221 @@
+"""Finding one app's plugins, and keeping an inventory of what they offer."""
+
+import functools
+import inspect
+import os
+import threading
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping
+from importlib.metadata import EntryPoint, entry_points
+from types import MappingProxyType, SimpleNamespace
+
+import pluggy
+from flask import Flask
+
+from envoy_flask import hookspecs
+from envoy_flask.events import Event
+from envoy_flask.plugins.inventory import Inventory, is_same_tool
+from envoy_flask.plugins.plugin import Plugin, Problem
+from envoy_flask.providers.base import Provider
+from envoy_flask.tools.declaring import Tool, as_tool
+from envoy_flask.tools.errors import DeclarationError
+from envoy_flask.tools.toolsets import Toolset, ToolsetError, resolve
+
+HOST = "host"
+HOOKS = tuple(name for name in vars(hookspecs) if name.startswith("envoy_"))
+
+
+class Registry:
+    """Plugins are imported at once, but asked for their tools only at first use in a process.
+
+    That lets a plugin start threads from those hooks, which would not survive a fork.
+    """
+
+    def __init__(
+        self,
+        app: Flask,
+        tools: Iterable[Tool | type[Tool]] = (),
+        toolsets: Iterable[Toolset] = (),
+        providers: Iterable[Provider] = (),
+        installed: bool | Collection[str] = True,
+    ) -> None:
+        self._app = app
+        self._manager = pluggy.PluginManager(hookspecs.PROJECT)
+        self._manager.add_hookspecs(hookspecs)
+        self._plugins: list[Plugin] = []
+        self._inventories: dict[object, Inventory] = {}
+        self._stale: set[Plugin] = set()
+        self._started: set[tuple[int, Plugin]] = set()
+        # By process: a lock that another thread held during a fork would stay locked for ever.
+        self._locks: dict[int, threading.RLock] = {}
+
+        self._load_installed(installed)
+        # A mistake in the host's own code is raised, as its author is there to read it.
+        own = {
+            "envoy_tools": [as_tool(item) for item in tools],
+            "envoy_toolsets": list(toolsets),
+            "envoy_providers": list(providers),
+        }
+        if any(own.values()):
+            hooks = {name: hookspecs.hookimpl(_giving(items)) for name, items in own.items()}
+            self.add(HOST, SimpleNamespace(**hooks))
+
+    @property
+    def plugins(self) -> list[Plugin]:
+        with self._lock():
+            self._refresh()
+            return list(self._plugins)
+
+    def inventory(
+        self,
+        disabled: Collection[str] = frozenset(),
+        choices: Mapping[str, str] = MappingProxyType({}),
+    ) -> Inventory:
+        """What is on offer without the `disabled` plugins. `choices` settles clashes by name."""
+        key = frozenset(disabled), frozenset(choices.items())
+        with self._lock():
+            self._refresh()
+            if key not in self._inventories:
+                enabled = [plugin for plugin in self._plugins if plugin.name not in disabled]
+                self._inventories[key] = Inventory(enabled, choices)
+            return self._inventories[key]
+
+    def announce(self, event: Event, disabled: Collection[str] = frozenset()) -> None:
+        """Tell each plugin of an event. Never raises."""
+        for plugin in self._plugins:
+            if plugin.name not in disabled:
+                plugin.announce(event)
+
+    def wait_for(
+        self, names: Collection[str] | None = None, disabled: Collection[str] = frozenset()
+    ) -> None:
+        """Let plugins finish discovering these tools and toolsets, or all. Holds no lock."""
+        for plugin in self.plugins:
+            if plugin.name not in disabled:
+                plugin.wait_for(names)
+
+    def add(self, name: str, module: object) -> None:
+        """Register a module of hooks that has no entry point."""
+        self._register(Plugin(self._app, name), lambda: module)
+
+    def _load_installed(self, installed: bool | Collection[str]) -> None:
+        points = [
+            point
+            for point in entry_points(group=hookspecs.PROJECT)
+            if (installed if isinstance(installed, bool) else point.name in installed)
+        ]
+        claims = Counter([HOST, *(point.name for point in points)])
+        for point in sorted(points, key=lambda point: point.name):
+            origin = (point.dist.name, point.dist.version) if point.dist else ("", "")
+            load = point.load if claims[point.name] == 1 else functools.partial(_refuse, point)
+            self._register(Plugin(self._app, point.name, *origin), load)
+
+    def _register(self, plugin: Plugin, load: Callable[[], object]) -> None:
+        try:
+            plugin.hooks = self._hooks_of(plugin.name, load())
+        except (Exception, SystemExit) as error:
+            plugin.record("loading", [plugin.problem_from(error, "Loading the plugin")])
+        plugin.configure()
+        self._plugins = [*self._plugins, plugin]
+
+    def _hooks_of(self, name: str, module: object) -> dict[str, pluggy.HookImpl]:
+        try:
+            self._manager.register(module, name)
+        except pluggy.PluginValidationError as error:
+            raise DeclarationError(
+                f"A hook is declared wrongly: {' '.join(str(error).split())}.",
+                "Take only arguments that the hook's specification has.",
+            ) from None
+        hooks = {
+            caller.name: impl
+            for caller in self._manager.get_hookcallers(module) or ()
+            for impl in caller.get_hookimpls()
+            if impl.plugin is module
+        }
+        for hook, impl in hooks.items():
+            if hook not in HOOKS and not impl.optionalhook:
+                raise DeclarationError(f"There is no hook {hook}.", f"Use: {', '.join(HOOKS)}.")
+            if inspect.iscoroutinefunction(impl.function):
+                raise DeclarationError(f"The hook {hook} is async.", "Make it a plain function.")
+        for hook in HOOKS:
+            if hasattr(module, hook) and hook not in hooks:
+                raise DeclarationError(
+                    f"{hook} is not marked as a hook.", "Put @hookimpl above it."
+                )
+        if not hooks:
+            raise DeclarationError(
+                "The plugin has no hooks.",
+                "Point its entry point at the module that defines envoy_tools.",
+            )
+        return hooks
+
+    def _lock(self) -> threading.RLock:
+        return self._locks.setdefault(os.getpid(), threading.RLock())
+
+    def _refresh(self) -> None:
+        pid = os.getpid()
+        due = [p for p in self._plugins if p in self._stale or (pid, p) not in self._started]
+        for plugin in due:
+            # Cleared first, so that a change during the asking is not lost.
+            self._stale.discard(plugin)
+            if (pid, plugin) not in self._started:
+                self._started.add((pid, plugin))
+                plugin.collect_providers()
+            plugin.collect_tools(changed=functools.partial(self._stale.add, plugin))
+        if due:
+            _link_toolsets(self._plugins)
+            self._inventories.clear()
+
+
+def _giving(items: object) -> Callable[[], object]:
+    return lambda: items
+
+
+def _refuse(point: EntryPoint) -> object:
+    raise DeclarationError(
+        f"The plugin name {point.name!r} is claimed twice, so this plugin is not loaded.",
+        "Uninstall one of the two, or rename its entry point.",
+    )
+
+
+def _link_toolsets(plugins: list[Plugin]) -> None:
+    """Give each plugin the tools that only its toolsets list, and report what leads nowhere."""
+    known: dict[str, list[Tool]] = {}
+    for plugin in plugins:
+        for tool in plugin.declared:
+            known.setdefault(tool.name, []).append(tool)
+    problems: dict[Plugin, list[Problem]] = {plugin: [] for plugin in plugins}
+    for plugin in plugins:
+        tools = {tool.name: tool for tool in plugin.declared}
+        for item in (item for toolset in plugin.toolsets for item in toolset.tools):
+            if isinstance(item, str) or any(
+                is_same_tool(item, t) for t in known.get(item.name, ())
+            ):
+                continue
+            try:
+                if item.name in tools:
+                    raise DeclarationError(
+                        f"Two different tools are named {item.name!r}.", "Rename one."
+                    )
+                tools[item.name] = as_tool(item)
+                known.setdefault(item.name, []).append(tools[item.name])
+            except (Exception, SystemExit) as error:
+                problems[plugin].append(plugin.problem_from(error, "envoy_toolsets"))
+        plugin.tools = tuple(tools.values())
+
+    toolsets = {toolset.key: toolset for plugin in plugins for toolset in plugin.toolsets}
+    for plugin in plugins:
+        found = problems[plugin]
+        lookup = (toolsets | {toolset.key: toolset for toolset in plugin.toolsets}).get
+        for toolset in plugin.toolsets:
+            fix = "Correct the toolset, or install the plugin that it relies on."
+            try:
+                resolve(toolset.key, lookup)
+            except ToolsetError as error:
+                found.append(Problem(str(error), fix))
+            found += [
+                Problem(f"Toolset {toolset.key!r} lists {name!r}, which no plugin has.", fix)
+                for name in toolset.tool_names
+                if name not in known
+            ]
+        plugin.record("toolsets", dict.fromkeys(found))

@@ -1,0 +1,1 @@
+"""What the three wire protocols share: the connection, server-sent events and reply limits."""

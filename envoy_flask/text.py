@@ -1,0 +1,50 @@
+"""Making text fit to store and to show: decoding, safe characters, and bounded length and depth."""
+
+import json
+import math
+import re
+from typing import Any
+
+# PostgreSQL refuses NUL, and UTF-8 cannot carry half of a surrogate pair.
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def decode(data: bytes) -> str:
+    """Any Unicode encoding. Others raise `UnicodeDecodeError`, as a guess could be wrong."""
+    return data.decode(json.detect_encoding(data))
+
+
+def storable(text: str) -> str:
+    return UNSTORABLE.sub("\ufffd", text)
+
+
+def storable_json(value: Any) -> Any:
+    """A copy of nested dicts and lists that any database takes. Other objects pass through."""
+    if isinstance(value, str):
+        return storable(value) if UNSTORABLE.search(value) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    if isinstance(value, dict):
+        return {storable_json(key): storable_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [storable_json(item) for item in value]
+    return value
+
+
+def is_deeper_than(value: Any, limit: int) -> bool:
+    """Whether dicts and lists are nested more than `limit` deep."""
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(limit):
+        children = (item.values() if isinstance(item, dict) else item for item in level)
+        level = [child for group in children for child in group if isinstance(child, dict | list)]
+    return bool(level)
+
+
+def head_and_tail(text: str, limit: int) -> str:
+    """At most `limit` characters of `text`, with the cut marked."""
+    if len(text) <= limit:
+        return text
+    mark = "\n[… {:,} characters cut …]\n"
+    kept = max(limit - len(mark.format(len(text))), 0)
+    tail = kept // 2
+    return text[: kept - tail] + mark.format(len(text) - kept) + text[len(text) - tail :]

@@ -1,0 +1,1 @@
+"""What is spent: prices, charges, caps and rate limits."""

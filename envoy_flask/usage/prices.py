@@ -1,0 +1,119 @@
+"""What a model costs: an operator's price, or else the one that genai-prices ships with.
+
+The library's data is large, so it is imported on first use. It is never updated over the network.
+"""
+
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field, field_validator
+from sqlalchemy.orm import Session
+
+from envoy_flask.db.tables.base import utc_now
+from envoy_flask.db.tables.provider import StoredProvider
+from envoy_flask.db.tables.usage import Price
+from envoy_flask.forms import Dollars, Form
+from envoy_flask.providers import Usage
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
+
+_MILLION = 1_000_000
+
+
+class Rates(Form):
+    """US dollars per million tokens."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+
+
+class OwnPrice(Rates):
+    model: str = Field(max_length=300)
+
+    @field_validator("model")
+    @classmethod
+    def _name_a_provider(cls, model: str) -> str:
+        if not all(model.partition(":")):
+            raise ValueError("Write it as provider:model, such as ollama:qwen3:8b")
+        return model
+
+
+def load_library() -> None:
+    from genai_prices.data_snapshot import get_snapshot
+
+    get_snapshot()
+
+
+def cost_of(session: Session, model_id: str, usage: Usage) -> float | None:
+    """US dollars, or None when the price is unknown."""
+    # Some servers report more cached tokens than input.
+    read = min(usage.cache_read, usage.input)
+    written = min(usage.cache_write, usage.input - read)
+    if price := session.get(Price, model_id):
+        dollars = (usage.input - read - written) * price.input + usage.output * price.output
+        dollars += read * (price.input if price.cache_read is None else price.cache_read)
+        dollars += written * (price.input if price.cache_write is None else price.cache_write)
+        return dollars / _MILLION
+    if (listed := _listed(session, model_id)) is None:
+        return None
+    from genai_prices import Usage as Counts
+
+    counts = Counts(
+        input_tokens=usage.input,
+        output_tokens=usage.output,
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+    )
+    return float(listed.calc_price(counts)["total_price"])
+
+
+def unpriced_models(rt: "Runtime", owner: str) -> list[str]:
+    """Those on offer that a cap in dollars shuts out."""
+    paid = [choice.id for choice in rt.models.offered(owner) if not choice.model.demo]
+    load_library()
+    with rt.store.read() as session:
+        return [model for model in paid if cost_of(session, model, Usage(0, 0)) is None]
+
+
+def list_price(session: Session, model_id: str) -> Rates | None:
+    """The library's, before any tier for long requests."""
+    if (listed := _listed(session, model_id)) is None:
+        return None
+    return Rates(
+        input=_base_rate(listed.input_mtok) or 0,
+        output=_base_rate(listed.output_mtok) or 0,
+        cache_read=_base_rate(listed.cache_read_mtok),
+        cache_write=_base_rate(listed.cache_write_mtok),
+    )
+
+
+def _listed(session: Session, model_id: str) -> Any:
+    key, _, name = model_id.partition(":")
+    # An operator picks a stored provider's key freely, so it says nothing of who bills for it.
+    stored = session.get(StoredProvider, key)
+    provider: str | None = stored.preset if stored else key
+    address = None
+    if stored and stored.preset == "compatible":
+        provider, address = None, stored.base_url
+    if (model := _find_model(name, provider, address)) is None:
+        return None
+    listed = model.get_prices(utc_now())
+    # An entry with no price for tokens would make the model look free.
+    return None if listed.input_mtok is None else listed
+
+
+@lru_cache(maxsize=256)
+def _find_model(name: str, provider: str | None, address: str | None) -> Any:
+    from genai_prices.data_snapshot import get_snapshot
+
+    try:
+        return get_snapshot().find_provider_model(name, None, provider, address)[1]
+    except LookupError:
+        return None
+
+
+def _base_rate(rate: Any) -> float | None:
+    return None if rate is None else float(getattr(rate, "base", rate))

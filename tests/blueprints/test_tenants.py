@@ -1,0 +1,246 @@
+"""Every route, asked by one tenant's admin for another tenant's things.
+
+A new route fails `test_every_route_has_a_case` until it is named in one of the lists below.
+"""
+
+import base64
+from dataclasses import dataclass
+
+import pytest
+from sqlalchemy import select
+
+from envoy_flask.db.tables.assistant import Assistant
+from envoy_flask.db.tables.attachment import Attachment
+from envoy_flask.db.tables.base import Base
+from envoy_flask.db.tables.token import Token
+from envoy_flask.db.tables.usage import spender_of
+from tests.support.catalog import put
+from tests.support.chat_page import TOOLS
+from tests.support.host import User, calls_of
+from tests.support.provider_server import Reply
+
+PRIVATE = "northern-business"
+
+endpoints = str.split
+
+# They name one of the other tenant's things, which must seem not to exist.
+NOT_FOUND = endpoints("""
+    api_calls.decide api_calls.decide_all api_calls.report api_calls.resolve api_catalog.get_prompt
+    api_catalog.get_toolset api_catalog.get_assistant api_catalog.delete_toolset
+    api_catalog.delete_assistant api_budgets.cap_user api_chats.show api_chats.change
+    api_chats.delete api_chats.send api_chats.retry api_chats.stop api_events.follow socket.live
+    files.download approvals.show approvals.decide approvals.decide_all call_editor.in_chat
+    call_editor.in_inbox assistants.edit assistants.delete budgets.one_person cards.decide
+    cards.decide_all cards.resolve cards.output chat_menu.rename chat_menu.delete
+    chat_menu.delete_turn chat_menu.show_briefing chat_menu.export_markdown chat_menu.export_json
+    chats.show chats.frame chats.send chats.switch_model chats.stop chats.retry ledger.call
+    ledger.resolve tokens.revoke toolsets.edit toolsets.remove prompts.show prompts.edit
+    prompts.rename prompts.restore prompts.archive prompts.unarchive
+""")
+
+# They start a chat from the other tenant's toolset, prompt or assistant.
+UNKNOWN_CHOICE = ["api_chats.create", "chats.start", "panel.start"]
+
+# They read or write the asker's own tenant.
+OWN = endpoints("""
+    api_budgets.show api_budgets.cap_each_user api_budgets.limit_tool api_calls.waiting
+    api_chats.index api_ledger.entries api_ledger.figures api_catalog.list_prompts
+    api_catalog.list_toolsets api_catalog.list_rules api_catalog.list_assistants
+    api_catalog.get_rule api_catalog.put_prompt api_catalog.put_toolset api_catalog.put_rule
+    api_catalog.put_assistant api_preferences.show api_preferences.save approvals.index
+    assistants.index assistants.new assistants.visitors_preview budgets.index budgets.each_user
+    budgets.tools budgets.limit_tool changes.index chat_list.index chats.home ledger.index
+    ledger.csv ledger.jsonl overview.index panel.welcome preferences.index preferences.save
+    prompts.index prompts.new sidebar.parts tokens.index tokens.create toolsets.index toolsets.new
+    toolsets.preview toolsets.clear_rule
+""")
+
+# Posted to, they save under that name in the asker's own tenant, as a PUT does.
+EDITORS = ["envoy.assistants.edit", "envoy.prompts.edit", "envoy.toolsets.edit"]
+ANSWERED = {200, 201, 302, 303, 409, 422}
+
+# They run the whole installation, and are closed to a tenant's admin.
+OPERATORS = endpoints("""
+    api_budgets.cap_owner budgets.owners budgets.one_owner plugins.index plugins.switch
+    plugins.settle prices.index prices.edit prices.save prices.remove providers.index
+    providers.choose_default providers.new providers.show providers.delete providers.list_models
+    providers.enable providers.add_model providers.model webhooks.index webhooks.add webhooks.show
+    webhooks.save webhooks.replace_secret webhooks.send_test webhooks.retry webhooks.delete
+""")
+
+# They hold nothing of any tenant's, or only what it has made public.
+OPEN = ["static", "openapi.document", "probes.health", "probes.prometheus", "public.welcome"]
+
+# The assistant is not public here.
+CLOSED = ["public.start"]
+
+CASES = [
+    *((endpoint, {404}) for endpoint in NOT_FOUND + CLOSED),
+    *((endpoint, {422}) for endpoint in UNKNOWN_CHOICE),
+    *((endpoint, {403}) for endpoint in OPERATORS),
+    *((endpoint, {200, 404}) for endpoint in OPEN),
+    *((endpoint, ANSWERED) for endpoint in OWN),
+]
+
+
+@dataclass
+class North:
+    """One tenant's things, by the names that routes give them."""
+
+    names: dict[str, object]
+
+    def request(self, rule, method):
+        values = {name: self.names[name] for name in rule.arguments}
+        path = rule.build(values)[1].removeprefix("/assistant")
+        endpoint, call = rule.endpoint.removeprefix("envoy."), self.names["call_id"]
+        options = {"query_string": self.query(endpoint)}
+        if rule.websocket:
+            options["headers"] = {"Connection": "Upgrade", "Upgrade": "websocket"}
+        if method != "GET" and path.startswith("/api/"):
+            options["json"] = self.body(endpoint)
+        elif method != "GET":
+            options["data"] = self.query(endpoint) | {
+                "decision": "approve",
+                "revision": 0,
+                "call": call,
+                f"revision-{call}": 0,
+                "happened": "yes",
+                "text": "Hello",
+                "title": "Mine",
+                "model": "anthropic:claude-sonnet-5-6",
+                "key": "southern",
+                "name": "Southern",
+                "body": "Be brief.",
+                "tool": "refund",
+                "calls_per_hour": 3,
+                "toolset": self.names["key"],
+                "viewer": "user:treasurer",
+            }
+        return path, options
+
+    def query(self, endpoint):
+        if endpoint == "budgets.one_person":
+            return {"key": self.names["spender"]}
+        if endpoint in ("sidebar.parts", "panel.welcome"):
+            return {"chat": self.names["chat_id"], "assistant": self.names["key"]}
+        return {"prompt": self.names["name"]} if endpoint == "panel.start" else {}
+
+    def body(self, endpoint):
+        return {
+            "api_calls.decide": {"decision": "approve"},
+            "api_calls.decide_all": {"decision": "approve", "calls": {self.names["call_id"]: 0}},
+            "api_calls.report": {"result": 1},
+            "api_calls.resolve": {"happened": True},
+            "api_catalog.put_prompt": {"body": "Be brief."},
+            "api_catalog.put_assistant": {"name": "Southern"},
+            "api_chats.create": {"assistant": self.names["key"]},
+            "api_chats.change": {"title": "Mine"},
+            "api_chats.send": {"text": "Hello"},
+        }.get(endpoint, {})
+
+
+@pytest.fixture
+def site(make_site):
+    return make_site(*TOOLS)
+
+
+@pytest.fixture
+def north(site, provider):
+    admin, agent = site.api("admin"), site.api("agent")
+    put(admin, "prompts/north-name", body=PRIVATE, description=PRIVATE)
+    put(admin, "toolsets/north-key", description=PRIVATE, include=["test"])
+    put(admin, "assistants/north-key", name=PRIVATE, toolset="north-key", prompts=["north-name"])
+    put(admin, "rules/refund", roles=["support", PRIVATE])
+    put(admin, "settings", chat_retention_days=31337)
+    put(admin, "budgets/users", daily_tokens=31337)
+    put(admin, "budgets/tools/refund", calls_per_hour=31337)
+    provider.script(
+        Reply(PRIVATE, [("refund", {"amount": 900, "note": PRIVATE})], usage=(31337, 0))
+    )
+    chat_id = agent.new_chat(toolset=None, assistant="north-key", title=PRIVATE)
+    file = {"name": "a.txt", "data": base64.b64encode(PRIVATE.encode()).decode()}
+    agent.post(f"/api/chats/{chat_id}/messages", json={"text": PRIVATE, "files": [file]})
+    (call,) = calls_of(agent.wait(chat_id, "waiting"))
+    site.api("treasurer").get("/api/approvals")
+    put(admin, "budgets/users/treasurer", daily_tokens=31337)
+    with site.rt.store.read() as db:
+        file_id = db.scalar(select(Attachment.id))
+        public_id = db.scalar(select(Assistant.public_id))
+        token_id = db.scalar(select(Token.id).where(Token.user_id == "admin"))
+    return North(
+        {
+            "chat_id": chat_id,
+            "call_id": call["id"],
+            "file_id": file_id,
+            "token_id": token_id,
+            "public_id": public_id,
+            "name": "north-name",
+            "key": "north-key",
+            "user_id": "treasurer",
+            "spender": spender_of("treasurer"),
+            "owner": "north",
+            "tool": "refund",
+            "turn": 1,
+            "number": 1,
+            "webhook_id": "1",
+            "filename": "envoy.css",
+        }
+    )
+
+
+def routes(site, endpoint):
+    for rule in site.app.url_map.iter_rules(f"envoy.{endpoint}"):
+        for method in sorted(rule.methods - {"HEAD", "OPTIONS"}):
+            yield rule, method
+
+
+def rows_of_north(site):
+    tables = [table for table in Base.metadata.tables.values() if "owner" in table.c]
+    with site.rt.store.read() as db:
+        owned = [db.execute(select(t).where(t.c.owner == "north")).all() for t in tables]
+    return sorted(repr(row) for rows in owned for row in rows)
+
+
+def test_every_route_has_a_case(site):
+    mounted = {rule.endpoint for rule in site.app.url_map.iter_rules()} - {"static"}
+    assert mounted == {f"envoy.{endpoint}" for endpoint, _ in CASES}
+
+
+@pytest.mark.parametrize("asker", ["outsider", "agent"], ids=["another-user", "user-who-moved"])
+def test_no_route_shows_or_changes_another_tenants_things(site, north, asker):
+    site.users[asker] = User(asker, "south", {"admin", "support", "finance"})
+    client, before, faults = site.signed_in(asker), rows_of_north(site), []
+    private = [PRIVATE, "31337", "31,337", "treasurer"]
+    private += [north.names[name] for name in ("chat_id", "call_id", "public_id", "name", "key")]
+
+    cases = [
+        (rule, method, ANSWERED if method == "POST" and rule.endpoint in EDITORS else allowed)
+        for endpoint, allowed in CASES
+        for rule, method in routes(site, endpoint)
+    ]
+    # Writes that work come last: they make things of the same names in the asker's own tenant.
+    cases.sort(key=lambda case: case[1] != "GET" and case[2] == ANSWERED)
+    for rule, method, allowed in cases:
+        path, options = north.request(rule, method)
+        answer = client.open(method, path, **options)
+        leaked = [
+            word for word in private if word in answer.text and word not in f"{path}{options}"
+        ]
+        if method != "GET" and allowed == ANSWERED:
+            leaked = [word for word in leaked if not word.startswith("north-")]
+        if leaked or answer.status_code not in allowed:
+            faults.append(f"{method} {rule.endpoint}: {answer.status_code} {leaked}")
+    assert not faults, "\n".join(faults)
+    assert rows_of_north(site) == before
+
+
+def test_the_same_addresses_do_open_within_the_tenant(site, north):
+    clients = [site.signed_in(user) for user in ("agent", "admin", "treasurer")]
+    for endpoint in set(NOT_FOUND) - {"socket.live"}:
+        for rule, method in routes(site, endpoint):
+            if method == "GET":
+                path, options = north.request(rule, method)
+                statuses = {
+                    client.get(path, buffered=True, **options).status_code for client in clients
+                }
+                assert statuses - {403, 404} or endpoint == "call_editor.in_chat", path

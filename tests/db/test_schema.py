@@ -1,0 +1,92 @@
+"""Envoy's own migrations, and its tables' absence from a host's."""
+
+import subprocess
+import sys
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from flask import Flask
+from flask_migrate import Migrate
+from flask_sqlalchemy import SQLAlchemy
+from sqlalchemy import create_engine, text
+
+from envoy_flask.db import schema
+from envoy_flask.db.store import Store
+from envoy_flask.extension import Envoy
+from tests.support.servers import environment
+
+# Everything is imported before the signal, so that the upgrades themselves overlap.
+UPGRADE_ON_SIGNAL = """
+import envoy_flask.app, envoy_flask.cli as cli
+cli.commands.list_commands(None)
+print("ready", flush=True)
+input()
+cli.main()
+"""
+
+
+@pytest.mark.both_databases
+def test_migrations_make_the_tables_that_the_models_describe(site):
+    with site.rt.store.engine.connect() as connection:
+        options = {"version_table": schema.VERSION_TABLE, "compare_server_default": True}
+        context = MigrationContext.configure(connection, opts=options)
+        assert compare_metadata(context, schema.metadata()) == []
+    assert all(name.startswith("envoy_") for name in schema.metadata().tables)
+
+
+@pytest.mark.both_databases
+def test_upgrade_started_twice_at_once_succeeds_twice(database, request, tmp_path):
+    url = f"sqlite:///{tmp_path}/new.db"
+    if database == "postgresql":
+        url = request.getfixturevalue("postgres").create_database()
+    command = [sys.executable, "-c", UPGRADE_ON_SIGNAL, "upgrade"]
+    env = environment(tmp_path, {"ENVOY_DATABASE_URL": url})
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    twins = [subprocess.Popen(command, env=env, **pipes) for _ in range(2)]
+    assert [twin.stdout.readline() for twin in twins] == ["ready\n"] * 2
+    for twin in twins:
+        print(file=twin.stdin, flush=True)
+    assert [twin.communicate()[0] for twin in twins] == ["The database is up to date.\n"] * 2
+    store = Store(create_engine(url))
+    schema.check(store, "")
+    store.engine.dispose()
+
+
+def test_database_of_a_newer_envoy_is_left_alone(make_standalone):
+    app = make_standalone()
+    with app.rt.store.write() as session:
+        session.execute(text(f"UPDATE {schema.VERSION_TABLE} SET version_num = '9999'"))
+    result = app.run("upgrade")
+    assert (result.exit_code, "newer Envoy" in result.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("envoy_first", [True, False])
+def test_hosts_migration_leaves_envoys_tables_alone(
+    envoy_first, database_url, tmp_path, monkeypatch
+):
+    # The host's env.py would replace the logging of every later test.
+    monkeypatch.setattr("logging.config.fileConfig", lambda *_, **__: None)
+    app = Flask("host")
+    app.config.update(SQLALCHEMY_DATABASE_URI=database_url, ENVOY_PLUGINS=())
+    db = SQLAlchemy(app)
+    db.Table("invoice", db.Column("id", db.Integer, primary_key=True))
+    folder = tmp_path / "migrations"
+    set_ups = [
+        lambda: Envoy(app, db),
+        lambda: Migrate(app, db, str(folder), include_name=lambda name, *_: name != "kept"),
+    ]
+    for set_up in set_ups if envoy_first else reversed(set_ups):
+        set_up()
+    with app.extensions["envoy"].store.write() as session:
+        session.execute(text("CREATE TABLE kept (id INTEGER)"))
+        session.execute(text("CREATE TABLE obsolete (id INTEGER)"))
+
+    for command in ["init", "migrate"]:
+        result = app.test_cli_runner().invoke(args=["db", command])
+        assert result.exit_code == 0, result.output
+    (script,) = [path.read_text() for path in folder.glob("versions/*.py")]
+    assert "create_table('invoice'" in script
+    assert "drop_table('obsolete')" in script
+    assert "envoy_" not in script
+    assert "kept" not in script
