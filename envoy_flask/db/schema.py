@@ -9,7 +9,7 @@ from pathlib import Path
 from alembic import command
 from alembic.config import Config
 from alembic.script import ScriptDirectory
-from sqlalchemy import MetaData, column, inspect, select, table
+from sqlalchemy import MetaData, column, func, inspect, select, table
 from sqlalchemy.exc import OperationalError
 
 from envoy_flask.db import tables
@@ -46,6 +46,10 @@ def upgrade(store: Store) -> None:
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     with store.write() as session:
         advisory_lock(session, "upgrade")
+        if store.schema and not store.is_sqlite:
+            # Alembic writes some statements as text, which `schema_translate_map` does not reach.
+            name = store.engine.dialect.identifier_preparer.quote_schema(store.schema)
+            session.execute(select(func.set_config("search_path", name, True)))
         config.attributes["connection"] = session.connection()
         command.upgrade(config, "head")
 
@@ -68,9 +72,11 @@ def _revisions() -> list[str]:
 
 def _version(store: Store) -> str | None:
     with store.read() as session:
-        if not inspect(session.connection()).has_table(VERSION_TABLE):
+        if not inspect(session.connection()).has_table(VERSION_TABLE, store.schema):
             return None
-        return session.scalar(select(column("version_num")).select_from(table(VERSION_TABLE)))
+        return session.scalar(
+            select(table(VERSION_TABLE, column("version_num"), schema=store.schema))
+        )
 
 
 def _require_a_file(store: Store) -> None:

@@ -27,6 +27,8 @@ class Store:
     def __init__(self, host_engine: Engine) -> None:
         self._host_engine = host_engine
         self.is_sqlite = host_engine.dialect.name == "sqlite"
+        self.schema = host_engine.get_execution_options().get("schema_translate_map", {}).get(None)
+        """Where the host has moved tables that name no schema, as Envoy's do."""
         self._connect()
 
     def _connect(self) -> None:
@@ -35,6 +37,7 @@ class Store:
         host = self._host_engine
         self._pid = os.getpid()
         self._engine = Engine(host.pool.recreate(), host.dialect, host.url, hide_parameters=True)
+        self._engine.update_execution_options(**host.get_execution_options())
         self._sqlite_writer = threading.Lock()
         if self.is_sqlite:
             event.listen(self._engine, "connect", _prepare_sqlite)

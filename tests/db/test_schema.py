@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -9,10 +10,11 @@ from alembic.migration import MigrationContext
 from flask import Flask
 from flask_migrate import Migrate
 from flask_sqlalchemy import SQLAlchemy
-from sqlalchemy import create_engine, text
+from sqlalchemy import create_engine, inspect, text
 
 from envoy_flask.db import schema
 from envoy_flask.db.store import Store
+from envoy_flask.db.tables.token import issue_token
 from envoy_flask.extension import Envoy
 from tests.support.servers import environment
 
@@ -50,6 +52,26 @@ def test_upgrade_started_twice_at_once_succeeds_twice(database, request, tmp_pat
     assert [twin.communicate()[0] for twin in twins] == ["The database is up to date.\n"] * 2
     store = Store(create_engine(url))
     schema.check(store, "")
+    store.engine.dispose()
+
+
+def test_tables_follow_the_schema_that_the_host_translates_to(postgres):
+    options = {"schema_translate_map": {None: "Tenant One"}, "isolation_level": "AUTOCOMMIT"}
+    store = Store(create_engine(postgres.create_database(), execution_options=options))
+    with store.write() as session:
+        session.execute(text('CREATE SCHEMA "Tenant One"'))
+    schema.upgrade(store)
+    schema.upgrade(store)
+    schema.check(store, "")
+    with store.write() as session:
+        issue_token(session, "agent", "kept")
+    with suppress(LookupError), store.write() as session:
+        issue_token(session, "agent", "rolled back")
+        session.flush()
+        raise LookupError
+    with store.read() as session:
+        assert inspect(session.connection()).get_table_names("public") == []
+        assert session.scalars(text('SELECT label FROM "Tenant One".envoy_token')).all() == ["kept"]
     store.engine.dispose()
 
 
