@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from flask import Flask
-from pluggy import HookImpl
+from pluggy import HookImpl, PluginManager
 from pydantic import BaseModel
 
-from envoy_flask.events import Event
 from envoy_flask.plugins.settings import read_settings
 from envoy_flask.providers.base import Provider
 from envoy_flask.text import head_and_tail, storable
@@ -36,7 +35,14 @@ class Problem:
 class Plugin:
     """Nothing that a plugin's hooks raise gets past this class: it becomes a `Problem`."""
 
-    def __init__(self, app: Flask, name: str, distribution: str = "", version: str = "") -> None:
+    def __init__(
+        self,
+        app: Flask,
+        manager: PluginManager,
+        name: str,
+        distribution: str = "",
+        version: str = "",
+    ) -> None:
         self.name = name
         self.distribution = distribution
         self.version = version
@@ -48,6 +54,7 @@ class Plugin:
         self.declared: tuple[Tool, ...] = ()
         """What `envoy_tools` listed. `tools` adds those found only in the plugin's toolsets."""
         self._app = app
+        self._manager = manager
         self._problems: dict[str, list[Problem]] = {}
 
     @property
@@ -79,7 +86,7 @@ class Plugin:
 
     def configure(self) -> None:
         try:
-            model = self._ask("envoy_settings")
+            model = next(iter(self._ask("envoy_settings")), None)
             if model is None:
                 return
             if not (isinstance(model, type) and issubclass(model, BaseModel)):
@@ -107,16 +114,10 @@ class Plugin:
     def collect_providers(self) -> None:
         self.providers = self._collect("envoy_providers", _as_provider, "key")
 
-    def announce(self, event: Event) -> None:
-        self._notify("envoy_event", event=event)
-
-    def wait_for(self, names: Collection[str] | None) -> None:
-        self._notify("envoy_wait", names=names)
-
-    def _notify(self, hook: str, **offered: object) -> None:
+    def notify(self, hook: str, disabled: Collection[str], **offered: Any) -> None:
         """Call a hook that gives no answer."""
         try:
-            self._ask(hook, **offered)
+            self._ask(hook, disabled, **offered)
         except (Exception, SystemExit) as error:
             log_fault(f"Plugin {self.name}: {hook}", error, secrets_of(self.settings))
 
@@ -145,28 +146,37 @@ class Plugin:
         self.record(hook, problems)
         return tuple(items[0] for items in by_name.values() if len(items) == 1)
 
-    def _listed(self, hook: str, **offered: object) -> list[Any]:
-        answer = self._ask(hook, **offered)
-        if isinstance(answer, str | Mapping) or not isinstance(answer, Iterable | None):
+    def _listed(self, hook: str, **offered: Any) -> list[Any]:
+        answers = self._ask(hook, **offered)
+        if any(isinstance(one, str | Mapping) or not isinstance(one, Iterable) for one in answers):
             raise DeclarationError(f"{hook} did not return a list.", "Return a list.")
-        return list(answer or ())
+        return [item for answer in answers for item in answer]
 
-    def _ask(self, hook: str, **offered: object) -> Any:
-        impl = self.hooks.get(hook)
-        if impl is None or (
-            "settings" in impl.argnames and isinstance(self.settings, Unconfigured)
-        ):
-            return None
-        offered.update(app=self._app, settings=self.settings)
+    def _ask(self, hook: str, disabled: Collection[str] = (), **offered: Any) -> Any:
+        """Call this plugin's hook, inside all wrappers. Each plugin has its own settings."""
+        own = self.hooks.get(hook)
+        unset = isinstance(self.settings, Unconfigured)
+        if own is None or _wraps(own) or (unset and "settings" in own.argnames):
+            return []
+        others = [
+            impl.plugin
+            for impl in getattr(self._manager.hook, hook).get_hookimpls()
+            if impl is not own and (impl.plugin_name in disabled or not _wraps(impl))
+        ]
+        caller = self._manager.subset_hook_caller(hook, others)
         # A context of its own, so that the hook's database session is not the caller's.
         with self._app.app_context():
-            return impl.function(*(offered[name] for name in impl.argnames))
+            return caller(app=self._app, settings=self.settings, **offered)
 
     def _safe(self, text: str) -> str:
         return head_and_tail(storable(redact(text, secrets_of(self.settings))), 1000)
 
     def __repr__(self) -> str:
         return f"<Plugin {self.name}>"
+
+
+def _wraps(impl: HookImpl) -> bool:
+    return impl.wrapper or impl.hookwrapper
 
 
 def _as_toolset(item: object) -> Toolset:

@@ -7,7 +7,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from importlib.metadata import EntryPoint, entry_points
-from types import MappingProxyType, SimpleNamespace
+from types import MappingProxyType, ModuleType, SimpleNamespace
 
 import pluggy
 from flask import Flask
@@ -82,21 +82,26 @@ class Registry:
 
     def announce(self, event: Event, disabled: Collection[str] = frozenset()) -> None:
         """Tell each plugin of an event. Never raises."""
-        for plugin in self._plugins:
-            if plugin.name not in disabled:
-                plugin.announce(event)
+        self._notify("envoy_event", self._plugins, disabled, event=event)
 
     def wait_for(
         self, names: Collection[str] | None = None, disabled: Collection[str] = frozenset()
     ) -> None:
         """Let plugins finish discovering these tools and toolsets, or all. Holds no lock."""
-        for plugin in self.plugins:
-            if plugin.name not in disabled:
-                plugin.wait_for(names)
+        self._notify("envoy_wait", self.plugins, disabled, names=names)
 
     def add(self, name: str, module: object) -> None:
         """Register a module of hooks that has no entry point."""
-        self._register(Plugin(self._app, name), lambda: module)
+        self._register(Plugin(self._app, self._manager, name), lambda: module)
+
+    def _notify(
+        self, hook: str, plugins: list[Plugin], disabled: Collection[str], **offered: object
+    ) -> None:
+        # pluggy lists them from the last to be called to the first.
+        for impl in reversed(getattr(self._manager.hook, hook).get_hookimpls()):
+            for plugin in plugins:
+                if plugin.hooks.get(hook) is impl and plugin.name not in disabled:
+                    plugin.notify(hook, disabled, **offered)
 
     def _load_installed(self, installed: bool | Collection[str]) -> None:
         points = [
@@ -108,12 +113,18 @@ class Registry:
         for point in sorted(points, key=lambda point: point.name):
             origin = (point.dist.name, point.dist.version) if point.dist else ("", "")
             load = point.load if claims[point.name] == 1 else functools.partial(_refuse, point)
-            self._register(Plugin(self._app, point.name, *origin), load)
+            self._register(Plugin(self._app, self._manager, point.name, *origin), load)
 
     def _register(self, plugin: Plugin, load: Callable[[], object]) -> None:
+        # pluggy leaves a plugin out of a call only if it is hashable and has the hook by name.
+        module = ModuleType(plugin.name)
         try:
-            plugin.hooks = self._hooks_of(plugin.name, load())
+            vars(module).update(inspect.getmembers(load(), callable))
+            plugin.hooks = self._hooks_of(plugin.name, module)
+            vars(module).update({hook: impl.function for hook, impl in plugin.hooks.items()})
         except (Exception, SystemExit) as error:
+            if self._manager.is_registered(module):
+                self._manager.unregister(module)
             plugin.record("loading", [plugin.problem_from(error, "Loading the plugin")])
         plugin.configure()
         self._plugins = [*self._plugins, plugin]

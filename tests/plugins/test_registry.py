@@ -259,3 +259,33 @@ def test_missing_setting_is_named_and_withholds_the_tools(value, words, caplog):
     assert "hunter2" not in problems(registry) + caplog.text
     ctx = ToolContext(user="agent", settings=registry.plugins[0].settings)
     assert refusal(registry.inventory().tools["search"], ctx, Policy()).rule == "settings"
+
+
+def test_hooks_run_in_pluggys_order_and_inside_its_wrappers():
+    heard = []
+
+    def listener(name, **options):
+        return SimpleNamespace(envoy_event=hookimpl(lambda event: heard.append(name), **options))
+
+    @hookimpl(wrapper=True)
+    def envoy_tools():
+        answers = yield
+        return [[each for each in tools if each.name != "hidden"] for tools in answers]
+
+    @hookimpl(wrapper=True)
+    def envoy_event():
+        heard.append("wrapper")
+        return (yield)
+
+    registry = registry_of(shop={"tools": [named("shown"), named("hidden")]})
+    registry.add("first", listener("first", tryfirst=True))
+    registry.add(
+        "aliased", SimpleNamespace(hear=listener("aliased", specname="envoy_event").envoy_event)
+    )
+    registry.add("last", listener("last", trylast=True))
+    registry.add("filter", SimpleNamespace(envoy_tools=envoy_tools, envoy_event=envoy_event))
+    assert list(registry.inventory().tools) == ["shown"]
+    registry.announce(object(), disabled={"filter"})
+    assert heard == ["first", "aliased", "last"]
+    registry.announce(object(), disabled={"first", "aliased"})
+    assert heard[3:] == ["wrapper", "last"]
