@@ -7,6 +7,7 @@ import ast
 import dataclasses
 import importlib
 import inspect
+import pkgutil
 import re
 from functools import cache
 from pathlib import Path
@@ -16,13 +17,23 @@ import click
 from envoy_flask import Envoy, hookspecs
 from envoy_flask.cli import commands
 from envoy_flask.config import Settings
+from envoy_flask.db import schema
 from envoy_flask.handle import ChatHandle
+from envoy_flask.jobs.scaled.runner import TASK
 from envoy_flask.testing import Harness
 from envoy_flask.tools.declaring import Declarations
 
 ROOT = Path(__file__).parent.parent
 PINNED = Path(__file__).with_name("public_surface.txt")
 MODULES = ["envoy_flask", "envoy_flask.events", "envoy_flask.providers", "envoy_flask.testing"]
+TEMPLATES = ROOT / "envoy_flask/templates"
+NAMED_IN_DEPLOYMENTS = [
+    "envoy_flask.app:create_app_or_exit",
+    "envoy_flask.gunicorn_config",
+    "envoy_flask.serving:post_worker_init",
+    "envoy_flask.serving:pre_fork",
+    "envoy_flask.serving:worker_exit",
+]
 METHODS = {
     Envoy: ["init_app", "start_chat", "chat", "approvals", "decide", "forget"],
     ChatHandle: ["send", "retry", "stop", "events"],
@@ -77,6 +88,10 @@ def surface():
             yield from parameters(f"hook {name}", hook)
     yield from (f"ENVOY_{name.upper()}" for name in Settings.model_fields)
     yield from command_lines(commands)
+    yield from filter(pkgutil.resolve_name, NAMED_IN_DEPLOYMENTS)
+    yield f"celery task {TASK}"
+    yield from (f"template {path.relative_to(TEMPLATES)}" for path in TEMPLATES.rglob("*.html"))
+    yield from (f"table {name}" for name in [*schema.metadata().tables, schema.VERSION_TABLE])
 
 
 def test_surface_is_the_pinned_one():
