@@ -14,15 +14,29 @@ class Form(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     @classmethod
-    def from_form(cls, form: Mapping[str, str]) -> Self:
-        """A blank field is left out. Raises `BadInput` with a message for each one at fault."""
+    def from_form(cls, form: Mapping[str, str], **context: Any) -> Self:
+        """A blank field is left out."""
         typed = {name: form.get(name, "").strip() for name in cls.model_fields}
+        return cls.checked({name: text for name, text in typed.items() if text}, **context)
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any], **context: Any) -> Self:
+        """Raises `BadInput` with a message for each field at fault. Validators get `context`."""
         try:
-            return cls.model_validate({k: text for k, text in typed.items() if text}, strict=False)
+            return cls.model_validate(values, strict=False, context=context)
         except ValidationError as error:
             fields = {str(fault["loc"][0]): _in_words(fault) for fault in error.errors()}
-            message = " ".join(f"{name}: {problem}" for name, problem in fields.items())
-            raise BadInput(message, fields=fields) from None
+            raise BadInput(cls.summarize(fields), fields=fields) from None
+
+    @staticmethod
+    def summarize(fields: Mapping[str, str]) -> str:
+        return " ".join(f"{name}: {problem}" for name, problem in fields.items())
+
+
+def require(holds: object, problem: str) -> None:
+    """For a validator. `problem` is shown beside the field, with a full stop added."""
+    if not holds:
+        raise ValueError(problem)
 
 
 def _in_words(fault: Any) -> str:

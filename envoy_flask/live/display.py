@@ -9,11 +9,13 @@ from markupsafe import Markup, escape
 
 from envoy_flask.live.markdown import render_markdown as markdown
 from envoy_flask.providers.failures import advice
+from envoy_flask.usage.caps import dollars
 
 __all__ = [
     "IMAGE_TYPES",
     "advice",
     "cost",
+    "dollars",
     "duration",
     "hides",
     "markdown",
@@ -63,12 +65,10 @@ def number(value: int) -> str:
     return f"{value:,}"
 
 
-def cost(dollars: float | None) -> str:
-    if dollars is None:
-        return "cost unknown"
-    if 0 < dollars < 0.0001:
-        return "under $0.0001"
-    return f"${dollars:.4f}" if 0 < dollars < 1 else f"${dollars:,.2f}"
+def cost(amount: float | None) -> str:
+    if amount is not None and 0 < amount < 1:
+        return dollars(amount, 4).replace("<", "under").ljust(len("$0.0000"), "0")
+    return "cost unknown" if amount is None else dollars(amount)
 
 
 def duration(elapsed: timedelta) -> str:

@@ -3,9 +3,10 @@
 import logging
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from pydantic import Field, field_validator
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
@@ -14,13 +15,53 @@ from envoy_flask.db.tables.account import Account, SignIn
 from envoy_flask.db.tables.change import record_change
 from envoy_flask.db.tables.token import Token
 from envoy_flask.errors import BadInput, Conflict, Missing
+from envoy_flask.forms import Form, require
 from envoy_flask.person import SHARED_OWNER, Person
 from envoy_flask.standalone import passwords
 
 log = logging.getLogger(__name__)
 
-_LONGEST_NAME = 100
-_ROLE = re.compile(r"\w[\w.:-]{0,63}")
+
+class _Entries(Form):
+    """What was typed about a user. What is left out is not checked."""
+
+    name: str = ""
+    roles: list[str] = Field(default_factory=list)
+    password: str = ""
+
+    @field_validator("name")
+    @classmethod
+    def _check_name(cls, name: str) -> str:
+        # Marks are part of the letters of many scripts. Invisible characters and "/" are kept out.
+        spelt = name + id_for(name)
+        allowed = all(unicodedata.category(c)[0] in "LMN" or c in " .@+_-'" for c in spelt)
+        require(
+            allowed and name[:1].isalnum() and len(name) <= 100,
+            "A name begins with a letter or digit, has at most 100 characters, "
+            "and no signs but . @ + _ - and '",
+        )
+        return name
+
+    @field_validator("roles", mode="before")
+    @classmethod
+    def _split_roles(cls, text: str) -> list[str]:
+        roles = sorted(set(text.replace(",", " ").split()))
+        for role in roles:
+            fix = "Use up to 64 letters, digits and . : _ or -"
+            require(re.fullmatch(r"\w[\w.:-]{0,63}", role), f"{role[:64]!r} is not a role. {fix}")
+            miscased = role != role.lower() and role.lower() in ("admin", "operator")
+            require(not miscased, f"Write {role!r} in lower case: roles are matched exactly")
+        return roles
+
+    @field_validator("password")
+    @classmethod
+    def _check_password(cls, password: str) -> str:
+        require(8 <= len(password) <= 1024, "A password needs from 8 to 1,024 characters")
+        return password
+
+    @staticmethod
+    def summarize(fields: Mapping[str, str]) -> str:
+        return " ".join(fields.values())
 
 
 def id_for(name: str) -> str:
@@ -64,11 +105,9 @@ def add(
 ) -> Account:
     """`roles` are as a person types them. With `first`, only while there is no admin."""
     name = name.strip()
-    _refuse(
-        name=_fault_in_name(name), roles=_fault_in(roles), password=passwords.fault_in(password)
-    )
+    typed = _Entries.checked({"name": name, "roles": roles, "password": password})
     account = Account(
-        id=id_for(name), name=name, password_hash=passwords.hashed(password), roles=_split(roles)
+        id=id_for(name), name=name, password_hash=passwords.hashed(password), roles=typed.roles
     )
     with store.write() as session:
         advisory_lock(session, "accounts")
@@ -94,7 +133,7 @@ def edit(
     by: Person | None = None,
 ) -> None:
     """An empty `password` keeps the present one."""
-    _refuse(roles=_fault_in(roles), password=passwords.fault_in(password) if password else None)
+    typed = _Entries.checked({"roles": roles} | ({"password": password} if password else {}))
     password_hash = passwords.hashed(password) if password else None
     with store.write() as session:
         advisory_lock(session, "accounts")
@@ -106,7 +145,7 @@ def edit(
                 f"{', '.join(account.roles) or 'no roles'}. Save again to replace that."
             )
         was_admin, before = _is_admin(account), _on_record(account)
-        account.roles, account.is_active = _split(roles), is_active
+        account.roles, account.is_active = typed.roles, is_active
         account.revision += 1
         if was_admin and not has_admin(session):
             raise BadInput(_only_admin(account), field="roles" if is_active else "is_active")
@@ -119,7 +158,7 @@ def edit(
 
 
 def set_password(store: Store, account_id: str, password: str) -> Account:
-    _refuse(password=passwords.fault_in(password))
+    _Entries.checked({"password": password})
     password_hash = passwords.hashed(password)
     with store.write() as session:
         advisory_lock(session, "accounts")
@@ -156,34 +195,3 @@ def _only_admin(account: Account) -> str:
 
 def _sign_out_everywhere(session: Session, account_id: str) -> None:
     session.execute(delete(SignIn).where(SignIn.account_id == account_id))
-
-
-def _refuse(**faults: str | None) -> None:
-    if fields := {name: fault for name, fault in faults.items() if fault}:
-        raise BadInput(" ".join(fields.values()), fields=fields)
-
-
-def _fault_in_name(name: str) -> str | None:
-    # Marks are part of the letters of many scripts. Invisible characters and "/" are kept out.
-    allowed = all(
-        unicodedata.category(c)[0] in "LMN" or c in " .@+_-'" for c in name + id_for(name)
-    )
-    if allowed and name[:1].isalnum() and len(name) <= _LONGEST_NAME:
-        return None
-    return (
-        f"A name begins with a letter or digit, has at most {_LONGEST_NAME} characters, "
-        "and no signs but . @ + _ - and '."
-    )
-
-
-def _split(roles: str) -> list[str]:
-    return sorted(set(roles.replace(",", " ").split()))
-
-
-def _fault_in(roles: str) -> str | None:
-    for role in _split(roles):
-        if not _ROLE.fullmatch(role):
-            return f"{role[:64]!r} is not a role. Use up to 64 letters, digits and . : _ or -."
-        if role != role.lower() and role.lower() in ("admin", "operator"):
-            return f"Write {role!r} in lower case: roles are matched exactly."
-    return None

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Protocol, Self
 
 from pydantic_core import to_jsonable_python
 from sqlalchemy import select
@@ -12,20 +12,28 @@ from envoy_flask.chats import briefing, sending, stopping
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message
-from envoy_flask.testing.model import Arguments
+from envoy_flask.person import Person
+from envoy_flask.runtime import Runtime
+from envoy_flask.testing.model import Arguments, ScriptedModel
 from envoy_flask.tools.declaring import Tool
 from envoy_flask.tools.results import File
 
-if TYPE_CHECKING:
-    from envoy_flask.testing.harness import Harness
-
 PATIENCE_SECONDS = 60
+
+
+class _Harness(Protocol):
+    rt: Runtime
+    model: ScriptedModel
+
+    @property
+    def problems(self) -> list[str]: ...
+    def person(self, user: Any) -> Person: ...
 
 
 class HarnessChat:
     """Its actions return once the chat is idle or waits for a person."""
 
-    def __init__(self, harness: "Harness", id: str, user: Any) -> None:
+    def __init__(self, harness: _Harness, id: str, user: Any) -> None:
         self.harness = harness
         self.id = id
         self.user = user

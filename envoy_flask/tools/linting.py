@@ -1,23 +1,23 @@
-"""Finding mistakes in a tool's declaration when it loads, and saying how to fix each."""
+"""Finding mistakes in a tool's declaration when it loads, and saying how to fix each.
+
+A tool is `Any` here, since none of its annotations can be trusted before these checks.
+"""
 
 import difflib
 import inspect
 import math
 import re
 from collections.abc import Callable, Collection, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from envoy_flask.tools.errors import DeclarationError
-
-if TYPE_CHECKING:
-    from envoy_flask.tools.declaring import Tool
 
 # What every provider accepts.
 TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 RULES = ("permit", "consent", "summary")
 
 
-def check_tool(tool: "Tool") -> None:
+def check_tool(tool: Any) -> None:
     def require(holds: object, fault: str, fix: str) -> None:
         if not holds:
             raise DeclarationError(f"Tool {tool.name!r} {fault}.", fix)
@@ -67,7 +67,7 @@ def check_tool(tool: "Tool") -> None:
         check_call(tool.name, "summary", tool.summary, "args")
 
 
-def check_class(cls: "type[Tool]") -> None:
+def check_class(cls: Any) -> None:
     if cls.run is None:
         raise DeclarationError(
             f"Tool {cls.name!r} has no `run` method.",

@@ -1,5 +1,6 @@
 """The four kinds of cap, and how much of each has been used. Days and months are UTC's."""
 
+import re
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Literal
@@ -11,11 +12,12 @@ from envoy_flask.db.tables.budget import Budget
 from envoy_flask.db.tables.usage import DailyUsage
 
 
-def dollars(amount: float) -> str:
-    """Cents, or as many more places as a small amount needs."""
-    if 0 < amount < 0.0001:
-        return "< $0.0001"
-    return f"${amount:.4f}".rstrip("0") if 0 < amount < 0.01 else f"${amount:,.2f}"
+def dollars(amount: float, places: int = 2) -> str:
+    """Cents, and then up to `places` that are not zeros. Less than a cent gets at least four."""
+    places = max(places, 4) if 0 < amount < 0.01 else places
+    if 0 < amount < (least := 10**-places):
+        return f"< ${least:.{places}f}"
+    return re.sub(r"(\.\d\d\d*?)0+$", r"\1", f"${amount:,.{places}f}")
 
 
 @dataclass(frozen=True)
