@@ -106,17 +106,17 @@ class Envoy:
         rt = self._runtime()
         person = acting(rt, user)
         new = commands.NewChat(title, toolset, model, read_only, prompt, instructions, assistant)
-        return ChatHandle(rt, person.id, commands.create(rt, person, new, "python").id)
+        return ChatHandle(rt, person.id, commands.create(rt.chats, person, new, "python").id)
 
     def chat(self, user: Any, chat_id: str) -> ChatHandle:
         rt = self._runtime()
         person = acting(rt, user)
-        return ChatHandle(rt, person.id, commands.get(rt, person, chat_id).id)
+        return ChatHandle(rt, person.id, commands.get(rt.chats, person, chat_id).id)
 
     def approvals(self, user: Any) -> list[CallInfo]:
         """The calls that wait for this user's decision."""
         rt = self._runtime()
-        return [call.info() for call in approvals.waiting_for(rt, acting(rt, user))]
+        return [call.info() for call in approvals.waiting_for(rt.calls, acting(rt, user))]
 
     def decide(
         self,
@@ -132,13 +132,15 @@ class Envoy:
             raise BadInput('The decision must be "approve" or "decline".')
         rt, approve = self._runtime(), decision == "approve"
         person = acting(rt, user)
-        return deciding.decide(rt, person, call_id, approve, reason, arguments, revision).info()
+        return deciding.decide(
+            rt.calls, person, call_id, approve, reason, arguments, revision
+        ).info()
 
     def forget(self, user: Any) -> None:
         """Erase a user's chats and attachments, and take their name out of the ledger."""
         rt = self._runtime()
         rt.check_schema()
-        forgetting.forget(rt, str(user) if isinstance(user, str | int) else id_of(user))
+        forgetting.forget(rt.chats, str(user) if isinstance(user, str | int) else id_of(user))
 
     def _runtime(self) -> Runtime:
         mounted = has_app_context() and "envoy" in current_app.extensions

@@ -38,28 +38,28 @@ class ChatHandle:
         self.id = chat_id
         self._rt = rt
         self._user_id = user_id
-        self._follower = Follower(rt, chat_id)
+        self._follower = Follower(rt.followers, chat_id)
 
     @property
     def state(self) -> str:
         """`idle`, `responding` or `waiting`."""
-        return commands.get(self._rt, self._person(), self.id).state
+        return commands.get(self._rt.chats, self._person(), self.id).state
 
     def send(self, text: str, files: Sequence[File] = ()) -> None:
         """Start a turn. It goes on whether or not anyone follows its events."""
         blobs = [Blob(file.name, file.media_type, file.data) for file in files]
-        sending.send(self._rt, self._person(), self.id, text, blobs)
-        self._follower = Follower(self._rt, self.id)
+        sending.send(self._rt.chats, self._person(), self.id, text, blobs)
+        self._follower = Follower(self._rt.followers, self.id)
 
     def retry(self) -> None:
-        sending.retry(self._rt, self._person(), self.id)
+        sending.retry(self._rt.chats, self._person(), self.id)
 
     def stop(self) -> None:
-        stopping.stop(self._rt, self._person(), self.id)
+        stopping.stop(self._rt.chats, self._person(), self.id)
 
     def events(self, timeout: float | None = None) -> Iterator[TurnEvent]:
         """The latest turn's events that this handle has not given yet, until idle or waiting."""
-        commands.get(self._rt, self._person(), self.id)
+        commands.get(self._rt.chats, self._person(), self.id)
         began = time.monotonic()
         with closing(self._follower.follow()) as stream:
             for event in stream:

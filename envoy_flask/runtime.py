@@ -4,20 +4,33 @@ import atexit
 import os
 import threading
 from collections.abc import Sequence
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 from flask import Flask
 from flask_sqlalchemy import SQLAlchemy
 
+from envoy_flask.audit import delivery, retention, webhooks
+from envoy_flask.calls.recovery import recover_call
+from envoy_flask.calls.running import run_call
+from envoy_flask.calls.services import CallServices
 from envoy_flask.catalog import Catalog
-from envoy_flask.catalog.providers.offered import OfferedModels
-from envoy_flask.config import Settings, lookup
+from envoy_flask.catalog.providers.sources import Environment
+from envoy_flask.chats.services import ChatServices
+from envoy_flask.chats.step import recover_step, run_step
+from envoy_flask.chats.turns import ChatTransaction
+from envoy_flask.config import Settings
 from envoy_flask.db import schema
+from envoy_flask.db.encryption import Keyring
 from envoy_flask.db.store import Store
+from envoy_flask.db.transactions import Transaction, Transactions
 from envoy_flask.errors import SetupError
 from envoy_flask.host.callbacks import Host
 from envoy_flask.host.people import People
+from envoy_flask.jobs.heartbeat import Heartbeat
+from envoy_flask.jobs.job import Handler, Job
+from envoy_flask.jobs.observers import Observers
 from envoy_flask.jobs.runner import Runner
 from envoy_flask.live.bus import Bus
 from envoy_flask.live.drafts import Drafts
@@ -54,21 +67,42 @@ class Runtime:
         self.people = People(host, self.store)
         installed = True if self.settings.plugins is None else self.settings.plugins
         self.registry = Registry(app, tools, toolsets, providers, installed)
-        self.catalog = Catalog(self)
-        self.models = OfferedModels(self)
+        environment = Environment(self.settings.models, app.config, self.keyring)
+        self.catalog = Catalog(self.store, self.registry, environment)
+        self.models = self.catalog.models
         self.drafts: Drafts = {}
+        self.heartbeat = Heartbeat(self.settings, self.store, self.keyring)
         if self.settings.redis_url:
-            self._scale_out()
+            self._scale_out(self.settings.redis_url)
         else:
             self.bus = Bus()
-            self.runner = Runner(self)
-        self.hub = Hub(self)
-        self.followers = Followers(self)
+            self.runner = Runner(*self._runner_parts())
+        self.hub = Hub(app, self.store, self.bus, self.drafts, self.settings.max_sockets)
+        self.followers = Followers(self.store, self.bus, self.drafts)
+        self.calls = CallServices(
+            app,
+            db,
+            self.settings,
+            self.store,
+            host,
+            self.people,
+            self.catalog,
+            self.runner.leases,
+            Transactions(self.store, self.settings, self.link, webhooks.enqueue, self._pass_on),
+            kinds={"": ChatTransaction},
+        )
+        self.chats = ChatServices(**vars(self.calls), drafts=self.drafts, runner=self.runner)
+        self.runner.handlers.update(
+            step=Handler(partial(run_step, self.chats), partial(recover_step, self.chats)),
+            call=Handler(partial(run_call, self.calls), partial(recover_call, self.calls)),
+        )
+        self.runner.upkeep.append(self._upkeep)
+        self._is_cold = True
         self._schema_is_current = False
         self._started_in: int | None = None
         self._starting = threading.Lock()
 
-    def _scale_out(self) -> None:
+    def _scale_out(self, url: str) -> None:
         if self.store.is_sqlite:
             raise SetupError(
                 "ENVOY_REDIS_URL needs PostgreSQL, and the database is SQLite. Unset it, or set "
@@ -80,11 +114,32 @@ class Runtime:
             )
         from envoy_flask.jobs.scaled.bus import RedisBus
         from envoy_flask.jobs.scaled.installation import Installation
-        from envoy_flask.jobs.scaled.runner import CeleryRunner
+        from envoy_flask.jobs.scaled.runner import TASK, CeleryRunner
+        from envoy_flask.jobs.scaled.worker import WorkerSignals
 
-        installation = Installation(self)
-        self.bus = RedisBus(self, installation)
-        self.runner = CeleryRunner(self, installation)
+        installation = Installation(url, self.store)
+        self.bus = RedisBus(installation, self.drafts, self.heartbeat)
+        self.runner = runner = CeleryRunner(installation, self.celery, *self._runner_parts())
+        self._signals = WorkerSignals(runner.celery, TASK, self.heartbeat, self.start, self.drain)
+
+    def _runner_parts(self) -> tuple[Any, ...]:
+        observers = Observers(self.catalog)
+        return self.settings, self.store, self.bus, self.heartbeat, observers, self.check_schema
+
+    def _pass_on(self, tx: Transaction) -> None:
+        for row in tx.queued:
+            self.runner.dispatch(Job.of(row))
+        for topic, key in tx.hints:
+            self.bus.publish(topic, key)
+        self.runner.observers.tell(tx.events)
+
+    def _upkeep(self) -> None:
+        with self.app.app_context():
+            if self._is_cold and self.heartbeat.role != "web":
+                self._is_cold = False
+                self.models.warm_up()
+            delivery.deliver_due(self.store, self.keyring)
+            retention.run(self.chats)
 
     @property
     def command(self) -> str:
@@ -100,8 +155,8 @@ class Runtime:
         fallbacks = self.app.config.get("SECRET_KEY_FALLBACKS") or ()
         return [current, *self.settings.old_secret_keys, *fallbacks]
 
-    def setting(self, key: str) -> Any:
-        return lookup(self.app.config, key)
+    def keyring(self) -> Keyring:
+        return Keyring(self.secret_keys)
 
     def link(self, path: str) -> str:
         """A page's address for use outside a request: whole if `ENVOY_PUBLIC_URL` is set."""

@@ -93,7 +93,7 @@ def post_worker_init(worker: Any) -> None:
         return
     _fit_sockets(rt, min(worker.cfg.threads, worker.cfg.worker_connections))
     rt.start()
-    if rt.runner.role == "embedded":
+    if rt.heartbeat.role == "embedded":
         spawn("settle", _settle, rt)
     worker.envoy_drain = drain = _Drain(rt)
 
@@ -166,7 +166,7 @@ def _fit_sockets(rt: Runtime, threads: int) -> None:
             "ENVOY_MAX_SOCKETS. Pages beyond that poll.",
             *(threads, files, fitting, wanted),
         )
-        rt.settings = rt.settings.model_copy(update={"max_sockets": fitting})
+        rt.hub.max_sockets = fitting
 
 
 def _raise_file_limit(wanted: int) -> int:

@@ -4,32 +4,32 @@ from typing import Any
 from unittest.mock import patch
 
 from envoy_flask.calls import transitions
+from envoy_flask.db.states import CallState
 from envoy_flask.db.tables.call import Call
-from envoy_flask.db.transactions import Change, Superseded
-from envoy_flask.jobs import sweep
+from envoy_flask.db.transactions import Transaction
 from envoy_flask.jobs.job import Job
+from envoy_flask.jobs.sweep import Sweep
 
 
 def break_the_promises() -> None:
-    give_up, recover_step = transitions.give_up, sweep._recover_step
+    give_up, recover = transitions.give_up, Sweep.recover
     awaited: Any = vars(Call)["awaited"].fget
 
-    def guess(change: Change, call: Call, what_happened: str, *, harmless: bool) -> None:
+    def guess(tx: Transaction, call: Call, what_happened: str, *, harmless: bool) -> None:
         """A dead payment is claimed again, and any other dead write is said to have failed."""
         if call.tool == "pay":
             call.end_lease()
-            transitions.move(change, call, "queued", "requeued", transitions.Cause())
+            transitions.move(tx, call, CallState.QUEUED, "requeued", transitions.Cause())
         else:
-            give_up(change, call, what_happened, harmless=True)
+            give_up(tx, call, what_happened, harmless=True)
 
-    def forget_every_third(change: Change, job: Job) -> None:
-        if int(job.id) % 3 == 0:
-            raise Superseded
-        recover_step(change, job)
+    def forget_every_third(sweep: Sweep, job: Job) -> None:
+        if job.kind != "step" or int(job.id) % 3:
+            recover(sweep, job)
 
     def one_approval_will_do(call: Call) -> Any:
         return [] if call.decisions else awaited(call)
 
     patch.object(transitions, "give_up", guess).start()
-    patch.object(sweep, "_recover_step", forget_every_third).start()
+    patch.object(Sweep, "recover", forget_every_third).start()
     patch.object(Call, "awaited", property(one_approval_will_do)).start()

@@ -4,8 +4,8 @@ import json
 import logging
 import time
 import urllib.request
+from collections.abc import Callable
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
 import httpx2
 from sqlalchemy import ColumnElement, select, update
@@ -15,9 +15,6 @@ from envoy_flask.db.encryption import Keyring, Unreadable
 from envoy_flask.db.store import Store, database_now
 from envoy_flask.db.tables.base import Clock
 from envoy_flask.db.tables.webhook import Delivery, Webhook
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
@@ -37,28 +34,30 @@ class _Undelivered(Exception):
         self.answered = answered
 
 
-def deliver_due(rt: "Runtime") -> None:
+def deliver_due(store: Store, keyring: Callable[[], Keyring]) -> None:
     due = select(Delivery.id).where(Delivery.webhook_id == Webhook.id, Delivery.due_at <= Clock())
-    with rt.store.read() as session:
+    with store.read() as session:
         webhooks = session.scalars(select(Webhook).where(due.exists())).all()
     for webhook in webhooks:
         try:
             with _transport(webhook.url) as transport:
-                _deliver_round(rt, transport, webhook)
+                _deliver_round(store, keyring(), transport, webhook)
         except _Undelivered as failure:
-            if delivery := _claim(rt.store, webhook):
-                _note_failure(rt.store, delivery, failure)
+            if delivery := _claim(store, webhook):
+                _note_failure(store, delivery, failure)
 
 
-def _deliver_round(rt: "Runtime", transport: httpx2.HTTPTransport, webhook: Webhook) -> None:
+def _deliver_round(
+    store: Store, keyring: Keyring, transport: httpx2.HTTPTransport, webhook: Webhook
+) -> None:
     end_of_round = time.monotonic() + _ROUND_SECONDS
-    while time.monotonic() < end_of_round and (delivery := _claim(rt.store, webhook)):
+    while time.monotonic() < end_of_round and (delivery := _claim(store, webhook)):
         try:
-            _post(rt, transport, webhook, delivery)
+            _post(keyring, transport, webhook, delivery)
         except _Undelivered as failure:
-            _note_failure(rt.store, delivery, failure)
+            _note_failure(store, delivery, failure)
         else:
-            _note_success(rt.store, delivery)
+            _note_success(store, delivery)
 
 
 def _claim(store: Store, webhook: Webhook) -> Delivery | None:
@@ -91,10 +90,10 @@ def _transport(url: str) -> httpx2.HTTPTransport:
 
 
 def _post(
-    rt: "Runtime", transport: httpx2.HTTPTransport, webhook: Webhook, delivery: Delivery
+    keyring: Keyring, transport: httpx2.HTTPTransport, webhook: Webhook, delivery: Delivery
 ) -> None:
     try:
-        secret = Keyring(rt.secret_keys).decrypt(webhook.sealed_secret)
+        secret = keyring.decrypt(webhook.sealed_secret)
     except Unreadable:
         raise _Undelivered(
             "Its secret was stored under another secret key. Add that key to "

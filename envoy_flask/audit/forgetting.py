@@ -8,12 +8,12 @@ import secrets
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from sqlalchemy import delete, or_, select, update
 from sqlalchemy.orm import Session
 
 from envoy_flask.chats import commands
+from envoy_flask.chats.services import ChatServices
 from envoy_flask.db.store import Store
 from envoy_flask.db.tables.budget import Budget
 from envoy_flask.db.tables.call import Call, Decision
@@ -24,13 +24,9 @@ from envoy_flask.db.tables.prompt import PromptVersion
 from envoy_flask.db.tables.token import Token
 from envoy_flask.db.tables.usage import DailyUsage, spender_of
 from envoy_flask.db.tables.webhook import Delivery
-from envoy_flask.db.transactions import changing
 from envoy_flask.errors import Conflict, Missing
 from envoy_flask.tools.running import Outcome
 from envoy_flask.usage import charging
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
@@ -44,28 +40,28 @@ class Forgotten:
     ledger_entries: int
 
 
-def forget(rt: "Runtime", user_id: str) -> Forgotten:
+def forget(services: ChatServices, user_id: str) -> Forgotten:
     """Safe to repeat. Raises `Conflict`, to be tried again, while a call of theirs still runs."""
     # One random alias throughout, so that the ledger still tells one person from two.
     alias = f"forgotten-{secrets.token_hex(4)}"
-    with rt.store.write() as session:
+    with services.store.write() as session:
         session.execute(delete(Token).where(Token.user_id == user_id))
-    erased = _erase_chats(rt, user_id)
-    _leave_others_calls(rt, user_id, alias)
-    entries = _leave_ledger(rt.store, user_id, alias)
-    _leave_outbox(rt.store, user_id, alias)
-    with rt.store.write() as session:
+    erased = _erase_chats(services, user_id)
+    _leave_others_calls(services, user_id, alias)
+    entries = _leave_ledger(services.store, user_id, alias)
+    _leave_outbox(services.store, user_id, alias)
+    with services.store.write() as session:
         _leave_history(session, user_id)
         _leave_usage(session, user_id)
-    rt.people.drop(user_id)
+    services.people.drop(user_id)
     log.info("Forgot a person: %d chats, %d ledger entries", erased, entries)
     return Forgotten(erased, entries)
 
 
-def _erase_chats(rt: "Runtime", user_id: str) -> int:
-    with rt.store.read() as session:
+def _erase_chats(services: ChatServices, user_id: str) -> int:
+    with services.store.read() as session:
         chat_ids = session.scalars(select(Chat.id).where(Chat.user_id == user_id)).all()
-    busy = [chat_id for chat_id in chat_ids if not commands.erase(rt, chat_id)]
+    busy = [chat_id for chat_id in chat_ids if not commands.erase(services, chat_id)]
     if busy:
         raise Conflict(
             f"A call of theirs is still running in chat {busy[0]}, so they are only partly "
@@ -74,19 +70,19 @@ def _erase_chats(rt: "Runtime", user_id: str) -> int:
     return len(chat_ids)
 
 
-def _leave_others_calls(rt: "Runtime", user_id: str, alias: str) -> None:
+def _leave_others_calls(services: ChatServices, user_id: str, alias: str) -> None:
     decided = select(Call.id, Call.chat_id).join(Decision).where(Decision.user_id == user_id)
     unknown = select(Call.id, Call.chat_id, Call.resolution).where(Call.status == "unknown")
-    with rt.store.read() as session:
+    with services.store.read() as session:
         touched = dict(session.execute(decided).all())
         for call_id, chat_id, resolution in session.execute(unknown):
             if resolution and resolution["user_id"] == user_id:
                 touched[call_id] = chat_id
     for call_id, chat_id in touched.items():
-        with suppress(Missing), changing(rt, chat_id) as change:
-            if call := change.session.get(Call, call_id):
+        with suppress(Missing), services.locked(chat_id) as tx:
+            if call := tx.session.get(Call, call_id):
                 _leave_call(call, user_id, alias)
-                change.touch(call)
+                tx.touch(call)
 
 
 def _leave_call(call: Call, user_id: str, alias: str) -> None:

@@ -43,7 +43,7 @@ def visitors_too(view: ViewT) -> ViewT:
 
 
 def anyone(view: ViewT) -> ViewT:
-    """No one need be signed in. Writes are still checked for forgery."""
+    """No one need be signed in. Writes still need a CSRF token."""
     return _mark(view, anyone=True)
 
 

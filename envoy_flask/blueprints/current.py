@@ -1,22 +1,20 @@
 """The application and the person that this request is for."""
 
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from flask import current_app, request
 from werkzeug.local import LocalProxy
 
 from envoy_flask.errors import NotSignedIn
 from envoy_flask.person import Person
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
+from envoy_flask.runtime import Runtime
 
 
-def runtime() -> "Runtime":
-    return cast("Runtime", current_app.extensions["envoy"])
+def runtime() -> Runtime:
+    return cast(Runtime, current_app.extensions["envoy"])
 
 
-rt = cast("Runtime", LocalProxy(runtime))
+rt = cast(Runtime, LocalProxy(runtime))
 """For views. Hand `runtime()` to anything that outlives the request."""
 
 

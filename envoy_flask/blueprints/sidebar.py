@@ -6,7 +6,7 @@ from functools import cached_property
 from flask import Blueprint, render_template, request
 from sqlalchemy import select
 
-from envoy_flask.blueprints.current import person, rt, runtime
+from envoy_flask.blueprints.current import person, rt
 from envoy_flask.calls import approvals
 from envoy_flask.db.tables.chat import Chat
 
@@ -24,7 +24,7 @@ class Sidebar:
 
     @cached_property
     def waiting_count(self) -> int:
-        return len(approvals.waiting_for(runtime(), person()))
+        return len(approvals.waiting_for(rt.calls, person()))
 
     @property
     def current_chat_id(self) -> str | None:

@@ -1,4 +1,4 @@
-"""What one chat may do at this moment: its user freshly loaded, its toolset, and the rules.
+"""What one caller may do at this moment: its user freshly loaded, its toolset, and the rules.
 
 Every door to a tool comes through here to `tools.gate`. It runs the host's and the plugins'
 code, so it needs an app context, and no transaction may be open.
@@ -11,14 +11,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from envoy_flask.calls.services import CallServices
 from envoy_flask.db.store import OUTAGES, database_now
 from envoy_flask.db.tables.call import Call
-from envoy_flask.db.tables.chat import Chat
+from envoy_flask.db.tables.caller import Caller
 from envoy_flask.db.transactions import Superseded
 from envoy_flask.errors import Missing
 from envoy_flask.person import Person
@@ -27,14 +28,9 @@ from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.declaring import Tool
 from envoy_flask.tools.gate import Demand, Denial, Policy, Rule
 
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
-
 log = logging.getLogger(__name__)
 
-_UNCERTAIN = select(Call.tool).where(
-    Call.chat_id == bindparam("chat"), Call.status == "unknown", Call.resolution.is_(None)
-)
+_UNCERTAIN = select(Call.tool).where(Call.status == "unknown", Call.resolution.is_(None))
 
 
 @dataclass(frozen=True)
@@ -46,19 +42,19 @@ class Consent:
 
 
 class Permissions:
-    def __init__(self, rt: "Runtime", chat: Chat) -> None:
-        self._rt = rt
-        self._chat = chat
-        self.person = _holder_of(rt, chat)
-        self.toolbox = rt.catalog.toolbox(chat.owner, chat.toolset)
-        with rt.store.read() as session:
-            self.uncertain = uncertain_tools(session, chat.id)
+    def __init__(self, services: CallServices, caller: Caller) -> None:
+        self._services = services
+        self._caller = caller
+        self.person = _person_of(services, caller)
+        self.toolbox = services.catalog.toolbox(caller.owner, caller.toolset)
+        with services.store.read() as session:
+            self.uncertain = uncertain_tools(session, caller)
 
     def offered(self) -> list[Tool]:
         return [tool for tool in self.toolbox.tools.values() if not self.refusal(tool)]
 
     def installed(self, name: str) -> Tool | None:
-        """The tool of this name, in the chat's toolset or not."""
+        """The tool of this name, in the toolset or not."""
         return self.toolbox.inventory.tools.get(name)
 
     def plugin_of(self, tool: Tool) -> str:
@@ -97,13 +93,13 @@ class Permissions:
         plugin = self.toolbox.inventory.plugin_of(tool.name)
         return ToolContext(
             user=self.person.user if self.person else None,
-            user_id=self._chat.user_id,
+            user_id=self._caller.user_id,
             roles=self.person.roles if self.person else frozenset(),
-            owner=self._chat.owner,
-            chat_id=self._chat.id,
+            owner=self._caller.owner,
+            chat_id=self._caller.id,
             call_id=call_id,
             tool_name=tool.name,
-            state=deepcopy(self._chat.plugin_state.get(plugin.name, {})),
+            state=deepcopy(self._caller.plugin_state.get(plugin.name, {})),
             settings=plugin.settings,
             **running,
         )
@@ -111,57 +107,59 @@ class Permissions:
     def _contained(self, denial: Denial) -> Denial:
         """On PostgreSQL, one rule's failed query would fail those of every rule after it."""
         if denial.broken:
-            self._rt.db.session.rollback()
+            self._services.db.session.rollback()
         return denial
 
     def _policy(self, tool: Tool) -> Policy:
         return Policy(
             rule=self.toolbox.rules.get(tool.name) or Rule(),
-            read_only=self._chat.read_only,
-            visitor=self._chat.user_id is None,
-            client=self._chat.origin == "api",
+            read_only=self._caller.read_only,
+            visitor=self._caller.user_id is None,
+            client=self._caller.origin == "api",
             uncertain=tool.name in self.uncertain,
-            veto=self._rt.host.authorize_tool,
+            veto=self._services.host.authorize_tool,
         )
 
     def _unstaffed(self, roles: Sequence[str]) -> tuple[str, ...]:
         if not roles:
             return ()
         try:
-            people = self._rt.people.of(self._chat.owner)
+            people = self._services.people.of(self._caller.owner)
         except Exception:
             # This is only advice for the card, and must not hold up the call.
-            log.exception("chat=%s could not list the owner's users", self._chat.id)
-            self._rt.db.session.rollback()
+            log.exception("chat=%s could not list the owner's users", self._caller.id)
+            self._services.db.session.rollback()
             return ()
-        held = {role for other in people if other.id != self._chat.user_id for role in other.roles}
+        held = {
+            role for other in people if other.id != self._caller.user_id for role in other.roles
+        }
         return tuple(sorted(set(roles) - held))
 
 
-def uncertain_tools(session: Session, chat_id: str) -> set[str]:
-    """Tools with an `unknown` call in this chat that no person has accounted for."""
-    return set(session.scalars(_UNCERTAIN, {"chat": chat_id}))
+def uncertain_tools(session: Session, caller: Caller) -> set[str]:
+    """Tools with an `unknown` call of this caller that no person has accounted for."""
+    return set(session.scalars(_UNCERTAIN.where(caller.its_calls)))
 
 
-def _holder_of(rt: "Runtime", chat: Chat, tries: int = 3) -> Person | None:
-    """The chat's person, or None if they have left its owner or cannot be loaded."""
-    if chat.user_id is None:
-        assistant = rt.catalog.assistant(chat.owner, chat.assistant or "")
+def _person_of(services: CallServices, caller: Caller, tries: int = 3) -> Person | None:
+    """The caller's person, or None if they have left its owner or cannot be loaded."""
+    if caller.user_id is None:
+        assistant = services.catalog.assistant(caller.owner, caller.assistant or "")
         is_open = assistant is not None and assistant.public
-        return Person.visitor(chat.visitor_id or "", chat.owner) if is_open else None
+        return Person.visitor(caller.visitor_id or "", caller.owner) if is_open else None
     try:
-        person = rt.host.load(chat.user_id)
+        person = services.host.load(caller.user_id)
     except Exception as error:
-        rt.db.session.rollback()
+        services.db.session.rollback()
         if isinstance(error, OUTAGES) and tries > 1:
             # If the database is away this raises, and the job waits instead of denying.
-            with rt.store.read() as session:
+            with services.store.read() as session:
                 database_now(session)
             time.sleep(0.2)
-            return _holder_of(rt, chat, tries - 1)
-        log.exception("chat=%s could not load its user", chat.id)
+            return _person_of(services, caller, tries - 1)
+        log.exception("chat=%s could not load its user", caller.id)
         return None
-    return person if person and chat.belongs_to(person) else None
+    return person if person and caller.belongs_to(person) else None
 
 
 RULE_SECONDS = 60.0

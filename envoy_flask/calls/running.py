@@ -8,17 +8,18 @@ import json
 import threading
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from envoy_flask.calls import transitions
 from envoy_flask.calls.permissions import Consent, Permissions, uncertain_tools, watching_rules
+from envoy_flask.calls.services import CallServices
 from envoy_flask.calls.transitions import Cause
-from envoy_flask.chats.turns import advance
 from envoy_flask.config import Settings
+from envoy_flask.db.states import CallState
 from envoy_flask.db.store import OUTAGES
 from envoy_flask.db.tables.call import Call
-from envoy_flask.db.tables.chat import Chat
-from envoy_flask.db.transactions import Change, Superseded, insist
+from envoy_flask.db.tables.caller import Caller
+from envoy_flask.db.transactions import Superseded, Transaction
 from envoy_flask.errors import LimitReached, Missing
 from envoy_flask.host import uncommitted
 from envoy_flask.jobs.job import Job
@@ -32,19 +33,16 @@ from envoy_flask.tools.masking import redact, secrets_of
 from envoy_flask.tools.running import Outcome, ResultLimits, invoke
 from envoy_flask.usage import budgets
 
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
-
 _PROGRESS_CHARS = 500
 _AWAY = Outcome.error("failed", "unknown_tool", "The tool is not available now, so it did not run.")
 
 
-def run_call(rt: "Runtime", job: Job) -> None:
-    with rt.store.read() as session:
-        call, chat = session.get(Call, job.id), session.get(Chat, job.chat_id)
-    if call and chat and call.status == "queued" and not call.held:
+def run_call(services: CallServices, job: Job) -> None:
+    with services.store.read() as session:
+        call, caller = session.get(Call, job.id), services.caller(session, job.caller_id)
+    if call and caller and call.state is CallState.QUEUED:
         with suppress(Superseded, Missing):
-            _Call(rt, Lease(job, rt.settings.lease_seconds), chat, call).run()
+            _Call(services, Lease(job, services.settings.lease_seconds), caller, call).run()
 
 
 def result_limits(settings: Settings) -> ResultLimits:
@@ -54,17 +52,17 @@ def result_limits(settings: Settings) -> ResultLimits:
 
 
 class _Call:
-    def __init__(self, rt: "Runtime", lease: Lease, chat: Chat, call: Call) -> None:
-        self.rt, self.lease, self.chat, self.call = rt, lease, chat, call
+    def __init__(self, services: CallServices, lease: Lease, caller: Caller, call: Call) -> None:
+        self.services, self.lease, self.caller, self.call = services, lease, caller, call
         self.arguments = call.arguments or {}
         self.secrets: list[str] = []
         self.progress: str | None = None
         self.shown_progress: str | None = None
         self.judged_at = self.times_out_at = float("inf")
-        self.errand: threading.Thread | None = None
+        self.writer: threading.Thread | None = None
 
     def run(self) -> None:
-        with self.rt.app.app_context():
+        with self.services.app.app_context():
             try:
                 claimed = self._judge_and_claim()
             except (Superseded, Missing, *OUTAGES):
@@ -82,11 +80,11 @@ class _Call:
         """What to run, if the rules allow it and this job is the one to run it."""
         with watching_rules(lambda reason: self._refuse(Denial(reason, "permit"))):
             try:
-                permissions = Permissions(self.rt, self.chat)
+                permissions = Permissions(self.services, self.caller)
                 verdict = self._verdict(permissions)
             finally:
                 # Gives the host its connection back; `ctx.user` reloads when it is next used.
-                self.rt.db.session.rollback()
+                self.services.db.session.rollback()
         if not isinstance(verdict, tuple):
             self._refuse(verdict)
             return None
@@ -95,7 +93,7 @@ class _Call:
         ctx = permissions.context(tool, self.call.id, stop=self.lease.cancel, report=self._report)
         self.secrets = [*tool.secrets(self.arguments), *secrets_of(ctx.settings)]
         was_uncertain = tool.name in permissions.uncertain
-        ours = insist(self.rt, self.chat.id, lambda c: self._claim(c, tool, consent, was_uncertain))
+        ours = self.services.retrying(self.caller.id, self._claim, tool, consent, was_uncertain)
         return (tool, ctx) if ours else None
 
     def _verdict(self, permissions: Permissions) -> tuple[Tool, Consent] | Denial | Outcome:
@@ -106,43 +104,43 @@ class _Call:
         return consent if isinstance(consent, Denial) else (tool, consent)
 
     def _enter(self, tool: Tool, ctx: ToolContext) -> None:
-        rt = self.rt
+        services = self.services
         self.times_out_at = time.monotonic() + tool.timeout
         self.lease.on_tick = self._on_tick
-        unsaved = uncommitted.Uncommitted(rt.db.session())
-        with rt.runner.leases.tending(self.lease):
-            outcome = invoke(tool, ctx, self.arguments, result_limits(rt.settings))
+        unsaved = uncommitted.Uncommitted(services.db.session())
+        with services.leases.tending(self.lease):
+            outcome = invoke(tool, ctx, self.arguments, result_limits(services.settings))
             self.lease.on_tick = None
             if outcome.status == "ok" and unsaved:
                 outcome = outcome.warned(uncommitted.WARNING)
             # On SQLite, a write that the tool left open would keep ours out.
             with suppress(Exception):
-                rt.db.session.remove()
-            insist(rt, self.chat.id, lambda change: self._record(change, outcome, ctx.state))
+                services.db.session.remove()
+            services.retrying(self.caller.id, self._record, outcome, ctx.state)
 
-    def _as_judged(self, change: Change) -> Call:
+    def _as_judged(self, tx: Transaction) -> Call:
         """The call, provided that it is still what the rules were asked about."""
-        call = change.session.get(Call, self.call.id)
+        call = tx.session.get(Call, self.call.id)
         if call is None or call.status != "queued" or call.revision != self.call.revision:
             raise Superseded
         return call
 
     def _refuse(self, why: Denial | Outcome) -> None:
-        def write(change: Change) -> None:
-            transitions.refuse(change, self._as_judged(change), why)
-            advance(change, self.call.message_id)
+        def write(tx: Transaction) -> None:
+            transitions.refuse(tx, self._as_judged(tx), why)
+            tx.advance(self.call)
 
-        insist(self.rt, self.chat.id, write)
+        self.services.retrying(self.caller.id, write)
 
-    def _claim(self, change: Change, tool: Tool, consent: Consent, was_uncertain: bool) -> bool:
+    def _claim(self, tx: Transaction, tool: Tool, consent: Consent, was_uncertain: bool) -> bool:
         """Whether this job is now the one to enter the tool."""
-        if (own := change.session.get(Call, self.call.id)) and self.lease.holds(own):
+        if (own := tx.session.get(Call, self.call.id)) and self.lease.holds(own):
             return True
-        call = self._as_judged(change)
+        call = self._as_judged(tx)
         if time.monotonic() - self.judged_at > self.lease.seconds:
             # An outage or a pause came between, and the rules may say otherwise by now.
             raise Superseded
-        if not was_uncertain and call.tool in uncertain_tools(change.session, call.chat_id):
+        if not was_uncertain and call.tool in uncertain_tools(tx.session, tx.caller):
             raise Superseded
 
         if was_uncertain and not transitions.warns_of_unknown(call):
@@ -151,85 +149,85 @@ class _Call:
         if consent.demands:
             transitions.set_demands(call, consent.demands, consent.unstaffed)
         if call.awaited:
-            transitions.ask(change, call, consent.demands, "asked_again")
+            transitions.ask(tx, call, consent.demands, "asked_again")
         else:
-            self._start(change, call, tool)
-        advance(change, call.message_id)
+            self._start(tx, call, tool)
+        tx.advance(call)
         return self.lease.holds(call)
 
-    def _start(self, change: Change, call: Call, tool: Tool) -> None:
+    def _start(self, tx: Transaction, call: Call, tool: Tool) -> None:
         try:
-            budgets.check_call(change.session, change.chat, call.tool)
+            budgets.check_call(tx.session, tx.caller, call.tool)
         except LimitReached as limit:
-            transitions.refuse(change, call, Denial(limit.message, "hourly_limit"))
+            transitions.refuse(tx, call, Denial(limit.message, "hourly_limit"))
             return
         call.access, call.on_client = tool.access, tool.runs_on_client
-        call.started_at, call.deadline = change.now, change.after(tool.timeout)
+        call.started_at, call.deadline = tx.now, tx.after(tool.timeout)
         if not call.on_client:
-            self.lease.take(call, change.now)
-        transitions.move(change, call, "running", "started", Cause())
+            self.lease.take(call, tx.now)
+        transitions.move(tx, call, CallState.RUNNING, "started", Cause())
 
-    def _record(self, change: Change, outcome: Outcome, state: dict[str, Any]) -> None:
-        call = change.session.get(Call, self.call.id)
+    def _record(self, tx: Transaction, outcome: Outcome, state: dict[str, Any]) -> None:
+        call = tx.session.get(Call, self.call.id)
         if call is None or call.lease_token != self.lease.token:
             raise Superseded
         call.end_lease()
         if call.status == "running":
-            if fault := self._save_state(change.chat, state):
+            if fault := self._save_state(tx.caller, state):
                 outcome = outcome.warned(fault)
-            transitions.settle(change, call, outcome)
-            advance(change, call.message_id)
+            transitions.settle(tx, call, outcome)
+            tx.advance(call)
         else:
-            transitions.keep_late_result(change, call, outcome, self.secrets)
+            transitions.keep_late_result(tx, call, outcome, self.secrets)
 
-    def _save_state(self, chat: Chat, state: dict[str, Any]) -> str | None:
+    def _save_state(self, caller: Caller, state: dict[str, Any]) -> str | None:
         """Keep only the keys that this call changed: its siblings may have changed others."""
         plugin = self.call.plugin or ""
-        before = self.chat.plugin_state.get(plugin, {})
+        before = self.caller.plugin_state.get(plugin, {})
         try:
             text = json.dumps(state, allow_nan=False)
         except Exception:
             return "The tool's state was not saved, as it is not JSON."
-        if len(text) > self.rt.settings.max_result_bytes:
+        if len(text) > self.services.settings.max_result_bytes:
             return "The tool's state was not saved, as it is over ENVOY_MAX_RESULT_BYTES."
         after = json.loads(text)
-        if is_deeper_than(after, self.rt.settings.max_json_depth):
+        if is_deeper_than(after, self.services.settings.max_json_depth):
             return "The tool's state was not saved, as it is nested beyond ENVOY_MAX_JSON_DEPTH."
         if after != before:
-            current = chat.plugin_state.get(plugin, {})
+            current = caller.plugin_state.get(plugin, {})
             kept = {key: current[key] for key in current if key in after or key not in before}
             changed = {
                 key: after[key] for key in after if key not in before or after[key] != before[key]
             }
-            chat.plugin_state = chat.plugin_state | {plugin: kept | changed}
+            caller.plugin_state = caller.plugin_state | {plugin: kept | changed}
         return None
 
     def _report(self, text: str) -> None:
         self.progress = redact(text, self.secrets)[:_PROGRESS_CHARS]
 
     def _on_tick(self) -> None:
-        """The tool's thread is busy and the tending thread must not wait, so a third one writes."""
+        """Save progress or a timeout on a new thread, since lease renewals must not wait for it."""
         overdue = time.monotonic() >= self.times_out_at
-        busy = self.errand is not None and self.errand.is_alive()
+        busy = self.writer is not None and self.writer.is_alive()
         if not busy and (overdue or self.progress != self.shown_progress):
             self.shown_progress = self.progress
-            self.errand = threading.Thread(target=self._write_news, args=(overdue,), daemon=True)
-            self.errand.start()
+            self.writer = threading.Thread(target=self._write_news, args=(overdue,), daemon=True)
+            self.writer.start()
 
     def _write_news(self, overdue: bool) -> None:
-        def write(change: Change) -> None:
-            call = change.session.get(Call, self.call.id)
+        def write(tx: Transaction) -> None:
+            call = tx.session.get(Call, self.call.id)
             if call is None or not self.lease.holds(call):
                 raise Superseded
             if overdue:
-                transitions.time_out(change, call)
-                advance(change, call.message_id)
+                transitions.time_out(tx, call)
+                tx.advance(call)
             else:
                 call.progress = self.progress
-                change.touch(call)
+                tx.touch(call)
 
         with suppress(Superseded, Missing):
-            insist(self.rt, self.chat.id, write)
+            self.services.retrying(self.caller.id, write)
         if overdue:
             self.lease.on_tick = None
             self.lease.cancel.set()

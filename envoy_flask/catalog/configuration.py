@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -17,6 +17,7 @@ from envoy_flask.catalog.definitions import (
     ToolsetDefinition,
     plain_text,
 )
+from envoy_flask.catalog.reading import Catalog
 from envoy_flask.catalog.toolbox import Toolbox, Toolsets, gate_rule
 from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.change import Change
@@ -24,9 +25,6 @@ from envoy_flask.db.tables.prompt import IS_NEWEST, Prompt, PromptVersion
 from envoy_flask.db.tables.toolset import SavedToolset, ToolRule
 from envoy_flask.errors import Missing
 from envoy_flask.plugins.inventory import Inventory
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
 
 D = TypeVar("D", bound=Definition)
 Wanted = Mapping[tuple[str, str], Definition | None]
@@ -109,9 +107,9 @@ class Configuration:
         return replace(self, **changed)
 
 
-def load_configuration(rt: "Runtime", owner: str) -> Configuration:
-    inventory = rt.catalog.inventory(owner)
-    with rt.store.read() as session:
+def load_configuration(catalog: Catalog, owner: str) -> Configuration:
+    inventory = catalog.inventory(owner)
+    with catalog.store.read() as session:
         return read_configuration(session, owner, inventory)
 
 

@@ -1,16 +1,12 @@
 """Reading the history of changes and of a prompt's versions."""
 
-from typing import TYPE_CHECKING
-
 from sqlalchemy import select
 from sqlalchemy.orm import Session, defer
 
+from envoy_flask.catalog.reading import Catalog
 from envoy_flask.db.tables.change import Change
 from envoy_flask.db.tables.prompt import IS_NEWEST, Prompt, PromptVersion
 from envoy_flask.errors import Missing
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
 
 
 def changes_since(session: Session, owner: str, revision: int) -> list[Change]:
@@ -20,7 +16,7 @@ def changes_since(session: Session, owner: str, revision: int) -> list[Change]:
 
 
 def latest_changes(
-    rt: "Runtime",
+    catalog: Catalog,
     owner: str | None,
     limit: int,
     *,
@@ -36,32 +32,32 @@ def latest_changes(
         query = query.where(Change.name == name)
     if before:
         query = query.where(Change.id < before)
-    with rt.store.read() as session:
+    with catalog.store.read() as session:
         return list(session.scalars(query))
 
 
-def versions_of(rt: "Runtime", owner: str, name: str) -> list[PromptVersion]:
+def versions_of(catalog: Catalog, owner: str, name: str) -> list[PromptVersion]:
     """Newest first, without their bodies."""
     query = select(PromptVersion).join(Prompt).where(Prompt.owner == owner, Prompt.name == name)
     query = query.options(defer(PromptVersion.body)).order_by(PromptVersion.number.desc())
-    with rt.store.read() as session:
+    with catalog.store.read() as session:
         return list(session.scalars(query))
 
 
-def version_of(rt: "Runtime", owner: str, name: str, number: int) -> PromptVersion:
+def version_of(catalog: Catalog, owner: str, name: str, number: int) -> PromptVersion:
     query = select(PromptVersion).join(Prompt).where(Prompt.owner == owner, Prompt.name == name)
     # The database would refuse to compare a number beyond its column's range.
     query = query.where(PromptVersion.number == max(0, min(number, 2**31 - 1)))
-    with rt.store.read() as session:
+    with catalog.store.read() as session:
         found = session.scalars(query).first()
     if found is None:
         raise Missing(f"The prompt {name!r} has no version {number}.")
     return found
 
 
-def newest_versions(rt: "Runtime", owner: str) -> dict[str, PromptVersion]:
+def newest_versions(catalog: Catalog, owner: str) -> dict[str, PromptVersion]:
     """By the prompt's name, without their bodies."""
     query = select(Prompt.name, PromptVersion).join(PromptVersion, IS_NEWEST)
     query = query.where(Prompt.owner == owner).options(defer(PromptVersion.body))
-    with rt.store.read() as session:
+    with catalog.store.read() as session:
         return {row.name: row.PromptVersion for row in session.execute(query)}

@@ -2,16 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from envoy_flask.catalog.configuration import Configuration, read_configuration
 from envoy_flask.catalog.definitions import RuleDefinition
 from envoy_flask.catalog.edits import Edit, Rejected
 from envoy_flask.catalog.history import changes_since
+from envoy_flask.catalog.reading import Catalog
 from envoy_flask.db.tables.change import Change
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
 
 Values = Mapping[str, Any]
 
@@ -24,9 +22,9 @@ class Meanwhile:
     changes: list[Change]
 
     @classmethod
-    def since(cls, rt: "Runtime", owner: str, seen: int) -> "Meanwhile":
-        inventory = rt.catalog.inventory(owner)
-        with rt.store.read() as session:
+    def since(cls, catalog: Catalog, owner: str, seen: int) -> "Meanwhile":
+        inventory = catalog.inventory(owner)
+        with catalog.store.read() as session:
             now = read_configuration(session, owner, inventory)
             return cls(now, changes_since(session, owner, seen))
 

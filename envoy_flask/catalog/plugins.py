@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from sqlalchemy import select
 
+from envoy_flask.catalog.reading import Catalog
 from envoy_flask.db.store import advisory_lock
 from envoy_flask.db.tables.change import Change, record_change
 from envoy_flask.db.tables.member import Member
@@ -14,9 +14,6 @@ from envoy_flask.errors import BadInput, Conflict, Missing
 from envoy_flask.person import Person
 from envoy_flask.plugins.inventory import Clash
 from envoy_flask.plugins.plugin import Plugin, Problem
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
 
 
 @dataclass(frozen=True)
@@ -48,35 +45,35 @@ class Installed:
         return [f"{each.key}:{model.name}" for each in providers for model in each.models]
 
 
-def installed(rt: "Runtime") -> list[Installed]:
-    with rt.store.read() as session:
+def installed(catalog: Catalog) -> list[Installed]:
+    with catalog.store.read() as session:
         rows = {row.plugin: row for row in session.scalars(select(PluginSwitch))}
     return [
         Installed(plugin, Switch.of(rows.get(plugin.name)), plugin.problems)
-        for plugin in rt.registry.plugins
+        for plugin in catalog.registry.plugins
     ]
 
 
-def clashes(rt: "Runtime") -> list[Clash]:
+def clashes(catalog: Catalog) -> list[Clash]:
     """Among the plugins that are on for anyone, settled or not."""
-    return rt.catalog.inventory(None).clashes
+    return catalog.inventory(None).clashes
 
 
-def known_owners(rt: "Runtime") -> set[str]:
+def known_owners(catalog: Catalog) -> set[str]:
     """Those that Envoy has met. A host may have more."""
-    with rt.store.read() as session:
+    with catalog.store.read() as session:
         found = [session.scalars(select(table.owner).distinct()) for table in (Member, Change)]
         return {owner for owners in found for owner in owners if owner is not None}
 
 
 def switch(
-    rt: "Runtime", operator: Person, name: str, on: bool, exceptions: Collection[str], seen: str
+    catalog: Catalog, operator: Person, name: str, on: bool, exceptions: Collection[str], seen: str
 ) -> Switch:
     """`seen` is how the switch read when the operator looked at it."""
-    if all(plugin.name != name for plugin in rt.registry.plugins):
+    if all(plugin.name != name for plugin in catalog.registry.plugins):
         raise Missing(f"There is no plugin {name!r}.")
     wanted = Switch(on, tuple(sorted(set(exceptions))))
-    with rt.store.write() as session:
+    with catalog.store.write() as session:
         advisory_lock(session, "plugins")
         old = Switch.of(session.get(PluginSwitch, name))
         if old != wanted and str(old) != seen:
@@ -88,14 +85,14 @@ def switch(
     return wanted
 
 
-def settle(rt: "Runtime", operator: Person, name: str, keeper: str | None) -> None:
+def settle(catalog: Catalog, operator: Person, name: str, keeper: str | None) -> None:
     """Give a contested name to one plugin, or with None to none of them."""
-    claimants = {each for clash in clashes(rt) if clash.name == name for each in clash.plugins}
+    claimants = {each for clash in clashes(catalog) if clash.name == name for each in clash.plugins}
     if not claimants:
         raise Missing(f"No two plugins claim the name {name!r}.")
     if keeper is not None and keeper not in claimants:
         raise BadInput(f"Choose {' or '.join(sorted(claimants))}.", field="plugin")
-    with rt.store.write() as session:
+    with catalog.store.write() as session:
         advisory_lock(session, "plugins")
         row = session.get(NameChoice, name)
         old = row.plugin if row else None

@@ -2,18 +2,18 @@
 
 import contextvars
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+
+from flask import Flask
 
 from envoy_flask.catalog.configuration import Configuration
 from envoy_flask.catalog.toolbox import Toolbox
+from envoy_flask.host.callbacks import Host
 from envoy_flask.person import Person
+from envoy_flask.plugins.registry import Registry
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.declaring import Tool
 from envoy_flask.tools.gate import Policy, Rule, refusal
 from envoy_flask.tools.toolsets import ToolsetError
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
 
 
 @dataclass(frozen=True)
@@ -40,26 +40,36 @@ class Preview:
         return [verdict for verdict in self.verdicts if verdict.withheld]
 
 
-def preview(rt: "Runtime", configuration: Configuration, key: str, viewer: Person) -> Preview:
+def preview(
+    app: Flask,
+    host: Host,
+    registry: Registry,
+    configuration: Configuration,
+    key: str,
+    viewer: Person,
+) -> Preview:
     try:
         sources = _sources(configuration, key)
     except ToolsetError as error:
         return Preview([], str(error))
 
     def judge() -> list[Verdict]:
-        with rt.app.app_context():
-            person = viewer if viewer.is_visitor else rt.host.load(viewer.id)
+        with app.app_context():
+            person = viewer if viewer.is_visitor else host.load(viewer.id)
             toolbox = configuration.toolbox(key)
-            return [_verdict(rt, toolbox, person, name, via) for name, via in sources.items()]
+            return [
+                _verdict(host, registry, toolbox, person, name, via)
+                for name, via in sources.items()
+            ]
 
     # In a chat a rule has no request. Here it would otherwise see the admin's.
     return Preview(contextvars.Context().run(judge))
 
 
-def why_missing(rt: "Runtime", toolbox: Toolbox, name: str) -> str:
+def why_missing(registry: Registry, toolbox: Toolbox, name: str) -> str:
     if any(clash.kind == "tool" and clash.name == name for clash in toolbox.inventory.clashes):
         return "Several plugins claim this name. An operator can choose which one keeps it."
-    for plugin in rt.registry.plugins:
+    for plugin in registry.plugins:
         if any(tool.name == name for tool in plugin.tools):
             return f"Its plugin, {plugin.name}, is switched off."
     return "No installed plugin offers it now. It returns with its plugin."
@@ -76,11 +86,16 @@ def _sources(configuration: Configuration, key: str) -> dict[str, str | None]:
 
 
 def _verdict(
-    rt: "Runtime", toolbox: Toolbox, person: Person | None, name: str, via: str | None
+    host: Host,
+    registry: Registry,
+    toolbox: Toolbox,
+    person: Person | None,
+    name: str,
+    via: str | None,
 ) -> Verdict:
     tool = toolbox.tools.get(name)
     if tool is None:
-        return Verdict(name, via, why_missing(rt, toolbox, name))
+        return Verdict(name, via, why_missing(registry, toolbox, name))
     if person is None:
         return Verdict(name, via, "This person may no longer use Envoy.")
     if toolbox.roles and toolbox.roles.isdisjoint(person.roles):
@@ -95,7 +110,7 @@ def _verdict(
         settings=toolbox.inventory.plugin_of(name).settings,
     )
     rule = toolbox.rules.get(name, Rule())
-    policy = Policy(rule, visitor=person.is_visitor, veto=rt.host.authorize_tool)
+    policy = Policy(rule, visitor=person.is_visitor, veto=host.authorize_tool)
     if denial := refusal(tool, ctx, policy):
         return Verdict(name, via, denial.reason)
     return Verdict(name, via, asks=_asks(tool, rule))

@@ -1,16 +1,18 @@
-"""`rt.catalog`: what chats need to know of the catalog.
+"""What chats need to know of the catalog.
 
 Nothing is cached, so every worker obeys an edit at its next step or claim.
 """
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
+from envoy_flask.catalog.providers.offered import OfferedModels
+from envoy_flask.catalog.providers.sources import Environment
 from envoy_flask.catalog.toolbox import Toolbox, Toolsets, gate_rule
+from envoy_flask.db.store import Store
 from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.plugin import NameChoice, PluginSwitch
 from envoy_flask.db.tables.preference import preferences_of
@@ -19,10 +21,8 @@ from envoy_flask.db.tables.toolset import SavedToolset, ToolRule
 from envoy_flask.errors import BadInput, NotAllowed
 from envoy_flask.person import Person
 from envoy_flask.plugins.inventory import Inventory
+from envoy_flask.plugins.registry import Registry
 from envoy_flask.tools.toolsets import Toolset, ToolsetError
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
 
 _NOT_PUBLIC = "This assistant is not open to visitors."
 
@@ -45,32 +45,33 @@ class ChatPlan:
 
 
 class Catalog:
-    def __init__(self, rt: "Runtime") -> None:
-        self._rt = rt
+    def __init__(self, store: Store, registry: Registry, environment: Environment) -> None:
+        self.store = store
+        self.registry = registry
+        self.models = OfferedModels(store, registry, environment, self.inventory)
 
     def disabled_plugins(self, owner: str | None) -> frozenset[str]:
-        with self._rt.store.read() as session:
+        with self.store.read() as session:
             return _disabled(session, owner)
 
     def inventory(self, owner: str | None) -> Inventory:
         """What the plugins offer this owner. With None: all that are on for anyone."""
-        with self._rt.store.read() as session:
+        with self.store.read() as session:
             disabled, choices = _disabled(session, owner), _choices(session)
-        return self._rt.registry.inventory(disabled, choices)
+        return self.registry.inventory(disabled, choices)
 
     def toolbox(self, owner: str, key: str | None) -> Toolbox:
         """An unknown, deleted or cyclic toolset has no tools."""
-        with self._rt.store.read() as session:
+        with self.store.read() as session:
             disabled, choices = _disabled(session, owner), _choices(session)
             own = _own_toolsets(session, owner)
             rows = session.connection().execute(_RULES, {"owner": owner})
             rules = {row.tool: gate_rule(row.consent, row.roles, row.approver) for row in rows}
-        registry = self._rt.registry
         if key is not None:
             # A process that has just started would deny a tool that it is still discovering.
-            wanted = Toolsets(registry.inventory(disabled, choices), own).mentions(key)
-            registry.wait_for(wanted, disabled)
-        return Toolsets(registry.inventory(disabled, choices), own).toolbox(key, rules)
+            wanted = Toolsets(self.registry.inventory(disabled, choices), own).mentions(key)
+            self.registry.wait_for(wanted, disabled)
+        return Toolsets(self.registry.inventory(disabled, choices), own).toolbox(key, rules)
 
     def plan_chat(
         self,
@@ -124,7 +125,7 @@ class Catalog:
         if not version_ids:
             return []
         pinned = select(PromptVersion).where(PromptVersion.id.in_(version_ids))
-        with self._rt.store.read() as session:
+        with self.store.read() as session:
             bodies = {version.id: version.body for version in session.scalars(pinned)}
         return [bodies[version_id] for version_id in version_ids]
 
@@ -134,11 +135,11 @@ class Catalog:
 
     def prompts_for(self, person: Person) -> list[Prompt]:
         current = select(Prompt).where(Prompt.owner == person.owner, ~Prompt.archived)
-        with self._rt.store.read() as session:
+        with self.store.read() as session:
             return sorted(session.scalars(current), key=lambda prompt: prompt.name.casefold())
 
     def assistants_for(self, person: Person) -> list[Assistant]:
-        with self._rt.store.read() as session:
+        with self.store.read() as session:
             found = session.scalars(select(Assistant).where(Assistant.owner == person.owner)).all()
             limits = {key: own.roles for key, own in _own_toolsets(session, person.owner).items()}
         usable = (
@@ -151,19 +152,19 @@ class Catalog:
         return sorted(usable, key=lambda assistant: assistant.name.casefold())
 
     def assistant(self, owner: str, key: str) -> Assistant | None:
-        with self._rt.store.read() as session:
+        with self.store.read() as session:
             return session.get(Assistant, (owner, key))
 
     def assistants_only(self, person: Person) -> bool:
         """Whether this person must start chats from assistants. An admin never must."""
         if person.is_admin:
             return False
-        with self._rt.store.read() as session:
+        with self.store.read() as session:
             return preferences_of(session, person.owner).assistants_only
 
     def _toolsets(self, owner: str) -> Toolsets:
         inventory = self.inventory(owner)
-        with self._rt.store.read() as session:
+        with self.store.read() as session:
             return Toolsets(inventory, _own_toolsets(session, owner))
 
     def _check_toolset(self, person: Person, key: str) -> None:
@@ -182,7 +183,7 @@ class Catalog:
             .join(PromptVersion, IS_NEWEST)
             .where(Prompt.owner == owner, Prompt.name.in_(names))
         )
-        with self._rt.store.read() as session:
+        with self.store.read() as session:
             rows = session.execute(newest if archived_too else newest.where(~Prompt.archived))
             ids = {row.name: row.id for row in rows}
         for name in names:

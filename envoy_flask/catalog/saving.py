@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
@@ -12,14 +12,12 @@ from envoy_flask.catalog.configuration import Configuration, Wanted, read_config
 from envoy_flask.catalog.definitions import Definition, PromptDefinition
 from envoy_flask.catalog.edits import Edit, Fault, Rejected, Stale
 from envoy_flask.catalog.history import changes_since
+from envoy_flask.catalog.reading import Catalog
 from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.change import Change, hold_history
 from envoy_flask.db.tables.prompt import Prompt, PromptVersion
 from envoy_flask.db.tables.toolset import SavedToolset, ToolRule
 from envoy_flask.person import Person
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
 
 _TABLES: dict[str, tuple[type[Any], str]] = {
     "toolset": (SavedToolset, "key"),
@@ -40,7 +38,7 @@ class Author:
 
 
 def save(
-    rt: "Runtime",
+    catalog: Catalog,
     author: Author,
     edits: Sequence[Edit],
     *,
@@ -55,12 +53,12 @@ def save(
     wanted, faults = parse_all(edits)
     if faults:
         raise Rejected(faults)
-    rt.registry.wait_for(_tools_named(wanted), rt.catalog.disabled_plugins(author.owner))
-    inventory = rt.catalog.inventory(author.owner)
+    catalog.registry.wait_for(_tools_named(wanted), catalog.disabled_plugins(author.owner))
+    inventory = catalog.inventory(author.owner)
     names_a_model = any(getattr(definition, "model", None) for definition in wanted.values())
-    models = [choice.id for choice in rt.models.offered(author.owner)] if names_a_model else []
+    models = [choice.id for choice in catalog.models.offered(author.owner)] if names_a_model else []
 
-    with rt.store.write() as session:
+    with catalog.store.write() as session:
         # Two edits that are each sound could close a cycle together.
         hold_history(session, author.owner)
         before = read_configuration(session, author.owner, inventory)
@@ -81,10 +79,10 @@ def save(
     return changes
 
 
-def rename_prompt(rt: "Runtime", author: Author, name: str, new_name: str) -> None:
+def rename_prompt(catalog: Catalog, author: Author, name: str, new_name: str) -> None:
     """It keeps its versions, and the assistants that list it follow."""
-    inventory = rt.catalog.inventory(author.owner)
-    with rt.store.write() as session:
+    inventory = catalog.inventory(author.owner)
+    with catalog.store.write() as session:
         hold_history(session, author.owner)
         before = read_configuration(session, author.owner, inventory)
         values = before.require("prompt", name)

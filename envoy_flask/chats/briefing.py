@@ -1,14 +1,11 @@
 """What a model is told before a chat's messages: the system prompt and the tools."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from envoy_flask.calls.permissions import Permissions
+from envoy_flask.chats.services import ChatServices
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.providers.messages import ToolSpec
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
 
 ERROR_TYPES = """\
 A tool call that does not succeed returns JSON with "error" and "type". The types are:
@@ -29,15 +26,15 @@ class Briefing:
     tools: tuple[ToolSpec, ...]
 
 
-def brief(rt: "Runtime", chat: Chat) -> Briefing:
-    with rt.app.app_context():
-        permissions = Permissions(rt, chat)
+def brief(services: ChatServices, chat: Chat) -> Briefing:
+    with services.app.app_context():
+        permissions = Permissions(services, chat)
         tools = permissions.offered()
     parts = [
-        rt.settings.preamble,
+        services.settings.preamble,
         permissions.toolbox.description,
         ERROR_TYPES if chat.toolset else "",
-        *rt.catalog.prompt_bodies(chat.prompt_version_ids),
+        *services.catalog.prompt_bodies(chat.prompt_version_ids),
         chat.instructions,
     ]
     return Briefing(

@@ -1,98 +1,95 @@
 """Starting a turn with a person's message, and taking up one that failed."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from sqlalchemy import func, select
 
 from envoy_flask.chats import attachments, commands, turns, visitors
+from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.transcript import last_message
+from envoy_flask.chats.turns import ChatTransaction
 from envoy_flask.db.store import advisory_lock
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.chat import Chat, Message
-from envoy_flask.db.transactions import Change, changing
 from envoy_flask.errors import BadInput, Conflict, LimitReached
 from envoy_flask.person import Person
 from envoy_flask.providers.messages import Blob
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
 
 _TITLE_CHARS = 60
 
 
 def send(
-    rt: "Runtime",
+    services: ChatServices,
     person: Person,
     chat_id: str,
     text: str,
     files: Sequence[Blob] = (),
     context: str = "",
 ) -> Message:
-    chat = _usable_chat(rt, person, chat_id)
+    chat = _usable_chat(services, person, chat_id)
     text = text.replace("\r\n", "\n")
-    check_message(rt, person, text, files, context)
-    model = commands.model_for(rt, chat.owner, chat.model, chat.toolset).model
-    files = attachments.accept(files, model, rt.settings)
+    check_message(services, person, text, files, context)
+    model = commands.model_for(services, chat.owner, chat.model, chat.toolset).model
+    files = attachments.accept(files, model, services.settings)
 
-    with changing(rt, chat_id, person) as change:
-        _require_room(change, person)
-        last = last_message(change.session, chat_id)
+    with services.locked(chat_id, person) as tx:
+        _require_room(tx, person)
+        last = last_message(tx.session, chat_id)
         turn = last.turn + 1 if last else 1
         message = Message(chat_id=chat_id, turn=turn, role="user", text=text, context=context)
-        change.touch(message)
-        change.session.add(message)
-        change.session.flush()
-        change.session.add_all(
+        tx.touch(message)
+        tx.session.add(message)
+        tx.session.flush()
+        tx.session.add_all(
             Attachment.of(file, position, chat_id=chat_id, message_id=message.id)
             for position, file in enumerate(files)
         )
-        change.chat.title = change.chat.title or _title_from(text.strip() or files[0].name)
-        turns.add_step(change, turn, 1)
+        tx.chat.title = tx.chat.title or _title_from(text.strip() or files[0].name)
+        turns.add_step(tx, turn, 1)
     return message
 
 
 def check_message(
-    rt: "Runtime", person: Person, text: str, files: Sequence[Blob], context: str
+    services: ChatServices, person: Person, text: str, files: Sequence[Blob], context: str
 ) -> None:
     """Refuse a message that none of this person's chats would take."""
     if person.is_visitor:
-        visitors.check_message(rt.settings, text, files)
-    commands.check_length(rt.settings, "The message is", text + context)
+        visitors.check_message(services.settings, text, files)
+    commands.check_length(services.settings, "The message is", text + context)
     if not text.strip() and not files:
         raise BadInput("Write a message first.", field="text")
 
 
-def retry(rt: "Runtime", person: Person, chat_id: str) -> None:
+def retry(services: ChatServices, person: Person, chat_id: str) -> None:
     """Ask the model again where the turn broke off. Calls that ran keep their results."""
-    _usable_chat(rt, person, chat_id)
-    with changing(rt, chat_id, person) as change:
-        _require_room(change, person)
-        last = last_message(change.session, chat_id)
+    _usable_chat(services, person, chat_id)
+    with services.locked(chat_id, person) as tx:
+        _require_room(tx, person)
+        last = last_message(tx.session, chat_id)
         if last is None or last.error is None:
             raise Conflict("There is nothing to retry: the last reply did not fail.")
         if last.status == "failed":
             last.deaths = 0
-            turns.repeat_step(change, last)
+            turns.repeat_step(tx, last)
         else:
             last.error = last.error_kind = None
-            change.touch(last)
-            turns.add_step(change, last.turn, 1)
+            tx.touch(last)
+            turns.add_step(tx, last.turn, 1)
 
 
-def _usable_chat(rt: "Runtime", person: Person, chat_id: str) -> Chat:
-    chat = commands.get(rt, person, chat_id)
+def _usable_chat(services: ChatServices, person: Person, chat_id: str) -> Chat:
+    chat = commands.get(services, person, chat_id)
     if chat.assistant:
-        rt.catalog.check_assistant(person, chat.assistant)
+        services.catalog.check_assistant(person, chat.assistant)
     return chat
 
 
-def _require_room(change: Change, person: Person) -> None:
-    commands.require_idle(change.chat)
-    advisory_lock(change.session, f"turns:{person.id}")
-    limit = change.rt.settings.max_turns_per_user
+def _require_room(tx: ChatTransaction, person: Person) -> None:
+    commands.require_idle(tx.chat)
+    advisory_lock(tx.session, f"turns:{person.id}")
+    limit = tx.settings.max_turns_per_user
     responding = select(func.count()).where(Chat.state == "responding", Chat.of(person))
-    if change.session.execute(responding).scalar_one() >= limit:
+    if tx.session.execute(responding).scalar_one() >= limit:
         raise LimitReached(
             f"You have {limit} replies under way, which is the limit (ENVOY_MAX_TURNS_PER_USER). "
             "Wait for one to end."

@@ -5,7 +5,8 @@ import random
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 from sqlalchemy import bindparam, update
 
@@ -15,13 +16,17 @@ from envoy_flask.chats import turns
 from envoy_flask.chats.briefing import brief
 from envoy_flask.chats.commands import model_for
 from envoy_flask.chats.history import history_before
+from envoy_flask.chats.services import ChatServices
+from envoy_flask.chats.turns import ChatTransaction
+from envoy_flask.db.states import StepState
 from envoy_flask.db.store import OUTAGES
 from envoy_flask.db.tables.chat import Chat, Message
-from envoy_flask.db.transactions import Change, Superseded, insist
+from envoy_flask.db.transactions import Superseded
 from envoy_flask.errors import LimitReached, Missing, Refusal, SetupError
 from envoy_flask.jobs.job import Job
 from envoy_flask.jobs.leases import Lease
-from envoy_flask.live.drafts import Draft
+from envoy_flask.jobs.sweep import passed
+from envoy_flask.live.drafts import Draft, Drafts
 from envoy_flask.providers.base import Provider, ProviderError
 from envoy_flask.providers.failures import advice
 from envoy_flask.providers.messages import (
@@ -37,9 +42,6 @@ from envoy_flask.providers.window import Fitted, estimate_tokens, fit
 from envoy_flask.tools.errors import log_fault
 from envoy_flask.usage import budgets, charging
 
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
-
 log = logging.getLogger(__name__)
 
 _LONGEST_WAIT_SECONDS = 60
@@ -49,38 +51,50 @@ _WHILE_HELD = update(Message).where(
 )
 
 
-def run_step(rt: "Runtime", job: Job) -> None:
-    lease = Lease(job, rt.settings.lease_seconds)
+def run_step(services: ChatServices, job: Job) -> None:
+    lease = Lease(job, services.settings.lease_seconds)
     try:
         with suppress(Superseded, Missing):
-            chat, message = insist(rt, job.chat_id, lambda change: _claim(change, lease))
-            with rt.runner.leases.tending(lease):
-                _Step(rt, lease, chat, message).run()
+            chat, message = services.retrying(job.caller_id, _claim, lease, services.drafts)
+            with services.leases.tending(lease):
+                _Step(services, lease, chat, message).run()
     finally:
         with suppress(KeyError):
-            if rt.drafts[job.chat_id] is lease.draft:
-                del rt.drafts[job.chat_id]
+            if services.drafts[job.caller_id] is lease.draft:
+                del services.drafts[job.caller_id]
 
 
-def _claim(change: Change, lease: Lease) -> tuple[Chat, Message]:
-    message = change.session.get(Message, int(lease.job.id))
+def recover_step(services: ChatServices, job: Job) -> None:
+    """For a step whose lease has run out."""
+    charging.warm_up()
+    with services.locked(job.caller_id) as tx:
+        message = tx.session.get(Message, int(job.id))
+        if message is None or not passed(message.lease_until, tx.now):
+            raise Superseded
+        turns.charge(tx, message, None)
+        turns.step_broke_off(tx, message)
+
+
+def _claim(tx: ChatTransaction, lease: Lease, drafts: Drafts) -> tuple[Chat, Message]:
+    message = tx.session.get(Message, int(lease.job.id))
     if message is None or not (message.status == "queued" or lease.holds(message)):
         raise Superseded
-    message.status = "running"
-    lease.take(message, change.now)
-    _open_draft(change, lease, message)
-    return change.chat, message
+    if message.status == "queued":
+        message.move(StepState.RUNNING)
+    lease.take(message, tx.now)
+    _open_draft(tx, lease, message, drafts)
+    return tx.chat, message
 
 
-def _open_draft(change: Change, lease: Lease, message: Message) -> None:
-    turns.start_over(change, message)
+def _open_draft(tx: ChatTransaction, lease: Lease, message: Message, drafts: Drafts) -> None:
+    turns.start_over(tx, message)
     lease.draft = Draft(message.chat_id, message.id, message.attempt)
-    change.rt.drafts[message.chat_id] = lease.draft
+    drafts[message.chat_id] = lease.draft
 
 
 class _Step:
-    def __init__(self, rt: "Runtime", lease: Lease, chat: Chat, message: Message) -> None:
-        self.rt, self.lease, self.chat, self.message = rt, lease, chat, message
+    def __init__(self, services: ChatServices, lease: Lease, chat: Chat, message: Message) -> None:
+        self.services, self.lease, self.chat, self.message = services, lease, chat, message
         self.provider_calls: list[dict[str, Any]] = []
         self.reported: Usage | None = None
         self.free = False
@@ -97,7 +111,7 @@ class _Step:
             if finish := self._ask():
                 self._complete(finish)
             else:
-                self._end(self._interrupted)
+                self._end(_interrupted)
         except (Superseded, Missing):
             raise
         except OUTAGES as error:
@@ -117,12 +131,12 @@ class _Step:
 
     def _ask(self) -> ReplyEnd | None:
         """Get a whole reply, trying again where that may help. None if it was cancelled."""
-        rt = self.rt
-        choice = model_for(rt, self.chat.owner, self.chat.model, self.chat.toolset)
+        services = self.services
+        choice = model_for(services, self.chat.owner, self.chat.model, self.chat.toolset)
         self.free = choice.model.demo
-        with watching_rules(self._abandon):
-            briefing = brief(rt, self.chat)
-        with rt.store.read() as session:
+        with watching_rules(partial(self._end, _abandoned)):
+            briefing = brief(services, self.chat)
+        with services.store.read() as session:
             history = history_before(session, self.message)
         whole = Request(
             choice.model.name,
@@ -131,14 +145,14 @@ class _Step:
             briefing.tools,
             choice.model.options,
             first_step=self.message.step == 1,
-            silence_seconds=rt.settings.provider_timeout_seconds,
-            max_reply_characters=rt.settings.max_reply_chars,
-            max_reply_seconds=rt.settings.max_reply_seconds,
-            gather_seconds=_gather_seconds(replies=len(rt.drafts)),
+            silence_seconds=services.settings.provider_timeout_seconds,
+            max_reply_characters=services.settings.max_reply_chars,
+            max_reply_seconds=services.settings.max_reply_seconds,
+            gather_seconds=_gather_seconds(replies=len(services.drafts)),
         )
         fitted = fit(whole, choice.model.context_window)
         retries = refused = 0
-        while not self.lease.cancel.is_set() and not rt.runner.draining:
+        while not self.lease.cancel.is_set() and not services.runner.draining:
             self.notice = left_out(fitted, refused)
             self._reserve(choice.id, 0 if self.free else estimate_tokens(fitted.request))
             try:
@@ -167,7 +181,7 @@ class _Step:
         if not self.free:
             charging.warm_up()
         estimate = {"of": self.message.id, "by": self.lease.token, "input_estimate": tokens}
-        with self.rt.store.write() as session:
+        with self.services.store.write() as session:
             budgets.check_step(session, self.chat, model_id, self.free)
             if not session.connection().execute(_WHILE_HELD, estimate).rowcount:
                 raise Superseded
@@ -175,9 +189,9 @@ class _Step:
 
     def _stream(self, provider: Provider, request: Request) -> ReplyEnd | None:
         draft, cancel = self.draft, self.lease.cancel
-        room = self.rt.settings.max_reply_chars
+        room = self.services.settings.max_reply_chars
         try:
-            with self.rt.app.app_context():
+            with self.services.app.app_context():
                 for event in provider.stream(request, cancel):
                     if isinstance(event, ReplyEnd):
                         self.reported = event.usage
@@ -193,10 +207,10 @@ class _Step:
                     else:
                         room -= self._note_provider_call(event)
                     if room < 0:
-                        limit = f"{self.rt.settings.max_reply_chars:,} characters"
+                        limit = f"{self.services.settings.max_reply_chars:,} characters"
                         raise LimitReached(f"The reply passed {limit} (ENVOY_MAX_REPLY_CHARS).")
                     if self.activity:
-                        self._show_activity(None)
+                        self._write(self._clear_activity)
         except ProviderError:
             if not cancel.is_set():
                 raise
@@ -206,7 +220,7 @@ class _Step:
 
     def _note_provider_call(self, event: ProviderCall) -> int:
         self.provider_calls.append({"name": event.name, "arguments": event.arguments})
-        self._show_activity(None)
+        self._write(self._clear_activity)
         return len(str(self.provider_calls[-1]))
 
     def _note_cost_of(self, error: ProviderError) -> None:
@@ -216,7 +230,7 @@ class _Step:
             self.draft.input_estimate = 0
 
     def _wait_to_retry(self, error: ProviderError, retry: int) -> None:
-        allowed = self.rt.settings.provider_retries
+        allowed = self.services.settings.provider_retries
         wait = error.retry_after
         if wait is None:
             wait = min(0.5 * 2 ** min(retry - 1, 6) * random.uniform(1, 1.25), 30)
@@ -228,27 +242,24 @@ class _Step:
 
     def _start_over(self, activity: str | None) -> None:
         """Drop what a failed attempt wrote, so that no text or call is there twice."""
-        failed = self.draft
-
-        def write(change: Change, message: Message) -> None:
-            if message.attempt == failed.attempt:
-                self._keep(change, message, failed)
-            _open_draft(change, self.lease, message)
-            message.activity = activity
-
-        self._write(write)
+        self._write(self._next_attempt, self.draft, activity)
         self.provider_calls, self.reported, self.activity = [], None, activity
 
-    def _show_activity(self, activity: str | None) -> None:
-        def write(change: Change, message: Message) -> None:
-            message.activity, message.provider_calls = activity, list(self.provider_calls)
-            change.touch(message)
+    def _next_attempt(
+        self, tx: ChatTransaction, message: Message, failed: Draft, activity: str | None
+    ) -> None:
+        if message.attempt == failed.attempt:
+            self._keep(tx, message, failed)
+        _open_draft(tx, self.lease, message, self.services.drafts)
+        message.activity = activity
 
-        self._write(write)
-        self.activity = activity
+    def _clear_activity(self, tx: ChatTransaction, message: Message) -> None:
+        message.activity = self.activity = None
+        message.provider_calls = list(self.provider_calls)
+        tx.touch(message)
 
     def _complete(self, finish: ReplyEnd) -> None:
-        limit = self.rt.settings.max_calls_per_step
+        limit = self.services.settings.max_calls_per_step
         if len(finish.calls) > limit:
             raise LimitReached(
                 f"The model asked for {len(finish.calls)} calls at once, and the limit is "
@@ -256,55 +267,56 @@ class _Step:
             )
         broken_off = finish.reason == "refusal"
         requests = [replace(call, cut_off=True) if broken_off else call for call in finish.calls]
-        with watching_rules(self._abandon) if requests else nullcontext():
-            checked = intake.check(self.rt, self.chat, requests)
-
-        def store(change: Change, message: Message) -> None:
-            message.stop_reason, message.opaque = finish.reason, finish.opaque
-            intake.store(change, message, checked)
-            turns.end_step(change, message, "done")
-
-        self._end(store)
-
-    def _interrupted(self, change: Change, message: Message) -> None:
-        if change.chat.stopping:
-            turns.end_step(change, message, "stopped")
-        else:
-            turns.repeat_step(change, message)
+        with watching_rules(partial(self._end, _abandoned)) if requests else nullcontext():
+            checked = intake.check(self.services, self.chat, requests)
+        self._end(_store_reply, finish, checked)
 
     def _fail(self, kind: str, error: str) -> None:
-        self._end(lambda change, message: turns.fail_step(change, message, kind, error))
+        self._end(turns.fail_step, kind, error)
 
-    def _abandon(self, error: str) -> None:
-        """Stopped, not failed: Retry then makes a new step, as this one's thread is still held."""
-
-        def stop(change: Change, message: Message) -> None:
-            message.error_kind, message.error = "setup", error
-            turns.end_step(change, message, "stopped")
-
-        self._end(stop)
-
-    def _end(self, how: Callable[[Change, Message], None]) -> None:
-        def write(change: Change, message: Message) -> None:
-            self._keep(change, message, self.draft)
-            how(change, message)
-
-        self._write(write)
-
-    def _keep(self, change: Change, message: Message, draft: Draft) -> None:
+    def _keep(self, tx: ChatTransaction, message: Message, draft: Draft) -> None:
         for name, value in draft.columns().items():
             setattr(message, name, value)
         message.provider_calls, message.notice = list(self.provider_calls), self.notice
-        turns.charge(change, message, self.reported, free=self.free)
+        turns.charge(tx, message, self.reported, free=self.free)
 
-    def _write(self, write: Callable[[Change, Message], None]) -> None:
-        def while_held(change: Change) -> None:
-            message = change.session.get(Message, self.message.id)
-            if message is None or not self.lease.holds(message):
-                raise Superseded
-            write(change, message)
+    def _end(self, how: Callable[..., None], *args: Any) -> None:
+        self._write(how, *args, keep=True)
 
-        insist(self.rt, self.chat.id, while_held)
+    def _write(self, write: Callable[..., None], *args: Any, keep: bool = False) -> None:
+        """Call `write(tx, message, *args)` if the lease holds. `keep` saves the text first."""
+        self.services.retrying(self.chat.id, self._while_held, write, args, keep)
+
+    def _while_held(
+        self, tx: ChatTransaction, write: Callable[..., None], args: Any, keep: bool
+    ) -> None:
+        message = tx.session.get(Message, self.message.id)
+        if message is None or not self.lease.holds(message):
+            raise Superseded
+        if keep:
+            self._keep(tx, message, self.draft)
+        write(tx, message, *args)
+
+
+def _store_reply(
+    tx: ChatTransaction, message: Message, end: ReplyEnd, checked: list[intake.Checked]
+) -> None:
+    message.stop_reason, message.opaque = end.reason, end.opaque
+    intake.store(tx, checked, chat_id=message.chat_id, message_id=message.id)
+    turns.end_step(tx, message, StepState.DONE)
+
+
+def _interrupted(tx: ChatTransaction, message: Message) -> None:
+    if tx.chat.stopping:
+        turns.end_step(tx, message, StepState.STOPPED)
+    else:
+        turns.repeat_step(tx, message)
+
+
+def _abandoned(tx: ChatTransaction, message: Message, error: str) -> None:
+    """Stopped, not failed: Retry then makes a new step, as this one's thread is still held."""
+    message.error_kind, message.error = "setup", error
+    turns.end_step(tx, message, StepState.STOPPED)
 
 
 def _gather_seconds(replies: int) -> float:

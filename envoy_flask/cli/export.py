@@ -17,5 +17,5 @@ from envoy_flask.runtime import Runtime
 @pass_runtime
 def command(rt: Runtime, file: BinaryIO, owner: str | None) -> None:
     """Write the prompts, toolsets, rules and assistants to FILE, or else print them."""
-    text = to_toml(load_configuration(rt, chosen_owner(rt, owner)))
+    text = to_toml(load_configuration(rt.catalog, chosen_owner(rt, owner)))
     file.write(text.encode())

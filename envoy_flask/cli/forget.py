@@ -26,7 +26,7 @@ def command(rt: Runtime, name: str, delete_account: bool, yes: bool) -> None:
     user_id = accounts.id_for(name) if rt.standalone else name
     if delete_account:
         accounts.remove(rt.store, user_id)
-    forgotten = forget(rt, user_id)
+    forgotten = forget(rt.chats, user_id)
     click.echo(f"Chats erased: {forgotten.chats:,}.")
     click.echo(f"Ledger entries anonymised: {forgotten.ledger_entries:,}.")
     if not (forgotten.chats or forgotten.ledger_entries):

@@ -30,9 +30,9 @@ def command(rt: Runtime, file: BinaryIO, owner: str | None, check: bool, prune: 
     if prune and not edits:
         raise BadInput("The file defines nothing, so --prune would remove everything.")
     if prune:
-        edits += removals(load_configuration(rt, author.owner), edits)
+        edits += removals(load_configuration(rt.catalog, author.owner), edits)
     try:
-        changes = save(rt, author, edits, dry_run=check)
+        changes = save(rt.catalog, author, edits, dry_run=check)
     except Rejected as rejected:
         raise BadInput(f"Nothing was imported.\n{rejected.message}") from None
     for change in changes:

@@ -15,7 +15,7 @@ def chosen_owner(rt: Runtime, given: str | None) -> str:
         if given not in (None, SHARED_OWNER):
             raise BadInput("Everyone shares one owner here. Leave --owner out.")
         return SHARED_OWNER
-    known = known_owners(rt)
+    known = known_owners(rt.catalog)
     if not given:
         examples = f", such as {', '.join(sorted(known)[:5])}" if known else ""
         raise BadInput(f"This application has several owners. Name one with --owner{examples}.")

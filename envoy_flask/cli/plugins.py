@@ -46,7 +46,7 @@ def _survey(rt: Runtime) -> tuple[list[plugins.Installed], list[Clash]]:
         found = [plugins.Installed(p, plugins.Switch(), p.problems) for p in rt.registry.plugins]
         return found, rt.registry.inventory().clashes
     rt.registry.wait_for(None, rt.catalog.disabled_plugins(None))
-    return plugins.installed(rt), plugins.clashes(rt)
+    return plugins.installed(rt.catalog), plugins.clashes(rt.catalog)
 
 
 def _show(label: str, text: str) -> None:

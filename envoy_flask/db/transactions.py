@@ -1,61 +1,63 @@
-"""One transaction on one chat.
+"""One transaction on one caller, such as a chat.
 
-Its first statement raises the chat's revision, which locks the row. Changes to a chat therefore
-happen one after another, and a status that is read inside one still holds when it commits.
+Its first statement raises the caller's revision, which locks the row. Changes to a caller and its
+calls therefore happen one after another, and a status that is read inside one holds at its commit.
 """
 
 import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, TypeVar
+from functools import cache
+from typing import Any, ClassVar, Literal, TypeVar
 
-from sqlalchemy import bindparam, update
+from sqlalchemy import Executable, bindparam, update
 from sqlalchemy.orm import Session
 
-from envoy_flask.audit import webhooks
-from envoy_flask.db.store import OUTAGES
+from envoy_flask.config import Settings
+from envoy_flask.db.store import OUTAGES, Store
 from envoy_flask.db.tables.base import Clock
 from envoy_flask.db.tables.call import Call
-from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.db.tables.caller import Caller
+from envoy_flask.db.tables.chat import Message
 from envoy_flask.errors import Missing
 from envoy_flask.events import Event
-from envoy_flask.jobs.job import Job
-from envoy_flask.live.bus import Topic
 from envoy_flask.person import Person
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+Tx = TypeVar("Tx", bound="Transaction")
+Topic = Literal["chat", "stop"]
+"""Of a hint, whose key is a caller's id: its revision rose, or it is to stop."""
 
-NO_SUCH_CHAT = "There is no such chat."
-_PATIENCE_SECONDS = 3600
-_LOCK = (
-    update(Chat)
-    .where(Chat.id == bindparam("chat"))
-    .values(revision=Chat.revision + 1, changed_at=Clock())
-    .returning(Chat)
-    .execution_options(synchronize_session=False)
-)
+_RETRY_SECONDS = 3600
 _CENTURY_SECONDS = 100 * 365 * 86_400
 
 
 class Superseded(Exception):
-    """Someone else got there first. Raised inside a change, it leaves everything as it was."""
+    """Someone else got there first. Raised inside a transaction, it leaves everything as it was."""
 
 
-class Change:
-    def __init__(self, rt: "Runtime", session: Session, chat: Chat) -> None:
-        self.rt = rt
-        self.session = session
-        self.chat = chat
-        self.now = chat.changed_at
-        self.jobs: list[Job] = []
-        self.hints: set[tuple[Topic, str]] = {("chat", chat.id)}
+class Transaction:
+    """Each kind of caller has a subclass, which names its table and says what follows a call."""
+
+    table: ClassVar[Any]
+    missing: ClassVar[str]
+
+    def __init__(self, session: Session, caller: Caller, source: "Transactions") -> None:
+        self.session, self.caller, self.now = session, caller, caller.changed_at
+        self.settings, self.link, self._outbox = source.settings, source.link, source.outbox
+        self.queued: list[Message | Call] = []
+        self.hints: set[tuple[Topic, str]] = {("chat", caller.id)}
         self.events: list[Event] = []
+
+    def advance(self, call: Call) -> None:
+        """Act on a call that has moved, as when it has settled."""
+
+    def page_of(self, call: Call) -> str:
+        return f"/approvals/{call.id}"
 
     def after(self, seconds: float) -> datetime:
         """A deadline. Authors write a huge number for "never", which no date could hold."""
@@ -63,44 +65,54 @@ class Change:
 
     def touch(self, row: Message | Call) -> None:
         """Have open pages draw this row again."""
-        row.revision = self.chat.revision
+        row.revision = self.caller.revision
 
     def announce(self, event: Event) -> None:
-        webhooks.enqueue(self.session, event)
+        self._outbox(self.session, event)
         self.events.append(event)
 
 
-@contextmanager
-def changing(rt: "Runtime", chat_id: str, person: Person | None = None) -> Iterator[Change]:
-    """Raises `Missing` if the chat is gone or, with a `person`, is not theirs."""
-    with rt.store.write() as session:
-        chat = session.scalar(_LOCK, {"chat": chat_id})
-        if chat is None or (person and not chat.belongs_to(person)):
-            raise Missing(NO_SUCH_CHAT)
-        change = Change(rt, session, chat)
-        yield change
-    # Only after the commit, so that whoever acts on a hint finds what it is about.
-    for job in change.jobs:
-        rt.runner.dispatch(job)
-    for topic, key in change.hints:
-        rt.bus.publish(topic, key)
-    rt.runner.observers.tell(change.events)
+@dataclass(frozen=True)
+class Transactions:
+    store: Store
+    settings: Settings
+    link: Callable[[str], str]
+    outbox: Callable[[Session, Event], None]
+    after_commit: Callable[[Transaction], None]
+    """Passes on its jobs, hints and events, now that whoever acts on one will find the rows."""
+
+    @contextmanager
+    def locked(self, kind: type[Tx], caller_id: str, person: Person | None = None) -> Iterator[Tx]:
+        """Raises `Missing` if the caller is gone or, with a `person`, is not theirs."""
+        with self.store.write() as session:
+            caller = session.scalar(_lock(kind.table), {"caller": caller_id})
+            if caller is None or (person and not caller.belongs_to(person)):
+                raise Missing(kind.missing)
+            tx = kind(session, caller, self)
+            yield tx
+        self.after_commit(tx)
+
+    def retrying(self, kind: type[Tx], caller_id: str, write: Callable[..., T], *args: Any) -> T:
+        """Call `write(tx, *args)`, waiting out an outage: what a job learned must not be lost.
+
+        A commit may succeed and still raise, so `write` has to notice its own earlier work.
+        """
+        give_up = time.monotonic() + _RETRY_SECONDS
+        pause = 0.05
+        while True:
+            try:
+                with self.locked(kind, caller_id) as tx:
+                    return write(tx, *args)
+            except OUTAGES as error:
+                if time.monotonic() > give_up:
+                    raise
+                log.warning("chat=%s waits for the database: %s", caller_id, type(error).__name__)
+                time.sleep(pause)
+                pause = min(pause * 2, 2)
 
 
-def insist(rt: "Runtime", chat_id: str, write: Callable[[Change], T]) -> T:
-    """Make a change, waiting out a database that is away: what a job learned must not be lost.
-
-    A commit may succeed and still raise, so `write` has to notice its own earlier work.
-    """
-    give_up = time.monotonic() + _PATIENCE_SECONDS
-    pause = 0.05
-    while True:
-        try:
-            with changing(rt, chat_id) as change:
-                return write(change)
-        except OUTAGES as error:
-            if time.monotonic() > give_up:
-                raise
-            log.warning("chat=%s waits for the database: %s", chat_id, type(error).__name__)
-            time.sleep(pause)
-            pause = min(pause * 2, 2)
+@cache
+def _lock(table: Any) -> Executable:
+    raised = update(table).values(revision=table.revision + 1, changed_at=Clock())
+    one = raised.where(table.id == bindparam("caller")).returning(table)
+    return one.execution_options(synchronize_session=False)

@@ -4,20 +4,17 @@ import logging
 import os
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
 from sqlalchemy import delete
 
+from envoy_flask.config import Settings
 from envoy_flask.db.encryption import Keyring, Unreadable
-from envoy_flask.db.store import OUTAGES, advisory_lock, database_now
+from envoy_flask.db.store import OUTAGES, Store, advisory_lock, database_now
 from envoy_flask.db.tables.base import new_id
 from envoy_flask.db.tables.process import Process, living
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +22,10 @@ _KEPT = timedelta(hours=1)
 
 
 class Heartbeat:
-    def __init__(self, rt: "Runtime") -> None:
-        self._rt = rt
+    def __init__(self, settings: Settings, store: Store, keyring: Callable[[], Keyring]) -> None:
+        self._settings, self._store, self._keyring = settings, store, keyring
+        self.role = "web" if settings.redis_url else "embedded"
+        """What this process is to the others. A Celery worker makes it `worker`."""
         self._id: str | None = None
         self._due_at = 0.0
         self._others: set[str] = set()
@@ -35,45 +34,45 @@ class Heartbeat:
     def beat(self) -> None:
         if time.monotonic() >= self._due_at:
             self._report()
-            self._due_at = time.monotonic() + self._rt.settings.lease_seconds / 3
-        with self._rt.store.read() as session:
+            self._due_at = time.monotonic() + self._settings.lease_seconds / 3
+        with self._store.read() as session:
             processes = living(session)
         self.sees_no_worker = all(process.role != "worker" for process in processes)
         newcomers = [process for process in processes if process.id not in self._others]
         self._others = {process.id for process in processes}
-        if mismatch := key_mismatch(self._rt, newcomers):
+        if mismatch := key_mismatch(self._keyring(), newcomers):
             log.error("%s", mismatch)
 
     def stop(self) -> None:
         """A row that cannot be removed now runs out by itself."""
         if self._id:
-            with suppress(*OUTAGES), self._rt.store.write() as session:
+            with suppress(*OUTAGES), self._store.write() as session:
                 session.execute(delete(Process).where(Process.id == self._id))
 
     def _report(self) -> None:
-        rt, is_first = self._rt, self._id is None
+        is_first = self._id is None
         self._id = self._id or new_id()
         process = Process(
             id=self._id,
-            role=rt.runner.role,
+            role=self.role,
             machine=socket.gethostname(),
             pid=os.getpid(),
-            key_proof=Keyring(rt.secret_keys).encrypt(self._id),
+            key_proof=self._keyring().encrypt(self._id),
         )
-        with rt.store.write() as session:
+        with self._store.write() as session:
             now = database_now(session)
             if is_first:
                 advisory_lock(session, "processes")
                 session.execute(delete(Process).where(Process.alive_until < now - _KEPT))
-            process.alive_until = now + timedelta(seconds=rt.settings.lease_seconds)
+            process.alive_until = now + timedelta(seconds=self._settings.lease_seconds)
             session.merge(process)
 
 
-def key_mismatch(rt: "Runtime", processes: Sequence[Process]) -> str | None:
+def key_mismatch(keyring: Keyring, processes: Sequence[Process]) -> str | None:
     """What to say if one of these processes has a secret key that this one lacks."""
     for process in processes:
         try:
-            Keyring(rt.secret_keys).decrypt(process.key_proof)
+            keyring.decrypt(process.key_proof)
         except Unreadable:
             return (
                 f"The secret key here does not match that of {process}. Give every process the "

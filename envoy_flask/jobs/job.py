@@ -1,25 +1,36 @@
 """A job: a hint that a step or a call is queued. Running one twice changes nothing."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Self
 
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Message
 
+MAX_RESTARTS = 2
+"""How often a job that is safe to repeat starts again after its process has died."""
+
 
 @dataclass(frozen=True)
 class Job:
     kind: Literal["step", "call"]
     id: str
-    chat_id: str
+    caller_id: str
     # Whose shares of the pool a call counts against.
     tool: str = ""
     user_id: str = ""
 
     @classmethod
-    def for_step(cls, message: Message) -> Self:
-        return cls("step", str(message.id), message.chat_id)
+    def of(cls, row: Message | Call) -> Self:
+        if isinstance(row, Call):
+            return cls("call", row.id, row.caller_id, row.tool, row.user_id or "")
+        return cls("step", str(row.id), row.chat_id)
 
-    @classmethod
-    def for_call(cls, call: Call) -> Self:
-        return cls("call", call.id, call.chat_id, call.tool, call.user_id or "")
+
+@dataclass(frozen=True)
+class Handler:
+    """What to do with one kind of job."""
+
+    run: Callable[[Job], None]
+    recover: Callable[[Job], None]
+    """For one whose lease or time has run out. It checks that again, under the caller's lock."""

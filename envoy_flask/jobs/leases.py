@@ -1,7 +1,7 @@
 """The leases that this process holds, and the one thread that tends them all.
 
-It renews them, saves the drafts of steps, and notices Stop. A job itself never has to look up
-from the stream or the tool that it is busy with.
+It renews them, saves the drafts of steps, and notices Stop. A job's own thread is
+blocked in the provider's stream or in the tool.
 """
 
 import logging
@@ -11,21 +11,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlalchemy import bindparam, select, update
 
-from envoy_flask.db.store import OUTAGES, database_now
+from envoy_flask.config import Settings
+from envoy_flask.db.store import OUTAGES, Store, database_now
 from envoy_flask.db.tables.base import new_id
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.db.transactions import Topic
 from envoy_flask.jobs.job import Job
-from envoy_flask.live.bus import Topic
+from envoy_flask.live.bus import Bus
 from envoy_flask.live.drafts import Draft
 from envoy_flask.providers.base import Cancel
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
@@ -53,14 +52,14 @@ class Lease:
 
 
 class Leases:
-    def __init__(self, rt: "Runtime") -> None:
-        self._rt = rt
+    def __init__(self, settings: Settings, store: Store, bus: Bus) -> None:
+        self._settings, self._store = settings, store
         self._held: set[Lease] = set()
         self._wake = threading.Event()
         self._stop_was_hinted = threading.Event()
         self._closed = False
         self._renewed_at = self._saved_at = 0.0
-        rt.bus.listen(self._on_hint)
+        bus.listen(self._on_hint)
 
     @contextmanager
     def tending(self, lease: Lease) -> Iterator[None]:
@@ -85,7 +84,7 @@ class Leases:
             self._wake.clear()
             if not self._held and not self._closed:
                 self._wake.wait()
-            self._stop_was_hinted.wait(min(_TICK_SECONDS, self._rt.settings.lease_seconds / 5))
+            self._stop_was_hinted.wait(min(_TICK_SECONDS, self._settings.lease_seconds / 5))
             self._stop_was_hinted.clear()
             try:
                 self._tend(list(self._held))
@@ -101,30 +100,30 @@ class Leases:
             if lease.on_tick:
                 lease.on_tick()
         now = time.monotonic()
-        if now - self._renewed_at >= self._rt.settings.lease_seconds / 3:
+        if now - self._renewed_at >= self._settings.lease_seconds / 3:
             self._renew(leases)
             self._renewed_at = now
         if now - self._saved_at >= _SAVE_SECONDS:
             self._save_drafts(leases)
             self._saved_at = now
         # The hint may be lost, or Stop may have reached another process.
-        with self._rt.store.read() as session:
+        with self._store.read() as session:
             stopping = select(Chat.id).where(Chat.state == "responding", Chat.stopping)
             chat_ids = set(session.scalars(stopping))
         for lease in leases:
-            if lease.job.chat_id in chat_ids:
+            if lease.job.caller_id in chat_ids:
                 lease.cancel.set()
 
     def _on_hint(self, topic: Topic, chat_id: str) -> None:
         # The database has the last word: a hint that comes late must not stop the next turn.
-        if topic == "stop" and any(lease.job.chat_id == chat_id for lease in self._held.copy()):
+        if topic == "stop" and any(lease.job.caller_id == chat_id for lease in self._held.copy()):
             self._stop_was_hinted.set()
 
     def _renew(self, leases: list[Lease]) -> None:
         tokens = [lease.token for lease in leases]
         kept: set[str | None] = set()
-        with self._rt.store.write() as session:
-            until = database_now(session) + timedelta(seconds=self._rt.settings.lease_seconds)
+        with self._store.write() as session:
+            until = database_now(session) + timedelta(seconds=self._settings.lease_seconds)
             for table in (Message, Call):
                 ours = update(table).where(table.status == "running", table.lease_token.in_(tokens))
                 kept.update(
@@ -157,7 +156,7 @@ class Leases:
             Message.lease_token == bindparam("by"),
             Message.attempt == bindparam("in"),
         )
-        with self._rt.store.write() as session:
+        with self._store.write() as session:
             session.connection().execute(save, rows)
         for lease, saved in extents.items():
             lease.saved = saved

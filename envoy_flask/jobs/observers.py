@@ -3,12 +3,9 @@
 import logging
 import queue
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
+from envoy_flask.catalog import Catalog
 from envoy_flask.events import Event
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
@@ -16,8 +13,8 @@ _BACKLOG = 10_000
 
 
 class Observers:
-    def __init__(self, rt: "Runtime") -> None:
-        self._rt = rt
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog, self._registry = catalog, catalog.registry
         self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
         self._has_thread = False
 
@@ -41,7 +38,7 @@ class Observers:
 
     def _announce(self, event: Event) -> None:
         try:
-            if any("envoy_event" in plugin.hooks for plugin in self._rt.registry.plugins):
-                self._rt.registry.announce(event, self._rt.catalog.disabled_plugins(event.owner))
+            if any("envoy_event" in plugin.hooks for plugin in self._registry.plugins):
+                self._registry.announce(event, self._catalog.disabled_plugins(event.owner))
         except Exception:
             log.exception("chat=%s %s was not announced", event.chat_id, event.type)

@@ -1,4 +1,4 @@
-"""Doing a chore about once a minute, in whichever process comes to it first."""
+"""Running a task about once a minute, in whichever process comes to it first."""
 
 from collections.abc import Callable
 from datetime import timedelta
@@ -14,7 +14,7 @@ _INTERVAL = timedelta(minutes=1)
 
 
 def do_when_due(store: Store, name: str, batch: Callable[[], bool]) -> None:
-    """`batch` tells whether it left work undone, which makes the chore due again at once."""
+    """`batch` tells whether it left work undone, which makes the task due again at once."""
     with store.read() as session:
         if not _is_due(session, name):
             return

@@ -8,21 +8,16 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from envoy_flask.audit import retention, upkeep
-from envoy_flask.calls.running import run_call
-from envoy_flask.chats.step import run_step
-from envoy_flask.db.store import OUTAGES
+from envoy_flask.config import Settings
+from envoy_flask.db.store import OUTAGES, Store
 from envoy_flask.errors import SetupError
 from envoy_flask.jobs.heartbeat import Heartbeat
 from envoy_flask.jobs.job import Job
 from envoy_flask.jobs.leases import Leases
 from envoy_flask.jobs.observers import Observers
 from envoy_flask.jobs.sweep import Sweep
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
+from envoy_flask.live.bus import Bus
 
 log = logging.getLogger(__name__)
 
@@ -31,19 +26,25 @@ _UPKEEP_SECONDS = 2.0
 
 
 class Runner:
-    role = "embedded"
-    """What this process is to the others. Scaled out, it is `web` or `worker`."""
-
-    def __init__(self, rt: "Runtime") -> None:
-        self.rt = rt
-        self.leases = Leases(rt)
-        self.observers = Observers(rt)
-        self.sweep = Sweep(rt)
-        self.heartbeat = Heartbeat(rt)
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        bus: Bus,
+        heartbeat: Heartbeat,
+        observers: Observers,
+        check_schema: Callable[[], None],
+    ) -> None:
+        self._settings, self._store, self._check_schema = settings, store, check_schema
+        self.heartbeat, self.observers = heartbeat, observers
+        self.leases = Leases(settings, store, bus)
+        self.sweep = Sweep(settings, store, lambda job: self.offer(job))
+        self.handlers = self.sweep.handlers
+        self.upkeep: list[Callable[[], None]] = []
+        """Tasks to call every few seconds."""
         self._active: set[Job] = set()
         self._activity = threading.Condition()
         self._turned_away = False
-        self._is_cold = True
         self._sweep_now = threading.Event()
         self._draining = threading.Event()
         self._threads: list[threading.Thread] = []
@@ -53,14 +54,14 @@ class Runner:
         return self._draining.is_set()
 
     def start(self) -> None:
-        sweep_seconds = min(_SWEEP_SECONDS, self.rt.settings.lease_seconds / 4)
+        sweep_seconds = min(_SWEEP_SECONDS, self._settings.lease_seconds / 4)
         self._threads = [
             spawn("leases", self.leases.tend_forever),
             spawn("observers", self.observers.tell_forever),
             spawn("sweep", self._repeat, self.sweep.run, sweep_seconds, self._sweep_now),
             spawn("upkeep", self._repeat, self._upkeep, _UPKEEP_SECONDS, self._draining),
         ]
-        if not self.rt.store.is_sqlite:
+        if not self._store.is_sqlite:
             self._threads.append(spawn("heartbeat", self._beat, 2 * sweep_seconds))
 
     def dispatch(self, job: Job) -> None:
@@ -78,14 +79,14 @@ class Runner:
             try:
                 spawn(job.kind, self._run, job)
             except RuntimeError:
-                log.warning("chat=%s no thread could be started", job.chat_id)
+                log.warning("chat=%s no thread could be started", job.caller_id)
                 return False
             self._active.add(job)
         return True
 
     def _has_room(self, job: Job) -> bool:
         """A call that timed out still counts, until its thread ends."""
-        settings = self.rt.settings
+        settings = self._settings
         alike = [other for other in self._active if other.kind == job.kind]
         if job.kind == "step":
             return len(alike) < settings.step_threads
@@ -100,12 +101,12 @@ class Runner:
     def _run(self, job: Job) -> None:
         finished = False
         try:
-            (run_step if job.kind == "step" else run_call)(self.rt, job)
+            self.handlers[job.kind].run(job)
             finished = True
         except OUTAGES as error:
-            log.warning("chat=%s waits for the database: %s", job.chat_id, type(error).__name__)
+            log.warning("chat=%s waits for the database: %s", job.caller_id, type(error).__name__)
         except Exception:
-            log.exception("chat=%s %s=%s broke off", job.chat_id, job.kind, job.id)
+            log.exception("chat=%s %s=%s broke off", job.caller_id, job.kind, job.id)
         finally:
             with self._activity:
                 self._active.discard(job)
@@ -117,7 +118,7 @@ class Runner:
 
     def drain(self) -> None:
         """Take no new job, hand steps back to the queue, and wait for running calls."""
-        give_up = time.monotonic() + self.rt.settings.drain_seconds
+        give_up = time.monotonic() + self._settings.drain_seconds
         with self._activity:
             self._draining.set()
         self._sweep_now.set()
@@ -132,12 +133,8 @@ class Runner:
             thread.join(1)
 
     def _upkeep(self) -> None:
-        with self.rt.app.app_context():
-            if self._is_cold and self.role != "web":
-                self._is_cold = False
-                self.rt.models.warm_up()
-            upkeep.run(self.rt)
-            retention.run(self.rt)
+        for task in self.upkeep:
+            task()
 
     def _beat(self, seconds: float) -> None:
         self._repeat(self.heartbeat.beat, seconds, self._draining)
@@ -147,7 +144,7 @@ class Runner:
         trouble = None
         while not self.draining:
             try:
-                self.rt.check_schema()
+                self._check_schema()
                 task()
                 trouble = None
             except Exception as error:

@@ -1,12 +1,9 @@
-"""Hints that something changed. One that is lost only delays: listeners also poll the database.
-
-The topics are `chat` (its revision rose) and `stop` (it is to stop). The key is the chat's id.
-"""
+"""Hints that something changed. One that is lost only delays: listeners also poll the database."""
 
 from collections.abc import Callable
-from typing import Literal
 
-Topic = Literal["chat", "stop"]
+from envoy_flask.db.transactions import Topic
+
 Listener = Callable[[Topic, str], None]
 
 

@@ -1,7 +1,6 @@
 """One watched chat in one process: its sockets, and what they have been sent so far."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from sqlalchemy import case, func, select
 
@@ -11,19 +10,16 @@ from envoy_flask.live.frames import ChatRenderer, Frame, encode, patch_frame
 from envoy_flask.live.snapshot import read_changes
 from envoy_flask.live.sockets import NonBlockingSocket, packet
 
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
-
 _HEARTBEAT = packet("{}")
 
 
 class Channel:
     """Only the hub's pump calls it, so that every socket gets the same frames in the same order."""
 
-    def __init__(self, rt: "Runtime", chat_id: str, url: str, revision: int) -> None:
-        self._rt = rt
+    def __init__(self, store: Store, renderer: ChatRenderer, chat_id: str, revision: int) -> None:
+        self._store = store
         self.chat_id = chat_id
-        self.renderer = ChatRenderer(rt, url)
+        self.renderer = renderer
         self.revision = revision
         self.sockets: set[NonBlockingSocket] = set()
         self._newcomers: set[NonBlockingSocket] = set()
@@ -43,7 +39,7 @@ class Channel:
         self._newcomers.discard(socket)
 
     def refresh(self) -> None:
-        with self._rt.store.read() as db:
+        with self._store.read() as db:
             chat = db.get(Chat, self.chat_id)
             has_news = chat is not None and (
                 chat.revision != self.revision or (chat.state == "responding" and self._newcomers)
@@ -59,7 +55,7 @@ class Channel:
 
     def stream(self) -> None:
         if reply := self.renderer.reply:
-            self.send(patch_frame(reply, *reply.read(self._rt.drafts.get(self.chat_id))))
+            self.send(patch_frame(reply, *reply.read(self.renderer.drafts.get(self.chat_id))))
 
     def send(self, frame: Frame | None) -> None:
         if frame:
@@ -68,7 +64,7 @@ class Channel:
                 socket.sendall(data)
 
     def beat(self) -> None:
-        """A page's script cannot see pings, and has to notice a dead line too."""
+        """A page's script cannot see pings, and has to notice a dead connection too."""
         for socket in self.sockets | self._newcomers:
             socket.sendall(_HEARTBEAT)
 

@@ -8,21 +8,20 @@ import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import selectinload
 
 from envoy_flask import events
+from envoy_flask.db.store import Store
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.db.transactions import Topic
 from envoy_flask.errors import Missing
 from envoy_flask.events import TurnEvent
-from envoy_flask.live.bus import Topic
+from envoy_flask.live.bus import Bus
+from envoy_flask.live.drafts import Drafts
 from envoy_flask.text import storable
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
 
 _FRAME_SECONDS = 0.05
 _POLL_SECONDS = 0.5
@@ -42,17 +41,17 @@ class _Told:
 class Follower:
     """Remembers what it has told, so that following again goes on from there."""
 
-    def __init__(self, rt: "Runtime", chat_id: str, after: int = 0) -> None:
+    def __init__(self, followers: "Followers", chat_id: str, after: int = 0) -> None:
         self.chat_id = chat_id
         self.changed = threading.Event()
-        self._rt = rt
+        self._followers = followers
         self._after = after
         self._steps: dict[int, _Told] = {}
         self._calls: dict[str, tuple[str, int, int]] = {}
 
     def follow(self) -> Generator[TurnEvent | None, None, None]:
         """Ends with `Finish`. Gives None after each poll, so that the caller can give up."""
-        with self._rt.followers.including(self):
+        with self._followers.including(self):
             while True:
                 self.changed.clear()
                 chat, steps = self._read()
@@ -74,7 +73,7 @@ class Follower:
         # Once it has begun, a follower also sees out its turn if another has started since.
         since = Message.id >= max(self._steps) if self._steps else Message.turn == latest_turn
         steps = steps.where(since).order_by(Message.id).options(selectinload(Message.calls))
-        with self._rt.store.read() as session:
+        with self._followers.store.read() as session:
             chat = session.get(Chat, self.chat_id)
             if chat is None:
                 raise Missing("The chat has been deleted.")
@@ -104,7 +103,7 @@ class Follower:
             yield events.StepFinish(step=step.id, reason=reason or "stop", usage=step.usage)
 
     def _of_writing(self, step: Message) -> Iterator[TurnEvent]:
-        told, draft = self._steps[step.id], self._rt.drafts.get(self.chat_id)
+        told, draft = self._steps[step.id], self._followers.drafts.get(self.chat_id)
         text, reasoning = step.text, step.reasoning
         if draft and draft.continues(step):
             text, reasoning = "".join(draft.text), "".join(draft.reasoning)
@@ -128,9 +127,10 @@ class Follower:
 class Followers:
     """Wakes this process's followers when the bus says that their chat has changed."""
 
-    def __init__(self, rt: "Runtime") -> None:
+    def __init__(self, store: Store, bus: Bus, drafts: Drafts) -> None:
+        self.store, self.drafts = store, drafts
         self._following: set[Follower] = set()
-        rt.bus.listen(self._hear)
+        bus.listen(self._hear)
 
     def follows(self, chat_id: str) -> bool:
         return any(follower.chat_id == chat_id for follower in self._following.copy())

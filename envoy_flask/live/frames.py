@@ -6,18 +6,18 @@ A frame with `messages` replaces those messages, or all of them if it is `whole`
 
 import json
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from flask import Flask
 from markupsafe import Markup
 
 from envoy_flask.db.tables.chat import Message
 from envoy_flask.live import display
+from envoy_flask.live.bus import Bus
+from envoy_flask.live.drafts import Drafts
 from envoy_flask.live.markdown import Patch
 from envoy_flask.live.reply import Reply
 from envoy_flask.live.snapshot import Snapshot
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
 
 Frame = dict[str, Any]
 
@@ -31,8 +31,10 @@ class ChatRenderer:
     `csrf_token` rely on the page's script, which sends it as a header.
     """
 
-    def __init__(self, rt: "Runtime", url: str, csrf_token: str = "") -> None:
-        self._rt = rt
+    def __init__(
+        self, app: Flask, bus: Bus, drafts: Drafts, url: str, csrf_token: str = ""
+    ) -> None:
+        self._app, self._bus, self.drafts = app, bus, drafts
         self._context = {
             "url": url,
             "display": display,
@@ -55,7 +57,7 @@ class ChatRenderer:
             "whole": snapshot.whole,
             "has_earlier": snapshot.has_earlier,
             "messages": messages,
-            "delayed": self._rt.bus.delayed,
+            "delayed": self._bus.delayed,
         }
 
     def _message(self, snapshot: Snapshot, message: Message) -> Markup:
@@ -64,7 +66,7 @@ class ChatRenderer:
             self.reply = reply = reply or Reply(message)
             reply.text.extend(message.text)
             reply.reasoning.extend(message.reasoning)
-            reply.read(self._rt.drafts.get(message.chat_id))
+            reply.read(self.drafts.get(message.chat_id))
             text, reasoning = reply.text.html, reply.reasoning.html
         elif reply:
             text = reply.text.finish(message.text)
@@ -76,7 +78,7 @@ class ChatRenderer:
         )
 
     def _render(self, part: str, **values: Any) -> Markup:
-        template = self._rt.app.jinja_env.get_template(f"envoy/chat/{part}.html")
+        template = self._app.jinja_env.get_template(f"envoy/chat/{part}.html")
         return Markup(template.render(self._context, **values).strip())
 
 

@@ -10,19 +10,20 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from functools import partial
 
+from flask import Flask
 from sqlalchemy import select
 
-from envoy_flask.db.store import OUTAGES
+from envoy_flask.db.store import OUTAGES, Store
 from envoy_flask.db.tables.chat import Chat
+from envoy_flask.db.transactions import Topic
 from envoy_flask.errors import Unavailable
-from envoy_flask.live.bus import Topic
+from envoy_flask.live.bus import Bus
 from envoy_flask.live.channel import Channel, follow_saved_text
+from envoy_flask.live.drafts import Drafts
+from envoy_flask.live.frames import ChatRenderer
 from envoy_flask.live.sockets import NonBlockingSocket
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
@@ -40,8 +41,11 @@ SECONDS_PER_CHAT = 0.0012
 
 
 class Hub:
-    def __init__(self, rt: "Runtime") -> None:
-        self._rt = rt
+    def __init__(
+        self, app: Flask, store: Store, bus: Bus, drafts: Drafts, max_sockets: int
+    ) -> None:
+        self._store, self._bus, self.max_sockets = store, bus, max_sockets
+        self.renderer = partial(ChatRenderer, app, bus, drafts)
         self._lock = threading.Lock()
         self._wake = threading.Event()
         self._pump: threading.Thread | None = None
@@ -53,14 +57,14 @@ class Hub:
         self._stale: dict[Channel, None] = {}
         self._active: set[Channel] = set()
         self._database_is_down = self._delayed = False
-        rt.bus.listen(self._hear)
+        bus.listen(self._hear)
 
     def watches(self, chat_id: str) -> bool:
         return chat_id in self._channels
 
     def check_room(self, for_visitor: bool = False) -> None:
         """The second half of the seats is kept for users."""
-        limit = self._rt.settings.max_sockets // (2 if for_visitor else 1)
+        limit = self.max_sockets // (2 if for_visitor else 1)
         if self.closed or self.socket_count >= limit:
             raise Unavailable(
                 f"This process takes no more than {limit} sockets (ENVOY_MAX_SOCKETS)."
@@ -118,7 +122,7 @@ class Hub:
         # One app can be reached under several prefixes, and frames hold links.
         channels = self._channels.setdefault(chat_id, {})
         if url not in channels:
-            channels[url] = Channel(self._rt, chat_id, url, revision)
+            channels[url] = Channel(self._store, self.renderer(url), chat_id, revision)
         channels[url].add(socket, revision)
         self._stale[channels[url]] = None
         if self._delayed:
@@ -226,16 +230,16 @@ class Hub:
     def _poll(self) -> None:
         channels = self._all()
         with self._guarding(*channels):
-            with self._rt.store.read() as db:
+            with self._store.read() as db:
                 watched = select(Chat.id, Chat.revision).where(Chat.id.in_(list(self._channels)))
                 revisions = {row.id: row.revision for row in db.connection().execute(watched)}
             self._database_is_down = False
             for channel in channels:
                 if revisions.get(channel.chat_id) != channel.revision:
                     self._stale[channel] = None
-            follow_saved_text(self._rt.store, self._active)
+            follow_saved_text(self._store, self._active)
 
-        delayed = self._database_is_down or self._rt.bus.delayed
+        delayed = self._database_is_down or self._bus.delayed
         if delayed != self._delayed:
             self._delayed = delayed
             for channel in channels:

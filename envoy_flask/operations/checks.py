@@ -86,7 +86,7 @@ def check_secrets(rt: Runtime) -> Iterator[Finding]:
 
 def check_plugins(rt: Runtime) -> Iterator[Finding]:
     rt.registry.wait_for()
-    installed = plugins.installed(rt)
+    installed = plugins.installed(rt.catalog)
     for name in sorted({*(rt.settings.plugins or ())} - {each.plugin.name for each in installed}):
         yield failure(
             f"ENVOY_PLUGINS names {name!r}, which is not installed. Install or remove it."
@@ -99,7 +99,7 @@ def check_plugins(rt: Runtime) -> Iterator[Finding]:
             yield from (failure(f"{title}: {problem}") for problem in each.problems)
         else:
             yield fine(f"{title} is loaded. Tools: {len(each.plugin.tools)}.")
-    for clash in plugins.clashes(rt):
+    for clash in plugins.clashes(rt.catalog):
         if clash.chosen is None:
             yield failure(f"{clash.message} {clash.fix}")
 

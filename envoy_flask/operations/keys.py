@@ -39,7 +39,7 @@ class _Stored:
 
 
 def survey(rt: Runtime) -> Survey:
-    current, every = Keyring(rt.secret_keys[:1]), Keyring(rt.secret_keys)
+    current, every = Keyring(rt.secret_keys[:1]), rt.keyring()
     with rt.store.read() as session:
         stale = [each for each in _stored(session) if not each.opens_with(current)]
     unreadable = [str(each) for each in stale if not each.opens_with(every)]
@@ -48,7 +48,7 @@ def survey(rt: Runtime) -> Survey:
 
 def reseal(rt: Runtime) -> int:
     """Put every secret under the current key, all or none, and say how many were not."""
-    current, every = Keyring(rt.secret_keys[:1]), Keyring(rt.secret_keys)
+    current, every = Keyring(rt.secret_keys[:1]), rt.keyring()
     with rt.store.write() as session:
         stale = [each for each in _stored(session) if not each.opens_with(current)]
         if unreadable := [str(each) for each in stale if not each.opens_with(every)]:

@@ -18,7 +18,7 @@ def check_redis(rt: Runtime) -> Iterator[Finding]:
 
     from envoy_flask.jobs.scaled.installation import Installation
 
-    installation = Installation(rt)
+    installation = Installation(rt.settings.redis_url or "", rt.store)
     try:
         with installation.redis as redis:
             redis.publish(f"{installation.name()}.doctor", "")
@@ -42,7 +42,7 @@ def check_processes(rt: Runtime) -> Iterator[Finding]:
     if roles["embedded"] and (rt.settings.redis_url or len(roles) > 1):
         odd = next(process for process in processes if process.role == "embedded")
         yield warning(f"ENVOY_REDIS_URL is not set for {odd}. Set it for all or for none.")
-    if mismatch := key_mismatch(rt, processes):
+    if mismatch := key_mismatch(rt.keyring(), processes):
         yield failure(mismatch)
     elif processes:
         yield fine("The secret key here matches that of every running process.")

@@ -47,7 +47,7 @@ class HarnessChat:
     def offered(self) -> list[str]:
         """The names of the tools that the model would be told of now."""
         with self._rt.app.app_context():
-            return [tool.name for tool in briefing.brief(self._rt, self._row()).tools]
+            return [tool.name for tool in briefing.brief(self._rt.chats, self._row()).tools]
 
     @property
     def reply(self) -> str:

@@ -95,7 +95,7 @@ class Harness:
             self._hooks.offer(tuple(self.rt.registry.inventory().tools))
         wanted = commands.NewChat(toolset=toolset or EVERY_TOOL, read_only=read_only, model=model)
         with self.app.app_context():
-            chat = commands.create(self.rt, self.person(user), wanted, origin="api")
+            chat = commands.create(self.rt.chats, self.person(user), wanted, origin="api")
         return HarnessChat(self, chat.id, user)
 
     def person(self, user: Any) -> Person:

@@ -6,7 +6,7 @@ from sqlalchemy import select, update
 
 from envoy_flask import tool
 from envoy_flask.app import create_app
-from envoy_flask.audit import upkeep
+from envoy_flask.audit import retention
 from envoy_flask.audit.forgetting import FORGOTTEN, forget
 from envoy_flask.chats import sending
 from envoy_flask.cli import commands
@@ -51,7 +51,7 @@ def leave_traces_everywhere(site, provider):
     chat_id = leaver.new_chat(title=f"{MARK} title", instructions=f"{MARK} instructions")
     file = Blob(f"{MARK}.txt", "text/plain", f"{MARK} file".encode())
     with site.app.app_context():
-        sending.send(site.rt, site.person(LEAVER), chat_id, f"{MARK} message", [file])
+        sending.send(site.rt.chats, site.person(LEAVER), chat_id, f"{MARK} message", [file])
     leaver.wait(chat_id)
 
     for decision, more in [("decline", {}), ("approve", {"arguments": {"amount": 600}})]:
@@ -95,11 +95,11 @@ def test_no_table_holds_a_forgotten_persons_id_name_or_words(make_site, provider
 def test_usage_loses_its_last_tie_to_the_person_when_the_month_is_over(site):
     store = site.rt.store
     spend(store, 100, 0)
-    forget(site.rt, "agent")
+    forget(site.rt.chats, "agent")
     assert tables_holding(store, spender_of("agent")) == {"envoy_usage"}
     with store.write() as session:
         session.execute(update(DailyUsage).values(day=utc_now().date() - timedelta(days=31)))
-    upkeep.tidy(store)
+    retention.tidy(store)
     assert tables_holding(store, spender_of("agent")) == set()
     assert [day.input_tokens for day in rows_of(store, DailyUsage)] == [100]
 
@@ -120,10 +120,10 @@ def test_forgetting_waits_for_a_running_call_to_get_its_outcome(make_site, provi
     agent.send(chat_id)
     assert entered.wait(30)
     with pytest.raises(Conflict, match="still running"):
-        forget(site.rt, "agent")
+        forget(site.rt.chats, "agent")
     finish.set()
     agent.wait(chat_id, "idle")
-    assert forget(site.rt, "agent").chats == 1
+    assert forget(site.rt.chats, "agent").chats == 1
     last = site.api("admin").get("/api/ledger").json["entries"][-1]
     assert (last["status"], last["user"]) == ("ok", FORGOTTEN)
 

@@ -20,7 +20,7 @@ def ago(days):
 
 
 def apply(site):
-    until(lambda: not retention.apply(site.rt))
+    until(lambda: not retention.apply(site.rt.chats))
 
 
 def test_nothing_is_deleted_by_default(site):

@@ -5,7 +5,7 @@ import pytest
 from openai import InvalidWebhookSignatureError, OpenAI
 from sqlalchemy import update
 
-from envoy_flask.audit import delivery, upkeep, webhooks
+from envoy_flask.audit import delivery, retention, webhooks
 from envoy_flask.cli import commands
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.webhook import Delivery, Webhook
@@ -28,7 +28,7 @@ def deliver(site, done=lambda row: row.status == "delivered"):
     """The outbox, once `done` holds of every row. The site's own thread may be delivering too."""
 
     def attempt():
-        delivery.deliver_due(site.rt)
+        delivery.deliver_due(site.rt.store, site.rt.keyring)
         rows = rows_of(site.rt.store, Delivery)
         return all(map(done, rows)) and rows
 
@@ -105,7 +105,7 @@ def test_delivery_is_given_up_at_last_and_an_operator_can_start_it_over(site, re
     operator.post(f"{path}/retry")
     deliver(site)
     change_outbox(site, created_at=utc_now() - timedelta(days=8))
-    upkeep.tidy(site.rt.store)
+    retention.tidy(site.rt.store)
     assert not rows_of(site.rt.store, Delivery)
 
 

@@ -49,8 +49,8 @@ def test_only_chats_made_through_the_api_are_offered_one(make_site, provider):
     site = make_site(locate())
     api, agent = site.api(), site.person("agent")
     provider.script(asks_for(("locate", {})))
-    chat = commands.create(site.rt, agent, commands.NewChat(toolset="test"), "page")
-    sending.send(site.rt, agent, chat.id, "Where am I?")
+    chat = commands.create(site.rt.chats, agent, commands.NewChat(toolset="test"), "page")
+    sending.send(site.rt.chats, agent, chat.id, "Where am I?")
     assert calls_of(api.wait(chat.id))[0]["status"] == "denied"
     assert provider.requests[0].tool_names == []
 

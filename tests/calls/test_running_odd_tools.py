@@ -12,6 +12,7 @@ from sqlalchemy import text
 from envoy_flask import Ask, Result, ToolContext, tool
 from envoy_flask.calls import running as call_job
 from envoy_flask.calls.permissions import Permissions
+from envoy_flask.calls.services import CallServices
 from envoy_flask.jobs.job import Job
 from tests.support.desk import asks_for, refund_of
 from tests.support.driving import unstarted
@@ -70,17 +71,17 @@ def test_permit_from_before_a_long_outage_is_asked_again(make_site, desk, waitin
     first.rt.drain()
     site = unstarted(make_site(refund, config={"ENVOY_LEASE_SECONDS": 1}))
     site.api().decide(call["id"])
-    job, insist = Job("call", call["id"], chat_id), call_job.insist
+    job, retrying = Job("call", call["id"], chat_id), CallServices.retrying
 
     def after_an_outage(*arguments):
         site.users["agent"].roles.clear()
         time.sleep(1.05)
-        return insist(*arguments)
+        return retrying(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(call_job, "insist", after_an_outage)
-        call_job.run_call(site.rt, job)
-    call_job.run_call(site.rt, job)
+        patch.setattr(CallServices, "retrying", after_an_outage)
+        call_job.run_call(site.rt.calls, job)
+    call_job.run_call(site.rt.calls, job)
     assert (calls_of(site.api().chat(chat_id))[0]["status"], desk.runs) == ("denied", [])
 
 

@@ -34,7 +34,7 @@ def test_forgotten_person_leaves_the_history_of_their_caps(site, admin):
     put(admin, "budgets/users/colleague", daily_usd=2)
     assert "the caps of colleague" in history(admin)
     assert spender_of("colleague") not in history(admin)
-    forget(site.rt, "colleague")
+    forget(site.rt.chats, "colleague")
     [change] = rows_of(site.rt.store, Change)
     assert change.name == "Forgotten person"
     assert spender_of("colleague") not in str([change.before, change.after])
@@ -49,5 +49,5 @@ def test_granting_a_role_and_setting_a_password_are_recorded(standalone):
     assert re.search(r"admin changed the user clerk .*? Roles \+ finance Password \+ new", page)
     assert "admin created the user clerk" in page
     assert "second password" not in page
-    forget(standalone.rt, "clerk")
+    forget(standalone.rt.chats, "clerk")
     assert "clerk" not in history(admin).lower()

@@ -99,5 +99,5 @@ def test_every_attribute_of_the_context_is_documented():
 def test_example_provider_answers(with_examples):
     envoy = with_examples({"ENVOY_REFUNDS_API_KEY": "key"})
     person = envoy.person(AGENT)
-    chat = commands.create(envoy.rt, person, commands.NewChat(model="echo:plain"), "python")
+    chat = commands.create(envoy.rt.chats, person, commands.NewChat(model="echo:plain"), "python")
     assert HarnessChat(envoy, chat.id, AGENT).send("Hello").reply == "Hello"

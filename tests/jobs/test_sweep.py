@@ -94,9 +94,9 @@ def test_call_approved_by_a_process_that_then_died_runs_once_however_often_it_is
     site = make_site(*till.tools())
     chat = site.api().wait(chat_id, "idle")
     ledger = ledger_of(site, chat_id)
-    run_call(site.rt, Job("call", call["id"], chat_id))
+    run_call(site.rt.calls, Job("call", call["id"], chat_id))
     for message in chat["messages"]:
-        run_step(site.rt, Job("step", str(message["id"]), chat_id))
+        run_step(site.rt.chats, Job("step", str(message["id"]), chat_id))
     assert (site.api().chat(chat_id), ledger_of(site, chat_id)) == (chat, ledger)
     assert (statuses(chat), till.runs, len(provider.requests)) == (["ok"], ["refund"], 2)
 
@@ -115,13 +115,13 @@ def test_dead_step_is_asked_twice_more_at_most_and_can_then_be_retried(make_site
         patch.setattr("envoy_flask.chats.step.brief", die)
         for _ in range(3):
             with pytest.raises(Death):
-                run_step(site.rt, job)
+                run_step(site.rt.chats, job)
             expire_lease(site.rt, job)
     chat = api.chat(chat_id)
     assert (chat["state"], chat["messages"][-1]["error_type"]) == ("idle", "crashed")
 
     assert api.post(f"/api/chats/{chat_id}/retry").status_code == 202
-    run_step(site.rt, job)
+    run_step(site.rt.chats, job)
     assert api.chat(chat_id)["messages"][-1]["text"] == "OK."
 
 

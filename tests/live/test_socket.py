@@ -124,7 +124,7 @@ def test_socket_closes_when_its_chat_or_process_ends(site, watch, cause):
     with watch(site, chat_id) as client:
         until(lambda: site.rt.hub.watches(chat_id))
         if cause == "deleted":
-            commands.delete(site.rt, site.person("agent"), chat_id)
+            commands.delete(site.rt.chats, site.person("agent"), chat_id)
         else:
             site.rt.drain()
         with pytest.raises(ConnectionClosed):

@@ -7,7 +7,6 @@ from sqlalchemy import select
 
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.ledger import LedgerEntry
-from envoy_flask.live.frames import ChatRenderer
 from envoy_flask.live.snapshot import read_changes
 from tests.promises.stage import roles_needed
 
@@ -30,7 +29,7 @@ class Promises:
         self.accounts = defaultdict(Account)
         self.calls, self.messages = [], []
         self.chat = self._whole = self._page_revision = None
-        self._open_page, self._renderer = {}, ChatRenderer(stage.rt, "/chat")
+        self._open_page, self._renderer = {}, stage.rt.hub.renderer("/chat")
 
     @property
     def uncertain_tools(self):
@@ -98,7 +97,7 @@ class Promises:
             news = read_changes(session, self.chat, self._page_revision)
         self._page_revision = self.chat.revision
         self._open_page |= _html_of(self._renderer.frame(news))
-        assert self._open_page == _html_of(ChatRenderer(self._stage.rt, "/chat").frame(self._whole))
+        assert self._open_page == _html_of(self._stage.rt.hub.renderer("/chat").frame(self._whole))
         for html in self._open_page.values():
             assert "<script" not in html
             assert "<img" not in html

@@ -74,7 +74,7 @@ class Turn(RuleBasedStateMachine):
     @rule()
     def send(self):
         with suppress(Conflict):
-            sending.send(self.rt, self.agent, self.chat_id, MARKUP)
+            sending.send(self.rt.chats, self.agent, self.chat_id, MARKUP)
 
     @rule(which=WHICH)
     def deliver(self, which):
@@ -132,13 +132,13 @@ class Turn(RuleBasedStateMachine):
         for call in pick(self.calls("pending"), which):
             person, revision = self.stage.site.person(name), call.arguments_revision - 1
             with pytest.raises(Refusal):
-                deciding.decide(self.rt, person, call.id, True, revision=revision)
+                deciding.decide(self.rt.calls, person, call.id, True, revision=revision)
 
     def decide(self, call, name, approves, amount=None):
         person, account = self.stage.site.person(name), self.promises.accounts[call.id]
         arguments = amount and {"amount": amount, "note": MARKUP}
         try:
-            deciding.decide(self.rt, person, call.id, approves, MARKUP, arguments)
+            deciding.decide(self.rt.calls, person, call.id, approves, MARKUP, arguments)
         except Refusal:
             return
         assert call.status == "pending"
@@ -156,7 +156,7 @@ class Turn(RuleBasedStateMachine):
     def stop(self):
         for call in self.calls("pending", "queued", "running"):
             self.promises.accounts[call.id].is_called_off = True
-        stopping.stop(self.rt, self.agent, self.chat_id)
+        stopping.stop(self.rt.chats, self.agent, self.chat_id)
 
     @rule()
     def revoke_or_restore_the_permit(self):
@@ -178,7 +178,7 @@ class Turn(RuleBasedStateMachine):
             if not sweep_is_first:
                 for name in ROLES:
                     with pytest.raises(Refusal):
-                        deciding.decide(self.rt, self.stage.site.person(name), call.id, True)
+                        deciding.decide(self.rt.calls, self.stage.site.person(name), call.id, True)
             self.lose_the_queue_and_sweep()
             assert self.promises.accounts[call.id].outcome
 
@@ -192,7 +192,7 @@ class Turn(RuleBasedStateMachine):
     def record_what_happened(self, which):
         for call in pick(self.calls("unknown"), which):
             with suppress(Conflict):
-                reporting.resolve(self.rt, self.agent, call.id, True, MARKUP)
+                reporting.resolve(self.rt.calls, self.agent, call.id, True, MARKUP)
 
     def teardown(self):
         """Every process dies. The chat comes back by itself, and the dead then change nothing."""
@@ -211,7 +211,7 @@ class Turn(RuleBasedStateMachine):
                 self.go_on(0, [("pay", 40)], "returns")
             assert self.outcomes() == before
         finally:
-            stopping.stop(self.rt, self.agent, self.chat_id)
+            stopping.stop(self.rt.chats, self.agent, self.chat_id)
 
     def outcomes(self):
         steps = [(message.status, message.text) for message in self.promises.messages]

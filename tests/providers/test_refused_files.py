@@ -32,7 +32,7 @@ def refusing(file):
 
 
 def say(site, chat_id, *files):
-    send(site.rt, site.person("agent"), chat_id, "Look", files)
+    send(site.rt.chats, site.person("agent"), chat_id, "Look", files)
     return site.api().wait(chat_id)["messages"][-1]
 
 

@@ -29,7 +29,7 @@ def test_one_chat_with_approvals_moves_across_all_three_protocols(make_site, pro
     api = site.api()
     chat_id = api.new_chat()
     for order, model in enumerate(MODELS):
-        commands.switch_model(site.rt, site.person("agent"), chat_id, model)
+        commands.switch_model(site.rt.chats, site.person("agent"), chat_id, model)
         calls = [("refund", {"order": order}), ("find_order", {"order": order})]
         provider.script(Reply("Checking.", calls, f"Thought {order}"), Reply("Done."))
         api.send(chat_id)

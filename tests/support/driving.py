@@ -5,8 +5,6 @@ from datetime import timedelta
 
 from sqlalchemy import update
 
-from envoy_flask.calls.running import run_call
-from envoy_flask.chats.step import run_step
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Message
@@ -64,7 +62,7 @@ class JobThread(threading.Thread):
     def run(self):
         self._turn.acquire()
         try:
-            (run_step if self.job.kind == "step" else run_call)(self._rt, self.job)
+            self._rt.runner.handlers[self.job.kind].run(self.job)
         except Exception as fault:
             self._fault = fault
         self.place = None

@@ -52,7 +52,7 @@ class Scaled:
     def sweeper(self):
         """A worker in this process that gets no message from Celery."""
         site = self._make_site(*self._till.tools(), config=self.config)
-        site.rt.runner.role = "worker"
+        site.rt.heartbeat.role = "worker"
         site.rt.start()
         return site
 

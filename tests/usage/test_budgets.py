@@ -199,9 +199,9 @@ def test_call_beyond_the_hourly_limit_is_denied_until_an_hour_has_passed(site, p
 def test_neither_deleting_nor_forgetting_resets_a_cap_or_a_limit(site, provider):
     cap(site, "/tools/look_up", calls_per_hour=1)
     provider.script(Reply(calls=[("look_up", {})], usage=(500, 0)))
-    commands.erase(site.rt, site.api().ask()["id"])
+    commands.erase(site.rt.chats, site.api().ask()["id"])
     cap(site, "/users/agent", daily_tokens=500)
-    forgetting.forget(site.rt, "agent")
+    forgetting.forget(site.rt.chats, "agent")
     assert "daily cap" in refusal(site)
     with site.rt.store.write() as session, pytest.raises(LimitReached):
         budgets.check_call(session, stored_chat(session), "look_up")
@@ -276,5 +276,5 @@ def test_deleting_a_chat_in_mid_reply_still_counts_against_the_cap(site, provide
     chat_id = api.new_chat()
     api.send(chat_id, "Tell a story. " * 200)
     assert reply.paused.wait(30)
-    assert commands.erase(site.rt, chat_id)
+    assert commands.erase(site.rt.chats, chat_id)
     assert "daily cap of 200 tokens is used up" in refusal(site)

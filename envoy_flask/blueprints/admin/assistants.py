@@ -76,7 +76,7 @@ def delete(key: str) -> Response:
     name = configuration().require("assistant", key)["name"]
     try:
         seen = serial(request.form.get("seen"))
-        save(rt, Author.of(person()), [Edit("assistant", key, None)], seen=seen)
+        save(rt.catalog, Author.of(person()), [Edit("assistant", key, None)], seen=seen)
     except Stale as error:
         notify(error.message, "error")
         return redirect(url_for(".edit", key=key))
@@ -138,5 +138,9 @@ def _models() -> dict[str, str]:
 
 def _for_visitors(now: Configuration, toolset: str | None) -> dict[str, Any]:
     visitor = Person.visitor("", now.owner)
-    found = preview(runtime(), now, toolset, visitor) if toolset else Preview([])
+    found = (
+        preview(runtime().app, rt.host, rt.registry, now, toolset, visitor)
+        if toolset
+        else Preview([])
+    )
     return {"preview": found, "viewer": visitor}

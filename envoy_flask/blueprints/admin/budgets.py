@@ -78,7 +78,7 @@ def owners() -> str:
 def one_owner() -> ResponseReturnValue:
     owner = limits.owner_named(request.args.get("key", ""))
     about = "All of this owner's users and visitors share these caps. A blank field is no cap."
-    if owner != person().owner and owner not in known_owners(rt):
+    if owner != person().owner and owner not in known_owners(rt.catalog):
         about += " Envoy has not met this owner yet, so check the spelling."
     return _edit_caps(owner, WHOLE_OWNER, f"Caps for the owner “{owner}”", about, ".owners")
 

@@ -27,7 +27,9 @@ _TABS = {
 def index() -> str:
     kind, name = request.args.get("kind") or None, request.args.get("name") or None
     before = serial(request.args.get("before"))
-    found = latest_changes(rt, person().owner, PAGE_SIZE + 1, kind=kind, name=name, before=before)
+    found = latest_changes(
+        rt.catalog, person().owner, PAGE_SIZE + 1, kind=kind, name=name, before=before
+    )
     return render_template(
         "envoy/catalog/changes.html",
         changes=found[:PAGE_SIZE],

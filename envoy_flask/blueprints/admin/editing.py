@@ -64,7 +64,7 @@ class Submission:
 
     def __init__(self) -> None:
         self._seen = serial(request.form.get("seen"))
-        self._meanwhile = Meanwhile.since(rt, person().owner, self._seen)
+        self._meanwhile = Meanwhile.since(rt.catalog, person().owner, self._seen)
 
     def as_opened(self, kind: str, name: str) -> Mapping[str, Any]:
         return self._meanwhile.as_opened(kind, name) or {}
@@ -75,11 +75,11 @@ class Submission:
     def save(self, edits: Sequence[Edit]) -> Form | None:
         """None once it is saved, or else the form to show again."""
         try:
-            save(rt, Author.of(person()), self._meanwhile.touched(edits), seen=self._seen)
+            save(rt.catalog, Author.of(person()), self._meanwhile.touched(edits), seen=self._seen)
         except Rejected as rejected:
             return self.unsaved(edits, rejected)
         except Stale:
-            meanwhile = Meanwhile.since(rt, person().owner, self._seen)
+            meanwhile = Meanwhile.since(rt.catalog, person().owner, self._seen)
             return Form(
                 meanwhile.now,
                 meanwhile.now.revision,
@@ -90,7 +90,7 @@ class Submission:
 
 
 def configuration() -> Configuration:
-    return load_configuration(rt, person().owner)
+    return load_configuration(rt.catalog, person().owner)
 
 
 def as_if_saved(now: Configuration, edits: Sequence[Edit]) -> Configuration:

@@ -11,7 +11,7 @@ from envoy_flask.audit import exports, ledger
 from envoy_flask.audit.ledger import Entry, Filter, Paging
 from envoy_flask.blueprints.access import admins
 from envoy_flask.blueprints.approving.answers import answer
-from envoy_flask.blueprints.current import person, rt, runtime
+from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
 from envoy_flask.calls import reporting
 from envoy_flask.db.tables.base import utc_now
@@ -104,7 +104,7 @@ def call(call_id: str) -> str:
 def resolve(call_id: str) -> ResponseReturnValue:
     try:
         happened = answer("happened", yes="yes", no="no")
-        reporting.resolve(runtime(), person(), call_id, happened, request.form.get("note", ""))
+        reporting.resolve(rt.calls, person(), call_id, happened, request.form.get("note", ""))
     except (BadInput, Conflict) as refusal:
         return _render_call(call_id, refusal.message), refusal.status
     notify("Recorded.")

@@ -26,7 +26,7 @@ def index() -> str:
     return render_template(
         "envoy/catalog/prompts.html",
         prompts={name: each for name, each in now.prompts.items() if each.archived == archived},
-        versions=history.newest_versions(rt, now.owner),
+        versions=history.newest_versions(rt.catalog, now.owner),
         archived=archived,
         has_archive=any(each.archived for each in now.prompts.values()),
     )
@@ -59,7 +59,7 @@ def show(name: str) -> str:
 def rename(name: str) -> Page | Response:
     new_name = request.form.get("key", "").strip()
     try:
-        rename_prompt(rt, Author.of(person()), name, new_name)
+        rename_prompt(rt.catalog, Author.of(person()), name, new_name)
     except Rejected as rejected:
         return _render(name, rejected.fields["key"]), rejected.status
     notify(f"It is now called {new_name}.")
@@ -69,7 +69,7 @@ def rename(name: str) -> Page | Response:
 @bp.post("/<name>/versions/<int:number>/restore")
 @admins
 def restore(name: str, number: int) -> Response:
-    if _change(name, body=history.version_of(rt, person().owner, name, number).body):
+    if _change(name, body=history.version_of(rt.catalog, person().owner, name, number).body):
         notify(f"Version {number} is restored as a new version.")
     else:
         notify(f"The newest version already has the text of version {number}.", "info")
@@ -95,11 +95,11 @@ def unarchive(name: str) -> Response:
 def _render(name: str, rename_error: str | None = None) -> str:
     now = configuration()
     now.require("prompt", name)
-    versions = history.versions_of(rt, now.owner, name)
+    versions = history.versions_of(rt.catalog, now.owner, name)
     number = request.args.get("version", versions[0].number, type=int)
-    shown = history.version_of(rt, now.owner, name, number)
+    shown = history.version_of(rt.catalog, now.owner, name, number)
     against = request.args.get("against", type=int)
-    other = history.version_of(rt, now.owner, name, against) if against else None
+    other = history.version_of(rt.catalog, now.owner, name, against) if against else None
     return render_template(
         "envoy/catalog/prompt.html",
         name=name,
@@ -129,4 +129,4 @@ def _submit(name: str, *, new: bool) -> Page | Response:
 def _change(name: str, **values: Any) -> bool:
     now = configuration()
     wanted = Edit("prompt", name, now.require("prompt", name) | values)
-    return bool(save(rt, Author.of(person()), [wanted], seen=now.revision))
+    return bool(save(rt.catalog, Author.of(person()), [wanted], seen=now.revision))

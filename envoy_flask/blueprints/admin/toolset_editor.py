@@ -66,7 +66,7 @@ def render(form: Form) -> Page:
         "envoy/catalog/toolset_editor.html",
         now=now,
         groups=groups,
-        missing={name: why_missing(rt, toolbox, name) for name in absent},
+        missing={name: why_missing(rt.registry, toolbox, name) for name in absent},
         includable=list(dict.fromkeys([*others, *form.fields["include"]])),
         roles=known_roles(now, people),
         viewers=[*((_viewer_id(each), _label(each)) for each in people), (_VISITOR, "A visitor")],
@@ -112,7 +112,7 @@ def _preview(form: Form, people: list[Person]) -> dict[str, Any]:
         viewer = Person.visitor("", viewer.owner)
     key = form.name if form.name in form.configuration.all_toolsets and not form.new else _UNNAMED
     draft = as_if_saved(form.configuration, [replace(form.edits[0], name=key), *form.edits[1:]])
-    result = preview(runtime(), draft, key, viewer)
+    result = preview(runtime().app, rt.host, rt.registry, draft, key, viewer)
     rules = (draft.rules.get(verdict.name) for verdict in result.verdicts)
     approvers = {rule.approver for rule in rules if rule and rule.approver}
     return {

@@ -113,7 +113,7 @@ def _submit(key: str, *, new: bool) -> Page | Response:
 
 
 def _save_from_button(edit: Edit) -> None:
-    save(rt, Author.of(person()), [edit], seen=serial(request.form.get("seen")))
+    save(rt.catalog, Author.of(person()), [edit], seen=serial(request.form.get("seen")))
 
 
 def _summary(now: Configuration, key: str) -> dict[str, Any]:

@@ -59,7 +59,9 @@ class ApprovalsJson(BaseModel):
 def decide(call_id: str, body: DecisionBody) -> CallJson:
     """Approve a waiting call, with other arguments if given, or decline it."""
     approve, reason = body.decision == "approve", body.reason or ""
-    call = deciding.decide(rt, person(), call_id, approve, reason, body.arguments, body.revision)
+    call = deciding.decide(
+        rt.calls, person(), call_id, approve, reason, body.arguments, body.revision
+    )
     return call_json(call)
 
 
@@ -68,7 +70,7 @@ def decide(call_id: str, body: DecisionBody) -> CallJson:
 def decide_all(body: DecisionsBody) -> CallsJson:
     """Decide on several calls of one step, given as ids with their revisions: all or none."""
     approve, reason = body.decision == "approve", body.reason or ""
-    calls = deciding.decide_all(rt, person(), body.calls, approve, reason)
+    calls = deciding.decide_all(rt.calls, person(), body.calls, approve, reason)
     return CallsJson(calls=[call_json(call) for call in calls])
 
 
@@ -80,14 +82,14 @@ def report(call_id: str, body: ResultBody) -> CallJson:
     if gave_result == bool(body.error) or body.error == "":
         raise BadInput("Give either result, or an error that is not empty.")
     value = {"error": body.error} if body.error else body.result
-    return call_json(reporting.report_result(rt, person(), call_id, value))
+    return call_json(reporting.report_result(rt.calls, person(), call_id, value))
 
 
 @bp.post("/calls/<call_id>/resolution")
 @typed()
 def resolve(call_id: str, body: ResolutionBody) -> CallJson:
     """Record whether a call whose outcome is unknown took effect."""
-    return call_json(reporting.resolve(rt, person(), call_id, body.happened, body.note))
+    return call_json(reporting.resolve(rt.calls, person(), call_id, body.happened, body.note))
 
 
 @bp.get("/approvals")
@@ -100,6 +102,6 @@ def waiting() -> ApprovalsJson:
                 **dict(call_json(call)),
                 requester=RequesterJson(id=call.user_id, name=call.user_name),
             )
-            for call in approvals.waiting_for(rt, person())
+            for call in approvals.waiting_for(rt.calls, person())
         ]
     )

@@ -42,7 +42,7 @@ Json = dict[str, Any]
 def list_prompts() -> PromptsJson:
     """List the saved prompts, archived ones too."""
     configuration = _configuration()
-    versions = history.newest_versions(rt, configuration.owner)
+    versions = history.newest_versions(rt.catalog, configuration.owner)
     return PromptsJson(
         prompts=[_prompt(configuration, n, versions[n].number) for n in configuration.prompts]
     )
@@ -108,7 +108,7 @@ def delete_toolset(key: str) -> Json:
     configuration.require("toolset", key)
     if key not in configuration.toolsets:
         raise Conflict(f"The toolset {key!r} is a plugin's own, so it cannot be deleted.")
-    save(rt, Author.of(person()), [Edit("toolset", key, None)])
+    save(rt.catalog, Author.of(person()), [Edit("toolset", key, None)])
     return {}
 
 
@@ -175,23 +175,23 @@ def put_assistant(key: str, body: AssistantBody) -> AssistantJson:
 def delete_assistant(key: str) -> Json:
     """Delete an assistant. Its users' chats go on."""
     _configuration().require("assistant", key)
-    save(rt, Author.of(person()), [Edit("assistant", key, None)])
+    save(rt.catalog, Author.of(person()), [Edit("assistant", key, None)])
     return {}
 
 
 def _configuration() -> Configuration:
-    return load_configuration(rt, person().owner)
+    return load_configuration(rt.catalog, person().owner)
 
 
 def _put(kind: str, name: str, body: Replacement, filled_in: Json | None = None) -> list[Change]:
     values = body.model_dump(exclude={"revision"}, exclude_unset=True) | (filled_in or {})
     return save(
-        rt, Author.of(person()), [Edit(kind, name, values, amends=True)], seen=body.revision
+        rt.catalog, Author.of(person()), [Edit(kind, name, values, amends=True)], seen=body.revision
     )
 
 
 def _newest_version(name: str) -> int:
-    return history.versions_of(rt, person().owner, name)[0].number
+    return history.versions_of(rt.catalog, person().owner, name)[0].number
 
 
 def _shown(configuration: Configuration, kind: str, name: str) -> Json:

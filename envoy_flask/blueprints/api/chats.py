@@ -13,8 +13,8 @@ from envoy_flask.blueprints.api.shapes import (
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.chats import commands, sending, stopping
 from envoy_flask.chats.search import list_chats
+from envoy_flask.chats.turns import NO_SUCH_CHAT
 from envoy_flask.db.tables.chat import Chat
-from envoy_flask.db.transactions import NO_SUCH_CHAT
 from envoy_flask.errors import Missing
 from envoy_flask.providers.messages import Blob
 
@@ -75,7 +75,7 @@ def index(query: ChatsQuery) -> ChatsJson:
 def create(body: NewChatBody) -> ChatJson:
     """Start a chat."""
     new = commands.NewChat(**body.model_dump(exclude_none=True))
-    return _whole(commands.create(rt, person(), new, "api").id)
+    return _whole(commands.create(rt.chats, person(), new, "api").id)
 
 
 @bp.get("/<chat_id>")
@@ -90,9 +90,9 @@ def show(chat_id: str) -> ChatJson:
 def change(chat_id: str, body: ChatChangeBody) -> ChatJson:
     """Rename a chat, or switch its model between turns."""
     if body.model is not None:
-        commands.switch_model(rt, person(), chat_id, body.model)
+        commands.switch_model(rt.chats, person(), chat_id, body.model)
     if body.title is not None:
-        commands.rename(rt, person(), chat_id, body.title)
+        commands.rename(rt.chats, person(), chat_id, body.title)
     return _whole(chat_id)
 
 
@@ -100,7 +100,7 @@ def change(chat_id: str, body: ChatChangeBody) -> ChatJson:
 @typed()
 def delete(chat_id: str) -> AcceptedJson:
     """Stop a chat and delete it. Its ledger rows stay."""
-    commands.delete(rt, person(), chat_id)
+    commands.delete(rt.chats, person(), chat_id)
     return AcceptedJson(id=chat_id)
 
 
@@ -109,7 +109,7 @@ def delete(chat_id: str) -> AcceptedJson:
 def send(chat_id: str, body: MessageBody) -> AcceptedJson:
     """Send a message, which starts a turn."""
     files = [Blob(file.name, "", file.data) for file in body.files]
-    sending.send(rt, person(), chat_id, body.text, files)
+    sending.send(rt.chats, person(), chat_id, body.text, files)
     return AcceptedJson(id=chat_id)
 
 
@@ -117,7 +117,7 @@ def send(chat_id: str, body: MessageBody) -> AcceptedJson:
 @typed(202)
 def retry(chat_id: str) -> AcceptedJson:
     """Ask the model again after a failed step, or go on after the step limit."""
-    sending.retry(rt, person(), chat_id)
+    sending.retry(rt.chats, person(), chat_id)
     return AcceptedJson(id=chat_id)
 
 
@@ -125,7 +125,7 @@ def retry(chat_id: str) -> AcceptedJson:
 @typed()
 def stop(chat_id: str) -> ChatJson:
     """Stop the turn."""
-    stopping.stop(rt, person(), chat_id)
+    stopping.stop(rt.chats, person(), chat_id)
     return _whole(chat_id)
 
 

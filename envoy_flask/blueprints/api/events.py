@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 from flask import Blueprint, Response, request
 from pydantic import Field
@@ -17,9 +16,7 @@ from envoy_flask.db.store import OUTAGES
 from envoy_flask.errors import Missing
 from envoy_flask.events import Finish, TurnEvent
 from envoy_flask.live.following import Follower
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
+from envoy_flask.runtime import Runtime
 
 bp = Blueprint("api_events", __name__, url_prefix="/api/chats")
 
@@ -34,11 +31,11 @@ class EventsQuery(Query):
 @typed(media_type="text/event-stream")
 def follow(chat_id: str, query: EventsQuery) -> Response:
     """Follow the latest turn as server-sent events, until the chat is idle or waits."""
-    commands.get(rt, person(), chat_id)
+    commands.get(rt.chats, person(), chat_id)
     after = request.headers.get("Last-Event-ID", query.after, type=int)
     rt.db.session.remove()
     response = Response(
-        _stream(runtime(), Follower(runtime(), chat_id, after)),
+        _stream(runtime(), Follower(rt.followers, chat_id, after)),
         mimetype="text/event-stream",
         headers={"X-Accel-Buffering": "no"},
     )
@@ -49,7 +46,7 @@ def follow(chat_id: str, query: EventsQuery) -> Response:
     return response
 
 
-def _stream(rt: "Runtime", follower: Follower) -> Iterator[str]:
+def _stream(rt: Runtime, follower: Follower) -> Iterator[str]:
     """Where it ends without `finish`, the client connects again and the turn is told afresh."""
     spoke_at = 0.0
     with suppress(Missing, *OUTAGES), closing(follower.follow()) as events:

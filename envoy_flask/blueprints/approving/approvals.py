@@ -38,7 +38,7 @@ def decide(call_id: str) -> ResponseReturnValue:
         approve = answer("decision", yes="approve", no="decline")
         reason = request.form.get("reason", "")
         call = deciding.decide(
-            runtime(), person(), call_id, approve, reason, None, shown_revision()
+            runtime().calls, person(), call_id, approve, reason, None, shown_revision()
         )
     except (BadInput, Conflict, NotAllowed) as refusal:
         return _render_call(call_id, refusal.message, refusal.status)
@@ -52,7 +52,7 @@ def decide_all() -> ResponseReturnValue:
     try:
         approve = answer("decision", yes="approve", no="decline")
         reason = request.form.get("reason", "")
-        calls = deciding.decide_all(runtime(), person(), shown_revisions(), approve, reason)
+        calls = deciding.decide_all(runtime().calls, person(), shown_revisions(), approve, reason)
     except (BadInput, Conflict, NotAllowed) as refusal:
         return _render_inbox(f"None of the calls was decided. {refusal.message}", refusal.status)
     notify(f"You {'approved' if approve else 'declined'} {len(calls)} calls.")
@@ -70,7 +70,7 @@ def after_deciding(call: Call) -> str:
     else:
         notify(f"You {'approved' if call.decisions[-1].approved else 'declined'} {call.tool}.")
     try:
-        approvals.find(runtime(), person(), call.id)
+        approvals.find(runtime().calls, person(), call.id)
     except Missing:
         # An edit can take a call out of the sight of an approver whom the host named.
         return url_for("envoy.approvals.index")
@@ -78,7 +78,7 @@ def after_deciding(call: Call) -> str:
 
 
 def _render_inbox(error: str | None = None, status: int = 200) -> ResponseReturnValue:
-    waiting = approvals.waiting_for(runtime(), person())
+    waiting = approvals.waiting_for(runtime().calls, person())
     steps = [list(calls) for _, calls in groupby(waiting, lambda call: call.message_id)]
     pages = max(1, -(-len(steps) // STEPS_A_PAGE))
     page = min(max(1, request.args.get("page", 1, type=int)), pages)
@@ -87,8 +87,8 @@ def _render_inbox(error: str | None = None, status: int = 200) -> ResponseReturn
 
 
 def _render_call(call_id: str, error: str | None = None, status: int = 200) -> ResponseReturnValue:
-    call = approvals.find(runtime(), person(), call_id)
-    may_decide = bool(approvals.roles_to_approve(runtime(), person(), call))
+    call = approvals.find(runtime().calls, person(), call_id)
+    may_decide = bool(approvals.roles_to_approve(runtime().calls, person(), call))
     return _render("show", error, status, call=call, may_decide=may_decide)
 
 

@@ -9,7 +9,7 @@ from envoy_flask.blueprints.approving.answers import shown_revision
 from envoy_flask.blueprints.approving.approvals import after_deciding, call_url
 from envoy_flask.blueprints.approving.argument_form import ArgumentForm
 from envoy_flask.blueprints.chat.chat_page import chat_url, go_to
-from envoy_flask.blueprints.current import person, rt, runtime, wants_json
+from envoy_flask.blueprints.current import person, rt, wants_json
 from envoy_flask.calls import approvals, deciding
 from envoy_flask.db.tables.call import Call
 from envoy_flask.errors import BadInput, Conflict, Missing, NotAllowed, Refusal
@@ -25,7 +25,7 @@ _STALE = (
 
 @bp.route("/chats/<chat_id>/calls/<call_id>/edit", methods=["GET", "POST"])
 def in_chat(chat_id: str, call_id: str) -> ResponseReturnValue:
-    call = approvals.find(runtime(), person(), call_id)
+    call = approvals.find(rt.calls, person(), call_id)
     if call.chat_id != chat_id or not approvals.is_requester(person(), call):
         raise Missing("There is no such call in this chat.")
     back = f"{chat_url(chat_id)}#call-{call.id}"
@@ -34,7 +34,7 @@ def in_chat(chat_id: str, call_id: str) -> ResponseReturnValue:
 
 @bp.route("/approvals/<call_id>/edit", methods=["GET", "POST"])
 def in_inbox(call_id: str) -> ResponseReturnValue:
-    return _edit(approvals.find(runtime(), person(), call_id), call_url(call_id), after_deciding)
+    return _edit(approvals.find(rt.calls, person(), call_id), call_url(call_id), after_deciding)
 
 
 def _edit(call: Call, back: str, onward: Callable[[Call], str]) -> ResponseReturnValue:
@@ -46,13 +46,13 @@ def _edit(call: Call, back: str, onward: Callable[[Call], str]) -> ResponseRetur
             raise Conflict(_STALE)
         reason, revision = request.form.get("reason", ""), call.arguments_revision
         decided = deciding.decide(
-            runtime(), person(), call.id, True, reason, form.edited(), revision
+            rt.calls, person(), call.id, True, reason, form.edited(), revision
         )
     except BadInput as refusal:
         form.mark(refusal.fields.get("arguments", ""))
         return _render(call, form, back, refusal)
     except (Conflict, NotAllowed) as refusal:
-        call = approvals.find(runtime(), person(), call.id)
+        call = approvals.find(rt.calls, person(), call.id)
         return _render(call, _form_for(call), back, refusal)
     return go_to(onward(decided))
 
@@ -71,7 +71,7 @@ def _render(
         call=call,
         form=form,
         back=back,
-        may_decide=bool(approvals.roles_to_approve(runtime(), person(), call)),
+        may_decide=bool(approvals.roles_to_approve(rt.calls, person(), call)),
         error=refusal.message if refusal else None,
         errors=refusal.fields if isinstance(refusal, BadInput) else {},
         is_stale=isinstance(refusal, Conflict),

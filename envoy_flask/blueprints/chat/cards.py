@@ -7,7 +7,7 @@ from sqlalchemy import select
 from envoy_flask.blueprints.access import visitors_too
 from envoy_flask.blueprints.approving.answers import answer, shown_revision, shown_revisions
 from envoy_flask.blueprints.chat.chat_page import carry_out
-from envoy_flask.blueprints.current import person, rt, runtime
+from envoy_flask.blueprints.current import person, rt
 from envoy_flask.calls import deciding, reporting
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat
@@ -22,7 +22,7 @@ def decide(chat_id: str, call_id: str) -> ResponseReturnValue:
     def decide_call() -> None:
         approve = answer("decision", yes="approve", no="decline")
         reason, revision = request.form.get("reason", ""), shown_revision()
-        deciding.decide(runtime(), person(), call_id, approve, reason=reason, revision=revision)
+        deciding.decide(rt.calls, person(), call_id, approve, reason=reason, revision=revision)
 
     _own_call(chat_id, call_id)
     return carry_out(chat_id, decide_call)
@@ -34,7 +34,7 @@ def decide_all(chat_id: str) -> ResponseReturnValue:
 
     def decide_calls() -> None:
         approve = answer("decision", yes="approve", no="decline")
-        deciding.decide_all(runtime(), person(), shown_revisions(), approve)
+        deciding.decide_all(rt.calls, person(), shown_revisions(), approve)
 
     for call_id in request.form.getlist("call"):
         _own_call(chat_id, call_id)
@@ -45,7 +45,7 @@ def decide_all(chat_id: str) -> ResponseReturnValue:
 def resolve(chat_id: str, call_id: str) -> ResponseReturnValue:
     def record() -> None:
         happened = answer("happened", yes="yes", no="no")
-        reporting.resolve(runtime(), person(), call_id, happened, request.form.get("note", ""))
+        reporting.resolve(rt.calls, person(), call_id, happened, request.form.get("note", ""))
 
     _own_call(chat_id, call_id)
     return carry_out(chat_id, record)

@@ -9,7 +9,7 @@ from flask.typing import ResponseReturnValue
 from envoy_flask.blueprints.api.shapes import chat_json
 from envoy_flask.blueprints.chat.chat_markdown import chat_markdown
 from envoy_flask.blueprints.chat.chat_page import carry_out, chat_url, render_chat
-from envoy_flask.blueprints.current import person, rt, runtime
+from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
 from envoy_flask.chats import briefing, commands
 from envoy_flask.chats.transcript import messages_of
@@ -22,10 +22,10 @@ bp = Blueprint("chat_menu", __name__, url_prefix="/chats/<chat_id>")
 
 @bp.route("/rename", methods=["GET", "POST"])
 def rename(chat_id: str) -> ResponseReturnValue:
-    chat, error = commands.get(runtime(), person(), chat_id), None
+    chat, error = commands.get(rt.chats, person(), chat_id), None
     if request.method == "POST":
         try:
-            commands.rename(runtime(), person(), chat_id, request.form.get("title", ""))
+            commands.rename(rt.chats, person(), chat_id, request.form.get("title", ""))
             return redirect(chat_url(chat_id), 303)
         except BadInput as refusal:
             error = refusal.message
@@ -36,7 +36,7 @@ def rename(chat_id: str) -> ResponseReturnValue:
 @bp.post("/delete")
 def delete(chat_id: str) -> ResponseReturnValue:
     try:
-        commands.delete(runtime(), person(), chat_id)
+        commands.delete(rt.chats, person(), chat_id)
     except Conflict as refusal:
         return render_chat(chat_id, refusal.message), refusal.status
     notify("The chat was deleted.")
@@ -45,19 +45,19 @@ def delete(chat_id: str) -> ResponseReturnValue:
 
 @bp.post("/turns/<int:turn>/delete")
 def delete_turn(chat_id: str, turn: int) -> ResponseReturnValue:
-    return carry_out(chat_id, lambda: commands.delete_turn(runtime(), person(), chat_id, turn))
+    return carry_out(chat_id, lambda: commands.delete_turn(rt.chats, person(), chat_id, turn))
 
 
 @bp.get("/briefing")
 def show_briefing(chat_id: str) -> str:
-    chat = commands.get(runtime(), person(), chat_id)
-    told = briefing.brief(runtime(), chat)
+    chat = commands.get(rt.chats, person(), chat_id)
+    told = briefing.brief(rt.chats, chat)
     return render_template("envoy/chat_list/briefing.html", chat=chat, told=told, display=display)
 
 
 @bp.get("/export.md")
 def export_markdown(chat_id: str) -> Response:
-    chat = commands.get(runtime(), person(), chat_id)
+    chat = commands.get(rt.chats, person(), chat_id)
     with rt.store.read() as session:
         messages = session.scalars(messages_of(chat.id)).all()
     return _download(chat, chat_markdown(chat, messages), "text/markdown", "md")
@@ -65,7 +65,7 @@ def export_markdown(chat_id: str) -> Response:
 
 @bp.get("/export.json")
 def export_json(chat_id: str) -> Response:
-    chat = commands.get(runtime(), person(), chat_id)
+    chat = commands.get(rt.chats, person(), chat_id)
     with rt.store.read() as session:
         whole = chat_json(session, chat)
     return _download(chat, display.spelled_json(whole.model_dump()), "application/json", "json")

@@ -14,7 +14,6 @@ from envoy_flask.blueprints.current import person, rt, runtime, wants_json
 from envoy_flask.chats import visitors
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.errors import BadInput, Missing, Refusal, Unavailable
-from envoy_flask.live.frames import ChatRenderer
 from envoy_flask.live.snapshot import Snapshot, read_changes, read_page
 from envoy_flask.providers.messages import Blob
 
@@ -50,7 +49,7 @@ def body_context(chat_id: str) -> dict[str, Any]:
     return {
         "chat": chat,
         "url": url,
-        "frame": ChatRenderer(runtime(), url, csrf_token()).frame(snapshot),
+        "frame": rt.hub.renderer(url, csrf_token()).frame(snapshot),
         "is_latest": "before" not in request.args,
         "choice": choice,
         "models": [] if is_fixed else models,

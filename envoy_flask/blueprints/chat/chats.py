@@ -18,12 +18,11 @@ from envoy_flask.blueprints.chat.chat_page import (
     uploaded,
     within_visitors_limits,
 )
-from envoy_flask.blueprints.current import person, rt, runtime, wants_json
+from envoy_flask.blueprints.current import person, rt, wants_json
 from envoy_flask.catalog.providers.offered import Choice
 from envoy_flask.chats import commands, sending, stopping
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.errors import BadInput, Refusal
-from envoy_flask.live.frames import ChatRenderer
 
 bp = Blueprint("chats", __name__)
 
@@ -42,7 +41,7 @@ def start() -> ResponseReturnValue:
         if typed_text().strip() or any(file.filename for file in request.files.getlist("files")):
             chat_id = first_message.start_chat(_new_chat(), "page")
         else:
-            chat_id = commands.create(runtime(), person(), _new_chat(), "page").id
+            chat_id = commands.create(rt.chats, person(), _new_chat(), "page").id
     except Refusal as refusal:
         if wants_json():
             raise
@@ -60,7 +59,7 @@ def show(chat_id: str) -> str:
 @visitors_too
 def frame(chat_id: str) -> ResponseReturnValue:
     """For a page that has no socket (`since`), or that wants earlier messages (`before`)."""
-    return jsonify(ChatRenderer(runtime(), chat_url(chat_id)).frame(read(chat_id)))
+    return jsonify(rt.hub.renderer(chat_url(chat_id)).frame(read(chat_id)))
 
 
 @bp.post("/chats/<chat_id>/messages")
@@ -71,7 +70,7 @@ def send(chat_id: str) -> ResponseReturnValue:
         _switch_model(chat_id)
         context = page_context.received()
         with within_visitors_limits("message"):
-            sending.send(runtime(), person(), chat_id, typed_text(), uploaded(), context)
+            sending.send(rt.chats, person(), chat_id, typed_text(), uploaded(), context)
 
     return carry_out(chat_id, send_message)
 
@@ -84,7 +83,7 @@ def switch_model(chat_id: str) -> ResponseReturnValue:
 @bp.post("/chats/<chat_id>/stop")
 @visitors_too
 def stop(chat_id: str) -> ResponseReturnValue:
-    return carry_out(chat_id, lambda: stopping.stop(runtime(), person(), chat_id))
+    return carry_out(chat_id, lambda: stopping.stop(rt.chats, person(), chat_id))
 
 
 @bp.post("/chats/<chat_id>/retry")
@@ -92,15 +91,15 @@ def stop(chat_id: str) -> ResponseReturnValue:
 def retry(chat_id: str) -> ResponseReturnValue:
     def ask_again() -> None:
         with within_visitors_limits("message"):
-            sending.retry(runtime(), person(), chat_id)
+            sending.retry(rt.chats, person(), chat_id)
 
     return carry_out(chat_id, ask_again)
 
 
 def _switch_model(chat_id: str) -> None:
     model = request.form.get("model")
-    if model and model != commands.get(runtime(), person(), chat_id).model:
-        commands.switch_model(runtime(), person(), chat_id, model)
+    if model and model != commands.get(rt.chats, person(), chat_id).model:
+        commands.switch_model(rt.chats, person(), chat_id, model)
 
 
 def _new_chat() -> commands.NewChat:

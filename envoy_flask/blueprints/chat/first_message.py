@@ -8,7 +8,7 @@ from flask.typing import ResponseReturnValue
 
 from envoy_flask.blueprints.chat import page_context
 from envoy_flask.blueprints.chat.chat_page import chat_url, go_to, typed_text, uploaded
-from envoy_flask.blueprints.current import person, rt, runtime, wants_json
+from envoy_flask.blueprints.current import person, rt, wants_json
 from envoy_flask.chats import commands, sending
 from envoy_flask.errors import Missing, Refusal
 
@@ -17,7 +17,7 @@ def resume() -> ResponseReturnValue | None:
     """The way to the chat that the panel remembers, unless it is gone or somebody else's."""
     if chat_id := request.args.get("chat"):
         with suppress(Missing):
-            return redirect(chat_url(commands.get(runtime(), person(), chat_id).id))
+            return redirect(chat_url(commands.get(rt.chats, person(), chat_id).id))
     return None
 
 
@@ -42,12 +42,12 @@ def start_chat(new: commands.NewChat, origin: commands.Origin) -> str:
     """Create a chat and send the form's message. Both happen, or neither."""
     text, files, context = typed_text(), uploaded(), page_context.received()
     # Refusals are not rationed, so a visitor's must not make and delete a chat each.
-    sending.check_message(runtime(), person(), text, files, context)
-    chat = commands.create(runtime(), person(), new, origin)
+    sending.check_message(rt.chats, person(), text, files, context)
+    chat = commands.create(rt.chats, person(), new, origin)
     try:
-        sending.send(runtime(), person(), chat.id, text, files, context)
+        sending.send(rt.chats, person(), chat.id, text, files, context)
     except Refusal:
-        commands.delete(runtime(), person(), chat.id)
+        commands.delete(rt.chats, person(), chat.id)
         raise
     return chat.id
 

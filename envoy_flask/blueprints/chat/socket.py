@@ -10,10 +10,10 @@ from wsproto.utilities import RemoteProtocolError
 
 from envoy_flask.blueprints.access import visitors_too
 from envoy_flask.blueprints.chat.chat_page import chat_url, read
-from envoy_flask.blueprints.current import person, rt, runtime
+from envoy_flask.blueprints.current import person, rt
 from envoy_flask.chats import commands
 from envoy_flask.errors import Unavailable
-from envoy_flask.live.frames import ChatRenderer, encode
+from envoy_flask.live.frames import encode
 from envoy_flask.live.sockets import NonBlockingSocket
 
 bp = Blueprint("socket", __name__)
@@ -27,7 +27,7 @@ LIFETIME_SECONDS = 15 * 60
 def prepare() -> None:
     """Refuse while HTTP can still say why, and then hand flask-sock a `NonBlockingSocket`."""
     rt.hub.check_room(person().is_visitor)
-    commands.get(runtime(), person(), (request.view_args or {})["chat_id"])
+    commands.get(rt.chats, person(), (request.view_args or {})["chat_id"])
     environ = request.environ
     key = next((key for key in ("werkzeug.socket", "gunicorn.socket") if key in environ), None)
     if key is None:
@@ -63,5 +63,5 @@ def live(socket: Server, chat_id: str) -> None:
 
 def _catch_up(socket: Server, chat_id: str) -> int:
     snapshot = read(chat_id)
-    socket.send(encode(ChatRenderer(runtime(), chat_url(chat_id)).frame(snapshot)))
+    socket.send(encode(rt.hub.renderer(chat_url(chat_id)).frame(snapshot)))
     return snapshot.chat.revision

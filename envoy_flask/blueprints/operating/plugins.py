@@ -45,7 +45,7 @@ def switch() -> Page | Response:
         if has_exceptions and not owners:
             raise BadInput("Name at least one owner.")
         seen = request.form.get("seen", "")
-        now = plugins.switch(rt, person(), name, on, owners if has_exceptions else (), seen)
+        now = plugins.switch(rt.catalog, person(), name, on, owners if has_exceptions else (), seen)
     except (BadInput, Conflict) as error:
         refused = {"plugin": name, "scope": scope, "owners": owners, "error": error.message}
         return _render(refused), error.status
@@ -57,7 +57,7 @@ def switch() -> Page | Response:
 @operators
 def settle() -> Response:
     name, keeper = request.form.get("name", ""), request.form.get("plugin") or None
-    plugins.settle(rt, person(), name, keeper)
+    plugins.settle(rt.catalog, person(), name, keeper)
     notify(f"{keeper} keeps the name {name}." if keeper else f"The name {name} is withheld.")
     return redirect(url_for(".index"))
 
@@ -65,11 +65,11 @@ def settle() -> Response:
 def _render(refused: dict[str, Any] | None = None) -> str:
     return render_template(
         "envoy/catalog/plugins.html",
-        plugins=plugins.installed(rt),
-        clashes=plugins.clashes(rt),
-        owners=sorted({person().owner, *plugins.known_owners(rt)}),
+        plugins=plugins.installed(rt.catalog),
+        clashes=plugins.clashes(rt.catalog),
+        owners=sorted({person().owner, *plugins.known_owners(rt.catalog)}),
         has_owners=rt.host.owner is not None,
-        changes=latest_changes(rt, None, _CHANGES_SHOWN),
+        changes=latest_changes(rt.catalog, None, _CHANGES_SHOWN),
         differences=differences,
         refused=refused,
     )

@@ -36,7 +36,7 @@ def index() -> ResponseReturnValue:
 @bp.post("/default-model")
 @operators
 def choose_default() -> ResponseReturnValue:
-    models.choose_default(rt, request.form.get("model", ""), person().owner)
+    models.choose_default(rt.models, request.form.get("model", ""), person().owner)
     notify(f"New chats now use {request.form['model']}.")
     return redirect(url_for(".index"), 303)
 
@@ -50,13 +50,13 @@ def new() -> ResponseReturnValue:
     if request.method != "POST":
         label = "" if preset.key == "compatible" else preset.label
         form = {
-            "key": connections.free_key(rt, preset),
+            "key": connections.free_key(rt.models, preset),
             "label": label,
             "base_url": preset.base_url,
         }
         return _page("new", None, preset=preset, form=form)
     try:
-        key = connections.add(rt, preset, request.form)
+        key = connections.add(rt.models, preset, request.form)
     except BadInput as refusal:
         return _page("new", refusal, preset=preset, form=request.form)
     notify("Added the provider.")
@@ -66,11 +66,11 @@ def new() -> ResponseReturnValue:
 @bp.route("/providers/<key>", methods=["GET", "POST"])
 @operators
 def show(key: str) -> ResponseReturnValue:
-    provider = connections.find(rt, key)
+    provider = connections.find(rt.models, key)
     if request.method != "POST":
         return _provider_page(provider)
     try:
-        cleared = connections.edit(rt, key, request.form)
+        cleared = connections.edit(rt.models, key, request.form)
     except (BadInput, Conflict) as refusal:
         return _provider_page(provider, refusal, request.form.to_dict())
     notify("Saved the connection.")
@@ -85,7 +85,7 @@ def show(key: str) -> ResponseReturnValue:
 @bp.post("/providers/<key>/delete")
 @operators
 def delete(key: str) -> ResponseReturnValue:
-    connections.remove(rt, connections.find(rt, key).key)
+    connections.remove(rt.models, connections.find(rt.models, key).key)
     notify("Removed the provider. Its chats still open, and can switch to another model.")
     return redirect(url_for(".index"), 303)
 
@@ -94,7 +94,7 @@ def delete(key: str) -> ResponseReturnValue:
 @operators
 def list_models(key: str) -> ResponseReturnValue:
     try:
-        total = models.refresh(rt, connections.find(rt, key))
+        total = models.refresh(rt.models, connections.find(rt.models, key))
     except ProviderError as failure:
         _report(failure)
     else:
@@ -106,7 +106,7 @@ def list_models(key: str) -> ResponseReturnValue:
 @operators
 def enable(key: str) -> ResponseReturnValue:
     chosen, before = (set(request.form.getlist(name)) for name in ("enabled", "before"))
-    models.enable(rt, connections.find(rt, key), chosen, before)
+    models.enable(rt.models, connections.find(rt.models, key), chosen, before)
     notify("Saved which models are enabled.")
     return _back_to(key)
 
@@ -114,9 +114,9 @@ def enable(key: str) -> ResponseReturnValue:
 @bp.post("/providers/<key>/models")
 @operators
 def add_model(key: str) -> ResponseReturnValue:
-    provider, name = connections.find(rt, key), request.form.get("name", "")
+    provider, name = connections.find(rt.models, key), request.form.get("name", "")
     try:
-        models.add(rt, provider, name.strip())
+        models.add(rt.models, provider, name.strip())
     except BadInput as refusal:
         return _provider_page(provider, refusal, {"name": name})
     notify(f"Enabled {name}.")
@@ -127,19 +127,19 @@ def add_model(key: str) -> ResponseReturnValue:
 @bp.route("/providers/<key>/model", methods=["GET", "POST"])
 @operators
 def model(key: str) -> ResponseReturnValue:
-    provider = connections.find(rt, key)
-    row = models.find(rt, provider, request.args.get("name", ""))
+    provider = connections.find(rt.models, key)
+    row = models.find(rt.models, provider, request.args.get("name", ""))
     if request.method != "POST":
         return _model_page(provider, row, None, _model_form(row))
     try:
-        models.edit(rt, provider, row.name, request.form)
+        models.edit(rt.models, provider, row.name, request.form)
     except (BadInput, Conflict) as refusal:
         return _model_page(provider, row, refusal, request.form.to_dict())
     notify(f"Saved {row.id}.")
     if "test" not in request.form:
         return _back_to(key)
     try:
-        models.try_out(connections.find(rt, key), row.name)
+        models.try_out(connections.find(rt.models, key), row.name)
     except ProviderError as failure:
         _report(failure)
     else:
@@ -150,7 +150,7 @@ def model(key: str) -> ResponseReturnValue:
 def _provider_page(
     provider: WireProvider, refusal: Refusal | None = None, typed: dict[str, str] | None = None
 ) -> ResponseReturnValue:
-    row = connections.stored(rt, provider.key)
+    row = connections.stored(rt.models, provider.key)
     saved = {name: getattr(row, name, "") for name in ("label", "base_url", "protocol", "revision")}
     form = saved | (typed or {})
     if isinstance(refusal, Conflict):
@@ -162,7 +162,7 @@ def _provider_page(
         preset=provider.preset,
         row=row,
         form=form,
-        models=models.models_of(rt, provider),
+        models=models.models_of(rt.models, provider),
         sources=rt.models.sources(),
     )
 
@@ -179,7 +179,7 @@ def _model_page(
         row=row,
         form=form,
         efforts=EFFORTS,
-        header_names=models.header_names(rt, row),
+        header_names=models.header_names(rt.models, row),
     )
 
 

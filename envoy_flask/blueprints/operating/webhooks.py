@@ -14,7 +14,6 @@ from envoy_flask.blueprints.access import operators
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
 from envoy_flask.catalog.plugins import known_owners
-from envoy_flask.db.encryption import Keyring
 from envoy_flask.db.tables.webhook import Delivery, Webhook
 from envoy_flask.errors import BadInput, Missing
 
@@ -36,7 +35,7 @@ def add() -> ResponseReturnValue:
         webhook = Webhook(**dict(Destination.from_form(request.form)))
     except BadInput as refusal:
         return _list(request.form, refusal.fields), refusal.status
-    secret = webhooks.replace_secret(webhook, Keyring(rt.secret_keys))
+    secret = webhooks.replace_secret(webhook, rt.keyring())
     with rt.store.write() as session:
         session.add(webhook)
     # No redirect: the secret would have to travel in the session's cookie.
@@ -66,7 +65,7 @@ def save(webhook_id: str) -> ResponseReturnValue:
 @operators
 def replace_secret(webhook_id: str) -> str:
     with rt.store.write() as session:
-        secret = webhooks.replace_secret(_find(session, webhook_id), Keyring(rt.secret_keys))
+        secret = webhooks.replace_secret(_find(session, webhook_id), rt.keyring())
     return _page(webhook_id, secret=secret)
 
 
@@ -149,5 +148,5 @@ def _page(
         values=values or {"url": webhook.url, "topic": webhook.topic},
         errors=errors or {},
         secret=secret,
-        owner_is_known=webhook.owner in {None, person().owner, *known_owners(rt)},
+        owner_is_known=webhook.owner in {None, person().owner, *known_owners(rt.catalog)},
     )

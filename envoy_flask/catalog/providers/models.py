@@ -4,30 +4,27 @@ import json
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from envoy_flask.catalog.providers.connections import changing
 from envoy_flask.catalog.providers.forms import Form, is_model_name, read_model
-from envoy_flask.db.encryption import Keyring, Unreadable
+from envoy_flask.catalog.providers.offered import OfferedModels
+from envoy_flask.db.encryption import Unreadable
 from envoy_flask.db.tables.provider import StoredModel
 from envoy_flask.errors import BadInput, Conflict, Missing
 from envoy_flask.providers import Cancel, Model, Request, UserMessage
 from envoy_flask.providers.http.provider import WireProvider
 
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
-
 _MAX_LISTED = 2000
 _TRIAL_SECONDS = 45
 
 
-def models_of(rt: "Runtime", provider: WireProvider) -> list[StoredModel]:
+def models_of(offered: OfferedModels, provider: WireProvider) -> list[StoredModel]:
     """Its rows, and unsaved ones for what only the environment names. Those in use come first."""
-    sources = rt.models.sources()
-    with rt.store.read() as session:
+    sources = offered.sources()
+    with offered.store.read() as session:
         rows = _rows(session, provider)
     for key, _, name in (id.partition(":") for id in sources.from_environment):
         if key == provider.key and name not in rows:
@@ -35,17 +32,17 @@ def models_of(rt: "Runtime", provider: WireProvider) -> list[StoredModel]:
     return sorted(rows.values(), key=lambda row: (row.id not in sources.offered, row.name))
 
 
-def find(rt: "Runtime", provider: WireProvider, name: str) -> StoredModel:
-    for row in models_of(rt, provider):
+def find(offered: OfferedModels, provider: WireProvider, name: str) -> StoredModel:
+    for row in models_of(offered, provider):
         if row.name == name:
             return row
     raise Missing("This provider has no such model.")
 
 
-def refresh(rt: "Runtime", provider: WireProvider) -> int:
+def refresh(offered: OfferedModels, provider: WireProvider) -> int:
     """Store the provider's own list, and say how long it is. May raise `ProviderError`."""
     listed = {m.name: m for m in provider.list_models()[:_MAX_LISTED] if is_model_name(m.name)}
-    with changing(rt) as session:
+    with changing(offered) as session:
         rows = _rows(session, provider)
         for name, model in listed.items():
             if name not in rows:
@@ -58,28 +55,28 @@ def refresh(rt: "Runtime", provider: WireProvider) -> int:
     return len(listed)
 
 
-def add(rt: "Runtime", provider: WireProvider, name: str) -> None:
+def add(offered: OfferedModels, provider: WireProvider, name: str) -> None:
     """For a model that the provider does not list."""
     if not is_model_name(name):
         raise BadInput("Enter the model's name as the provider writes it.", field="name")
-    with changing(rt) as session:
+    with changing(offered) as session:
         _row(session, provider, name).enabled = True
 
 
 def enable(
-    rt: "Runtime", provider: WireProvider, chosen: Collection[str], before: Collection[str]
+    offered: OfferedModels, provider: WireProvider, chosen: Collection[str], before: Collection[str]
 ) -> None:
     """Apply only what this operator ticked or unticked, so that another's changes survive."""
-    with changing(rt) as session:
+    with changing(offered) as session:
         for name, row in _rows(session, provider).items():
             if (name in chosen) != (name in before):
                 row.enabled = name in chosen
                 row.is_default &= row.enabled
 
 
-def choose_default(rt: "Runtime", model_id: str, owner: str) -> None:
-    choice = rt.models.find(model_id, owner)
-    with changing(rt) as session:
+def choose_default(offered: OfferedModels, model_id: str, owner: str) -> None:
+    choice = offered.find(model_id, owner)
+    with changing(offered) as session:
         session.execute(update(StoredModel).where(StoredModel.is_default).values(is_default=False))
         row = session.get(StoredModel, (choice.provider.key, choice.model.name))
         if row is None:
@@ -88,9 +85,9 @@ def choose_default(rt: "Runtime", model_id: str, owner: str) -> None:
         row.is_default = True
 
 
-def edit(rt: "Runtime", provider: WireProvider, name: str, form: Form) -> None:
+def edit(offered: OfferedModels, provider: WireProvider, name: str, form: Form) -> None:
     settings = read_model(form, provider.preset)
-    with changing(rt) as session:
+    with changing(offered) as session:
         saved = session.get(StoredModel, (provider.key, name))
         if saved and saved.edited and form.get("revision") != saved.revision:
             raise Conflict(
@@ -102,15 +99,15 @@ def edit(rt: "Runtime", provider: WireProvider, name: str, form: Form) -> None:
             setattr(row, column, value)
         row.edited = True
         if settings.headers:
-            row.sealed_headers = Keyring(rt.secret_keys).encrypt(json.dumps(settings.headers))
+            row.sealed_headers = offered.env.keyring().encrypt(json.dumps(settings.headers))
         elif "remove_headers" in form:
             row.sealed_headers = None
 
 
-def header_names(rt: "Runtime", row: StoredModel) -> list[str]:
+def header_names(offered: OfferedModels, row: StoredModel) -> list[str]:
     with suppress(Unreadable):
         if row.sealed_headers:
-            return list(json.loads(Keyring(rt.secret_keys).decrypt(row.sealed_headers)))
+            return list(json.loads(offered.env.keyring().decrypt(row.sealed_headers)))
     return []
 
 

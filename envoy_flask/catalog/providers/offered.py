@@ -1,17 +1,17 @@
 """The models that a chat may use: from the environment, from operators and from plugins."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from sqlalchemy import select
 
-from envoy_flask.catalog.providers.sources import Sources, in_use, load_sources
+from envoy_flask.catalog.providers.sources import Environment, Sources, in_use, load_sources
+from envoy_flask.db.store import Store
 from envoy_flask.db.tables.provider import StoredModel, StoredProvider
 from envoy_flask.errors import BadInput, SetupError
+from envoy_flask.plugins.inventory import Inventory
+from envoy_flask.plugins.registry import Registry
 from envoy_flask.providers import Model, Provider
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
 
 
 @dataclass(frozen=True)
@@ -29,25 +29,32 @@ class Choice:
 
 
 class OfferedModels:
-    def __init__(self, rt: "Runtime") -> None:
-        self._rt = rt
-        models = select(StoredModel.revision).where(in_use(rt))
+    def __init__(
+        self,
+        store: Store,
+        registry: Registry,
+        env: Environment,
+        inventory: Callable[[str], Inventory],
+    ) -> None:
+        self.store, self.env = store, env
+        self._registry, self._inventory = registry, inventory
+        models = select(StoredModel.revision).where(in_use(env))
         self._revisions = select(StoredProvider.revision).union_all(models)
         self._cached: tuple[frozenset[str], Sources] | None = None
 
     def sources(self) -> Sources:
         """Rebuilt only when a row has changed, in this process or another."""
-        with self._rt.store.read() as session:
+        with self.store.read() as session:
             revisions = frozenset(session.scalars(self._revisions))
             cached = self._cached
             if cached is None or cached[0] != revisions:
-                cached = self._cached = (revisions, load_sources(self._rt, session))
+                cached = self._cached = (revisions, load_sources(self.env, session))
         return cached[1]
 
     def offered(self, owner: str) -> list[Choice]:
         """The default comes first."""
         sources = self.sources()
-        plugins = self._rt.catalog.inventory(owner).providers
+        plugins = self._inventory(owner).providers
         providers: dict[str, Provider] = {**plugins, **sources.providers}
         choices = []
         for id in sources.offered:
@@ -101,19 +108,19 @@ class OfferedModels:
 
     def plugin_keys(self) -> set[str]:
         """Of every plugin's providers, whichever owners get them."""
-        return {each.key for plugin in self._rt.registry.plugins for each in plugin.providers}
+        return {each.key for plugin in self._registry.plugins for each in plugin.providers}
 
     def _hidden_providers(self, sources: Sources) -> list[str]:
         return [
             f"The configured provider {provider.key!r} hides the provider {provider.key!r} of the "
             f"plugin {plugin.name!r}. Remove it from the Providers page or the environment, or "
             "add it under another name."
-            for plugin in self._rt.registry.plugins
+            for plugin in self._registry.plugins
             for provider in plugin.providers
             if provider.key in sources.providers
         ]
 
     def _unknown_providers(self, sources: Sources) -> list[str]:
-        named = dict.fromkeys(id.partition(":")[0] for id in self._rt.settings.models)
+        named = dict.fromkeys(id.partition(":")[0] for id in self.env.models)
         others = [key for key in named if key not in sources.providers]
         return [sources.advice_on_unknown(key) for key in others if key not in self.plugin_keys()]

@@ -2,13 +2,15 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, cast
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
+from envoy_flask.config import lookup
 from envoy_flask.db.encryption import Keyring, Unreadable
 from envoy_flask.db.tables.provider import StoredModel, StoredProvider
 from envoy_flask.providers import Model, ProviderError
@@ -17,8 +19,13 @@ from envoy_flask.providers.messages import Options
 from envoy_flask.providers.presets import PRESETS, Preset, Protocol
 from envoy_flask.providers.protocols import PROTOCOLS
 
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
+
+@dataclass(frozen=True)
+class Environment:
+    models: tuple[str, ...]
+    """ENVOY_MODELS."""
+    config: Mapping[str, Any]
+    keyring: Callable[[], Keyring]
 
 
 @dataclass(frozen=True)
@@ -40,14 +47,14 @@ class Sources:
         )
 
 
-def load_sources(rt: "Runtime", session: Session) -> Sources:
+def load_sources(env: Environment, session: Session) -> Sources:
     rows = list(session.scalars(select(StoredProvider).order_by(StoredProvider.key)))
     order = (StoredModel.provider, StoredModel.name)
-    model_rows = list(session.scalars(select(StoredModel).where(in_use(rt)).order_by(*order)))
+    model_rows = list(session.scalars(select(StoredModel).where(in_use(env)).order_by(*order)))
 
-    providers = _from_environment(rt)
-    named = _named_models(rt)
-    providers |= {row.key: _from_row(rt, row) for row in rows}
+    providers = _from_environment(env)
+    named = _named_models(env)
+    providers |= {row.key: _from_row(env, row) for row in rows}
     # A plugin's model has a row only to be the default.
     default = next((row.id for row in model_rows if row.is_default), None)
     model_rows = [row for row in model_rows if row.provider in providers]
@@ -56,7 +63,7 @@ def load_sources(rt: "Runtime", session: Session) -> Sources:
     for row in model_rows:
         provider, headers = providers[row.provider], {}
         try:
-            headers = _headers(rt, row)
+            headers = _headers(env, row)
         except Unreadable:
             provider.fault = _unreadable(f"extra headers of {row.id}")
         models[row.provider].append(_model(provider.describe(row.name), row, headers))
@@ -67,9 +74,9 @@ def load_sources(rt: "Runtime", session: Session) -> Sources:
     return Sources(providers, frozenset(row.key for row in rows), named, tuple(offered), default)
 
 
-def in_use(rt: "Runtime") -> ColumnElement[bool]:
+def in_use(env: Environment) -> ColumnElement[bool]:
     """Which model rows count. The others are only what a provider has listed."""
-    named = (StoredModel.provider + ":" + StoredModel.name).in_(_named_models(rt))
+    named = (StoredModel.provider + ":" + StoredModel.name).in_(_named_models(env))
     return StoredModel.enabled | StoredModel.edited | StoredModel.is_default | named
 
 
@@ -82,22 +89,24 @@ def is_http_url(address: str) -> bool:
     return bool(whole) and address.isprintable() and not set(address) & set(" ?#\\")
 
 
-def _named_models(rt: "Runtime") -> tuple[str, ...]:
-    return rt.settings.models or tuple(
+def _named_models(env: Environment) -> tuple[str, ...]:
+    return env.models or tuple(
         f"{preset.key}:{name}"
         for preset in PRESETS.values()
         for name in preset.models
-        if rt.setting(f"{preset.variable_prefix}_API_KEY")
+        if lookup(env.config, f"{preset.variable_prefix}_API_KEY")
     )
 
 
-def _from_environment(rt: "Runtime") -> dict[str, WireProvider]:
-    named = [id.partition(":")[0] for id in rt.settings.models]
+def _from_environment(env: Environment) -> dict[str, WireProvider]:
+    named = [id.partition(":")[0] for id in env.models]
     providers = {}
     for key in dict.fromkeys([*named, *PRESETS]):
         preset = _preset_named(key)
         key_name, url_name = (f"{preset.variable_prefix}_{end}" for end in ("API_KEY", "BASE_URL"))
-        api_key, base_url = (str(rt.setting(name) or "").strip() for name in (key_name, url_name))
+        api_key, base_url = (
+            str(lookup(env.config, name) or "").strip() for name in (key_name, url_name)
+        )
         if not (base_url or (key in PRESETS and (api_key or key in named))):
             continue
         provider = PROTOCOLS[preset.protocol](preset, base_url=base_url, api_key=api_key)
@@ -116,11 +125,11 @@ def _preset_named(key: str) -> Preset:
     return replace(PRESETS["compatible"], key=key, label=key)
 
 
-def _from_row(rt: "Runtime", row: StoredProvider) -> WireProvider:
+def _from_row(env: Environment, row: StoredProvider) -> WireProvider:
     preset = replace(PRESETS[row.preset], protocol=cast(Protocol, row.protocol))
     api_key, fault = "", None
     try:
-        api_key = Keyring(rt.secret_keys).decrypt(row.sealed_key) if row.sealed_key else ""
+        api_key = env.keyring().decrypt(row.sealed_key) if row.sealed_key else ""
     except Unreadable:
         fault = _unreadable(f"key of {row.label}")
     provider = PROTOCOLS[preset.protocol](
@@ -130,9 +139,9 @@ def _from_row(rt: "Runtime", row: StoredProvider) -> WireProvider:
     return provider
 
 
-def _headers(rt: "Runtime", row: StoredModel) -> dict[str, str]:
+def _headers(env: Environment, row: StoredModel) -> dict[str, str]:
     sealed = row.sealed_headers
-    return dict(json.loads(Keyring(rt.secret_keys).decrypt(sealed))) if sealed else {}
+    return dict(json.loads(env.keyring().decrypt(sealed))) if sealed else {}
 
 
 def _model(assumed: Model, row: StoredModel, headers: dict[str, str]) -> Model:

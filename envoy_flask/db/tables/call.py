@@ -7,22 +7,15 @@ from typing import Any
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
+from envoy_flask.db.states import CallState
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.base import Base, Json, Leased, Serial, new_id, utc_now
 from envoy_flask.events import CallInfo
 
 OUTCOMES = ("ok", "failed", "denied", "declined", "unknown")
 
-NEXT_STATUSES: dict[str | None, tuple[str, ...]] = {
-    None: ("pending", "queued", "failed", "denied", "declined"),
-    "pending": ("queued", "declined"),
-    "queued": ("running", "pending", "failed", "denied", "declined"),
-    "running": ("ok", "failed", "denied", "unknown", "queued"),
-}
-"""Every move that a call can make. An outcome is final."""
-
 REQUESTER = ""
-"""Stands in for a role where the consent needed is that of the chat's own user."""
+"""Stands in for a role where the consent needed is that of the person who asked."""
 
 
 class Decision(Base):
@@ -49,7 +42,7 @@ class Call(Leased, Base):
     message_id: Mapped[int] = mapped_column(ForeignKey("envoy_message.id"), index=True)
     position: Mapped[int]
     revision: Mapped[int] = mapped_column(default=0)
-    # Copied from the chat, which an approver may not read.
+    # Copied from the caller, which an approver may not read.
     owner: Mapped[str]
     user_id: Mapped[str | None]
     user_name: Mapped[str]
@@ -59,10 +52,8 @@ class Call(Leased, Base):
     plugin: Mapped[str | None]
     access: Mapped[str] = mapped_column(default="write")
     on_client: Mapped[bool] = mapped_column(default=False)
-    """The API's client runs it. It waits for the result as `running`, with no lease."""
     serial: Mapped[bool] = mapped_column(default=False)
     held: Mapped[bool] = mapped_column(default=False)
-    """An earlier call of the same serial tool has to end first."""
 
     asked_arguments: Mapped[str]
     """The model's own text. It may hold secrets, and goes only back to the model."""
@@ -103,6 +94,17 @@ class Call(Leased, Base):
     files: Mapped[list[Attachment]] = relationship(
         order_by=Attachment.position, lazy="raise", viewonly=True
     )
+
+    @property
+    def caller_id(self) -> str:
+        return self.chat_id
+
+    @property
+    def state(self) -> CallState:
+        if self.status == "queued" and self.held:
+            return CallState.HELD
+        on_client = self.status == "running" and self.on_client
+        return CallState.ON_CLIENT if on_client else CallState(self.status)
 
     @property
     def is_settled(self) -> bool:

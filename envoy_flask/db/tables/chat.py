@@ -1,4 +1,4 @@
-"""Chats and their messages. `turns/` changes them, always under the chat's lock."""
+"""Chats and their messages. `chats/` changes them, always under the chat's lock."""
 
 from datetime import datetime
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, ForeignKey, Index, and_
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
+from envoy_flask.db.states import ChatState, StepState, check_move
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.base import Base, Leased, Serial, new_id, utc_now
 from envoy_flask.db.tables.call import Call
@@ -38,9 +39,8 @@ class Chat(Base):
     plugin_state: Mapped[dict[str, Any]] = mapped_column(default=dict)
 
     state: Mapped[str] = mapped_column(default="idle")
-    """`idle`, `responding` or `waiting`."""
     stopping: Mapped[bool] = mapped_column(default=False)
-    """Stop was asked for, and something still runs."""
+    """With `state`, this stores a `ChatState`."""
 
     revision: Mapped[int] = mapped_column(default=0)
     """Counts changes. Each stamps the messages and calls that it touched."""
@@ -61,6 +61,19 @@ class Chat(Base):
         holder = self.visitor_id if person.is_visitor else self.user_id
         return holder == person.id and self.owner == person.owner
 
+    @property
+    def its_calls(self) -> ColumnElement[bool]:
+        return Call.chat_id == self.id
+
+    def move(self, to: ChatState) -> None:
+        """While it is stopping, `state` still says whether it waits."""
+        if to != self.state:
+            check_move(self.state, to)
+        if to is ChatState.STOPPING:
+            self.stopping = True
+        else:
+            self.state, self.stopping = to.value, self.stopping and to is not ChatState.IDLE
+
 
 class Message(Leased, Base):
     """What a person wrote, or one step of the reply to it."""
@@ -80,7 +93,7 @@ class Message(Leased, Base):
     """Counts towards the step limit, from 1. A person's message has 0."""
     role: Mapped[str]
     status: Mapped[str] = mapped_column(default="done", index=True)
-    """`queued`, `running`, `done`, `stopped` or `failed`."""
+    """A `StepState`."""
     attempt: Mapped[int] = mapped_column(default=0)
     """Rises whenever the text starts over, so that a draft of an earlier attempt is ignored."""
     revision: Mapped[int] = mapped_column(default=0)
@@ -119,6 +132,10 @@ class Message(Leased, Base):
     attachments: Mapped[list[Attachment]] = relationship(
         order_by=Attachment.position, lazy="raise", viewonly=True
     )
+
+    def move(self, to: StepState) -> None:
+        check_move(self.status, to)
+        self.status = to.value
 
     @property
     def is_open(self) -> bool:

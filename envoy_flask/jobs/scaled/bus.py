@@ -9,20 +9,20 @@ import logging
 import threading
 import time
 from collections import defaultdict, deque
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from redis import RedisError
 
 from envoy_flask.db.store import OUTAGES
 from envoy_flask.db.tables.base import new_id
+from envoy_flask.db.transactions import Topic
+from envoy_flask.jobs.heartbeat import Heartbeat
 from envoy_flask.jobs.runner import spawn
 from envoy_flask.jobs.scaled.installation import TIMEOUT_SECONDS, Installation
 from envoy_flask.jobs.scaled.relay import DraftUpdate, Mirror, Source
-from envoy_flask.live.bus import Bus, Topic
+from envoy_flask.live.bus import Bus
+from envoy_flask.live.drafts import Drafts
 from envoy_flask.live.hub import FIRST_TOKEN_SECONDS, FRAME_SECONDS
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
@@ -32,11 +32,11 @@ _TICKS_TO_ANSWER = round(TIMEOUT_SECONDS / _TICK_SECONDS)
 
 
 class RedisBus(Bus):
-    def __init__(self, rt: "Runtime", installation: Installation) -> None:
+    def __init__(self, installation: Installation, drafts: Drafts, heartbeat: Heartbeat) -> None:
         super().__init__()
-        self._rt = rt
+        self._drafts, self._heartbeat = drafts, heartbeat
         self.installation = installation
-        self._source, self._mirror = Source(rt.drafts), Mirror(rt.drafts)
+        self._source, self._mirror = Source(drafts), Mirror(drafts)
         self._outbox: deque[tuple[str, str, Any]] = deque(maxlen=_BACKLOG)
         self._wake = threading.Event()
         self._closed = threading.Event()
@@ -46,7 +46,7 @@ class RedisBus(Bus):
 
     @property
     def delayed(self) -> bool:  # type: ignore[override]
-        return self._is_cut_off or self._rt.runner.heartbeat.sees_no_worker
+        return self._is_cut_off or self._heartbeat.sees_no_worker
 
     def publish(self, topic: Topic, key: str) -> None:
         super().publish(topic, key)
@@ -72,7 +72,7 @@ class RedisBus(Bus):
         return f"{self.installation.name()}.{role}"
 
     def _send_forever(self) -> None:
-        drafts = self._rt.drafts if self._rt.runner.role == "worker" else {}
+        drafts = self._drafts if self._heartbeat.role == "worker" else {}
         next_frame = 0.0
         while not self._closed.is_set():
             # A step's first hint wakes this thread, and its draft is in place by then.
@@ -117,7 +117,7 @@ class RedisBus(Bus):
 
     def _listen(self) -> None:
         with self.installation.redis.pubsub() as subscription:
-            subscription.subscribe(self._channel(self._rt.runner.role))
+            subscription.subscribe(self._channel(self._heartbeat.role))
             ticked_at = time.monotonic()
             # Counted, not timed: a process that was paused must not blame Redis for the silence.
             silent_ticks = 0

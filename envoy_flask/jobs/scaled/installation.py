@@ -1,17 +1,14 @@
 """This installation's place in a Redis that others may use too."""
 
 import hashlib
-from typing import TYPE_CHECKING
 
 from redis import Redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 from sqlalchemy import text
 
+from envoy_flask.db.store import Store
 from envoy_flask.errors import SetupError
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
 
 TIMEOUT_SECONDS = 2
 
@@ -21,13 +18,13 @@ _WHERE_THE_TABLES_ARE = text(
 
 
 class Installation:
-    def __init__(self, rt: "Runtime") -> None:
-        self._rt = rt
+    def __init__(self, url: str, store: Store) -> None:
+        self.url, self._store = url, store
         self._name: str | None = None
         try:
             # No retries: whatever goes through Redis is a hint, and soon out of date.
             self.redis = Redis.from_url(
-                rt.settings.redis_url or "",
+                url,
                 socket_timeout=TIMEOUT_SECONDS,
                 socket_connect_timeout=TIMEOUT_SECONDS,
                 retry=Retry(NoBackoff(), 0),
@@ -44,7 +41,7 @@ class Installation:
         elsewhere gets another. Redis's database number is in it because pub/sub ignores that.
         """
         if self._name is None:
-            with self._rt.store.read() as session:
+            with self._store.read() as session:
                 place = tuple(session.execute(_WHERE_THE_TABLES_ARE).one())
             number = self.redis.get_connection_kwargs().get("db", 0)
             self._name = f"envoy.{hashlib.sha256(repr((place, number)).encode()).hexdigest()[:12]}"

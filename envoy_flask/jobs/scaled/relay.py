@@ -1,6 +1,6 @@
 """Copying drafts from the worker that writes them to the web processes that show them.
 
-A update says where in the text it begins, so a web process can tell that it has missed one. It
+An update says where in the text it begins, so a web process can tell that it has missed one. It
 then asks for the whole draft, and shows what the database has until that comes.
 """
 
@@ -120,7 +120,7 @@ class Mirror:
                 self._drafts.pop(chat_id, None)
 
     def _copy_for(self, update: DraftUpdate, now: float) -> _Copy | None:
-        """None for a update of an earlier attempt, as from a worker that was paused."""
+        """None for an update of an earlier attempt, as from a worker that was paused."""
         copy = self._copies.get(update.chat_id)
         known = (copy.draft.message_id, copy.draft.attempt) if copy else (0, 0)
         heard = (update.message_id, update.attempt)

@@ -9,17 +9,13 @@ import logging
 import queue
 import threading
 from dataclasses import astuple
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from celery import Celery
 
 from envoy_flask.jobs.job import Job
 from envoy_flask.jobs.runner import Runner, spawn
 from envoy_flask.jobs.scaled.installation import TIMEOUT_SECONDS, Installation
-from envoy_flask.jobs.scaled.worker import WorkerLife
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
@@ -28,15 +24,13 @@ _BACKLOG = 1000
 
 
 class CeleryRunner(Runner):
-    role = "web"
-
-    def __init__(self, rt: "Runtime", installation: Installation) -> None:
-        super().__init__(rt)
+    def __init__(self, installation: Installation, celery: Any, *parts: Any) -> None:
+        super().__init__(*parts)
         self._installation = installation
         self._outbox: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self._sender: threading.Thread | None = None
-        self.celery = own_celery(rt.settings.redis_url or "") if rt.celery is None else rt.celery
-        self._life = WorkerLife(rt, self.celery, TASK)
+        self.celery = own_celery(installation.url) if celery is None else celery
+        self._owns_celery = celery is None
 
         def offer(*fields: Any) -> None:
             self.offer(Job(*fields))
@@ -53,7 +47,7 @@ class CeleryRunner(Runner):
             self._outbox.put(job)
 
     def offer(self, job: Job) -> bool:
-        return self.role == "worker" and super().offer(job)
+        return self.heartbeat.role == "worker" and super().offer(job)
 
     def drain(self) -> None:
         super().drain()
@@ -64,7 +58,7 @@ class CeleryRunner(Runner):
     def work(self) -> int:
         """Be a worker until a signal ends it. Returns the exit status."""
         options: dict[str, Any] = {}
-        if self.rt.celery is None:
+        if self._owns_celery:
             self._name_the_queue()
             # Its one task returns at once, so it needs no pool, and has nothing to tell others.
             options = {"pool": "solo", "quiet": True}
@@ -80,7 +74,7 @@ class CeleryRunner(Runner):
         is_failing = False
         while job := self._outbox.get():
             try:
-                if self.rt.celery is None:
+                if self._owns_celery:
                     self._name_the_queue()
                 self.celery.send_task(TASK, astuple(job), retry=False, ignore_result=True)
                 is_failing = False

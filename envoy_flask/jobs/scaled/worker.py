@@ -1,21 +1,29 @@
 """Starting and draining Envoy's threads in a Celery worker, whichever pool that has."""
 
 import threading
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 from billiard.process import current_process
 from celery import Celery, signals
 from celery.concurrency import prefork
 
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
+from envoy_flask.jobs.heartbeat import Heartbeat
 
 
-class WorkerLife:
-    """Celery's signals are process-wide and hold it weakly, so the runner keeps it."""
+class WorkerSignals:
+    """Celery's signals are process-wide and hold it weakly, so the runtime keeps it."""
 
-    def __init__(self, rt: "Runtime", celery: Celery, task: str) -> None:
-        self._rt, self._celery, self._task = rt, celery, task
+    def __init__(
+        self,
+        celery: Celery,
+        task: str,
+        heartbeat: Heartbeat,
+        start: Callable[[], None],
+        drain: Callable[[], None],
+    ) -> None:
+        self._celery, self._task, self._heartbeat = celery, task, heartbeat
+        self._start_threads, self._drain_threads = start, drain
         # A pool process that was spawned, not forked, never hears of its parent's setup.
         self._is_wanted = True
         self._drain: threading.Thread | None = None
@@ -42,13 +50,13 @@ class WorkerLife:
             self._begin_work()
 
     def _begin_work(self) -> None:
-        self._rt.runner.role = "worker"
-        self._rt.start()
+        self._heartbeat.role = "worker"
+        self._start_threads()
 
     def _begin_drain(self, **_: object) -> None:
         """Called in a signal handler, so it waits for nothing."""
-        if self._rt.runner.role == "worker" and self._drain is None:
-            self._drain = threading.Thread(target=self._rt.drain, name="envoy-drain")
+        if self._heartbeat.role == "worker" and self._drain is None:
+            self._drain = threading.Thread(target=self._drain_threads, name="envoy-drain")
             self._drain.start()
 
     def _finish_drain(self, **_: object) -> None:

@@ -99,7 +99,7 @@ def test_deleting_a_chat_removes_its_files_and_no_others(worker, provider, files
     chat.output(f"mkdir d; touch d/mine; chmod 500 d; ln -s {outside} link")
     [folder] = files(chat.id)
 
-    commands.delete(site.rt, site.person("operator"), chat.id)
+    commands.delete(site.rt.chats, site.person("operator"), chat.id)
     until(lambda: not folder.exists())
     assert files("other")
     assert (outside / "marker").exists()

@@ -1,0 +1,48 @@
+"""What the modules of this package are given to work with."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from flask import Flask
+from flask_sqlalchemy import SQLAlchemy
+from sqlalchemy.orm import Session
+
+from envoy_flask.catalog import Catalog
+from envoy_flask.config import Settings
+from envoy_flask.db.store import Store
+from envoy_flask.db.tables.caller import Caller
+from envoy_flask.db.transactions import Transaction, Transactions
+from envoy_flask.host.callbacks import Host
+from envoy_flask.host.people import People
+from envoy_flask.jobs.leases import Leases
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class CallServices:
+    app: Flask
+    db: SQLAlchemy
+    settings: Settings
+    store: Store
+    host: Host
+    people: People
+    catalog: Catalog
+    leases: Leases
+    transactions: Transactions
+    kinds: Mapping[str, type[Transaction]]
+    """Each kind of caller, by what its ids have before a hyphen."""
+
+    def caller(self, session: Session, caller_id: str) -> Caller | None:
+        return session.get(self._kind(caller_id).table, caller_id)
+
+    def locked(self, caller_id: str) -> AbstractContextManager[Transaction]:
+        return self.transactions.locked(self._kind(caller_id), caller_id)
+
+    def retrying(self, caller_id: str, write: Callable[..., T], *args: Any) -> T:
+        return self.transactions.retrying(self._kind(caller_id), caller_id, write, *args)
+
+    def _kind(self, caller_id: str) -> type[Transaction]:
+        return self.kinds[caller_id.rpartition("-")[0]]

@@ -1,0 +1,21 @@
+"""What the modules of this package are given to work with."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from envoy_flask.calls.services import CallServices
+from envoy_flask.chats.turns import ChatTransaction
+from envoy_flask.jobs.runner import Runner
+from envoy_flask.live.drafts import Drafts
+from envoy_flask.person import Person
+
+
+@dataclass(frozen=True)
+class ChatServices(CallServices):
+    drafts: Drafts
+    runner: Runner
+
+    def locked(
+        self, caller_id: str, person: Person | None = None
+    ) -> AbstractContextManager[ChatTransaction]:
+        return self.transactions.locked(ChatTransaction, caller_id, person)
