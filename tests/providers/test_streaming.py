@@ -125,6 +125,14 @@ def test_nothing_from_the_environment_is_sent(chat, preset, monkeypatch):
     assert not {"authorization", "x-api-key"} & chat.sent.headers.keys()
 
 
+def test_proxy_of_the_environment_is_used(chat, preset, monkeypatch):
+    monkeypatch.setenv("no_proxy", "")
+    with ProviderServer() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url.replace("//", "//ann:secret@"))
+        assert chat.step(preset).finish
+    assert proxy.requests[0].headers["proxy-authorization"] == "Basic YW5uOnNlY3JldA=="
+
+
 def test_web_page_in_place_of_an_api_is_named(chat, preset):
     page = Reply(raw=b"<html></html>", headers={"Content-Type": "text/html"})
     assert "web page" in chat.step(preset, page).failure.message
