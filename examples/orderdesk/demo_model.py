@@ -1,9 +1,9 @@
 """A scripted stand-in for a model, so that the desk runs with no API key."""
 
 import json
-import re
 import uuid
 from collections.abc import Iterator
+from decimal import Decimal
 
 from envoy_flask.providers import (
     AssistantMessage,
@@ -15,12 +15,16 @@ from envoy_flask.providers import (
     Request,
     StreamEvent,
     TextDelta,
+    UserMessage,
 )
+
+from .wishes import Wish, read_wish
 
 OPENERS = ("Look up this order", "Refund $20 of this order", "What is the returns policy?")
 HELP = (
-    "I am a script, not a model. Open an order or give its number, and ask me to look it up or "
-    'to refund an amount. For any other tool, write `call TOOL {"argument": "value"}`.'
+    "I am a script, not a model, and I did not follow that, so nothing was done. Open an order or "
+    "give its number, and say *Look up order 1042*, *Refund $20 of this order* or *Refund this "
+    'order*. For any other tool, write `call TOOL {"argument": "value"}`.'
 )
 
 
@@ -30,28 +34,34 @@ class DemoModel(Provider):
     models = (Model("demo", label="Order desk demo", demo=True, openers=OPENERS),)
 
     def stream(self, request: Request, cancel: Cancel) -> Iterator[StreamEvent]:
-        last = request.messages[-1]
-        if isinstance(last, AssistantMessage):
-            failed = any(exchange.result.is_error for exchange in last.exchanges)
-            yield TextDelta("That did not go through." if failed else "Done: see the card.")
-            yield Finish("stop")
-        elif call := _call_for(last.text):
-            yield Finish("tool_calls", (CallRequest(f"call_{uuid.uuid4().hex}", *call),))
+        said = next(m.text for m in reversed(request.messages) if isinstance(m, UserMessage))
+        last, wish = request.messages[-1], read_wish(said)
+        if isinstance(last, AssistantMessage) and last.exchanges:
+            step = _follow_up(wish, last)
         else:
-            yield TextDelta(HELP)
+            step = _call(wish.tool, wish.arguments) if wish else HELP
+        if isinstance(step, str):
+            yield TextDelta(step)
             yield Finish("stop")
+        else:
+            yield Finish("tool_calls", (step,))
 
 
-def _call_for(text: str) -> tuple[str, str] | None:
-    if spelled_out := re.search(r"^call (\S+)\s*(.*)", text, re.MULTILINE | re.DOTALL):
-        return spelled_out[1], spelled_out[2] or "{}"
-    if "policy" in text.lower():
-        return "returns_policy", "{}"
-    # The page's context comes first, so a number that the person gave wins.
-    orders = re.findall(r"order (\d{1,9})", text, re.IGNORECASE)
-    if not orders:
-        return None
-    arguments: dict[str, object] = {"order_id": int(orders[-1])}
-    if amount := re.search(r"refund \$?(\d[\d,]*(?:\.\d+)?)", text, re.IGNORECASE):
-        return "refund_order", json.dumps(arguments | {"amount": amount[1].replace(",", "")})
-    return "find_order", json.dumps(arguments)
+def _follow_up(wish: Wish | None, last: AssistantMessage) -> CallRequest | str:
+    """Says only what the result shows."""
+    call, result = last.exchanges[-1].call, last.exchanges[-1].result
+    if result.is_error:
+        return "That did not end well. The card says why."
+    if call.name == "refund_order":
+        return "The refund is paid. The card has the amount."
+    if call.name == "find_order" and wish and wish.refunds_the_rest:
+        order, _ = json.JSONDecoder().raw_decode(result.text, result.text.index("{"))
+        if left := Decimal(order["total"]) - Decimal(order["refunded"]):
+            arguments = json.loads(wish.arguments) | {"amount": str(left)}
+            return _call("refund_order", json.dumps(arguments))
+        return "That order has been refunded in full already."
+    return "The answer is in the card."
+
+
+def _call(tool: str, arguments: str) -> CallRequest:
+    return CallRequest(f"call_{uuid.uuid4().hex}", tool, arguments)

@@ -1,5 +1,7 @@
 """The desk's own pages. They know nothing of Envoy: the panel is one call in base.html."""
 
+import re
+
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_login import LoginManager, current_user, login_user, logout_user
@@ -11,12 +13,16 @@ bp = Blueprint("desk", __name__)
 logins = LoginManager()
 logins.user_loader(load_user)
 
+# Browsers read "//x" and "/\x" as the site x, and skip tabs and newlines.
+_LOCAL_PATH = re.compile(r"/(?!/)[^\\\x00-\x1f\x7f]*")
+
 
 @bp.before_request
 def require_user() -> ResponseReturnValue | None:
     if current_user.is_authenticated or request.endpoint == "desk.sign_in":
         return None
-    return redirect(url_for(".sign_in"))
+    back = request.path if request.method == "GET" and request.path != "/" else None
+    return redirect(url_for(".sign_in", next=back))
 
 
 @bp.get("/")
@@ -38,7 +44,8 @@ def sign_in() -> ResponseReturnValue:
     if user is None or not check_password_hash(user.password_hash, request.form["password"]):
         return render_template("sign_in.html", error="The name or the password is wrong."), 401
     login_user(user)
-    return redirect(url_for(".orders"))
+    wanted = request.args.get("next", "")
+    return redirect(wanted if _LOCAL_PATH.fullmatch(wanted) else url_for(".orders"))
 
 
 @bp.post("/sign-out")

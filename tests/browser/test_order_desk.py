@@ -100,6 +100,18 @@ def test_page_is_not_shared_once_unticked_and_another_tenants_order_is_not_found
     expect(panel.locator(".from-user")).not_to_contain_text("2041")
 
 
+def test_sign_in_leads_on_and_a_whole_refund_fits_a_small_phone(orderdesk, new_page):
+    page = new_page(viewport={"width": 320, "height": 640})
+    panel = open_panel(orderdesk.sign_in(page, path="/orders/1041"))
+    say(panel, "Please refund this order")
+    expect(panel.locator(".call-summary")).to_have_text("Refund $49.00 of order 1041")
+    panel.get_by_role("button", name="Approve").click()
+    expect(page.locator("#refunded")).to_have_text("$49.00")
+    page.get_by_role("button", name="Close").click()
+    page.goto(orderdesk.url)
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+
+
 def test_hosts_migrations_match_its_models_and_ignore_envoys_tables(orderdesk):
     result = orderdesk.app.test_cli_runner().invoke(args=["db", "check"])
     assert result.exit_code == 0, result.output

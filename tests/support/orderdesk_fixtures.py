@@ -22,12 +22,12 @@ def orderdesk(tmp_path, monkeypatch):
     threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
     url = f"http://127.0.0.1:{server.port}"
 
-    def sign_in(page, name="north-agent"):
-        page.goto(url)
+    def sign_in(page, name="north-agent", path="/"):
+        page.goto(url + path)
         page.get_by_label("Name").fill(name)
         page.get_by_label("Password").fill(password)
         page.get_by_role("button", name="Sign in").click()
-        page.wait_for_url(f"{url}/")
+        page.wait_for_url(url + path)
         return page
 
     yield SimpleNamespace(app=app, url=url, sign_in=sign_in)

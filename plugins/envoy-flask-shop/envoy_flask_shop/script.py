@@ -33,9 +33,16 @@ NO_TOOLS = (
     'saying `call TOOL {"name": "value"}`.'
 )
 DICTATED = re.compile(r"call\s+([\w-]+)\s*(\{.*)?", re.IGNORECASE | re.DOTALL | re.ASCII)
+# Envoy puts its notes, such as what a side panel's page says, in brackets ahead of the message.
+NOTES = re.compile(r"(?:\[.*?\]\n\n)*", re.DOTALL)
+PAGE = re.compile(r"\[The page.*?\]\n\n", re.DOTALL)
 ORDER = re.compile(r"(?:order|#)\s*(\d{1,12})\b|\b(\d{4})\b")
-NUMBER = r"(?:\d[\d,]{0,20}(?:\.\d{1,9})?|\.\d{1,9})"
+NUMBER = r"(?:(?:\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?:\.\d{1,9})?|\.\d{1,9})"
 AMOUNT = re.compile(rf"(-?)\$\s*(-?{NUMBER})|(-?{NUMBER})\s*(?:dollars?|usd|of\b|from\b)")
+REFUND_WORDS = re.compile(
+    r"\b(?:refund|pay|back|please|thanks|i|i'd|we|you|can|could|would|want|need|like|give|issue|me"
+    r"|to|a|an|the|this|that|it|order|number|of|for|from|on|in|all|full|whole|rest|now)\b|[.,:!?]"
+)
 
 
 @dataclass(frozen=True)
@@ -52,18 +59,22 @@ class Wish:
     words: str
     order_id: int | None
     amount: str | None
+    is_plain: bool
+    """Whether it holds only the words of a refund, and at most one order and one amount."""
 
     @classmethod
     def read(cls, text: str, page: str) -> "Wish":
-        words = text[-2000:].lower()
+        words = text[:2000].lower()
         amount = AMOUNT.search(words)
         order = ORDER.search(AMOUNT.sub(" ", words))
+        rest = ORDER.sub(" ", AMOUNT.sub(" ", words, count=1), count=1)
         if order is None and re.search(r"\b(this|it)\b", words):
             order = ORDER.search(page.lower())
         return cls(
             words,
             int(order[1] or order[2]) if order else None,
             "".join(amount.groups("")).replace(",", "") if amount else None,
+            is_plain=len(text) <= 2000 and not REFUND_WORDS.sub("", rest).strip(),
         )
 
     @property
@@ -73,8 +84,7 @@ class Wish:
 
 def next_step(request: Request) -> Step:
     said = next(m.text for m in reversed(request.messages) if isinstance(m, UserMessage))
-    # In a side panel, Envoy puts what the page says in brackets ahead of the message.
-    page, _, said = said.partition("]\n") if said.startswith("[The page") else ("", "", said)
+    page, said = "".join(PAGE.findall(said)[:1]), NOTES.sub("", said, count=1)
     dictated = DICTATED.fullmatch(said.strip())
     wish = Wish.read("" if dictated else said, page)
     last = request.messages[-1]
@@ -104,6 +114,9 @@ def next_step(request: Request) -> Step:
 def _begin(wish: Wish) -> Step:
     if "policy" in wish.words or "return" in wish.words:
         return Step("Let me read the policy.", "shop_returns_policy")
+    if wish.is_refund and not wish.is_plain:
+        # "Do not", "half" or "10%" make it another wish, and no list of such words is whole.
+        return Step(HELP)
     if wish.order_id is not None:
         text = f"Let me look up order {wish.order_id}{' first' if wish.is_refund else ''}."
         return Step(text, "shop_find_order", json.dumps({"order_id": wish.order_id}))

@@ -104,6 +104,23 @@ def test_demo_reads_the_amount(ask, text, status, amount):
     assert (call.status, call.arguments["amount"]) == (status, amount)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Refund 10% of order 1042",
+        "Refund half of order 1042",
+        "Do not refund order 1042",
+        "Refund €5 of order 1042",
+        "Refund $5,50 of order 1042",
+        "Refund order 1042 by 50",
+        "Refund $5 of order 1042 and order 1043",
+    ],
+)
+def test_demo_proposes_no_refund_that_it_only_half_understands(ask, text):
+    chat = ask(text)
+    assert (chat.calls, "scripted demo" in chat.reply) == ([], True)
+
+
 def test_demo_takes_the_order_from_the_page_of_a_side_panel(envoy):
     chat = envoy.chat(user=ADMIN, toolset="shop", model="demo:shop")
     chat.act(send, chat.id, "Refund $5 of this order", context="Order 1041, $420")
