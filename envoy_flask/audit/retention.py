@@ -17,7 +17,7 @@ from envoy_flask.db.tables.preference import Preferences
 from envoy_flask.db.tables.webhook import Delivery
 from envoy_flask.jobs import periodic
 from envoy_flask.usage import charging
-from envoy_flask.usage.budgets import HOUR
+from envoy_flask.usage.rate_limits import HOUR
 
 log = logging.getLogger(__name__)
 

@@ -1,35 +1,28 @@
 """Anonymous visitors: the assistants that are open to them, and how much they may send."""
 
 import hmac
-import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from datetime import datetime, timedelta
+from contextlib import contextmanager, suppress
 from ipaddress import IPv6Address, IPv6Network, ip_address
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from sqlalchemy import delete, select
-from sqlalchemy.orm import Session
 
 from envoy_flask.config import Settings
-from envoy_flask.db.store import advisory_lock, database_now
+from envoy_flask.db.store import Store
 from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.visitor import VisitorAct
 from envoy_flask.errors import BadInput, LimitReached, Missing, Refusal, TooLarge
 from envoy_flask.person import Person
 from envoy_flask.providers.messages import Blob
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
+from envoy_flask.usage.rate_limits import HOUR, RateLimiter
 
 Kind = Literal["chat", "message"]
 
-_WINDOW = timedelta(hours=1)
 
-
-def public_assistant(rt: "Runtime", public_id: str) -> Assistant:
+def public_assistant(store: Store, public_id: str) -> Assistant:
     is_open = select(Assistant).where(Assistant.public_id == public_id, Assistant.public)
-    with rt.store.read() as session:
+    with store.read() as session:
         assistant = session.scalar(is_open)
     if assistant is None:
         raise Missing("There is no such assistant, or it is no longer open to visitors.")
@@ -47,26 +40,29 @@ def check_message(settings: Settings, text: str, files: Sequence[Blob]) -> None:
 
 
 @contextmanager
-def rationed(rt: "Runtime", visitor: Person, address: str, kinds: Sequence[Kind]) -> Iterator[None]:
+def rate_limited(
+    store: Store, settings: Settings, visitor: Person, network: str, kinds: Sequence[Kind]
+) -> Iterator[None]:
     """Count the block against the hour's limits, or raise. One that is refused is not counted."""
-    network = _digest(rt, _network_of(address))
-    with rt.store.write() as session:
-        advisory_lock(session, "visitors")
-        now = database_now(session)
-        session.execute(delete(VisitorAct).where(VisitorAct.at <= now - _WINDOW))
-        acts = [VisitorAct(kind=k, visitor_id=visitor.id, network=network, at=now) for k in kinds]
+    with store.write() as session:
+        limiter = RateLimiter(session, VisitorAct.at, HOUR, "visitors")
+        limiter.prune()
+        acts = [
+            VisitorAct(kind=kind, visitor_id=visitor.id, network=network, at=limiter.now)
+            for kind in kinds
+        ]
         for act in acts:
-            _require_room(session, rt.settings, act, now)
+            _require_room(limiter, settings, act)
         session.add_all(acts)
     try:
         yield
     except Refusal:
-        with rt.store.write() as session:
+        with store.write() as session:
             session.execute(delete(VisitorAct).where(VisitorAct.id.in_(act.id for act in acts)))
         raise
 
 
-def _require_room(session: Session, settings: Settings, act: VisitorAct, now: datetime) -> None:
+def _require_room(limiter: RateLimiter, settings: Settings, act: VisitorAct) -> None:
     setting = f"visitor_{act.kind}s_per_hour"
     each = getattr(settings, setting)
     shared = each * settings.visitors_per_address
@@ -75,10 +71,7 @@ def _require_room(session: Session, settings: Settings, act: VisitorAct, now: da
         ("Your network has", VisitorAct.network == act.network, shared, "visitors_per_address"),
     ]
     for who, theirs, limit, name in limits:
-        times = select(VisitorAct.at).where(VisitorAct.kind == act.kind, theirs)
-        # There is room again once the last act that fits has left the window.
-        if at := session.scalar(times.order_by(VisitorAct.at.desc()).offset(limit - 1).limit(1)):
-            minutes = math.ceil((at + _WINDOW - now) / timedelta(minutes=1))
+        if minutes := limiter.minutes_to_wait(limit, VisitorAct.kind == act.kind, theirs):
             subject = "new chats" if act.kind == "chat" else "messages"
             raise LimitReached(
                 f"{who} reached the hourly limit on {subject}, which is {limit:,} "
@@ -86,18 +79,11 @@ def _require_room(session: Session, settings: Settings, act: VisitorAct, now: da
             )
 
 
-def _network_of(address: str) -> str:
-    """One IPv6 subscriber has a whole /64 to choose addresses from."""
-    try:
-        parsed = ip_address(address)
-    except ValueError:
-        return address
-    if isinstance(parsed, IPv6Address):
-        return str(parsed.ipv4_mapped or IPv6Network((int(parsed), 64), strict=False))
-    return str(parsed)
-
-
-def _digest(rt: "Runtime", network: str) -> str:
-    key = rt.secret_keys[0]
-    key = key.encode() if isinstance(key, str) else key
-    return hmac.new(key, f"envoy-network:{network}".encode(), "sha256").hexdigest()[:32]
+def network_digest(address: str, secret_key: str | bytes) -> str:
+    """What is stored in place of an address. One IPv6 subscriber has a whole /64 to choose from."""
+    with suppress(ValueError):
+        ip = ip_address(address)
+        if isinstance(ip, IPv6Address):
+            address = str(ip.ipv4_mapped or IPv6Network((int(ip), 64), strict=False))
+    key = secret_key.encode() if isinstance(secret_key, str) else secret_key
+    return hmac.new(key, f"envoy-network:{address}".encode(), "sha256").hexdigest()[:32]

@@ -22,7 +22,7 @@ def command(script: ScriptInfo, /) -> None:
     rt.check_schema()
     with rt.store.read() as session:
         others = living(session)
-    if mismatch := key_mismatch(rt, others):
+    if mismatch := key_mismatch(rt.keyring(), others):
         raise SetupError(mismatch)
     serving.check_models(rt)
     click.echo("The worker is starting. Ctrl+C or SIGTERM lets running calls finish.")

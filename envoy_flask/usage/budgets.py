@@ -1,24 +1,23 @@
 """The checks before a step and before a call. With nothing set, each is one small query."""
 
-import math
 from dataclasses import dataclass
 from datetime import date, timedelta
 
 from sqlalchemy import ColumnElement, bindparam, func, select
 from sqlalchemy.orm import Session
 
-from envoy_flask.db.store import advisory_lock, database_now
+from envoy_flask.db.store import advisory_lock
 from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.budget import EACH_USER, WHOLE_OWNER, Budget, ToolLimit, ToolUse
+from envoy_flask.db.tables.caller import Caller
 from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.db.tables.usage import VISITORS, DailyUsage, spender_of
 from envoy_flask.errors import LimitReached
 from envoy_flask.providers import Usage
 from envoy_flask.usage import prices
 from envoy_flask.usage.caps import Amounts, CapKind, caps_of, spent
-
-HOUR = timedelta(hours=1)
+from envoy_flask.usage.rate_limits import HOUR, RateLimiter
 
 _BUDGETS = select(Budget).where(
     Budget.owner == bindparam("owner"),
@@ -131,28 +130,20 @@ def _under_way(session: Session, chat: Chat, purse: _Purse) -> dict[str, float]:
     return {"tokens": sum(row[1] for row in running), "usd": sum(costs) if in_dollars else 0}
 
 
-def check_call(session: Session, chat: Chat, tool_name: str) -> None:
+def check_call(session: Session, caller: Caller, tool_name: str) -> None:
     """Count a call that is about to start, or raise `LimitReached` if the hour's are used up."""
-    limit = session.get(ToolLimit, (chat.owner, tool_name))
+    limit = session.get(ToolLimit, (caller.owner, tool_name))
     if limit is None:
         return
-    spender = spender_of(chat.user_id or chat.visitor_id or "")
-    advisory_lock(session, f"tool-limit:{chat.owner}:{tool_name}:{spender}")
-    now = database_now(session)
-    # Once the call this far back is an hour old, there is room again.
-    blocking = session.scalar(
-        select(ToolUse.at)
-        .where(ToolUse.owner == chat.owner, ToolUse.tool == tool_name)
-        .where(ToolUse.spender == spender, ToolUse.at > now - HOUR)
-        .order_by(ToolUse.at.desc())
-        .offset(limit.calls_per_hour - 1)
-        .limit(1)
-    )
-    if blocking is not None:
-        minutes = math.ceil((blocking + HOUR - now).total_seconds() / 60)
+    spender = spender_of(caller.user_id or caller.visitor_id or "")
+    lock = f"tool-limit:{caller.owner}:{tool_name}:{spender}"
+    limiter = RateLimiter(session, ToolUse.at, HOUR, lock)
+    theirs = (ToolUse.owner == caller.owner, ToolUse.tool == tool_name, ToolUse.spender == spender)
+    if minutes := limiter.minutes_to_wait(limit.calls_per_hour, *theirs):
+        resets = limiter.now + timedelta(minutes=minutes)
         raise LimitReached(
             f"The limit on {tool_name} is reached: {limit.calls_per_hour:,} an hour for each "
-            f"person. It resets in {minutes} min, at {now + timedelta(minutes=minutes):%H:%M} UTC."
+            f"person. It resets in {minutes} min, at {resets:%H:%M} UTC."
         )
-    session.add(ToolUse(owner=chat.owner, tool=tool_name, spender=spender, at=now))
+    session.add(ToolUse(owner=caller.owner, tool=tool_name, spender=spender, at=limiter.now))
     session.flush()

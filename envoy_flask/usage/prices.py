@@ -4,19 +4,17 @@ The library's data is large, so it is imported on first use. It is never updated
 """
 
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import Field, field_validator
 from sqlalchemy.orm import Session
 
+from envoy_flask.db.store import Store
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.provider import StoredProvider
 from envoy_flask.db.tables.usage import Price
 from envoy_flask.forms import Dollars, Form
 from envoy_flask.providers import Usage
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
 
 _MILLION = 1_000_000
 
@@ -70,12 +68,11 @@ def cost_of(session: Session, model_id: str, usage: Usage) -> float | None:
     return float(listed.calc_price(counts)["total_price"])
 
 
-def unpriced_models(rt: "Runtime", owner: str) -> list[str]:
-    """Those on offer that a cap in dollars shuts out."""
-    paid = [choice.id for choice in rt.models.offered(owner) if not choice.model.demo]
+def unpriced(store: Store, model_ids: list[str]) -> list[str]:
+    """Those that a cap in dollars shuts out."""
     load_library()
-    with rt.store.read() as session:
-        return [model for model in paid if cost_of(session, model, Usage(0, 0)) is None]
+    with store.read() as session:
+        return [model for model in model_ids if cost_of(session, model, Usage(0, 0)) is None]
 
 
 def list_price(session: Session, model_id: str) -> Rates | None:

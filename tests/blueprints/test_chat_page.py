@@ -219,7 +219,8 @@ def test_an_assistant_starts_in_one_click_and_its_visitor_gets_no_sidebar_or_cos
     with guest.flask.session_transaction() as cookie:
         cookie["envoy_visitor"] = "guest"
     person = Person.visitor("guest", "north")
-    url = f"/chats/{commands.create(site.rt.chats, person, commands.NewChat(assistant='desk'), 'page').id}"
+    chat = commands.create(site.rt.chats, person, commands.NewChat(assistant="desk"), "page")
+    url = f"/chats/{chat.id}"
     assert guest.post(f"{url}/messages", data={"text": "Hi"}).status_code == 303
     until(lambda: guest.get(f"{url}/frame").json["state"] == "idle")
     page = guest.get(url).text

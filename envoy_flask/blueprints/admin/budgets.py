@@ -99,7 +99,9 @@ def _edit_caps(
             values=values,
             errors=errors,
             conflict=conflict,
-            unpriced=prices.unpriced_models(rt, owner),
+            unpriced=prices.unpriced(
+                rt.store, [each.id for each in rt.models.offered(owner) if not each.model.demo]
+            ),
         )
 
     with rt.store.read() as session:

@@ -10,7 +10,7 @@ from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
 from envoy_flask.blueprints.csrf import csrf_token
-from envoy_flask.blueprints.current import person, rt, runtime, wants_json
+from envoy_flask.blueprints.current import person, rt, wants_json
 from envoy_flask.chats import visitors
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.errors import BadInput, Missing, Refusal, Unavailable
@@ -88,7 +88,8 @@ def within_visitors_limits(*kinds: visitors.Kind) -> Iterator[None]:
         yield
         return
     try:
-        with visitors.rationed(runtime(), person(), request.remote_addr or "", kinds):
+        network = visitors.network_digest(request.remote_addr or "", rt.secret_keys[0])
+        with visitors.rate_limited(rt.store, rt.settings, person(), network, kinds):
             yield
     except BadInput as refusal:
         if refusal.fields.keys().isdisjoint({"model", "prompt"}):

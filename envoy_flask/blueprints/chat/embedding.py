@@ -10,7 +10,7 @@ from flask import has_request_context, url_for
 from markupsafe import Markup
 
 from envoy_flask.blueprints.chat import page_context
-from envoy_flask.blueprints.current import rt, runtime
+from envoy_flask.blueprints.current import rt
 from envoy_flask.blueprints.guard import visitor_id
 from envoy_flask.blueprints.view import static_url
 from envoy_flask.chats import visitors
@@ -71,7 +71,7 @@ def _visitor_of(public_id: str, *, is_named: bool) -> Person | None:
     """Naming a visitor sets a cookie, so a page that has nothing to sign does without."""
     try:
         rt.check_schema()
-        owner = visitors.public_assistant(runtime(), public_id).owner
+        owner = visitors.public_assistant(rt.store, public_id).owner
     except Missing:
         return None
     except (SetupError, *OUTAGES) as error:

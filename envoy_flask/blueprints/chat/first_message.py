@@ -41,7 +41,7 @@ def render_welcome(new: commands.NewChat, **values: object) -> str:
 def start_chat(new: commands.NewChat, origin: commands.Origin) -> str:
     """Create a chat and send the form's message. Both happen, or neither."""
     text, files, context = typed_text(), uploaded(), page_context.received()
-    # Refusals are not rationed, so a visitor's must not make and delete a chat each.
+    # Refusals are not counted, so a visitor's must not make and delete a chat each.
     sending.check_message(rt.chats, person(), text, files, context)
     chat = commands.create(rt.chats, person(), new, origin)
     try:

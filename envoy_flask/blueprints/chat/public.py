@@ -7,7 +7,7 @@ from sqlalchemy import select
 from envoy_flask.blueprints.access import anyone
 from envoy_flask.blueprints.chat import first_message
 from envoy_flask.blueprints.chat.chat_page import within_visitors_limits
-from envoy_flask.blueprints.current import act_as, person, rt, runtime
+from envoy_flask.blueprints.current import act_as, person, rt
 from envoy_flask.blueprints.guard import visitor_id
 from envoy_flask.chats import commands, visitors
 from envoy_flask.db.tables.chat import Chat
@@ -36,7 +36,7 @@ def start(public_id: str) -> ResponseReturnValue:
 
 
 def _enter(public_id: str) -> commands.NewChat:
-    assistant = visitors.public_assistant(runtime(), public_id)
+    assistant = visitors.public_assistant(rt.store, public_id)
     act_as(Person.visitor(visitor_id(), assistant.owner))
     return commands.NewChat(assistant=assistant.key)
 

@@ -26,15 +26,15 @@ def _no_providers_from_the_shell(monkeypatch):
 
 
 @pytest.fixture
-def roster(make_site):
+def models_for(make_site):
     def make(models="", providers=(), **config):
         return make_site(config={"ENVOY_MODELS": models, **config}, providers=providers).rt.models
 
     return make
 
 
-def ids(roster):
-    return [choice.id for choice in roster.offered("north")]
+def ids(models_for):
+    return [choice.id for choice in models_for.offered("north")]
 
 
 def ask(choice):
@@ -42,23 +42,23 @@ def ask(choice):
     return list(choice.provider.stream(request, Cancel()))
 
 
-def test_claude_is_the_default_when_only_its_key_is_set(roster):
-    assert roster(providers=[Added()]).default("north").id.startswith("anthropic:claude-")
+def test_claude_is_the_default_when_only_its_key_is_set(models_for):
+    assert models_for(providers=[Added()]).default("north").id.startswith("anthropic:claude-")
 
 
-def test_demo_model_comes_last_unless_it_is_named(roster):
-    assert ids(roster("", [Added()], **NO_ANTHROPIC)) == ["added:real", "added:scripted"]
-    assert ids(roster("added:scripted", [Added()])) == ["added:scripted", "added:real"]
+def test_demo_model_comes_last_unless_it_is_named(models_for):
+    assert ids(models_for("", [Added()], **NO_ANTHROPIC)) == ["added:real", "added:scripted"]
+    assert ids(models_for("added:scripted", [Added()])) == ["added:scripted", "added:real"]
 
 
-def test_without_any_model_there_is_no_default(roster):
-    assert roster(**NO_ANTHROPIC).default("north") is None
+def test_without_any_model_there_is_no_default(models_for):
+    assert models_for(**NO_ANTHROPIC).default("north") is None
 
 
-def test_each_name_reaches_its_protocol_with_its_own_key(roster, provider):
+def test_each_name_reaches_its_protocol_with_its_own_key(models_for, provider):
     addresses = {f"{name}_BASE_URL": f"{provider.url}/v1" for name in ("OLLAMA", "MY_LAB")}
     models = "openai:a,openai-chat:b,anthropic:c,ollama:qwen3:8b,my-lab:e"
-    for choice in roster(models, **addresses).offered("north"):
+    for choice in models_for(models, **addresses).offered("north"):
         ask(choice)
     bearer = f"Bearer {provider.env['OPENAI_API_KEY']}"
     assert [
@@ -73,28 +73,30 @@ def test_each_name_reaches_its_protocol_with_its_own_key(roster, provider):
     ]
 
 
-def test_model_that_is_not_offered_cannot_be_used(roster):
+def test_model_that_is_not_offered_cannot_be_used(models_for):
     with pytest.raises(BadInput, match="Choose one of anthropic:small"):
-        roster("anthropic:small").find("anthropic:costly", "north")
+        models_for("anthropic:small").find("anthropic:costly", "north")
 
 
-def test_unknown_provider_is_a_setup_error_that_names_the_fix(roster):
+def test_unknown_provider_is_a_setup_error_that_names_the_fix(models_for):
     with pytest.raises(SetupError, match=r"'antropic'.*anthropic.*ANTROPIC_BASE_URL"):
-        roster("antropic:claude").check()
+        models_for("antropic:claude").check()
 
 
-def test_missing_key_and_address_are_named(roster):
-    problems = roster("groq:a,gpustack:b").problems()
+def test_missing_key_and_address_are_named(models_for):
+    problems = models_for("groq:a,gpustack:b").problems()
     assert "GROQ_API_KEY" in problems[0]
     assert "GPUSTACK_BASE_URL" in problems[1]
 
 
-def test_configured_provider_that_hides_a_plugins_is_reported(roster):
-    assert roster("added:real", [Added()]).problems() == []
-    (problem,) = roster("added:real", [Added()], ADDED_BASE_URL="http://127.0.0.1/v1").problems()
+def test_configured_provider_that_hides_a_plugins_is_reported(models_for):
+    assert models_for("added:real", [Added()]).problems() == []
+    (problem,) = models_for(
+        "added:real", [Added()], ADDED_BASE_URL="http://127.0.0.1/v1"
+    ).problems()
     assert "hides the provider 'added' of the plugin" in problem
 
 
-def test_provider_without_an_address_fails_with_the_fix(roster):
+def test_provider_without_an_address_fails_with_the_fix(models_for):
     with pytest.raises(ProviderError, match="GPUSTACK_BASE_URL"):
-        ask(roster("gpustack:b").default("north"))
+        ask(models_for("gpustack:b").default("north"))
