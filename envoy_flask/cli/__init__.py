@@ -1,6 +1,6 @@
 """The command line: `envoy-flask`, and in a host `flask envoy`.
 
-Each module here that has a `command` joins both, named as the module is with hyphens.
+Each module here gives both its `command`, or its list of `COMMANDS`.
 """
 
 import functools
@@ -29,12 +29,9 @@ class _Commands(click.Group):
     @functools.cached_property
     def _found(self) -> dict[str, click.Command]:
         names = [found.name for found in pkgutil.iter_modules(__path__)]
-        modules = {name: importlib.import_module(f"{__name__}.{name}") for name in names}
-        return {
-            name.strip("_").replace("_", "-"): module.command
-            for name, module in modules.items()
-            if hasattr(module, "command")
-        }
+        modules = [importlib.import_module(f"{__name__}.{name}") for name in names]
+        lists = (getattr(module, "COMMANDS", None) or [module.command] for module in modules)
+        return {command.name: command for commands in lists for command in commands}
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(self._found)

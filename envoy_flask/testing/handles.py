@@ -101,7 +101,7 @@ class HarnessChat:
         """Take one of a turn's actions as the chat's user, or as `by`."""
         person = self.harness.person(self.user if by is None else by)
         with self._rt.app.app_context():
-            action(self._rt, person, *args, **options)
+            action(self._rt.chats, person, *args, **options)
 
     def _row(self) -> Chat:
         with self._rt.store.read() as session:

@@ -39,7 +39,7 @@ def test_rotation_keeps_stored_secrets_and_sessions(make_standalone):
     assert "old key: 2. Run: envoy-flask reseal" in during.run("doctor").stdout
     assert "again: 2." in during.run("reseal").stdout
     assert "again: 0." in during.run("reseal").stdout
-    assert list(map(Keyring([NEW]).open, sealed_secrets(after))) == ["sk-stored", "whsec"]
+    assert list(map(Keyring([NEW]).decrypt, sealed_secrets(after))) == ["sk-stored", "whsec"]
 
 
 def test_secret_that_no_key_opens_stops_the_whole_rotation(make_standalone):

@@ -50,7 +50,7 @@ class Turn(RuleBasedStateMachine):
         stage.queued.clear()
         self.agent = stage.site.person("agent")
         self.chat_id = commands.create(
-            self.rt, self.agent, commands.NewChat(toolset="test"), "api"
+            self.rt.chats, self.agent, commands.NewChat(toolset="test"), "api"
         ).id
         self.promises = Promises(stage, self.chat_id)
         self.delivered, self.paused, self.permitted = [], [], {}

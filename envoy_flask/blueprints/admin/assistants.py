@@ -9,7 +9,7 @@ from werkzeug import Response
 
 from envoy_flask.blueprints.access import admins
 from envoy_flask.blueprints.admin.editing import (
-    Form,
+    EditorForm,
     Page,
     Submission,
     configuration,
@@ -52,7 +52,7 @@ def new() -> Page | Response:
         typed = request.form.get("key", "").strip()
         return _submit(typed or _key_from(request.form.get("name", "")), new=True)
     start = AssistantDefinition.model_construct(name="", toolset=request.args.get("toolset"))
-    return _render(Form.blank("assistant", start.model_dump()))
+    return _render(EditorForm.blank("assistant", start.model_dump()))
 
 
 @bp.route("/<key>", methods=["GET", "POST"])
@@ -60,7 +60,7 @@ def new() -> Page | Response:
 def edit(key: str) -> Page | Response:
     if request.method == "POST":
         return _submit(key, new=False)
-    return _render(Form.open("assistant", key))
+    return _render(EditorForm.open("assistant", key))
 
 
 @bp.post("/_preview")
@@ -117,7 +117,7 @@ def _key_from(name: str) -> str:
     return next(key for key in keys if key not in taken)
 
 
-def _render(form: Form) -> Page:
+def _render(form: EditorForm) -> Page:
     now = form.configuration
     saved = None if form.new else rt.catalog.assistant(now.owner, form.name)
     root = rt.settings.public_url or request.url_root.rstrip("/") + rt.url_prefix

@@ -19,7 +19,7 @@ Page = tuple[str, int]
 
 
 @dataclass(frozen=True)
-class Form:
+class EditorForm:
     """A form as it is to be shown. Its first edit is the thing that it is about."""
 
     configuration: Configuration
@@ -29,12 +29,12 @@ class Form:
     overtaken_by: list[Change] = field(default_factory=list)
 
     @classmethod
-    def open(cls, kind: str, name: str) -> "Form":
+    def open(cls, kind: str, name: str) -> "EditorForm":
         now = configuration()
         return cls(now, now.revision, [Edit(kind, name, now.require(kind, name))])
 
     @classmethod
-    def blank(cls, kind: str, values: Mapping[str, Any]) -> "Form":
+    def blank(cls, kind: str, values: Mapping[str, Any]) -> "EditorForm":
         now = configuration()
         return cls(now, now.revision, [Edit(kind, "", values, new=True)])
 
@@ -69,10 +69,10 @@ class Submission:
     def as_opened(self, kind: str, name: str) -> Mapping[str, Any]:
         return self._meanwhile.as_opened(kind, name) or {}
 
-    def unsaved(self, edits: Sequence[Edit], rejected: Rejected | None = None) -> Form:
-        return Form(self._meanwhile.now, self._seen, edits, rejected)
+    def unsaved(self, edits: Sequence[Edit], rejected: Rejected | None = None) -> EditorForm:
+        return EditorForm(self._meanwhile.now, self._seen, edits, rejected)
 
-    def save(self, edits: Sequence[Edit]) -> Form | None:
+    def save(self, edits: Sequence[Edit]) -> EditorForm | None:
         """None once it is saved, or else the form to show again."""
         try:
             save(rt.catalog, Author.of(person()), self._meanwhile.touched(edits), seen=self._seen)
@@ -80,7 +80,7 @@ class Submission:
             return self.unsaved(edits, rejected)
         except Stale:
             meanwhile = Meanwhile.since(rt.catalog, person().owner, self._seen)
-            return Form(
+            return EditorForm(
                 meanwhile.now,
                 meanwhile.now.revision,
                 [meanwhile.rebased(edit) for edit in edits],

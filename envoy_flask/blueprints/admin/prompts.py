@@ -6,7 +6,7 @@ from flask import Blueprint, redirect, render_template, request, url_for
 from werkzeug import Response
 
 from envoy_flask.blueprints.access import admins
-from envoy_flask.blueprints.admin.editing import Form, Page, Submission, configuration
+from envoy_flask.blueprints.admin.editing import EditorForm, Page, Submission, configuration
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
 from envoy_flask.catalog import history
@@ -36,7 +36,7 @@ def index() -> str:
 @admins
 def new() -> Page | Response:
     if request.method != "POST":
-        return Form.blank("prompt", {}).render(_EDITOR)
+        return EditorForm.blank("prompt", {}).render(_EDITOR)
     return _submit(request.form.get("key", "").strip(), new=True)
 
 
@@ -44,7 +44,7 @@ def new() -> Page | Response:
 @admins
 def edit(name: str) -> Page | Response:
     if request.method != "POST":
-        return Form.open("prompt", name).render(_EDITOR)
+        return EditorForm.open("prompt", name).render(_EDITOR)
     return _submit(name, new=False)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from flask import render_template, request
 
 from envoy_flask.blueprints.admin.editing import (
-    Form,
+    EditorForm,
     Page,
     Submission,
     as_if_saved,
@@ -49,7 +49,7 @@ def read(submission: Submission, key: str, *, new: bool) -> list[Edit]:
     ]
 
 
-def render(form: Form) -> Page:
+def render(form: EditorForm) -> Page:
     now, people = form.configuration, _people()
     chosen = set(form.fields["tools"])
     rules = {tool: rule.model_dump() for tool, rule in now.rules.items()}
@@ -74,7 +74,7 @@ def render(form: Form) -> Page:
     )
 
 
-def render_preview(form: Form) -> str:
+def render_preview(form: EditorForm) -> str:
     return render_template("envoy/catalog/preview.html", **_preview(form, _people()))
 
 
@@ -105,7 +105,7 @@ def _label(someone: Person) -> str:
     return f"{someone.name} ({', '.join(sorted(someone.roles)) or 'no roles'})"
 
 
-def _preview(form: Form, people: list[Person]) -> dict[str, Any]:
+def _preview(form: EditorForm, people: list[Person]) -> dict[str, Any]:
     viewer_id = request.values.get("viewer")
     viewer = next((each for each in people if _viewer_id(each) == viewer_id), people[0])
     if viewer_id == _VISITOR:

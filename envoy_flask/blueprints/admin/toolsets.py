@@ -8,7 +8,7 @@ from werkzeug import Response
 
 from envoy_flask.blueprints.access import admins
 from envoy_flask.blueprints.admin import toolset_editor
-from envoy_flask.blueprints.admin.editing import Form, Page, Submission, configuration, serial
+from envoy_flask.blueprints.admin.editing import EditorForm, Page, Submission, configuration, serial
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
 from envoy_flask.catalog.configuration import Configuration
@@ -38,7 +38,9 @@ def new() -> Page | Response:
         return _submit(request.form.get("key", "").strip(), new=True)
     original = request.args.get("copy")
     values = configuration().require("toolset", original) if original else None
-    return toolset_editor.render(Form.blank("toolset", values or ToolsetDefinition().model_dump()))
+    return toolset_editor.render(
+        EditorForm.blank("toolset", values or ToolsetDefinition().model_dump())
+    )
 
 
 @bp.route("/<key>", methods=["GET", "POST"])
@@ -46,7 +48,7 @@ def new() -> Page | Response:
 def edit(key: str) -> Page | Response:
     if request.method == "POST":
         return _submit(key, new=False)
-    return toolset_editor.render(Form.open("toolset", key))
+    return toolset_editor.render(EditorForm.open("toolset", key))
 
 
 @bp.post("/_preview")

@@ -15,6 +15,7 @@ from envoy_flask.blueprints.view import notify
 from envoy_flask.db.store import advisory_lock
 from envoy_flask.db.tables.usage import Price
 from envoy_flask.errors import BadInput
+from envoy_flask.live import display
 from envoy_flask.usage import prices
 from envoy_flask.usage.prices import Rates
 
@@ -40,7 +41,7 @@ def index() -> str:
             Listing(model, "free") if offered.get(model) else _listing(session, model)
             for model in sorted(models)
         ]
-    return render_template("envoy/prices/index.html", listings=listings)
+    return render_template("envoy/prices/index.html", listings=listings, display=display)
 
 
 def _listing(session: Session, model: str) -> Listing:

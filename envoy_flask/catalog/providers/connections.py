@@ -1,14 +1,13 @@
 """An operator's changes to providers and their keys. Their models are in `models`."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 
 from sqlalchemy import delete, update
 from sqlalchemy.orm import Session
 
-from envoy_flask.catalog.providers.forms import Form, read_connection, refuse
+from envoy_flask.catalog.providers.forms import Connection, NewConnection
 from envoy_flask.catalog.providers.offered import OfferedModels
 from envoy_flask.db.store import advisory_lock
 from envoy_flask.db.tables.provider import StoredModel, StoredProvider
@@ -41,17 +40,15 @@ def free_key(offered: OfferedModels, preset: Preset) -> str:
     return next(key for key in candidates if key not in taken)
 
 
-def add(offered: OfferedModels, preset: Preset, form: Form) -> str:
-    faults: dict[str, str] = {}
-    key = form.get("key", "").strip().lower()
-    if not re.fullmatch(r"[a-z][a-z0-9-]{0,39}", key):
-        faults["key"] = "Use up to 40 letters, digits and hyphens, beginning with a letter."
-    elif key in _taken(offered):
-        faults["key"] = f"This name is taken. {free_key(offered, preset)} is free."
-    connection = read_connection(form, preset, faults)
-    if preset.needs_key and not connection.api_key:
-        faults["api_key"] = f"{preset.label} needs a key."
-    refuse(faults)
+def add(offered: OfferedModels, preset: Preset, form: Mapping[str, str]) -> str:
+    connection = NewConnection.from_form(
+        form,
+        preset=preset,
+        taken=_taken(offered),
+        free=free_key(offered, preset),
+        key_needed=lambda _: preset.needs_key and f"{preset.label} needs a key",
+    )
+    key = connection.key
     with changing(offered) as session:
         if session.get(StoredProvider, key):
             raise BadInput("This name is taken.", field="key")
@@ -62,7 +59,7 @@ def add(offered: OfferedModels, preset: Preset, form: Form) -> str:
                 key=key,
                 preset=preset.key,
                 protocol=connection.protocol,
-                label=connection.label,
+                label=connection.label or preset.label,
                 base_url=connection.base_url,
                 sealed_key=_sealed(offered, connection.api_key),
             )
@@ -70,7 +67,7 @@ def add(offered: OfferedModels, preset: Preset, form: Form) -> str:
     return key
 
 
-def edit(offered: OfferedModels, key: str, form: Form) -> list[str]:
+def edit(offered: OfferedModels, key: str, form: Mapping[str, str]) -> list[str]:
     """Save the connection. Returns the models whose extra headers a new address has cleared.
 
     A secret is never sent to an address other than the one that it was entered for.
@@ -82,17 +79,18 @@ def edit(offered: OfferedModels, key: str, form: Form) -> list[str]:
                 f"Someone changed this provider meanwhile; its address is now {row.base_url}. "
                 "Your entries are below. Save again to replace theirs."
             )
-        faults: dict[str, str] = {}
         preset = PRESETS[row.preset]
-        connection = read_connection(form, preset, faults)
+        keeps_key = preset.needs_key or "remove_key" not in form
+
+        def key_needed(base_url: str | None) -> str:
+            is_stale = keeps_key and row.sealed_key and base_url != row.base_url
+            return "The address has changed, so enter the key again" if is_stale else ""
+
+        connection = Connection.from_form(form, preset=preset, key_needed=key_needed)
         moved = connection.base_url != row.base_url
-        keeps_key = not connection.api_key and (preset.needs_key or "remove_key" not in form)
-        if moved and keeps_key and row.sealed_key:
-            faults["api_key"] = "The address has changed, so enter the key again."
-        refuse(faults)
-        row.label, row.protocol = connection.label, connection.protocol
+        row.label, row.protocol = connection.label or preset.label, connection.protocol
         row.base_url = connection.base_url
-        if not keeps_key:
+        if connection.api_key or not keeps_key:
             row.sealed_key = _sealed(offered, connection.api_key)
         if not moved:
             return []

@@ -1,19 +1,17 @@
-"""Checking what an operator typed about a provider or a model."""
+"""What an operator types about a provider or a model. Validators are given the `preset`."""
 
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from envoy_flask.catalog.providers.sources import is_http_url
-from envoy_flask.errors import BadInput
-from envoy_flask.providers.http.provider import RESERVED_PARAMETERS
-from envoy_flask.providers.presets import Preset
-from envoy_flask.providers.protocols import PROTOCOLS
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
-Form = Mapping[str, str]
+from envoy_flask.catalog.providers.sources import is_http_url
+from envoy_flask.forms import Form, require
+from envoy_flask.providers.http.provider import RESERVED_PARAMETERS
+from envoy_flask.providers.protocols import PROTOCOLS
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 _HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+):[ \t]*([!-~][ -~]*)", re.ASCII)
@@ -21,129 +19,155 @@ _OWN_HEADERS = {"host", "content-length", "content-type", "transfer-encoding", "
 _MAX_TOKENS = 100_000_000
 
 
-@dataclass(frozen=True)
-class Connection:
-    label: str
-    protocol: str
-    base_url: str
-    api_key: str
+def _label(text: str) -> str:
+    require(len(label := " ".join(text.split())) <= 100, "Use at most 100 characters")
+    return label
 
 
-@dataclass(frozen=True)
-class ModelSettings:
-    columns: dict[str, Any]
-    headers: dict[str, str]
+class _ProviderForm(Form):
+    label: Annotated[str, AfterValidator(_label)] = ""
+
+    @staticmethod
+    def summarize(fields: Mapping[str, str]) -> str:
+        return "Nothing was saved. Correct what is marked below."
 
 
-def read_connection(form: Form, preset: Preset, faults: dict[str, str]) -> Connection:
-    """Adds to `faults`, so that a form shows all its mistakes at once."""
-    label = _label(form, faults) or preset.label
-    protocol = form.get("protocol", "chat") if preset.key == "compatible" else preset.protocol
-    if protocol not in PROTOCOLS:
-        faults["protocol"] = "Choose one of the listed protocols."
-    base_url = form.get("base_url", "").strip().rstrip("/")
-    # People paste the address of the endpoint, which Envoy appends itself.
-    base_url = re.sub(r"/(chat/completions|responses|messages)$", "", base_url)
-    if protocol == "messages":
-        base_url = base_url.removesuffix("/v1")
-    if not is_http_url(base_url) or len(base_url) > 2000:
-        faults["base_url"] = "Enter an address that begins with https:// or http://, with no query."
-    elif "@" in urlsplit(base_url).netloc:
-        faults["base_url"] = "Leave the password out of the address, where it would be shown."
-    api_key = form.get("api_key", "").strip()
-    if not re.fullmatch(r"[!-~]{0,4000}", api_key):
-        faults["api_key"] = "This key holds a space or an unusual character. Copy it again."
-    return Connection(label, protocol, base_url, api_key)
+class Connection(_ProviderForm):
+    """`key_needed(base_url)` gives the reason why the key may not be left blank, if any."""
+
+    protocol: str = Field("chat", validate_default=True)
+    base_url: str = Field("", validate_default=True)
+    api_key: str = Field("", validate_default=True)
+
+    @field_validator("protocol")
+    @classmethod
+    def _be_known(cls, chosen: str, info: ValidationInfo[Any]) -> str:
+        preset = info.context["preset"]
+        protocol = chosen if preset.key == "compatible" else str(preset.protocol)
+        require(protocol in PROTOCOLS, "Choose one of the listed protocols")
+        return protocol
+
+    @field_validator("base_url")
+    @classmethod
+    def _be_an_address(cls, url: str, info: ValidationInfo[Any]) -> str:
+        # People paste the address of the endpoint, which Envoy appends itself.
+        url = re.sub(r"/(chat/completions|responses|messages)$", "", url.rstrip("/"))
+        url = url.removesuffix("/v1") if info.data.get("protocol") == "messages" else url
+        is_whole = is_http_url(url) and len(url) <= 2000
+        require(is_whole, "Enter an address that begins with https:// or http://, with no query")
+        is_bare = "@" not in urlsplit(url).netloc
+        require(is_bare, "Leave the password out of the address, where it would be shown")
+        return url
+
+    @field_validator("api_key")
+    @classmethod
+    def _be_a_key(cls, key: str, info: ValidationInfo[Any]) -> str:
+        is_plain = re.fullmatch(r"[!-~]{0,4000}", key)
+        require(is_plain, "This key holds a space or an unusual character. Copy it again")
+        reason = info.context["key_needed"](info.data.get("base_url"))
+        require(key or not reason, reason)
+        return key
+
+
+class NewConnection(Connection):
+    key: str = Field("", validate_default=True)
+
+    @field_validator("key")
+    @classmethod
+    def _be_free(cls, typed: str, info: ValidationInfo[Any]) -> str:
+        is_name = re.fullmatch(r"[a-z][a-z0-9-]{0,39}", key := typed.lower())
+        require(is_name, "Use up to 40 letters, digits and hyphens, beginning with a letter")
+        free = info.context["free"]
+        require(key not in info.context["taken"], f"This name is taken. {free} is free")
+        return key
 
 
 def is_model_name(name: str) -> bool:
     return 0 < len(name) <= 200 and name.isprintable() and " " not in name
 
 
-def read_model(form: Form, preset: Preset) -> ModelSettings:
-    faults: dict[str, str] = {}
-    window = _tokens(form, "context_window", 1000, faults)
-    options = {
-        "max_output": _tokens(form, "max_output", 16, faults),
-        "reasoning_effort": form.get("reasoning_effort") or None,
-        "temperature": None if preset.protocol == "messages" else _temperature(form, faults),
-        "web_search": (preset.web_search and "web_search" in form) or None,
-        "tool_choice": form.get("tool_choice", "").strip() or None,
-        "parameters": _parameters(form, faults) or None,
-    }
-    if options["reasoning_effort"] not in (None, *EFFORTS):
-        faults["reasoning_effort"] = "Choose one of the listed efforts."
-    if not re.fullmatch(r"[A-Za-z0-9_-]{0,64}", form.get("tool_choice", "").strip()):
-        faults["tool_choice"] = "Enter auto, required, none or the name of a tool."
-    if window and isinstance(limit := options["max_output"], int) and limit >= window:
-        faults["max_output"] = "The output limit must be smaller than the context window."
-    columns = {
-        "label": _label(form, faults),
-        "context_window": window,
-        "options": {name: value for name, value in options.items() if value is not None},
-        **{name: name in form for name in ("tools", "images", "pdfs")},
-    }
-    headers = _headers(form, faults)
-    refuse(faults)
-    return ModelSettings(columns, headers)
+class ModelSettings(_ProviderForm):
+    tools: bool = False
+    images: bool = False
+    pdfs: bool = False
+    context_window: int | None = None
+    max_output: int | None = None
+    reasoning_effort: str | None = None
+    temperature: float | None = None
+    web_search: bool | None = None
+    tool_choice: str | None = None
+    parameters: dict[str, Any] | None = None
+    headers: dict[str, str] = Field(default_factory=dict)
 
+    @property
+    def columns(self) -> dict[str, Any]:
+        own = {"label", "context_window", "tools", "images", "pdfs"}
+        options = self.model_dump(exclude={*own, "headers"}, exclude_none=True)
+        return self.model_dump(include=own) | {"options": options}
 
-def refuse(faults: dict[str, str]) -> None:
-    if faults:
-        raise BadInput("Nothing was saved. Correct what is marked below.", fields=faults)
+    @field_validator("context_window", "max_output", mode="before")
+    @classmethod
+    def _count_tokens(cls, typed: str, info: ValidationInfo[Any]) -> int:
+        least, digits = (
+            16 if info.field_name == "max_output" else 1000,
+            re.sub(r"[,_\s]", "", typed),
+        )
+        fits = re.fullmatch(r"[0-9]{1,9}", digits) and least <= int(digits) <= _MAX_TOKENS
+        require(fits, f"Enter a whole number of tokens from {least:,} to {_MAX_TOKENS:,}")
+        is_smaller = int(digits) < (info.data.get("context_window") or _MAX_TOKENS + 1)
+        require(is_smaller, "The output limit must be smaller than the context window")
+        return int(digits)
 
+    @field_validator("reasoning_effort")
+    @classmethod
+    def _be_an_effort(cls, effort: str) -> str:
+        require(effort in EFFORTS, "Choose one of the listed efforts")
+        return effort
 
-def _label(form: Form, faults: dict[str, str]) -> str:
-    label = " ".join(form.get("label", "").split())
-    if len(label) > 100:
-        faults["label"] = "Use at most 100 characters."
-    return label
-
-
-def _tokens(form: Form, name: str, least: int, faults: dict[str, str]) -> int | None:
-    text = re.sub(r"[,_\s]", "", form.get(name, ""))
-    if re.fullmatch(r"[0-9]{1,9}", text) and least <= int(text) <= _MAX_TOKENS:
-        return int(text)
-    if text:
-        faults[name] = f"Enter a whole number of tokens from {least:,} to {_MAX_TOKENS:,}."
-    return None
-
-
-def _temperature(form: Form, faults: dict[str, str]) -> float | None:
-    text = form.get("temperature", "").strip().replace(",", ".")
-    if re.fullmatch(r"[0-9]?\.?[0-9]{1,6}", text) and float(text) <= 2:
+    @field_validator("temperature", mode="before")
+    @classmethod
+    def _be_a_temperature(cls, typed: str, info: ValidationInfo[Any]) -> float | None:
+        if info.context["preset"].protocol == "messages":
+            return None
+        is_number = re.fullmatch(r"[0-9]?\.?[0-9]{1,6}", text := typed.replace(",", "."))
+        require(is_number and float(text) <= 2, "Enter a number from 0 to 2")
         return float(text)
-    if text:
-        faults["temperature"] = "Enter a number from 0 to 2."
-    return None
 
+    @field_validator("web_search")
+    @classmethod
+    def _be_offered(cls, wanted: bool, info: ValidationInfo[Any]) -> bool | None:
+        return (wanted and info.context["preset"].web_search) or None
 
-def _parameters(form: Form, faults: dict[str, str]) -> dict[str, Any]:
-    try:
-        value = json.loads(form.get("parameters", "").strip() or "{}")
-        # Python also reads what no request could carry: NaN, 1e999 and half a character.
-        json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
-    except (ValueError, RecursionError) as error:
-        faults["parameters"] = f"This is not JSON: {error}."
-        return {}
-    if not isinstance(value, dict):
-        faults["parameters"] = 'Enter a JSON object, such as {"top_p": 0.9}.'
-        return {}
-    if reserved := sorted(RESERVED_PARAMETERS & value.keys()):
-        faults["parameters"] = f"Remove {', '.join(reserved)}, which Envoy sets itself."
-    return value
+    @field_validator("tool_choice")
+    @classmethod
+    def _name_a_tool(cls, choice: str) -> str:
+        is_name = re.fullmatch(r"[A-Za-z0-9_-]{1,64}", choice)
+        require(is_name, "Enter auto, required, none or the name of a tool")
+        return choice
 
+    @field_validator("parameters", mode="before")
+    @classmethod
+    def _be_an_object(cls, typed: str) -> Any:
+        try:
+            value = json.loads(typed)
+            # Python also reads what no request could carry: NaN, 1e999 and half a character.
+            json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"This is not JSON: {error}") from None
+        require(isinstance(value, dict), 'Enter a JSON object, such as {"top_p": 0.9}')
+        reserved = ", ".join(sorted(RESERVED_PARAMETERS & value.keys()))
+        require(not reserved, f"Remove {reserved}, which Envoy sets itself")
+        return value or None
 
-def _headers(form: Form, faults: dict[str, str]) -> dict[str, str]:
-    headers = {}
-    for number, line in enumerate(form.get("headers", "").splitlines(), 1):
-        if not line.strip():
-            continue
-        match = _HEADER.fullmatch(line.strip())
-        if not match:
-            faults["headers"] = f"Write line {number} as Name: value, in ASCII."
-        elif match[1].lower() in _OWN_HEADERS:
-            faults["headers"] = f"Remove {match[1]}, which Envoy sets itself."
-        else:
-            headers[match[1]] = match[2]
-    return headers
+    @field_validator("headers", mode="before")
+    @classmethod
+    def _be_headers(cls, typed: str) -> dict[str, str]:
+        headers = {}
+        for number, line in enumerate(map(str.strip, typed.splitlines()), 1):
+            match = _HEADER.fullmatch(line)
+            require(match or not line, f"Write line {number} as Name: value, in ASCII")
+            if match:
+                is_free = match[1].lower() not in _OWN_HEADERS
+                require(is_free, f"Remove {match[1]}, which Envoy sets itself")
+                headers[match[1]] = match[2]
+        return headers

@@ -1,7 +1,7 @@
 """An operator's changes to a provider's models: listing, enabling, options and the default."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from envoy_flask.catalog.providers.connections import changing
-from envoy_flask.catalog.providers.forms import Form, is_model_name, read_model
+from envoy_flask.catalog.providers.forms import ModelSettings, is_model_name
 from envoy_flask.catalog.providers.offered import OfferedModels
 from envoy_flask.db.encryption import Unreadable
 from envoy_flask.db.tables.provider import StoredModel
@@ -85,8 +85,10 @@ def choose_default(offered: OfferedModels, model_id: str, owner: str) -> None:
         row.is_default = True
 
 
-def edit(offered: OfferedModels, provider: WireProvider, name: str, form: Form) -> None:
-    settings = read_model(form, provider.preset)
+def edit(
+    offered: OfferedModels, provider: WireProvider, name: str, form: Mapping[str, str]
+) -> None:
+    settings = ModelSettings.from_form(form, preset=provider.preset)
     with changing(offered) as session:
         saved = session.get(StoredModel, (provider.key, name))
         if saved and saved.edited and form.get("revision") != saved.revision:

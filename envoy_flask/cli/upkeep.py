@@ -1,12 +1,32 @@
-"""`forget`: erase a person's chats and anonymise what stays."""
+"""`upgrade`, `reseal` and `forget`: commands that change what is stored."""
 
 import click
+from flask import current_app
+from flask.cli import with_appcontext
 
 from envoy_flask.audit.forgetting import forget
 from envoy_flask.cli import pass_runtime
+from envoy_flask.db import schema
 from envoy_flask.errors import SetupError
+from envoy_flask.operations import keys
 from envoy_flask.runtime import Runtime
 from envoy_flask.standalone import accounts
+
+
+@click.command("upgrade")
+@with_appcontext
+def upgrade() -> None:
+    """Create or update Envoy's tables. Safe to repeat, and to start twice at once."""
+    schema.upgrade(current_app.extensions["envoy"].store)
+    click.echo("The database is up to date.")
+
+
+@click.command("reseal")
+@pass_runtime
+def reseal(rt: Runtime) -> None:
+    """Encrypt stored secrets under the current secret key, after rotating it."""
+    count = keys.reseal(rt)
+    click.echo(f"Secrets encrypted again: {count}. None needs ENVOY_OLD_SECRET_KEYS now.")
 
 
 @click.command("forget")
@@ -14,7 +34,7 @@ from envoy_flask.standalone import accounts
 @click.option("--delete-account", is_flag=True, help="Delete their standalone account as well.")
 @click.option("--yes", is_flag=True, help="Do not ask for confirmation.")
 @pass_runtime
-def command(rt: Runtime, name: str, delete_account: bool, yes: bool) -> None:
+def forget_person(rt: Runtime, name: str, delete_account: bool, yes: bool) -> None:
     """Erase the chats of the user NAME (in a host, the user's id) and anonymise the rest.
 
     The user need not exist any more.
@@ -31,3 +51,6 @@ def command(rt: Runtime, name: str, delete_account: bool, yes: bool) -> None:
     click.echo(f"Ledger entries anonymised: {forgotten.ledger_entries:,}.")
     if not (forgotten.chats or forgotten.ledger_entries):
         click.echo(f"If you expected some, check that {name!r} is the user's id.")
+
+
+COMMANDS = [upgrade, reseal, forget_person]

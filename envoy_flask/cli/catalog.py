@@ -1,4 +1,4 @@
-"""`import`: make an owner's catalog agree with a TOML file."""
+"""`export` and `import`: an owner's prompts, toolsets, rules and assistants as TOML."""
 
 from typing import BinaryIO
 
@@ -6,13 +6,40 @@ import click
 
 from envoy_flask.catalog.configuration import load_configuration
 from envoy_flask.catalog.edits import Rejected
-from envoy_flask.catalog.exchange import edits_from, removals
+from envoy_flask.catalog.exchange import edits_from, removals, to_toml
+from envoy_flask.catalog.plugins import known_owners
 from envoy_flask.catalog.saving import Author, save
 from envoy_flask.cli import pass_runtime
-from envoy_flask.cli.owners import chosen_owner, owner_option
 from envoy_flask.db.tables.change import Change
 from envoy_flask.errors import BadInput
+from envoy_flask.person import SHARED_OWNER
 from envoy_flask.runtime import Runtime
+
+owner_option = click.option("--owner", help="The tenant, in a host that has several.")
+
+
+def chosen_owner(rt: Runtime, given: str | None) -> str:
+    if rt.host.owner is None:
+        if given not in (None, SHARED_OWNER):
+            raise BadInput("Everyone shares one owner here. Leave --owner out.")
+        return SHARED_OWNER
+    known = known_owners(rt.catalog)
+    if not given:
+        examples = f", such as {', '.join(sorted(known)[:5])}" if known else ""
+        raise BadInput(f"This application has several owners. Name one with --owner{examples}.")
+    if given not in known and not rt.people.of(given):
+        click.echo(f"Note: Envoy has not met the owner {given!r} before.", err=True)
+    return given
+
+
+@click.command("export")
+@click.argument("file", type=click.File("wb", lazy=True, atomic=True), default="-")
+@owner_option
+@pass_runtime
+def export(rt: Runtime, file: BinaryIO, owner: str | None) -> None:
+    """Write the prompts, toolsets, rules and assistants to FILE, or else print them."""
+    text = to_toml(load_configuration(rt.catalog, chosen_owner(rt, owner)))
+    file.write(text.encode())
 
 
 @click.command("import")
@@ -23,7 +50,7 @@ from envoy_flask.runtime import Runtime
     "--prune", is_flag=True, help="Remove what the file leaves out; archive such prompts."
 )
 @pass_runtime
-def command(rt: Runtime, file: BinaryIO, owner: str | None, check: bool, prune: bool) -> None:
+def import_(rt: Runtime, file: BinaryIO, owner: str | None, check: bool, prune: bool) -> None:
     """Apply a FILE such as `export` writes: all of it, or none. Give - for standard input."""
     author = Author(chosen_owner(rt, owner), "An import")
     edits = edits_from(file.read())
@@ -49,3 +76,6 @@ def _unheld_roles(rt: Runtime, owner: str, changes: list[Change]) -> list[str]:
     named = {role for each in saved for role in (*each.get("roles", ()), each.get("approver"))}
     held = {role for person in rt.people.of(owner) for role in person.roles}
     return sorted(role for role in named - held if role)
+
+
+COMMANDS = [export, import_]
