@@ -4,6 +4,7 @@ from envoy_flask.app import create_app
 from envoy_flask.errors import Refusal, SetupError
 from envoy_flask.extension import Envoy
 from envoy_flask.hookspecs import hookimpl
+from envoy_flask.tools.blocks import Block, Diff, Link, Note, Table
 from envoy_flask.tools.context import Ask, ToolContext
 from envoy_flask.tools.declaring import Tool, tool
 from envoy_flask.tools.errors import Forbidden, Invalid, NotFound, ToolError, Uncertain
@@ -13,15 +14,20 @@ from envoy_flask.tools.toolsets import Toolset
 
 __all__ = [
     "Ask",
+    "Block",
+    "Diff",
     "Envoy",
     "File",
     "Forbidden",
     "Invalid",
+    "Link",
     "NotFound",
+    "Note",
     "Refusal",
     "Result",
     "Secret",
     "SetupError",
+    "Table",
     "Tool",
     "ToolContext",
     "ToolError",

@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Mapping
+from email.utils import parseaddr
 from pathlib import Path
 from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     BaseModel,
@@ -51,6 +53,10 @@ class Settings(BaseModel):
     public_url: str | None = None
     trusted_proxies: NonNegativeInt = 0
     plugins: Names | None = None
+
+    smtp_url: str | None = Field(default=None, repr=False)
+    mail_from: str | None = None
+    notify_delay_seconds: Seconds = 30
 
     models: Names = ()
     preamble: str = ""
@@ -120,6 +126,27 @@ class Settings(BaseModel):
         if not url.startswith(("redis://", "rediss://")):
             raise ValueError("It must begin with redis:// or rediss://")
         return url
+
+    @field_validator("smtp_url")
+    @classmethod
+    def _be_smtp(cls, url: str) -> str:
+        try:
+            address = urlsplit(url)
+            is_whole = (
+                address.scheme in ("smtp", "smtps") and address.hostname and address.port != 0
+            )
+        except ValueError:
+            is_whole = False
+        if not is_whole:
+            raise ValueError("Write it as smtp://name:password@host:587, or with smtps://")
+        return url
+
+    @field_validator("mail_from")
+    @classmethod
+    def _be_a_sender(cls, sender: str) -> str:
+        if "@" not in parseaddr(sender)[1] or not sender.isprintable():
+            raise ValueError("Write it as envoy@example.com, or Envoy <envoy@example.com>")
+        return sender
 
     @field_validator("public_url")
     @classmethod

@@ -33,6 +33,8 @@ class CallInfo:
     status: str
     approvers: tuple[str, ...]
     """The roles that it still waits for. `can_decide` is asked about one at a time."""
+    preview: tuple[dict[str, Any], ...] = ()
+    """The blocks that say what it would do, each with a `type`."""
 
 
 @dataclass(frozen=True)

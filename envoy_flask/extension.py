@@ -1,6 +1,6 @@
 """`Envoy`: mounts the assistant on any Flask application."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, cast
 
 from flask import Flask, current_app, has_app_context, request_finished, request_started
@@ -11,6 +11,7 @@ from envoy_flask.audit import forgetting
 from envoy_flask.blueprints import build_blueprint, guard
 from envoy_flask.blueprints.chat.embedding import envoy_panel
 from envoy_flask.calls import approvals, deciding
+from envoy_flask.calls.grants import Terms
 from envoy_flask.chats import commands
 from envoy_flask.errors import BadInput, SetupError
 from envoy_flask.events import CallInfo
@@ -127,13 +128,15 @@ class Envoy:
         reason: str = "",
         arguments: dict[str, Any] | None = None,
         revision: int | None = None,
+        grant: Mapping[str, Any] | None = None,
     ) -> CallInfo:
         if decision not in ("approve", "decline"):
             raise BadInput('The decision must be "approve" or "decline".')
         rt, approve = self._runtime(), decision == "approve"
         person = acting(rt, user)
+        terms = None if grant is None else Terms.checked(grant)
         return deciding.decide(
-            rt.calls, person, call_id, approve, reason, arguments, revision
+            rt.calls, person, call_id, approve, reason, arguments, revision, terms
         ).info()
 
     def forget(self, user: Any) -> None:

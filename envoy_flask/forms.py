@@ -1,5 +1,7 @@
 """Values that a person entered, checked alike whether they come from a form or from JSON."""
 
+import re
+import unicodedata
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
@@ -39,14 +41,31 @@ def require(holds: object, problem: str) -> None:
         raise ValueError(problem)
 
 
+def misspelt_number(typed: object) -> str | None:
+    """What to say of a number that is written as for a person, such as $120 or 1,200."""
+    text = typed.strip() if isinstance(typed, str) else ""
+    signs = [each for each in text if unicodedata.category(each) == "Sc" or each == "%"]
+    if not re.fullmatch(
+        r"[-+]?[0-9][0-9.,\s]*", "".join(c for c in text if c not in signs).strip()
+    ):
+        return None
+    if signs:
+        return f"Leave out the {signs[0]} sign."
+    return "Leave out the comma. Write decimals with a point." if "," in text else None
+
+
 def _in_words(fault: Any) -> str:
     limits = fault.get("ctx", {})
+    if fault["type"].endswith("_parsing") and (problem := misspelt_number(fault["input"])):
+        return problem
     match fault["type"].split("_"):
         case ["missing"]:
             return "Fill this in."
         case ["int", *_]:
             return "Enter a whole number, without separators."
-        case ["float" | "finite", *_]:
+        case ["greater", "than"]:
+            return f"Enter more than {limits['gt']}."
+        case ["float" | "finite", *_] | ["decimal", "parsing"]:
             return "Enter a number, such as 12.50."
         case ["date", *_]:
             return "Enter a date as YYYY-MM-DD."
@@ -54,5 +73,5 @@ def _in_words(fault: Any) -> str:
             return f"Enter {limits['ge']:,.0f} or more."
         case ["less", "than", "equal"] if isinstance(limits["le"], int | float):
             return f"Enter {limits['le']:,.0f} or less."
-    problem: str = fault["msg"].removeprefix("Value error, ")
+    problem = str(fault["msg"]).removeprefix("Value error, ")
     return problem.replace("Input should", "It must").replace("String should", "It must") + "."

@@ -15,6 +15,7 @@ class Person:
     owner: str
     roles: frozenset[str] = frozenset()
     user: Any = field(default=None, compare=False, repr=False)
+    email: str | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def visitor(cls, session_id: str, owner: str) -> "Person":

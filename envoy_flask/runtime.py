@@ -11,10 +11,11 @@ from typing import Any
 from flask import Flask
 from flask_sqlalchemy import SQLAlchemy
 
-from envoy_flask.audit import delivery, retention, webhooks
+from envoy_flask.audit import delivery, notices, retention, webhooks
 from envoy_flask.calls.recovery import recover_call
 from envoy_flask.calls.running import run_call
 from envoy_flask.calls.services import CallServices
+from envoy_flask.calls.verifying import verify_call
 from envoy_flask.catalog import Catalog
 from envoy_flask.catalog.providers.sources import Environment
 from envoy_flask.chats.services import ChatServices
@@ -89,12 +90,14 @@ class Runtime:
             self.catalog,
             self.runner.leases,
             Transactions(self.store, self.settings, self.link, webhooks.enqueue, self._pass_on),
+            lambda job: self.runner.dispatch(job),
             kinds={"": ChatTransaction},
         )
         self.chats = ChatServices(**vars(self.calls), drafts=self.drafts, runner=self.runner)
         self.runner.handlers.update(
             step=Handler(partial(run_step, self.chats), partial(recover_step, self.chats)),
             call=Handler(partial(run_call, self.calls), partial(recover_call, self.calls)),
+            verify=Handler(partial(verify_call, self.calls)),
         )
         self.runner.upkeep.append(self._upkeep)
         self._is_cold = True
@@ -138,7 +141,8 @@ class Runtime:
             if self._is_cold and self.heartbeat.role != "web":
                 self._is_cold = False
                 self.models.warm_up()
-            delivery.deliver_due(self.store, self.keyring)
+            notices.gather(self.calls)
+            delivery.deliver_due(self.calls, self.keyring)
             retention.run(self.chats)
 
     @property

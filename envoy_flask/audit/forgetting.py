@@ -19,11 +19,12 @@ from envoy_flask.db.tables.budget import Budget
 from envoy_flask.db.tables.call import Call, Decision
 from envoy_flask.db.tables.change import Change
 from envoy_flask.db.tables.chat import Chat
+from envoy_flask.db.tables.grant import Grant
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.db.tables.prompt import PromptVersion
 from envoy_flask.db.tables.token import Token
 from envoy_flask.db.tables.usage import DailyUsage, spender_of
-from envoy_flask.db.tables.webhook import Delivery
+from envoy_flask.db.tables.webhook import Delivery, Muted
 from envoy_flask.errors import Conflict, Missing
 from envoy_flask.tools.running import Outcome
 from envoy_flask.usage import charging
@@ -46,6 +47,11 @@ def forget(services: ChatServices, user_id: str) -> Forgotten:
     alias = f"forgotten-{secrets.token_hex(4)}"
     with services.store.write() as session:
         session.execute(delete(Token).where(Token.user_id == user_id))
+        session.execute(delete(Muted).where(Muted.user_id == user_id))
+        session.execute(delete(Delivery).where(Delivery.recipient == user_id))
+        session.execute(
+            delete(Grant).where(or_(Grant.user_id == user_id, Grant.giver_id == user_id))
+        )
     erased = _erase_chats(services, user_id)
     _leave_others_calls(services, user_id, alias)
     entries = _leave_ledger(services.store, user_id, alias)
@@ -108,6 +114,7 @@ def _leave_ledger(store: Store, user_id: str, alias: str) -> int:
             for entry in session.scalars(batch.with_for_update()).all():
                 if entry.user_id == user_id:
                     entry.user_id, entry.user_name, entry.arguments = alias, FORGOTTEN, {}
+                    entry.preview = None
                 if entry.actor_id == user_id:
                     entry.actor_id, entry.actor_name = alias, FORGOTTEN
                 entry.reason = _finding_in(entry.reason) if entry.event == "resolved" else None
@@ -138,7 +145,7 @@ def _leave_outbox(store: Store, user_id: str, alias: str) -> None:
             if data["actor"] == user_id:
                 data["actor"] = alias
             if data["call"]["user_id"] == user_id:
-                data["call"] |= {"user_id": alias, "arguments": {}, "summary": None}
+                data["call"] |= {"user_id": alias, "arguments": {}, "summary": None, "preview": []}
             delivery.payload = delivery.payload | {"data": data}
 
 

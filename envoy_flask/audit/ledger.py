@@ -1,8 +1,8 @@
 """Reading the ledger. Every query walks an index, so its cost does not grow with the table."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, ValidationInfo, field_validator
 from sqlalchemy import ColumnElement, Row, func, literal, select, tuple_
@@ -25,6 +25,7 @@ _Day = Annotated[date, Field(ge=date(1970, 1, 1), le=date(9000, 1, 1))]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _BATCH = 500
+T = TypeVar("T")
 
 
 class Filter(Form):
@@ -60,7 +61,7 @@ class Paging(Form):
     limit: int = Field(default=1000, ge=1, le=1000)
 
 
-def cursor_of(entry: Entry) -> str:
+def cursor_of(entry: Any) -> str:
     return f"{(entry.at - _EPOCH) // _MICROSECOND}-{entry.id}"
 
 
@@ -73,25 +74,29 @@ def entries(
     after: str | None = None,
     before: str | None = None,
     newest_first: bool = False,
+    also: Sequence[ColumnElement[bool]] = (),
+    as_of: str | None = None,
 ) -> list[Entry]:
-    query = select(LedgerEntry.__table__).where(*_conditions(owner, wanted))
+    query = select(LedgerEntry.__table__).where(*_conditions(owner, wanted), *also)
     place = tuple_(LedgerEntry.at, LedgerEntry.id)
     if after:
         query = query.where(place > _place(after))
-    if before:
+    if before := before or as_of:
         query = query.where(place < _place(before))
     order = [key.desc() if newest_first else key for key in (LedgerEntry.at, LedgerEntry.id)]
     return list(session.execute(query.order_by(*order).limit(limit)))
 
 
-def batches(store: Store, owner: str, wanted: Filter) -> Iterator[list[Entry]]:
+def batches(
+    store: Store, owner: str, wanted: Filter, read: Callable[..., list[T]]
+) -> Iterator[list[T]]:
     """All that matched when it began, oldest first. No session stays open for a slow reader."""
     with store.read() as session:
         end = f"{(database_now(session) - _EPOCH) // _MICROSECOND + 1}-0"
     after = None
     while True:
         with store.read() as session:
-            batch = entries(session, owner, wanted, limit=_BATCH, after=after, before=end)
+            batch = read(session, owner, wanted, limit=_BATCH, after=after, as_of=end)
         if not batch:
             return
         yield batch
@@ -99,9 +104,12 @@ def batches(store: Store, owner: str, wanted: Filter) -> Iterator[list[Entry]]:
 
 
 def _place(cursor: str) -> ColumnElement[Any]:
-    microseconds, entry_id = map(int, cursor.split("-"))
-    at = _EPOCH + microseconds * _MICROSECOND
-    return tuple_(literal(at, UtcTime()), literal(entry_id, WideInteger))
+    entry_id = int(cursor.partition("-")[2])
+    return tuple_(literal(moment_of(cursor), UtcTime()), literal(entry_id, WideInteger))
+
+
+def moment_of(cursor: str) -> datetime:
+    return _EPOCH + int(cursor.partition("-")[0]) * _MICROSECOND
 
 
 def _conditions(owner: str, wanted: Filter) -> Iterator[ColumnElement[bool]]:

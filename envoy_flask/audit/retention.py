@@ -11,7 +11,9 @@ from envoy_flask.chats import commands
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.db.store import Store, database_now
 from envoy_flask.db.tables.budget import ToolUse
+from envoy_flask.db.tables.call import SerialKey
 from envoy_flask.db.tables.chat import Chat
+from envoy_flask.db.tables.grant import Grant
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.db.tables.preference import Preferences
 from envoy_flask.db.tables.webhook import Delivery
@@ -22,6 +24,7 @@ from envoy_flask.usage.rate_limits import HOUR
 log = logging.getLogger(__name__)
 
 _DELIVERIES_KEPT = timedelta(days=7)
+_GRANTS_KEPT = timedelta(days=30)
 _BATCH = 500
 _ROUND_SECONDS = 1
 """A backlog goes in rounds, so that it holds up neither other writers nor webhooks."""
@@ -39,6 +42,8 @@ def tidy(store: Store) -> bool:
         session.execute(delete(ToolUse).where(ToolUse.at < now - HOUR))
         old = Delivery.created_at < now - _DELIVERIES_KEPT
         session.execute(delete(Delivery).where(old, Delivery.status != "waiting"))
+        session.execute(delete(Grant).where(Grant.ends_at < now - _GRANTS_KEPT))
+        session.execute(delete(SerialKey).where(SerialKey.lease_until < now - HOUR))
         charging.unlink_forgotten(session)
     return False
 

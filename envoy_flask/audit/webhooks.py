@@ -5,16 +5,17 @@ import hmac
 import re
 import secrets
 from dataclasses import asdict
-from typing import Any, Literal
+from typing import Literal
 
 import httpx2
 from pydantic import Field, field_validator
-from sqlalchemy import delete, or_, select, update
+from sqlalchemy import delete, or_, select
 from sqlalchemy.orm import Session
 
-from envoy_flask.db.encryption import Keyring
-from envoy_flask.db.tables.base import Clock, utc_now
-from envoy_flask.db.tables.webhook import Delivery, Webhook
+from envoy_flask.audit import outbox
+from envoy_flask.db.encryption import Keyring, Unreadable
+from envoy_flask.db.tables.base import utc_now
+from envoy_flask.db.tables.webhook import CHANNEL, Delivery, Webhook
 from envoy_flask.events import Event
 from envoy_flask.forms import Form
 
@@ -55,49 +56,47 @@ def replace_secret(webhook: Webhook, keyring: Keyring) -> str:
     return secret
 
 
+def secret_of(webhook: Webhook, keyring: Keyring) -> str:
+    try:
+        return keyring.decrypt(webhook.sealed_secret)
+    except Unreadable:
+        raise outbox.Undelivered(
+            "Its secret was stored under another secret key. Add that key to "
+            "ENVOY_OLD_SECRET_KEYS, or replace the secret."
+        ) from None
+
+
 def remove(session: Session, webhook: Webhook) -> None:
     session.execute(delete(Delivery).where(Delivery.webhook_id == webhook.id))
     session.delete(webhook)
 
 
-def enqueue_test(session: Session, webhook: Webhook) -> None:
+def enqueue_test(session: Session, queue: str | None, recipient: str | None = None) -> None:
     payload = {"type": "webhook.test", "timestamp": utc_now().isoformat(), "data": {}}
-    _add_delivery(session, webhook.id, payload)
+    outbox.add(session, queue, payload, recipient=recipient)
 
 
 def retry(session: Session, webhook: Webhook) -> None:
-    """Start over with every event that an attempt has failed to deliver."""
-    session.execute(
-        update(Delivery)
-        .where(Delivery.webhook_id == webhook.id, Delivery.problem.is_not(None))
-        .values(status="waiting", attempts=0, due_at=Clock(), problem=None)
-    )
+    webhook.is_gone = False
+    outbox.retry(session, webhook.id)
 
 
 def enqueue(session: Session, event: Event) -> None:
     """In the transaction of what it tells of, so that neither exists without the other."""
     if event.call is None:
         return
-    wanting = select(Webhook.id).where(or_(Webhook.owner.is_(None), Webhook.owner == event.owner))
+    wanting = select(Webhook.id).where(
+        or_(Webhook.owner.is_(None), Webhook.owner == event.owner),
+        Webhook.topic != CHANNEL,
+        ~Webhook.is_gone,
+    )
     if event.call.status not in ("pending", "declined") and event.type != "call.approved":
         wanting = wanting.where(Webhook.topic == "calls")
     # The lock keeps a webhook that is being deleted from failing the turn's transaction.
     for webhook_id in session.scalars(wanting.with_for_update(read=True, key_share=True)).all():
         data = asdict(event)
         payload = {"type": data.pop("type"), "timestamp": data.pop("at").isoformat(), "data": data}
-        _add_delivery(session, webhook_id, payload)
-
-
-def _add_delivery(session: Session, webhook_id: str, payload: dict[str, Any]) -> None:
-    session.add(
-        Delivery(
-            webhook_id=webhook_id,
-            type=payload["type"],
-            payload=payload,
-            due_at=Clock(),
-            created_at=Clock(),
-        )
-    )
+        outbox.add(session, webhook_id, payload)
 
 
 _PREFIX = "whsec_"

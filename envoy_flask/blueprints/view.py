@@ -1,6 +1,7 @@
 """`envoy`, the one variable that every template of Envoy's gets."""
 
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -36,14 +37,19 @@ _NAVIGATION = {
         ("Webhooks", "envoy.webhooks.index"),
     ],
     ("Account", "user"): [
+        ("Notifications", "envoy.notifications.index"),
         ("API tokens", "envoy.tokens.index"),
         ("Password", "accounts.password.index"),
     ],
 }
+# Pages that are listed only where their feature is set up.
+_IN_USE: dict[str, Callable[[], object]] = {
+    "envoy.notifications.index": lambda: rt.settings.smtp_url,
+}
 
 
 @dataclass(frozen=True)
-class Link:
+class NavigationLink:
     label: str
     url: str
     current: bool
@@ -53,7 +59,7 @@ class Link:
 class Section:
     title: str
     icon: str
-    links: list[Link]
+    links: list[NavigationLink]
 
 
 def notify(text: str, category: str = "success") -> None:
@@ -78,10 +84,14 @@ class View:
     @cached_property
     def navigation(self) -> list[Section]:
         sections = [
-            Section(title, icon, [_link(*entry) for entry in entries if self.may_open(entry[1])])
+            Section(title, icon, [_link(*entry) for entry in entries if self._lists(entry[1])])
             for (title, icon), entries in _NAVIGATION.items()
         ]
         return [section for section in sections if section.links]
+
+    def _lists(self, endpoint: str) -> bool:
+        is_in_use = _IN_USE.get(endpoint)
+        return self.may_open(endpoint) and (is_in_use is None or bool(is_in_use()))
 
     def may_open(self, endpoint: str) -> bool:
         view = current_app.view_functions.get(endpoint)
@@ -98,8 +108,10 @@ def static_url(filename: str) -> str:
     return url_for("envoy.static", filename=filename, v=_static_version())
 
 
-def _link(label: str, endpoint: str) -> Link:
-    return Link(label, url_for(endpoint), endpoint.rpartition(".")[0] == request.blueprint)
+def _link(label: str, endpoint: str) -> NavigationLink:
+    return NavigationLink(
+        label, url_for(endpoint), endpoint.rpartition(".")[0] == request.blueprint
+    )
 
 
 @cache

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 
 from sqlalchemy import and_, false, or_, select, true
 from sqlalchemy.orm import Session
@@ -15,6 +16,7 @@ from envoy_flask.person import Person
 log = logging.getLogger(__name__)
 
 NO_SUCH_CALL = "There is no such call."
+_OLDEST_FIRST = (Call.created_at, Call.position, Call.id)
 
 
 def stored_call(session: Session, call_id: str) -> Call:
@@ -44,7 +46,14 @@ def roles_held(
 
 
 def roles_to_approve(services: CallServices, person: Person, call: Call) -> list[str]:
-    return roles_held(services, person, call, call.awaited) if call.status == "pending" else []
+    if call.status != "pending" or has_counted(person, call):
+        return []
+    return roles_held(services, person, call, call.awaited)
+
+
+def has_counted(person: Person, call: Call) -> bool:
+    """Whether the call needs two people, and this one has approved it."""
+    return call.two_people and any(each.user_id == person.id for each in call.approvals)
 
 
 def waiting_for(services: CallServices, person: Person) -> list[Call]:
@@ -58,7 +67,7 @@ def waiting_for(services: CallServices, person: Person) -> list[Call]:
         Call.status == "pending", or_(own, and_(Call.needs_role, reach))
     )
     with services.store.read() as session:
-        calls = session.scalars(candidates.order_by(Call.message_id, Call.position)).all()
+        calls = session.scalars(candidates.order_by(*_OLDEST_FIRST)).all()
     return [call for call in calls if roles_to_approve(services, person, call)]
 
 
@@ -66,15 +75,27 @@ def find(services: CallServices, person: Person, call_id: str) -> Call:
     """A call that this person asked for, is asked about, or has decided on."""
     with services.store.read() as session:
         call = stored_call(session, call_id)
-    if not person.is_visitor:
-        decided = person.owner == call.owner and any(d.user_id == person.id for d in call.decisions)
-        if (
-            decided
-            or is_requester(person, call)
-            or roles_held(services, person, call, call.approvers)
-        ):
-            return call
-    raise Missing(NO_SUCH_CALL)
+    if not may_see(services, person, call):
+        raise Missing(NO_SUCH_CALL)
+    return call
+
+
+def may_see(services: CallServices, person: Person, call: Call) -> bool:
+    if person.is_visitor:
+        return False
+    decided = person.owner == call.owner and any(d.user_id == person.id for d in call.decisions)
+    return (
+        decided
+        or is_requester(person, call)
+        or bool(roles_held(services, person, call, call.approvers))
+    )
+
+
+def without_access(services: CallServices, calls: Iterable[Call]) -> set[str]:
+    """The ids of the waiting calls whose requester has gone, which would be denied if approved."""
+    owner_of = cache(lambda user_id: (person := services.host.load(user_id)) and person.owner)
+    waiting = (call for call in calls if call.status == "pending")
+    return {call.id for call in waiting if owner_of(call.user_id) != call.owner}
 
 
 def _named_by_host(services: CallServices, person: Person, call: Call, role: str) -> bool:

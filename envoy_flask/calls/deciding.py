@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
-from envoy_flask.calls import approvals, transitions
+from envoy_flask.calls import approvals, grants, transitions
+from envoy_flask.calls.grants import Terms
 from envoy_flask.calls.intake import argument_columns
-from envoy_flask.calls.permissions import Consent, Permissions
+from envoy_flask.calls.permissions import Permissions
 from envoy_flask.calls.services import CallServices
-from envoy_flask.calls.transitions import Cause
+from envoy_flask.calls.transitions import Cause, Consent
 from envoy_flask.db.states import CallState
 from envoy_flask.db.tables.call import REQUESTER, Call, Decision
 from envoy_flask.db.transactions import Transaction
@@ -17,15 +18,22 @@ from envoy_flask.person import Person
 from envoy_flask.tools.errors import Invalid
 from envoy_flask.tools.gate import Denial
 from envoy_flask.tools.masking import MASK
+from envoy_flask.tools.running import Outcome
+
+T = TypeVar("T")
 
 REASON_CHARS = 2000
+MOST_AT_ONCE = 500
 _CHANGED = "The call has changed since you saw it. Look at it again, then decide."
+_SECOND_PERSON = "You have approved already. This call needs a second person."
 
 
 @dataclass(frozen=True)
 class _Edit:
     columns: dict[str, Any]
     consent: Consent
+    is_stale: bool
+    """The data has changed under the preview that the editor saw, so they have yet to approve."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,7 @@ class _Answer:
     approve: bool
     reason: str
     edit: _Edit | None = None
+    grant: tuple[Terms, str | None] | None = None
 
 
 def decide(
@@ -48,11 +57,26 @@ def decide(
     reason: str = "",
     arguments: dict[str, Any] | None = None,
     revision: int | None = None,
+    grant: Terms | None = None,
 ) -> Call:
     """The call afterwards. It is still `pending` if someone else has to approve as well."""
-    return _apply(
-        services, [_answer(services, person, call_id, approve, reason, arguments, revision)]
-    )[0]
+    answer = _answer(services, person, call_id, approve, reason, arguments, revision)
+    if grant:
+        if not approve:
+            raise BadInput("A standing approval goes with an approval.", field="grant")
+        tool = services.catalog.inventory(answer.seen.owner).tools.get(answer.seen.tool)
+        answer = replace(answer, grant=(grant, grants.check_terms(tool, grant)))
+    return _apply(services, [answer])[0]
+
+
+def preview_edit(
+    services: CallServices, person: Person, call_id: str, arguments: dict[str, Any] | None
+) -> list[dict[str, Any]] | None:
+    """What the call would do with these arguments. Nothing is stored."""
+    answer = _answer(services, person, call_id, True, "", arguments, None)
+    if answer.edit is None:
+        return answer.seen.preview
+    return preview.blocks if (preview := answer.edit.consent.preview) else None
 
 
 def decide_all(
@@ -62,13 +86,13 @@ def decide_all(
     approve: bool,
     reason: str = "",
 ) -> list[Call]:
-    """Decide on several calls of one step: on all of them, or on none."""
+    """Decide on several calls, of any callers: on all of them, or on none."""
+    if not 0 < len(revisions) <= MOST_AT_ONCE:
+        raise BadInput(f"Select from 1 to {MOST_AT_ONCE} calls.")
     answers = [
         _answer(services, person, call_id, approve, reason, None, revision)
         for call_id, revision in revisions.items()
     ]
-    if len({answer.seen.message_id for answer in answers}) != 1:
-        raise BadInput("Name one or more calls, all of the same step.")
     return _apply(services, answers)
 
 
@@ -95,16 +119,18 @@ def _answer(
     edit = None if arguments is None else _checked_edit(services, call, arguments)
     if edit:
         # The new arguments may call for other roles, and the host is asked about those arguments.
-        edited = Call(**_identity_of(call), **edit.columns, status="pending")
-        edited.arguments_revision = call.arguments_revision + 1
-        transitions.set_demands(edited, edit.consent.demands, ())
+        edited = _as_edited(call, edit.columns)
+        transitions.set_question(edited, edit.consent)
         if edited.approvers:
             roles = approvals.roles_held(services, person, edited, edited.approvers) or [REQUESTER]
     return _Answer(call, person, roles, approve, reason, edit)
 
 
-def _identity_of(call: Call) -> dict[str, Any]:
-    return {name: getattr(call, name) for name in ("id", "chat_id", "owner", "user_id", "tool")}
+def _as_edited(call: Call, columns: dict[str, Any]) -> Call:
+    """A copy to put to the rules, which is never stored."""
+    kept = {name: getattr(call, name) for name in ("id", "chat_id", "owner", "user_id", "tool")}
+    revision = call.arguments_revision + 1
+    return Call(**kept, **columns, status="pending", demands=[], arguments_revision=revision)
 
 
 def _roles_for(services: CallServices, person: Person, call: Call, approve: bool) -> list[str]:
@@ -115,6 +141,8 @@ def _roles_for(services: CallServices, person: Person, call: Call, approve: bool
         if approve:
             raise NotAllowed(f"Someone else, with the role {awaited}, has to approve this call.")
         return [REQUESTER]
+    if approvals.has_counted(person, call):
+        raise Conflict(_SECOND_PERSON)
     if approvals.roles_held(services, person, call, call.approvers):
         raise Conflict(f"Your role has approved already. The call now waits for {awaited}.")
     raise NotAllowed(f"This call is for {awaited} to decide.")
@@ -138,14 +166,26 @@ def _checked_edit(services: CallServices, call: Call, given: dict[str, Any]) -> 
             raise BadInput(str(error), field="arguments") from None
         if repr(arguments) == repr(call.arguments):
             return None
-        consent = permissions.consent(tool, call.id, arguments)
-        if isinstance(consent, Denial):
-            raise NotAllowed(f"The call may not run with these arguments. {consent.reason}")
+        columns = argument_columns(tool, arguments)
+        edited = _as_edited(call, columns)
+        edited.preview = call.preview
+        columns["serial_key"] = _allowed(permissions.serial_key(tool, edited))
+        consent = _allowed(permissions.consent(tool, edited))
         if not transitions.warns_of_unknown(call):
             # The editor has not seen that warning, so it is left for the claim to ask about.
             demands = tuple(demand for demand in consent.demands if demand.rule != "uncertain")
             consent = replace(consent, demands=demands)
-        return _Edit(argument_columns(tool, arguments), consent)
+        unedited = permissions.consent(tool, call) if call.preview_digest else None
+        is_stale = isinstance(unedited, Consent) and transitions.is_stale(call, unedited.preview)
+        return _Edit(columns, consent, is_stale)
+
+
+def _allowed(answer: T | Denial | Outcome) -> T:
+    if isinstance(answer, Denial):
+        raise NotAllowed(f"The call may not run with these arguments. {answer.reason}")
+    if isinstance(answer, Outcome):
+        raise BadInput(answer.result["error"], field="arguments")
+    return answer
 
 
 def _unmasked(given: Any, shown: Any, stored: Any) -> Any:
@@ -171,15 +211,20 @@ def _require_pending(call: Call) -> None:
 
 
 def _apply(services: CallServices, answers: list[_Answer]) -> list[Call]:
-    with services.locked(answers[0].seen.caller_id) as tx:
-        calls = [_still_as_seen(tx, answer) for answer in answers]
-        expired = [call for call in calls if call.deadline and call.deadline <= tx.now]
-        for call in expired:
-            transitions.expire(tx, call)
+    with services.locked_together(answer.seen.caller_id for answer in answers) as locks:
+        txs = [locks[answer.seen.caller_id] for answer in answers]
+        calls = list(map(_still_as_seen, txs, answers))
+        expired = False
+        for tx, call in zip(txs, calls, strict=True):
+            if call.deadline and call.deadline <= tx.now:
+                expired = True
+                transitions.expire(tx, call)
         if not expired:
-            for call, answer in zip(calls, answers, strict=True):
+            for tx, call, answer in zip(txs, calls, answers, strict=True):
                 (_approve if answer.approve else _decline)(tx, call, answer)
-        tx.advance(calls[0])
+        # Once for each caller, since a second time could start a second step.
+        for tx, call in dict(zip(txs, calls, strict=True)).items():
+            tx.advance(call)
     if expired:
         raise Conflict("The time to decide has expired, so the call was declined.")
     return calls
@@ -190,6 +235,8 @@ def _still_as_seen(tx: Transaction, answer: _Answer) -> Call:
     _require_pending(call)
     if (call.arguments_revision, call.approvers) != (seen.arguments_revision, seen.approvers):
         raise Conflict(_CHANGED)
+    if approvals.has_counted(answer.person, call):
+        raise Conflict(_SECOND_PERSON)
     answered = set(seen.awaited) - set(call.awaited)
     if answered.issuperset(answer.roles):
         raise Conflict("This call has been approved for your role already.")
@@ -197,23 +244,42 @@ def _still_as_seen(tx: Transaction, answer: _Answer) -> Call:
 
 
 def _approve(tx: Transaction, call: Call, answer: _Answer) -> None:
-    if edit := answer.edit:
-        for name, value in edit.columns.items():
-            setattr(call, name, value)
-        call.arguments_revision += 1
-        call.edited = True
-        transitions.set_demands(call, edit.consent.demands, edit.consent.unstaffed)
-        transitions.set_expiry(tx, call, edit.consent.demands)
-        transitions.record(tx, call, "edited", Cause(answer.person, answer.roles))
-    _note_decision(tx, call, answer)
     cause = Cause(answer.person, answer.roles, reason=answer.reason)
+    if edit := answer.edit:
+        _store_edit(tx, call, edit)
+        # An edit that sends the call on to another role is not an approval, and keeps the note.
+        asked = call.approvers or answer.roles
+        approves = not edit.is_stale and not set(answer.roles).isdisjoint(asked)
+        transitions.record(tx, call, "edited", replace(cause, reason=None) if approves else cause)
+    else:
+        approves = True
+    _note_decision(tx, call, answer)
+    if edit and edit.is_stale:
+        call.arguments_revision += 1
+    if answer.grant:
+        # Only for a role that they could approve this call for as it came to them.
+        roles = [role for role in answer.roles if role in (answer.seen.approvers or [REQUESTER])]
+        grants.give(tx, call, answer.person, roles or [REQUESTER], *answer.grant)
     if not call.awaited:
         transitions.move(tx, call, CallState.QUEUED, "approved", cause)
         return
-    if not set(answer.roles).isdisjoint(call.approvers):
+    if approves:
         transitions.record(tx, call, "approved", cause)
     if edit:
+        call.notify_at, call.notices = tx.after(tx.settings.notify_delay_seconds), 0
         transitions.record(tx, call, "asked_again", transitions.cause_of_wait(call))
+
+
+def _store_edit(tx: Transaction, call: Call, edit: _Edit) -> None:
+    for name, value in edit.columns.items():
+        setattr(call, name, value)
+    call.arguments_revision += 1
+    call.edited = True
+    call.stale_preview = call.preview if edit.is_stale else None
+    if not edit.is_stale:
+        call.demands = []
+    transitions.set_question(call, edit.consent)
+    transitions.set_expiry(tx, call, edit.consent.demands)
 
 
 def _decline(tx: Transaction, call: Call, answer: _Answer) -> None:
@@ -224,7 +290,8 @@ def _decline(tx: Transaction, call: Call, answer: _Answer) -> None:
     if answer.reason:
         message += f" Their reason: {answer.reason}"
     _note_decision(tx, call, answer)
-    cause = Cause(answer.person, answer.roles, reason=answer.reason)
+    rule = "withdrawal" if call.approvers and answer.roles == [REQUESTER] else None
+    cause = Cause(answer.person, answer.roles, rule, answer.reason)
     transitions.decline(tx, call, message, cause)
 
 
@@ -239,6 +306,7 @@ def _note_decision(tx: Transaction, call: Call, answer: _Answer) -> None:
             edited=answer.edit is not None,
             reason=answer.reason,
             at=tx.now,
+            shown={"reasons": call.reasons, "preview": call.preview},
         )
         for role in answer.roles
     )

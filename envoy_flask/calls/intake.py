@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from envoy_flask.calls import transitions
-from envoy_flask.calls.permissions import Consent, Permissions
+from envoy_flask.calls import grants, transitions
+from envoy_flask.calls.permissions import Permissions
 from envoy_flask.calls.services import CallServices
-from envoy_flask.calls.transitions import Cause
+from envoy_flask.calls.transitions import Cause, Consent
 from envoy_flask.db.states import CallState
 from envoy_flask.db.tables.base import new_id
 from envoy_flask.db.tables.call import Call
@@ -29,6 +29,8 @@ class Checked:
 
     columns: dict[str, Any]
     verdict: Consent | Denial | Outcome
+    is_covered: bool = False
+    """A standing approval seems to cover it, so nobody is asked before its claim."""
 
 
 def check(services: CallServices, caller: Caller, requests: Sequence[CallRequest]) -> list[Checked]:
@@ -36,14 +38,19 @@ def check(services: CallServices, caller: Caller, requests: Sequence[CallRequest
         return []
     with services.app.app_context():
         permissions = Permissions(services, caller)
-        return [_check(services, permissions, request) for request in requests]
+        return [_check(services, caller, permissions, request) for request in requests]
 
 
-def _check(services: CallServices, permissions: Permissions, request: CallRequest) -> Checked:
+def _check(
+    services: CallServices, caller: Caller, permissions: Permissions, request: CallRequest
+) -> Checked:
     tool = permissions.installed(request.name)
     call_id = new_id()
     columns: dict[str, Any] = {
         "id": call_id,
+        **caller.call_columns,
+        "arguments_revision": 1,
+        "demands": [],
         "provider_id": request.id,
         "tool": request.name[:_NAME_CHARS],
         "asked_arguments": request.arguments,
@@ -52,7 +59,9 @@ def _check(services: CallServices, permissions: Permissions, request: CallReques
     if tool is None:
         message = f"There is no tool named {columns['tool']!r}."
         return Checked(columns, Outcome.error("failed", "unknown_tool", message))
-    columns.update(plugin=permissions.plugin_of(tool), access=tool.access, serial=tool.serial)
+    columns.update(
+        plugin=permissions.plugin_of(tool), access=tool.access, serial=tool.serial is True
+    )
     if denial := permissions.refusal(tool, call_id):
         return Checked(columns, denial)
     try:
@@ -62,7 +71,14 @@ def _check(services: CallServices, permissions: Permissions, request: CallReques
     except Invalid as error:
         return Checked(columns, Outcome.error("failed", "invalid", str(error)))
     columns.update(argument_columns(tool, arguments))
-    return Checked(columns, permissions.consent(tool, call_id, arguments))
+    call = Call(**columns, status="pending")
+    key = permissions.serial_key(tool, call)
+    if isinstance(key, Denial | Outcome):
+        return Checked(columns, key)
+    columns["serial_key"] = key
+    verdict = permissions.consent(tool, call)
+    cover = isinstance(verdict, Consent) and grants.cover_for(services, tool, call, verdict.demands)
+    return Checked(columns, verdict, bool(cover))
 
 
 def argument_columns(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -90,33 +106,23 @@ def _shown_unvalidated(services: CallServices, tool: Tool | None, raw: str) -> d
 
 def store(tx: Transaction, checked: Sequence[Checked], **place: Any) -> None:
     """`place` has the columns that tie a call to this kind of caller."""
-    caller = tx.caller
     unsettled: set[str] = set()
     for position, item in enumerate(checked):
-        call = Call(
-            position=position,
-            owner=caller.owner,
-            user_id=caller.user_id,
-            user_name=caller.user_name,
-            arguments_revision=1,
-            demands=[],
-            **place,
-            **item.columns,
-        )
+        call = Call(position=position, created_at=tx.now, **place, **item.columns)
         call.held = bool(call.serial) and call.tool in unsettled
-        _admit(tx, call, item.verdict)
+        _admit(tx, call, item)
         tx.session.add(call)
         if not call.is_settled:
             unsettled.add(call.tool)
 
 
-def _admit(tx: Transaction, call: Call, verdict: Consent | Denial | Outcome) -> None:
-    if not isinstance(verdict, Consent):
+def _admit(tx: Transaction, call: Call, checked: Checked) -> None:
+    if not isinstance(verdict := checked.verdict, Consent):
         transitions.refuse(tx, call, verdict)
     elif tx.caller.stopping:
         transitions.decline(tx, call, transitions.STOPPED, Cause(rule="stop"))
-    elif verdict.demands:
-        transitions.set_demands(call, verdict.demands, verdict.unstaffed)
+    elif verdict.demands and not checked.is_covered:
+        transitions.set_question(call, verdict)
         transitions.ask(tx, call, verdict.demands, "requested")
     else:
         transitions.move(tx, call, CallState.QUEUED, "requested", Cause(rule="permit"))

@@ -10,35 +10,31 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import deepcopy
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from envoy_flask.calls import grants
 from envoy_flask.calls.services import CallServices
+from envoy_flask.calls.transitions import Consent
 from envoy_flask.db.store import OUTAGES, database_now
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.caller import Caller
+from envoy_flask.db.tables.preference import preferences_of
 from envoy_flask.db.transactions import Superseded
 from envoy_flask.errors import Missing
 from envoy_flask.person import Person
-from envoy_flask.tools import gate
+from envoy_flask.tools import effects, gate
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.declaring import Tool
-from envoy_flask.tools.gate import Demand, Denial, Policy, Rule
+from envoy_flask.tools.gate import Denial, Policy, Rule
+from envoy_flask.tools.running import Outcome
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 _UNCERTAIN = select(Call.tool).where(Call.status == "unknown", Call.resolution.is_(None))
-
-
-@dataclass(frozen=True)
-class Consent:
-    """Who must agree to a call before it runs."""
-
-    demands: tuple[Demand, ...]
-    unstaffed: tuple[str, ...]
 
 
 class Permissions:
@@ -83,11 +79,31 @@ class Permissions:
         denial = gate.refusal(tool, self.context(tool, call_id), self._policy(tool))
         return denial and self._contained(denial)
 
-    def consent(self, tool: Tool, call_id: str, arguments: dict[str, Any]) -> Consent | Denial:
-        demands = gate.demands(tool, self.context(tool, call_id), arguments, self._policy(tool))
+    def consent(self, tool: Tool, call: Call) -> Consent | Denial | Outcome:
+        """`call` need not be stored. One that has had a preview gets one again."""
+        ctx, arguments = self.context(tool, call.id), call.arguments or {}
+        demands = gate.demands(tool, ctx, arguments, self._policy(tool))
         if isinstance(demands, Denial):
             return self._contained(demands)
-        return Consent(demands, self._unstaffed([d.approver for d in demands if d.approver]))
+        if not demands and call.preview is None:
+            return Consent(())
+        preview = self._contained(effects.preview(tool, ctx, arguments))
+        if isinstance(preview, Denial | Outcome):
+            return preview
+        roles = {demand.approver for demand in demands if demand.approver}
+        return Consent(
+            demands,
+            self._unstaffed(sorted(roles)),
+            preview,
+            two_people=len(roles) > 1 and self._needs_two_people(),
+            grant_terms=grants.terms_offered(tool, demands),
+        )
+
+    def serial_key(self, tool: Tool, call: Call) -> str | Denial | Outcome | None:
+        if not tool.serial:
+            return None
+        ctx, plugin = self.context(tool, call.id), self.plugin_of(tool)
+        return self._contained(effects.serial_key(tool, plugin, ctx, call.arguments or {}))
 
     def context(self, tool: Tool, call_id: str, **running: Any) -> ToolContext:
         plugin = self.toolbox.inventory.plugin_of(tool.name)
@@ -104,11 +120,15 @@ class Permissions:
             **running,
         )
 
-    def _contained(self, denial: Denial) -> Denial:
+    def _contained(self, answer: T) -> T:
         """On PostgreSQL, one rule's failed query would fail those of every rule after it."""
-        if denial.broken:
+        if isinstance(answer, Denial) and answer.broken:
             self._services.db.session.rollback()
-        return denial
+        return answer
+
+    def _needs_two_people(self) -> bool:
+        with self._services.store.read() as session:
+            return preferences_of(session, self._caller.owner).two_people
 
     def _policy(self, tool: Tool) -> Policy:
         return Policy(

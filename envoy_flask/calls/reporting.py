@@ -61,6 +61,7 @@ def resolve(
             "user_id": person.id,
             "user_name": person.name,
         }
+        call.verify_at = None
         found = "It took effect." if happened else "It did not take effect."
         transitions.record(tx, call, "resolved", Cause(person, reason=f"{found} {note}".strip()))
     return call

@@ -7,13 +7,16 @@ read ever leaves `running` for the queue again. That is why a write runs at most
 import json
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from envoy_flask.calls import transitions
-from envoy_flask.calls.permissions import Consent, Permissions, uncertain_tools, watching_rules
+from envoy_flask.calls import grants, serial, transitions
+from envoy_flask.calls.permissions import Permissions, uncertain_tools, watching_rules
 from envoy_flask.calls.services import CallServices
-from envoy_flask.calls.transitions import Cause
+from envoy_flask.calls.transitions import Cause, Consent
 from envoy_flask.config import Settings
 from envoy_flask.db.states import CallState
 from envoy_flask.db.store import OUTAGES
@@ -29,8 +32,8 @@ from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.declaring import Tool
 from envoy_flask.tools.errors import log_fault
 from envoy_flask.tools.gate import Denial
-from envoy_flask.tools.masking import redact, secrets_of
-from envoy_flask.tools.running import Outcome, ResultLimits, invoke
+from envoy_flask.tools.masking import redact
+from envoy_flask.tools.running import Outcome, ResultLimits, invoke, secrets_in
 from envoy_flask.usage import budgets
 
 _PROGRESS_CHARS = 500
@@ -41,8 +44,20 @@ def run_call(services: CallServices, job: Job) -> None:
     with services.store.read() as session:
         call, caller = session.get(Call, job.id), services.caller(session, job.caller_id)
     if call and caller and call.state is CallState.QUEUED:
-        with suppress(Superseded, Missing):
-            _Call(services, Lease(job, services.settings.lease_seconds), caller, call).run()
+        with suppress(Superseded, Missing), serial.holding_key(services, call) as key:
+            if key and (caller := _afresh(services, caller)) is None:
+                return
+            _Call(services, Lease(job, services.settings.lease_seconds), key, caller, call).run()
+
+
+def _afresh(services: CallServices, caller: Caller) -> Caller | None:
+    """The key's last holder may have changed the plugin's state since it was read."""
+    with services.store.read() as session:
+        return services.caller(session, caller.id)
+
+
+def _lacks_approval(call: Call, consent: Consent) -> bool:
+    return bool(consent.demands and call.lacking(consent.approvers, consent.two_people))
 
 
 def result_limits(settings: Settings) -> ResultLimits:
@@ -51,9 +66,23 @@ def result_limits(settings: Settings) -> ResultLimits:
     )
 
 
+@dataclass(frozen=True)
+class _Verdict:
+    """What the rules said of a call that may go on."""
+
+    tool: Tool
+    consent: Consent
+    serial_key: str | None
+    cover: grants.Cover | None
+    was_uncertain: bool
+
+
 class _Call:
-    def __init__(self, services: CallServices, lease: Lease, caller: Caller, call: Call) -> None:
-        self.services, self.lease, self.caller, self.call = services, lease, caller, call
+    def __init__(
+        self, services: CallServices, lease: Lease, key: Lease | None, caller: Caller, call: Call
+    ) -> None:
+        self.services, self.caller, self.call = services, caller, call
+        self.lease, self.key = lease, key
         self.arguments = call.arguments or {}
         self.secrets: list[str] = []
         self.progress: str | None = None
@@ -85,23 +114,30 @@ class _Call:
             finally:
                 # Gives the host its connection back; `ctx.user` reloads when it is next used.
                 self.services.db.session.rollback()
-        if not isinstance(verdict, tuple):
+        if not isinstance(verdict, _Verdict):
             self._refuse(verdict)
             return None
-        tool, consent = verdict
+        tool = verdict.tool
         self.judged_at = time.monotonic()
         ctx = permissions.context(tool, self.call.id, stop=self.lease.cancel, report=self._report)
-        self.secrets = [*tool.secrets(self.arguments), *secrets_of(ctx.settings)]
-        was_uncertain = tool.name in permissions.uncertain
-        ours = self.services.retrying(self.caller.id, self._claim, tool, consent, was_uncertain)
+        self.secrets = secrets_in(tool, ctx, self.arguments)
+        ours = self.services.retrying(self.caller.id, self._claim, verdict)
         return (tool, ctx) if ours else None
 
-    def _verdict(self, permissions: Permissions) -> tuple[Tool, Consent] | Denial | Outcome:
+    def _verdict(self, permissions: Permissions) -> _Verdict | Denial | Outcome:
         tool = permissions.tool_for(self.call)
         if isinstance(tool, Denial):
             return _AWAY if permissions.is_away(self.call) else tool
-        consent = permissions.consent(tool, self.call.id, self.arguments)
-        return consent if isinstance(consent, Denial) else (tool, consent)
+        key = permissions.serial_key(tool, self.call)
+        if isinstance(key, Denial | Outcome):
+            return key
+        consent = permissions.consent(tool, self.call)
+        if not isinstance(consent, Consent):
+            return consent
+        cover = None
+        if _lacks_approval(self.call, consent):
+            cover = grants.cover_for(self.services, tool, self.call, consent.demands)
+        return _Verdict(tool, consent, key, cover, tool.name in permissions.uncertain)
 
     def _enter(self, tool: Tool, ctx: ToolContext) -> None:
         services = self.services
@@ -132,7 +168,7 @@ class _Call:
 
         self.services.retrying(self.caller.id, write)
 
-    def _claim(self, tx: Transaction, tool: Tool, consent: Consent, was_uncertain: bool) -> bool:
+    def _claim(self, tx: Transaction, verdict: _Verdict) -> bool:
         """Whether this job is now the one to enter the tool."""
         if (own := tx.session.get(Call, self.call.id)) and self.lease.holds(own):
             return True
@@ -140,27 +176,44 @@ class _Call:
         if time.monotonic() - self.judged_at > self.lease.seconds:
             # An outage or a pause came between, and the rules may say otherwise by now.
             raise Superseded
-        if not was_uncertain and call.tool in uncertain_tools(tx.session, tx.caller):
+        if not verdict.was_uncertain and call.tool in uncertain_tools(tx.session, tx.caller):
             raise Superseded
+        if verdict.serial_key != call.serial_key:
+            # The rules were asked under another key than the tool names now.
+            call.serial_key = verdict.serial_key
+            tx.touch(call)
+            tx.queued.append(call)
+            return False
+        serial.require_key(tx, call, self.key)
 
-        if was_uncertain and not transitions.warns_of_unknown(call):
-            # Whoever approved did not know that an earlier call may have acted.
+        consent, cover = verdict.consent, verdict.cover
+        if is_stale := transitions.is_stale(call, consent.preview):
+            call.stale_preview, cover = call.preview, None
+        if is_stale or (verdict.was_uncertain and not transitions.warns_of_unknown(call)):
+            # Whoever approved saw another effect, or did not know that an earlier call may have.
             call.arguments_revision += 1
-        if consent.demands:
-            transitions.set_demands(call, consent.demands, consent.unstaffed)
-        if call.awaited:
-            transitions.ask(tx, call, consent.demands, "asked_again")
+        if not is_stale and not _lacks_approval(call, consent):
+            self._start(tx, call, verdict.tool)
         else:
-            self._start(tx, call, tool)
+            transitions.set_question(call, consent)
+            if cover and (grant := grants.lock_one(tx, cover)):
+                self._start(tx, call, verdict.tool, partial(grants.spend, tx, call, grant, cover))
+            else:
+                transitions.ask(tx, call, consent.demands, "asked_again")
         tx.advance(call)
         return self.lease.holds(call)
 
-    def _start(self, tx: Transaction, call: Call, tool: Tool) -> None:
+    def _start(
+        self, tx: Transaction, call: Call, tool: Tool, spend: Callable[[], None] | None = None
+    ) -> None:
         try:
             budgets.check_call(tx.session, tx.caller, call.tool)
         except LimitReached as limit:
             transitions.refuse(tx, call, Denial(limit.message, "hourly_limit"))
             return
+        if spend:
+            spend()
+        call.verification = {"tries": 0} if tool.safeguards.verify else None
         call.access, call.on_client = tool.access, tool.runs_on_client
         call.started_at, call.deadline = tx.now, tx.after(tool.timeout)
         if not call.on_client:

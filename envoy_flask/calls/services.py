@@ -1,6 +1,6 @@
 """What the modules of this package are given to work with."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -16,6 +16,7 @@ from envoy_flask.db.tables.caller import Caller
 from envoy_flask.db.transactions import Transaction, Transactions
 from envoy_flask.host.callbacks import Host
 from envoy_flask.host.people import People
+from envoy_flask.jobs.job import Job
 from envoy_flask.jobs.leases import Leases
 
 T = TypeVar("T")
@@ -32,6 +33,7 @@ class CallServices:
     catalog: Catalog
     leases: Leases
     transactions: Transactions
+    dispatch: Callable[[Job], None]
     kinds: Mapping[str, type[Transaction]]
     """Each kind of caller, by what its ids have before a hyphen."""
 
@@ -40,6 +42,11 @@ class CallServices:
 
     def locked(self, caller_id: str) -> AbstractContextManager[Transaction]:
         return self.transactions.locked(self._kind(caller_id), caller_id)
+
+    def locked_together(
+        self, caller_ids: Iterable[str]
+    ) -> AbstractContextManager[dict[str, Transaction]]:
+        return self.transactions.locked_together({key: self._kind(key) for key in caller_ids})
 
     def retrying(self, caller_id: str, write: Callable[..., T], *args: Any) -> T:
         return self.transactions.retrying(self._kind(caller_id), caller_id, write, *args)

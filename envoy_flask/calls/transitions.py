@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from envoy_flask.db.states import CallState, check_move
 from envoy_flask.db.tables.attachment import Attachment
@@ -13,6 +14,7 @@ from envoy_flask.db.transactions import Transaction
 from envoy_flask.events import Event
 from envoy_flask.person import Person
 from envoy_flask.text import head_and_tail
+from envoy_flask.tools.effects import Preview
 from envoy_flask.tools.gate import Demand, Denial
 from envoy_flask.tools.masking import redact
 from envoy_flask.tools.running import Outcome
@@ -20,7 +22,24 @@ from envoy_flask.tools.running import Outcome
 log = logging.getLogger(__name__)
 
 STOPPED = "The user stopped the reply before this call ran."
+VERIFY_SECONDS = (0, 3, 15, 60, 300)
+"""The pause before each time that a tool is asked whether an `unknown` call acted."""
 _REASON_CHARS = 4000
+
+
+@dataclass(frozen=True)
+class Consent:
+    """Who must agree to a call before it runs, and what they are to be shown."""
+
+    demands: tuple[Demand, ...]
+    unstaffed: tuple[str, ...] = ()
+    preview: Preview | None = None
+    two_people: bool = False
+    grant_terms: dict[str, Any] | None = None
+
+    @property
+    def approvers(self) -> list[str]:
+        return sorted({demand.approver for demand in self.demands if demand.approver})
 
 
 @dataclass(frozen=True)
@@ -40,6 +59,10 @@ def move(tx: Transaction, call: Call, to: CallState, event: str, cause: Cause) -
     check_move(before, call.state)
     if to not in (CallState.PENDING, CallState.RUNNING):
         call.deadline = call.lease_until = call.progress = None
+    if to is not CallState.PENDING:
+        call.notify_at = None
+    if to is CallState.UNKNOWN and call.verification is not None:
+        call.verify_at = tx.after(VERIFY_SECONDS[0])
     if call.state is CallState.QUEUED:
         tx.queued.append(call)
     entry = record(tx, call, event, cause)
@@ -67,6 +90,8 @@ def record(tx: Transaction, call: Call, event: str, cause: Cause) -> LedgerEntry
         role=", ".join(filter(None, cause.roles)) or None,
         rule=cause.rule,
         reason=head_and_tail(cause.reason, _REASON_CHARS) if cause.reason else None,
+        preview=call.preview if call.status == "pending" or cause.roles else None,
+        voids=event == "asked_again" and bool(call.decisions) and not call.approvals,
     )
     tx.session.add(entry)
     tx.touch(call)
@@ -86,10 +111,22 @@ def record(tx: Transaction, call: Call, event: str, cause: Cause) -> LedgerEntry
     return entry
 
 
-def set_demands(call: Call, demands: Sequence[Demand], unstaffed: Sequence[str]) -> None:
-    call.demands = [{"reason": d.reason, "approver": d.approver, "rule": d.rule} for d in demands]
+def set_question(call: Call, consent: Consent) -> None:
+    """What its card is to show. Never called for a call that runs on the approvals that it has."""
+    call.demands = [
+        {"reason": each.reason, "approver": each.approver, "rule": each.rule}
+        for each in consent.demands
+    ] or call.demands
     call.needs_role = bool(call.approvers)
-    call.unstaffed = list(unstaffed)
+    call.unstaffed = list(consent.unstaffed)
+    call.two_people, call.grant_terms = consent.two_people, consent.grant_terms
+    if consent.preview:
+        call.preview, call.preview_digest = consent.preview.blocks, consent.preview.digest
+
+
+def is_stale(call: Call, preview: Preview | None) -> bool:
+    """Whether a diff is no longer the one that the call's card has shown."""
+    return bool(preview and call.preview_digest and preview.digest != call.preview_digest)
 
 
 def warns_of_unknown(call: Call) -> bool:
@@ -107,6 +144,7 @@ def set_expiry(tx: Transaction, call: Call, demands: Sequence[Demand]) -> None:
 
 def ask(tx: Transaction, call: Call, demands: Sequence[Demand], event: str) -> None:
     call.asked_at = tx.now
+    call.notify_at, call.notices = tx.after(tx.settings.notify_delay_seconds), 0
     set_expiry(tx, call, demands)
     move(tx, call, CallState.PENDING, event, cause_of_wait(call))
 

@@ -1,12 +1,14 @@
 """What differs between two texts, or two definitions, in a form that a page can show."""
 
 import difflib
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 _CONTEXT_LINES = 3
 _MOST_LINES_MATCHED = 2000
+_WORD = re.compile(r"[^\s\u2e80-\ud7ff]+[ \t]*|.", re.DOTALL)
 _TEXTS = ("body", "description")
 
 
@@ -69,6 +71,16 @@ def diff_lines(old: str, new: str) -> list[Line]:
                 lines += [Line("added", text) for text in after[new_start:new_end]]
             shown = end
     return lines and lines + _gap(len(before) - shown)
+
+
+def diff_words(old: str, new: str) -> Iterator[Line]:
+    """Both texts whole, in runs of words. Scripts that have no spaces go by character."""
+    before, after = _WORD.findall(old), _WORD.findall(new)
+    for operation, start, end, new_start, new_end in _Matcher(before, after).get_opcodes():
+        if start < end:
+            yield Line("same" if operation == "equal" else "removed", "".join(before[start:end]))
+        if operation != "equal" and new_start < new_end:
+            yield Line("added", "".join(after[new_start:new_end]))
 
 
 def _gap(count: int) -> list[Line]:

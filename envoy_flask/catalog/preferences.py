@@ -12,7 +12,7 @@ from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.change import record_change
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.ledger import LedgerEntry
-from envoy_flask.db.tables.preference import Preferences, preferences_of
+from envoy_flask.db.tables.preference import SWITCHES, Preferences, preferences_of
 from envoy_flask.errors import Conflict
 from envoy_flask.forms import Form
 from envoy_flask.person import Person
@@ -26,6 +26,9 @@ class OwnerSettings(Form):
 
     approval_expiry_minutes: _Minutes | None = None
     assistants_only: bool = False
+    two_people: bool = False
+    untrusted_attachments: bool = False
+    untrusted_web_search: bool = False
     chat_retention_days: _Days | None = None
     ledger_retention_days: _Days | None = None
     revision: int | None = None
@@ -36,7 +39,7 @@ def settings_of(saved: Preferences) -> OwnerSettings:
     seconds = saved.approval_expiry_seconds
     return OwnerSettings.model_construct(
         approval_expiry_minutes=seconds and seconds // 60,
-        assistants_only=saved.assistants_only,
+        **{name: getattr(saved, name) for name in SWITCHES},
         chat_retention_days=saved.chat_retention_days,
         ledger_retention_days=saved.ledger_retention_days,
         revision=saved.revision,
@@ -69,7 +72,8 @@ def save(session: Session, admin: Person, wanted: OwnerSettings) -> OwnerSetting
     record_change(session, admin.owner, admin, "settings", "", before, after)
     minutes = wanted.approval_expiry_minutes
     row.approval_expiry_seconds = minutes and minutes * 60
-    row.assistants_only = wanted.assistants_only
+    for name in SWITCHES:
+        setattr(row, name, getattr(wanted, name))
     row.chat_retention_days = wanted.chat_retention_days
     row.ledger_retention_days = wanted.ledger_retention_days
     row.revision += 1

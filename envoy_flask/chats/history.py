@@ -71,5 +71,6 @@ def _notes(call: Call) -> list[str]:
         notes.append(f"[A person changed the arguments. This result is for: {arguments}]")
     if call.resolution:
         found = "took effect" if call.resolution["happened"] else "did not take effect"
-        notes.append(f"[A person has checked: the call {found}. {call.resolution['note']}]")
+        who = "A person" if call.resolution["user_id"] else "The tool"
+        notes.append(f"[{who} has checked: the call {found}. {call.resolution['note']}]")
     return notes

@@ -302,7 +302,7 @@ def _store_reply(
     tx: ChatTransaction, message: Message, end: ReplyEnd, checked: list[intake.Checked]
 ) -> None:
     message.stop_reason, message.opaque = end.reason, end.opaque
-    intake.store(tx, checked, chat_id=message.chat_id, message_id=message.id)
+    intake.store(tx, checked, message_id=message.id)
     turns.end_step(tx, message, StepState.DONE)
 
 

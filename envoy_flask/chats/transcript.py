@@ -6,6 +6,7 @@ from sqlalchemy.orm import Session, selectinload
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call, Decision
 from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.db.tables.grant import Grant
 
 _LAST = (
     select(Message).where(Message.chat_id == bindparam("chat")).order_by(Message.id.desc()).limit(1)
@@ -46,4 +47,5 @@ def erase_messages(session: Session, which: ColumnElement[bool]) -> None:
 def erase_chat(session: Session, chat_id: str) -> None:
     """The chat must be locked and idle, or a call would be left without its outcome."""
     erase_messages(session, Message.chat_id == chat_id)
+    session.execute(delete(Grant).where(Grant.caller_id == chat_id))
     session.execute(delete(Chat).where(Chat.id == chat_id))

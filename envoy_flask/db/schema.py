@@ -3,13 +3,16 @@
 import importlib
 import pkgutil
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from alembic import command
 from alembic.config import Config
 from alembic.script import ScriptDirectory
-from sqlalchemy import MetaData, column, func, inspect, select, table
+from sqlalchemy import MetaData, column, event, func, inspect, select, table
 from sqlalchemy.exc import OperationalError
 
 from envoy_flask.db import tables
@@ -44,7 +47,7 @@ def upgrade(store: Store) -> None:
         check(store, "")
     config = Config()
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    with store.write() as session:
+    with _without_foreign_keys(store), store.write() as session:
         advisory_lock(session, "upgrade")
         if store.schema and not store.is_sqlite:
             # Alembic writes some statements as text, which `schema_translate_map` does not reach.
@@ -52,6 +55,24 @@ def upgrade(store: Store) -> None:
             session.execute(select(func.set_config("search_path", name, True)))
         config.attributes["connection"] = session.connection()
         command.upgrade(config, "head")
+
+
+@contextmanager
+def _without_foreign_keys(store: Store) -> Iterator[None]:
+    """SQLite alters a table by replacing it, which fails or cascades where a host enforces them."""
+    if not store.is_sqlite:
+        yield
+        return
+
+    def switch_off(connection: Any, *_: object) -> None:
+        connection.execute("PRAGMA foreign_keys = OFF")
+
+    event.listen(store.engine, "checkout", switch_off)
+    try:
+        yield
+    finally:
+        event.remove(store.engine, "checkout", switch_off)
+        store.engine.dispose()
 
 
 def check(store: Store, upgrade_command: str) -> None:

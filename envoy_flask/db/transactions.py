@@ -6,7 +6,7 @@ calls therefore happen one after another, and a status that is read inside one h
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -85,12 +85,26 @@ class Transactions:
     def locked(self, kind: type[Tx], caller_id: str, person: Person | None = None) -> Iterator[Tx]:
         """Raises `Missing` if the caller is gone or, with a `person`, is not theirs."""
         with self.store.write() as session:
-            caller = session.scalar(_lock(kind.table), {"caller": caller_id})
-            if caller is None or (person and not caller.belongs_to(person)):
-                raise Missing(kind.missing)
-            tx = kind(session, caller, self)
+            tx = self._begin(session, kind, caller_id, person)
             yield tx
         self.after_commit(tx)
+
+    @contextmanager
+    def locked_together(
+        self, kinds: Mapping[str, type[Transaction]]
+    ) -> Iterator[dict[str, Transaction]]:
+        """One commit for several callers, locked in order so that two of these cannot deadlock."""
+        with self.store.write() as session:
+            each = {key: self._begin(session, kinds[key], key, None) for key in sorted(kinds)}
+            yield each
+        for tx in each.values():
+            self.after_commit(tx)
+
+    def _begin(self, session: Session, kind: type[Tx], caller_id: str, person: Person | None) -> Tx:
+        caller = session.scalar(_lock(kind.table), {"caller": caller_id})
+        if caller is None or (person and not caller.belongs_to(person)):
+            raise Missing(kind.missing)
+        return kind(session, caller, self)
 
     def retrying(self, kind: type[Tx], caller_id: str, write: Callable[..., T], *args: Any) -> T:
         """Call `write(tx, *args)`, waiting out an outage: what a job learned must not be lost.

@@ -38,7 +38,9 @@ class Host:
         roles = (self.roles(user) if self.roles else None) or ()
         if isinstance(roles, str):
             roles = [roles]
-        return Person(user_id, _name_of(user) or user_id, str(owner), frozenset(roles), user)
+        name, email = _name_of(user) or user_id, getattr(user, "email", None)
+        email = email if isinstance(email, str) else None
+        return Person(user_id, name, str(owner), frozenset(roles), user, email)
 
     def load(self, user_id: str) -> Person | None:
         """A person freshly loaded, or None if they are gone or kept out."""

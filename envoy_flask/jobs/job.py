@@ -1,4 +1,4 @@
-"""A job: a hint that a step or a call is queued. Running one twice changes nothing."""
+"""A job: a hint that a step or a call has work due. Running one twice changes nothing."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ MAX_RESTARTS = 2
 
 @dataclass(frozen=True)
 class Job:
-    kind: Literal["step", "call"]
+    kind: Literal["step", "call", "verify"]
     id: str
     caller_id: str
     # Whose shares of the pool a call counts against.
@@ -23,7 +23,8 @@ class Job:
     @classmethod
     def of(cls, row: Message | Call) -> Self:
         if isinstance(row, Call):
-            return cls("call", row.id, row.caller_id, row.tool, row.user_id or "")
+            kind: Literal["call", "verify"] = "verify" if row.status == "unknown" else "call"
+            return cls(kind, row.id, row.caller_id, row.tool, row.user_id or "")
         return cls("step", str(row.id), row.chat_id)
 
 
@@ -32,5 +33,5 @@ class Handler:
     """What to do with one kind of job."""
 
     run: Callable[[Job], None]
-    recover: Callable[[Job], None]
+    recover: Callable[[Job], None] = lambda job: None
     """For one whose lease or time has run out. It checks that again, under the caller's lock."""

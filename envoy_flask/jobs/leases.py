@@ -18,7 +18,7 @@ from sqlalchemy import bindparam, select, update
 from envoy_flask.config import Settings
 from envoy_flask.db.store import OUTAGES, Store, database_now
 from envoy_flask.db.tables.base import new_id
-from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.call import Call, SerialKey
 from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.db.transactions import Topic
 from envoy_flask.jobs.job import Job
@@ -43,6 +43,8 @@ class Lease:
     on_tick: Callable[[], None] | None = None
     """Called on the tending thread, so it must not block."""
     saved: object = None
+    is_of_key: bool = False
+    """It holds the call's serial key, not the call."""
 
     def take(self, row: Message | Call, now: datetime) -> None:
         row.lease_token, row.lease_until = self.token, now + timedelta(seconds=self.seconds)
@@ -129,6 +131,9 @@ class Leases:
                 kept.update(
                     session.scalars(ours.values(lease_until=until).returning(table.lease_token))
                 )
+            if keys := [lease.token for lease in leases if lease.is_of_key]:
+                held = update(SerialKey).where(SerialKey.lease_token.in_(keys))
+                session.execute(held.values(lease_until=until))
         for lease in leases:
             if lease.token not in kept:
                 lease.cancel.set()

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 
-from sqlalchemy import and_, or_, select
+from sqlalchemy import and_, exists, or_, select
 from sqlalchemy.orm import lazyload, load_only
 
 from envoy_flask.config import Settings
 from envoy_flask.db.store import OUTAGES, Store, database_now
 from envoy_flask.db.tables.base import Clock
-from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.call import Call, SerialKey
 from envoy_flask.db.tables.chat import Message
 from envoy_flask.db.transactions import Superseded
 from envoy_flask.errors import Missing
@@ -33,12 +33,14 @@ _STEPS = (
     .options(load_only(Message.chat_id, Message.status, Message.lease_until))
     .order_by(Message.id)
 )
+_KEY_IS_HELD = exists().where(SerialKey.key == Call.serial_key, SerialKey.lease_until > Clock())
 _CALLS = (
     select(Call)
     .where(
-        Call.status.in_(("pending", "queued", "running")),
+        Call.status.in_(("pending", "queued", "running", "unknown")),
         or_(
-            and_(Call.status == "queued", ~Call.held),
+            and_(Call.status == "queued", ~Call.held, ~_KEY_IS_HELD),
+            Call.verify_at < Clock(),
             Call.lease_until < Clock(),
             Call.deadline < Clock(),
         ),
@@ -72,7 +74,7 @@ class Sweep:
         rows: list[Message | Call] = [*steps, *calls]
         for row in rows:
             job = Job.of(row)
-            if row.status == "queued":
+            if row.status in ("queued", "unknown"):
                 self._offer(job)
             elif isinstance(row, Call) and passed(row.deadline, now):
                 self.recover(job)

@@ -2,11 +2,13 @@
 
 import json
 import re
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
 from markupsafe import Markup, escape
 
+from envoy_flask.catalog.diffs import diff_words
 from envoy_flask.live.markdown import render_markdown as markdown
 from envoy_flask.providers.failures import advice
 from envoy_flask.usage.caps import dollars
@@ -15,9 +17,12 @@ __all__ = [
     "IMAGE_TYPES",
     "advice",
     "cost",
+    "diff_words",
     "dollars",
     "duration",
     "hides",
+    "in_a_line",
+    "is_web_address",
     "markdown",
     "number",
     "reveal",
@@ -49,6 +54,15 @@ def _name_character(match: re.Match[str]) -> str:
 
 def text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def in_a_line(arguments: Mapping[str, Any]) -> str:
+    pairs = arguments.items()
+    return ", ".join(f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in pairs)
+
+
+def is_web_address(url: str) -> bool:
+    return bool(re.fullmatch(r"(?i)(https?://|/(?![/\\]))\S*", url)) and not hides(url)
 
 
 def spelled_json(value: Any) -> str:

@@ -84,6 +84,17 @@ def check_secrets(rt: Runtime) -> Iterator[Finding]:
         yield fine("The secret key opens every stored secret.")
 
 
+def check_email(rt: Runtime) -> Iterator[Finding]:
+    if not rt.settings.smtp_url:
+        return
+    if not rt.settings.mail_from:
+        yield failure("Email has no sender. Set ENVOY_MAIL_FROM.")
+    elif not rt.settings.public_url:
+        yield failure("The links in emails have no host. Set ENVOY_PUBLIC_URL.")
+    else:
+        yield fine("Email is set up. Send a test from the Webhooks page.")
+
+
 def check_plugins(rt: Runtime) -> Iterator[Finding]:
     rt.registry.wait_for()
     installed = plugins.installed(rt.catalog)
@@ -152,6 +163,7 @@ FOUNDATIONS: list[tuple[str, Check]] = [("settings", check_settings), ("database
 CHECKS: list[tuple[str, Check]] = [
     ("people", check_people),
     ("secrets", check_secrets),
+    ("email", check_email),
     ("redis", process_checks.check_redis),
     ("processes", process_checks.check_processes),
     ("plugins", check_plugins),

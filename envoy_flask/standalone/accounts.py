@@ -10,6 +10,7 @@ from pydantic import Field, field_validator
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from envoy_flask.audit.mail import is_address
 from envoy_flask.db.store import Store, advisory_lock
 from envoy_flask.db.tables.account import Account, SignIn
 from envoy_flask.db.tables.change import record_change
@@ -28,6 +29,13 @@ class _Entries(Form):
     name: str = ""
     roles: list[str] = Field(default_factory=list)
     password: str = ""
+    email: str = ""
+
+    @field_validator("email")
+    @classmethod
+    def _check_email(cls, email: str) -> str:
+        require(not email or is_address(email), "Give one address, such as name@example.com")
+        return email
 
     @field_validator("name")
     @classmethod
@@ -100,14 +108,21 @@ def add(
     password: str,
     roles: str,
     *,
+    email: str = "",
     first: bool = False,
     by: Person | None = None,
 ) -> Account:
     """`roles` are as a person types them. With `first`, only while there is no admin."""
     name = name.strip()
-    typed = _Entries.checked({"name": name, "roles": roles, "password": password})
+    typed = _Entries.checked(
+        {"name": name, "roles": roles, "password": password, "email": email.strip()}
+    )
     account = Account(
-        id=id_for(name), name=name, password_hash=passwords.hashed(password), roles=typed.roles
+        email=typed.email or None,
+        id=id_for(name),
+        name=name,
+        password_hash=passwords.hashed(password),
+        roles=typed.roles,
     )
     with store.write() as session:
         advisory_lock(session, "accounts")
@@ -130,10 +145,12 @@ def edit(
     roles: str,
     is_active: bool,
     password: str,
+    email: str | None = None,
     by: Person | None = None,
 ) -> None:
-    """An empty `password` keeps the present one."""
-    typed = _Entries.checked({"roles": roles} | ({"password": password} if password else {}))
+    """An empty `password` keeps the present one, as None does the `email`."""
+    entries = {"roles": roles, "email": (email or "").strip()}
+    typed = _Entries.checked(entries | ({"password": password} if password else {}))
     password_hash = passwords.hashed(password) if password else None
     with store.write() as session:
         advisory_lock(session, "accounts")
@@ -146,6 +163,7 @@ def edit(
             )
         was_admin, before = _is_admin(account), _on_record(account)
         account.roles, account.is_active = typed.roles, is_active
+        account.email = account.email if email is None else typed.email or None
         account.revision += 1
         if was_admin and not has_admin(session):
             raise BadInput(_only_admin(account), field="roles" if is_active else "is_active")

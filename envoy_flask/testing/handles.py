@@ -8,6 +8,7 @@ from pydantic_core import to_jsonable_python
 from sqlalchemy import select
 
 from envoy_flask.calls import deciding, reporting
+from envoy_flask.calls.grants import Terms
 from envoy_flask.chats import briefing, sending, stopping
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
@@ -15,6 +16,7 @@ from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.person import Person
 from envoy_flask.runtime import Runtime
 from envoy_flask.testing.model import Arguments, ScriptedModel
+from envoy_flask.tools.blocks import Block, block_from
 from envoy_flask.tools.declaring import Tool
 from envoy_flask.tools.results import File
 
@@ -82,7 +84,7 @@ class HarnessChat:
         if wait:
             self.wait()
         else:
-            self._until(lambda: any(call.status != "queued" for call in self.calls[earlier:]))
+            self.until(lambda: any(call.status != "queued" for call in self.calls[earlier:]))
         if len(calls := self.calls) == earlier:
             raise RuntimeError(f"The model did not call {name}. Was an earlier script left over?")
         return calls[earlier]
@@ -92,7 +94,7 @@ class HarnessChat:
         return self.wait()
 
     def wait(self) -> Self:
-        self._until(lambda: self.state != "responding")
+        self.until(lambda: self.state != "responding")
         return self
 
     def act(
@@ -107,7 +109,7 @@ class HarnessChat:
         with self._rt.store.read() as session:
             return session.get_one(Chat, self.id)
 
-    def _until(self, condition: Callable[[], bool]) -> None:
+    def until(self, condition: Callable[[], bool]) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not condition():
             if time.monotonic() > deadline:
@@ -140,7 +142,23 @@ class HarnessCall:
     @property
     def reasons(self) -> list[str]:
         """Why it asks."""
-        return [demand["reason"] for demand in self._row().demands]
+        return self._row().reasons
+
+    @property
+    def preview(self) -> list[Block]:
+        """The blocks on its card. Their values are text, as the card has them."""
+        return [block_from(each) for each in self._row().preview or ()]
+
+    @property
+    def granted(self) -> bool:
+        """Whether a standing approval approved it."""
+        return any(decision.grant_id for decision in self._row().decisions)
+
+    @property
+    def happened(self) -> bool | None:
+        """For an `unknown` call: what `verify` first says, once it has been asked."""
+        self.chat.until(lambda: "answer" in (self._row().verification or {"answer": None}))
+        return (self._row().verification or {}).get("answer")
 
     @property
     def approvers(self) -> list[str]:
@@ -162,10 +180,17 @@ class HarnessCall:
         with self.chat.harness.rt.store.read() as session:
             return [File(row.data, row.media_type, row.name) for row in session.scalars(rows)]
 
-    def approve(self, arguments: dict[str, Any] | None = None, *, by: Any = None) -> Self:
+    def approve(
+        self,
+        arguments: dict[str, Any] | None = None,
+        *,
+        by: Any = None,
+        grant: dict[str, Any] | None = None,
+    ) -> Self:
         """Approve as the chat's user, or as `by`. `arguments` changes those that it names."""
+        terms = None if grant is None else Terms.checked({"seconds": 3600} | grant)
         edited = None if arguments is None else self.arguments | to_jsonable_python(arguments)
-        return self._act(deciding.decide, True, arguments=edited, by=by)
+        return self._act(deciding.decide, True, arguments=edited, grant=terms, by=by)
 
     def decline(self, reason: str = "", *, by: Any = None) -> Self:
         return self._act(deciding.decide, False, reason=reason, by=by)

@@ -6,17 +6,19 @@ Whether a call may run is decided in `gate.py`, and `running.py` runs it.
 import functools
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, Literal, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
 from envoy_flask.text import storable
 from envoy_flask.tools import linting
 from envoy_flask.tools.annotated import AnnotatedContract
+from envoy_flask.tools.blocks import Block
 from envoy_flask.tools.context import Ask, ToolContext
 from envoy_flask.tools.contracts import Contract
 from envoy_flask.tools.errors import DeclarationError, Invalid, log_fault
 from envoy_flask.tools.masking import Schema, redact
 from envoy_flask.tools.parsing import check_storable, parse_arguments
+from envoy_flask.tools.safeguards import Safeguards, safeguards_of
 from envoy_flask.tools.schemas import Body, SchemaContract
 
 P = ParamSpec("P")
@@ -29,8 +31,14 @@ class Declarations(TypedDict, total=False):
     consent: Literal["never", "always"] | Callable[[ToolContext, dict[str, Any]], bool | Ask]
     summary: Callable[[dict[str, Any]], str] | None
     public: bool
-    serial: bool
+    serial: bool | Callable[[ToolContext, dict[str, Any]], object]
     timeout: float
+    preview: Callable[[ToolContext, dict[str, Any]], Sequence[Block]] | None
+    grantable: bool | str
+    verify: Callable[[ToolContext, dict[str, Any]], bool | None] | None
+    returns: Literal["untrusted", "trusted"] | None
+    sends: bool
+    targets: Sequence[str]
 
 
 class Tool:
@@ -40,15 +48,16 @@ class Tool:
     description: str = ""
     access: Literal["read", "write"] = "write"
     public: bool = False
-    serial: bool = False
     timeout: float = 180
     # Typed loosely so that a subclass may give a value, a plain function or a method.
     permit: Any = None
     consent: Any = "never"
     summary: Any = None
+    serial: Any = False
     run: Any = None
 
     contract: Contract
+    _by_keyword = False
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -58,7 +67,7 @@ class Tool:
             cls.name = words.lower()
         if "description" not in own and cls.__doc__:
             cls.description = inspect.cleandoc(cls.__doc__)
-        for rule in linting.RULES:
+        for rule in (*linting.RULES, "preview", "verify"):
             # `permit = lambda ctx: ...` is a plain function, though it stands in a class.
             if inspect.isfunction(value := own.get(rule)) and not linting.takes_self(value):
                 setattr(cls, rule, staticmethod(value))
@@ -84,6 +93,10 @@ class Tool:
     ) -> "Tool":
         """A tool whose body is `fn(ctx, args)`. With no `fn`, the API's client runs it."""
         return SchemaTool(name, description, input_schema, fn, output_schema, declarations)
+
+    @functools.cached_property
+    def safeguards(self) -> Safeguards:
+        return safeguards_of(self, by_keyword=self._by_keyword)
 
     @property
     def input_schema(self) -> Schema:
@@ -151,7 +164,7 @@ class Tool:
 
     def _declare(self, name: str, description: str, declarations: Declarations) -> None:
         linting.check_keywords(name, declarations, Declarations.__annotations__)
-        vars(self).update(declarations, name=name, description=description)
+        vars(self).update(declarations, name=name, description=description, _by_keyword=True)
         linting.check_tool(self)
 
     def __repr__(self) -> str:
@@ -173,6 +186,7 @@ class SchemaTool(Tool):
         if fn is not None:
             linting.check_call(name, "body", fn, "ctx", "args")
         self.contract = SchemaContract(name, input_schema, output_schema, fn)
+        _ = self.safeguards
 
 
 class FunctionTool(Tool, Generic[P, R]):
@@ -189,6 +203,7 @@ class FunctionTool(Tool, Generic[P, R]):
             declared,
         )
         self.contract = AnnotatedContract(self.name, [fn])
+        _ = self.safeguards
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self._fn(*args, **kwargs)
@@ -241,4 +256,6 @@ def as_tool(item: object) -> Tool:
         raise DeclarationError(
             f"Tool {item.name!r} was not initialised.", "Call super().__init__() in its __init__."
         )
+    # Read now, so that a mistake in them is found as the plugin loads.
+    _ = item.safeguards
     return item

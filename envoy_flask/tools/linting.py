@@ -14,7 +14,7 @@ from envoy_flask.tools.errors import DeclarationError
 
 # What every provider accepts.
 TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
-RULES = ("permit", "consent", "summary")
+RULES = ("permit", "consent", "summary", "serial")
 
 
 def check_tool(tool: Any) -> None:
@@ -35,9 +35,12 @@ def check_tool(tool: Any) -> None:
     require(
         tool.access in ("read", "write"), f"has access={tool.access!r}", 'Use "read" or "write".'
     )
-    for flag in ("public", "serial"):
-        value = getattr(tool, flag)
-        require(isinstance(value, bool), f"has {flag}={value!r}", "Use True or False.")
+    require(isinstance(tool.public, bool), f"has public={tool.public!r}", "Use True or False.")
+    require(
+        isinstance(tool.serial, bool) or callable(tool.serial),
+        f"has serial={tool.serial!r}",
+        "Use True or False, or a function of (ctx, args) that gives a key.",
+    )
     require(
         type(tool.timeout) in (int, float) and 0 < tool.timeout < math.inf,
         f"has timeout={tool.timeout!r}",
@@ -63,6 +66,8 @@ def check_tool(tool: Any) -> None:
         check_call(tool.name, "permit", tool.permit, "ctx")
     if callable(tool.consent):
         check_call(tool.name, "consent rule", tool.consent, "ctx", "args")
+    if callable(tool.serial):
+        check_call(tool.name, "serial key", tool.serial, "ctx", "args")
     if tool.summary is not None:
         check_call(tool.name, "summary", tool.summary, "args")
 

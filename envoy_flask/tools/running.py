@@ -71,7 +71,7 @@ def invoke(
         values = tool.load(args)
     except Invalid as error:
         return Outcome.error("failed", "invalid", str(error))
-    secrets = [*tool.secrets(args), *secrets_of(ctx.settings)]
+    secrets = secrets_in(tool, ctx, args)
     subject = f"Call {ctx.call_id} of tool {tool.name}"
     try:
         returned = tool.contract.call(ctx, values)
@@ -89,6 +89,17 @@ def outcome_of(
     return _of_returned(tool, value, limits, f"A call of tool {tool.name}", secrets)
 
 
+def secrets_in(tool: Tool, ctx: ToolContext, args: dict[str, Any]) -> list[str]:
+    """All that a call is given which no record may hold."""
+    return [*tool.secrets(args), *secrets_of(ctx.settings)]
+
+
+def as_tool_error(error: BaseException) -> BaseException:
+    """`one()` and `get_or_404` say what `NotFound` does."""
+    is_404 = isinstance(error, HTTPException) and error.code == 404
+    return NotFound() if is_404 or isinstance(error, NoResultFound) else error
+
+
 async def _awaited(awaitable: Awaitable[Any]) -> Any:
     return await awaitable
 
@@ -96,8 +107,7 @@ async def _awaited(awaitable: Awaitable[Any]) -> Any:
 def _of_exception(
     tool: Tool, error: BaseException, subject: str, secrets: Sequence[str]
 ) -> Outcome:
-    if isinstance(error, NoResultFound) or (isinstance(error, HTTPException) and error.code == 404):
-        error = NotFound()
+    error = as_tool_error(error)
     if isinstance(error, Uncertain) and tool.access == "read":
         error = ToolError(str(error))
     if isinstance(error, ToolError):

@@ -5,7 +5,7 @@ import pytest
 from openai import InvalidWebhookSignatureError, OpenAI
 from sqlalchemy import update
 
-from envoy_flask.audit import delivery, retention, webhooks
+from envoy_flask.audit import delivery, outbox, retention, webhooks
 from envoy_flask.cli import commands
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.webhook import Delivery, Webhook
@@ -28,7 +28,7 @@ def deliver(site, done=lambda row: row.status == "delivered"):
     """The outbox, once `done` holds of every row. The site's own thread may be delivering too."""
 
     def attempt():
-        delivery.deliver_due(site.rt.store, site.rt.keyring)
+        delivery.deliver_due(site.rt.calls, site.rt.keyring)
         rows = rows_of(site.rt.store, Delivery)
         return all(map(done, rows)) and rows
 
@@ -97,7 +97,7 @@ def test_delivery_is_given_up_at_last_and_an_operator_can_start_it_over(site, re
     receiver.status = 410
     queue_tests(site)
     deliver(site, lambda row: row.problem)
-    change_outbox(site, due_at=utc_now(), attempts=len(delivery.RETRY_SECONDS))
+    change_outbox(site, due_at=utc_now(), attempts=len(outbox.RETRY_SECONDS))
     deliver(site, lambda row: row.status == "failed")
     operator = site.signed_in("operator")
     assert "The receiver answered 410" in operator.get(path).text

@@ -1,14 +1,14 @@
 """The ledger's pages and exports."""
 
-import json
-from collections.abc import Callable, Iterable, Iterator
-from typing import get_args
+from collections.abc import Callable, Sequence
+from typing import Any, get_args
 
 from flask import Blueprint, Response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from envoy_flask.audit import exports, ledger
-from envoy_flask.audit.ledger import Entry, Filter, Paging
+from envoy_flask.audit import call_records, exports, ledger
+from envoy_flask.audit.call_records import CallFilter
+from envoy_flask.audit.ledger import Filter, Paging
 from envoy_flask.blueprints.access import admins
 from envoy_flask.blueprints.approving.answers import answer
 from envoy_flask.blueprints.current import person, rt
@@ -23,20 +23,31 @@ from envoy_flask.live import display
 bp = Blueprint("ledger", __name__)
 
 PAGE_SIZE = 50
+Reader = Callable[..., list[Any]]
 
 
 @bp.get("/ledger")
 @admins
 def index() -> tuple[str, int]:
+    return _render_list("calls", CallFilter, call_records.records, "unresolved")
+
+
+@bp.get("/ledger/entries")
+@admins
+def entries() -> tuple[str, int]:
+    return _render_list("index", Filter, ledger.entries)
+
+
+def _render_list(
+    template: str, kind: type[Filter], read: Reader, *statuses: str
+) -> tuple[str, int]:
     owner = person().owner
     given = {name: request.args[name] for name in Filter.model_fields if request.args.get(name)}
-    entries: list[Entry] = []
+    rows: list[Any] = []
     newer = older = None
     errors: dict[str, str] = {}
     try:
-        entries, newer, older = _page(
-            owner, Filter.from_form(given), Paging.from_form(request.args)
-        )
+        rows, newer, older = _page(read, kind.from_form(given), Paging.from_form(request.args))
     except BadInput as refusal:
         if refusal.fields.keys() - given.keys():
             raise BadInput("That is not a page of the ledger. Open the ledger afresh.") from None
@@ -46,14 +57,14 @@ def index() -> tuple[str, int]:
             "user": ledger.choices(session, owner, LedgerEntry.user_id, LedgerEntry.user_name),
             "actor": ledger.choices(session, owner, LedgerEntry.actor_id, LedgerEntry.actor_name),
             "tool": ledger.choices(session, owner, LedgerEntry.tool, LedgerEntry.tool),
-            "status": [(status, status) for status in get_args(ledger.Status)],
+            "status": [(status, status) for status in (*get_args(ledger.Status), *statuses)],
         }
     for name, options in choices.items():
         if name in given and given[name] not in dict(options):
             options.append((given[name], given[name]))
     page = render_template(
-        "envoy/ledger/index.html",
-        entries=[(entry, _in_a_line(entry)) for entry in entries],
+        f"envoy/ledger/{template}.html",
+        rows=rows,
         given=given,
         errors=errors,
         choices=choices,
@@ -64,12 +75,12 @@ def index() -> tuple[str, int]:
     return page, 422 if errors else 200
 
 
-def _page(owner: str, wanted: Filter, paging: Paging) -> tuple[list[Entry], str | None, str | None]:
-    """Entries, newest first, and the cursors of the newer and the older page if there are any."""
+def _page(read: Reader, wanted: Filter, paging: Paging) -> tuple[list[Any], str | None, str | None]:
+    """Rows, newest first, and the cursors of the newer and the older page if there are any."""
     with rt.store.read() as session:
-        found = ledger.entries(
+        found = read(
             session,
-            owner,
+            person().owner,
             wanted,
             limit=PAGE_SIZE + 1,
             after=paging.after,
@@ -84,13 +95,6 @@ def _page(owner: str, wanted: Filter, paging: Paging) -> tuple[list[Entry], str 
     has_newer, has_older = (more, True) if paging.after else (bool(paging.before), more)
     newer, older = ledger.cursor_of(shown[0]), ledger.cursor_of(shown[-1])
     return shown, newer if has_newer else None, older if has_older else None
-
-
-def _in_a_line(entry: Entry) -> str:
-    return ", ".join(
-        f"{name}: {json.dumps(value, ensure_ascii=False)}"
-        for name, value in entry.arguments.items()
-    )
 
 
 @bp.get("/ledger/calls/<call_id>")
@@ -121,29 +125,40 @@ def _render_call(call_id: str, error: str | None = None) -> str:
         "envoy/ledger/call.html",
         entries=entries,
         unresolved=stored and stored.status == "unknown" and not stored.resolution,
+        stored=stored,
         error=error,
         display=display,
     )
 
 
-@bp.get("/ledger.csv")
+@bp.get("/ledger.csv", endpoint="csv", defaults={"extension": "csv"})
+@bp.get("/ledger.jsonl", endpoint="jsonl", defaults={"extension": "jsonl"})
 @admins
-def csv() -> Response:
-    return _export(exports.csv_text, "text/csv", "csv")
+def export_entries(extension: str) -> Response:
+    found = ledger.batches(
+        rt.store, person().owner, Filter.from_query(request.args), ledger.entries
+    )
+    rows = (list(map(exports.as_json, batch)) for batch in found)
+    return _export(exports.ENTRY_FIELDS, rows, extension)
 
 
-@bp.get("/ledger.jsonl")
+@bp.get("/ledger/calls.csv", endpoint="calls_csv", defaults={"extension": "csv"})
+@bp.get("/ledger/calls.jsonl", endpoint="calls_jsonl", defaults={"extension": "jsonl"})
 @admins
-def jsonl() -> Response:
-    return _export(exports.json_lines, "application/jsonl", "jsonl")
+def export_calls(extension: str) -> Response:
+    wanted = CallFilter.from_query(request.args)
+    found = ledger.batches(rt.store, person().owner, wanted, call_records.records)
+    rows = (list(map(exports.record_as_json, batch)) for batch in found)
+    return _export(exports.CALL_FIELDS, rows, extension)
 
 
-def _export(
-    write: Callable[[Iterable[list[Entry]]], Iterator[str]], media_type: str, extension: str
-) -> Response:
-    batches = ledger.batches(rt.store, person().owner, Filter.from_query(request.args))
+def _export(fields: Sequence[str], batches: exports.Rows, extension: str) -> Response:
     rt.db.session.remove()
-    response = Response(write(batches), mimetype=media_type)
+    if extension == "csv":
+        cells = ([row.values() for row in batch] for batch in batches)
+        response = Response(exports.csv_text(fields, cells), mimetype="text/csv")
+    else:
+        response = Response(exports.json_lines(batches), mimetype="application/jsonl")
     name = f"ledger-{utc_now():%Y-%m-%d}.{extension}"
     response.headers.set("Content-Disposition", "attachment", filename=name)
     return response

@@ -3,12 +3,13 @@
 from typing import Any, Literal
 
 from flask import Blueprint
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from envoy_flask.blueprints.api.bodies import Body, typed
 from envoy_flask.blueprints.api.shapes import CallJson, call_json
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.calls import approvals, deciding, reporting
+from envoy_flask.calls.grants import Terms
 from envoy_flask.errors import BadInput
 
 bp = Blueprint("api_calls", __name__, url_prefix="/api")
@@ -19,6 +20,7 @@ class DecisionBody(Body):
     reason: str | None = None
     arguments: dict[str, Any] | None = None
     revision: int | None = None
+    grant: Terms | None = None
 
 
 class DecisionsBody(Body):
@@ -44,6 +46,7 @@ class CallsJson(BaseModel):
 class RequesterJson(BaseModel):
     id: str | None
     name: str
+    has_access: bool = Field(description="Without it, the call would be denied if approved.")
 
 
 class WaitingCallJson(CallJson):
@@ -60,7 +63,7 @@ def decide(call_id: str, body: DecisionBody) -> CallJson:
     """Approve a waiting call, with other arguments if given, or decline it."""
     approve, reason = body.decision == "approve", body.reason or ""
     call = deciding.decide(
-        rt.calls, person(), call_id, approve, reason, body.arguments, body.revision
+        rt.calls, person(), call_id, approve, reason, body.arguments, body.revision, body.grant
     )
     return call_json(call)
 
@@ -68,7 +71,7 @@ def decide(call_id: str, body: DecisionBody) -> CallJson:
 @bp.post("/decisions")
 @typed()
 def decide_all(body: DecisionsBody) -> CallsJson:
-    """Decide on several calls of one step, given as ids with their revisions: all or none."""
+    """Decide on several calls of any chats, given as ids with their revisions: all or none."""
     approve, reason = body.decision == "approve", body.reason or ""
     calls = deciding.decide_all(rt.calls, person(), body.calls, approve, reason)
     return CallsJson(calls=[call_json(call) for call in calls])
@@ -96,12 +99,16 @@ def resolve(call_id: str, body: ResolutionBody) -> CallJson:
 @typed()
 def waiting() -> ApprovalsJson:
     """List the calls that wait for this user's decision."""
+    calls = approvals.waiting_for(rt.calls, person())
+    gone = approvals.without_access(rt.calls, calls)
     return ApprovalsJson(
         calls=[
             WaitingCallJson(
                 **dict(call_json(call)),
-                requester=RequesterJson(id=call.user_id, name=call.user_name),
+                requester=RequesterJson(
+                    id=call.user_id, name=call.user_name, has_access=call.id not in gone
+                ),
             )
-            for call in approvals.waiting_for(rt.calls, person())
+            for call in calls
         ]
     )

@@ -1,11 +1,13 @@
 """The ledger and the overview as JSON."""
 
+from collections.abc import Callable
 from typing import Any
 
 from flask import Blueprint, request
 from pydantic import BaseModel, Field, RootModel
 
-from envoy_flask.audit import exports, ledger
+from envoy_flask.audit import call_records, exports, ledger
+from envoy_flask.audit.call_records import CallFilter
 from envoy_flask.audit.ledger import Filter, Paging
 from envoy_flask.audit.overview import Overview, Period, overview
 from envoy_flask.blueprints.access import admins
@@ -31,6 +33,33 @@ class EntryJson(BaseModel):
     arguments: dict[str, Any] = Field(description="After this event, with secrets masked.")
     reason: str | None
     waited_seconds: float | None
+    preview: list[dict[str, Any]] | None = Field(description="As it was shown.")
+    grant: str | None
+
+
+class CallRecordJson(BaseModel):
+    asked_at: str
+    at: str = Field(description="Of its latest entry.")
+    chat: str
+    call: str
+    user: str
+    user_id: str | None
+    tool: str
+    arguments: dict[str, Any] = Field(description="The final ones, with secrets masked.")
+    edited: bool
+    preview: list[dict[str, Any]] | None
+    approved_by: list[str]
+    approver_ids: list[str]
+    grant: str | None
+    status: str
+    ended_by: str | None = Field(description="The name of who declined or stopped it.")
+    reason: str | None
+    resolution: str | None = Field(description="What became of an unknown call.")
+
+
+class CallRecordsJson(BaseModel):
+    calls: list[CallRecordJson]
+    next: str | None
 
 
 class LedgerJson(BaseModel):
@@ -47,22 +76,26 @@ class OverviewJson(RootModel[Overview]):
 @typed(reads=(Filter, Paging))
 def entries() -> LedgerJson:
     """Ledger entries, oldest first. While `next` is not null, send it as `after` for more."""
-    wanted = Filter.from_query(request.args, *Paging.model_fields)
+    shown, following = _page(Filter, ledger.entries)
+    return LedgerJson(entries=list(map(exports.as_json, shown)), next=following)
+
+
+@bp.get("/ledger/calls")
+@admins
+@typed(reads=(CallFilter, Paging))
+def calls() -> CallRecordsJson:
+    """One record for each call. `status=unresolved` gives the unknown ones that are still open."""
+    shown, following = _page(CallFilter, call_records.records)
+    return CallRecordsJson(calls=list(map(exports.record_as_json, shown)), next=following)
+
+
+def _page(kind: type[Filter], read: Callable[..., list[Any]]) -> tuple[list[Any], str | None]:
+    wanted = kind.from_query(request.args, *Paging.model_fields)
     paging = Paging.from_form(request.args)
     with rt.store.read() as session:
-        found = ledger.entries(
-            session,
-            person().owner,
-            wanted,
-            limit=paging.limit + 1,
-            after=paging.after,
-            before=paging.before,
-        )
+        found = read(session, person().owner, wanted, **dict(paging, limit=paging.limit + 1))
     shown = found[: paging.limit]
-    return LedgerJson(
-        entries=[EntryJson(**exports.as_json(entry)) for entry in shown],
-        next=ledger.cursor_of(shown[-1]) if len(found) > len(shown) else None,
-    )
+    return shown, ledger.cursor_of(shown[-1]) if len(found) > len(shown) else None
 
 
 @bp.get("/overview")

@@ -17,6 +17,8 @@ class CallJson(BaseModel):
     arguments: dict[str, Any] = Field(description="Validated, with secrets masked.")
     revision: int = Field(description="Of the arguments. Send it with a decision.")
     summary: str | None
+    preview: list[dict[str, Any]] = Field(description="What it would do: blocks, each with a type.")
+    grant: str | None = Field(description="The id of the standing approval that it ran under.")
     status: Literal["pending", "queued", "running", "ok", "failed", "denied", "declined", "unknown"]
     result: Any
     reasons: list[str] = Field(description="Why it asks for consent.")
@@ -26,7 +28,8 @@ class CallJson(BaseModel):
     awaits_client: bool = Field(description="The client is to run it now and post its result.")
     progress: str | None
     late: dict[str, Any] | None = Field(description="What came after it had been given up on.")
-    resolution: dict[str, Any] | None = Field(description="A person's record of what happened.")
+    resolution: dict[str, Any] | None = Field(description="The record of what happened.")
+    verification: dict[str, Any] | None = Field(description="What the tool's `verify` last said.")
 
 
 class UsageJson(BaseModel):
@@ -81,9 +84,11 @@ def call_json(call: Call, *, for_client: bool = False) -> CallJson:
         arguments=call.arguments if awaits_client and for_client else call.shown_arguments,
         revision=call.arguments_revision,
         summary=call.summary,
+        preview=call.preview or [],
+        grant=next((each.grant_id for each in call.decisions if each.grant_id), None),
         status=call.status,
         result=call.result,
-        reasons=[demand["reason"] for demand in call.demands],
+        reasons=call.reasons,
         approvers=[role for role in call.awaited if role] if pending else [],
         unstaffed=call.unstaffed if pending else [],
         expires_at=call.deadline.isoformat() if pending and call.deadline else None,
@@ -91,6 +96,7 @@ def call_json(call: Call, *, for_client: bool = False) -> CallJson:
         progress=call.progress,
         late=call.late,
         resolution=call.resolution,
+        verification=call.verification if call.status == "unknown" else None,
     )
 
 

@@ -2,6 +2,7 @@
 
 from flask import request
 
+from envoy_flask.calls.grants import Terms
 from envoy_flask.errors import BadInput
 
 
@@ -20,3 +21,7 @@ def shown_revision(field: str = "revision") -> int:
 
 def shown_revisions() -> dict[str, int]:
     return {call: shown_revision(f"revision-{call}") for call in request.form.getlist("call")}
+
+
+def grant_terms() -> Terms | None:
+    return Terms.from_form(request.form) if "grant" in request.form else None

@@ -3,23 +3,26 @@
 An approver sees the call, who asked and why: never the chat, nor what the tool returned.
 """
 
-from itertools import groupby
 from typing import Any
 
 from flask import Blueprint, jsonify, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from envoy_flask.blueprints.approving.answers import answer, shown_revision, shown_revisions
-from envoy_flask.blueprints.current import person, runtime, wants_json
+from envoy_flask.blueprints.approving.answers import (
+    answer,
+    grant_terms,
+    shown_revision,
+    shown_revisions,
+)
+from envoy_flask.blueprints.current import person, rt, wants_json
 from envoy_flask.blueprints.view import notify
-from envoy_flask.calls import approvals, deciding
+from envoy_flask.calls import approvals, deciding, grants
+from envoy_flask.calls.inbox import PAGE_SIZE, Inbox, decided_by
 from envoy_flask.db.tables.call import Call
-from envoy_flask.errors import BadInput, Conflict, Missing, NotAllowed
+from envoy_flask.errors import BadInput, Conflict, NotAllowed
 from envoy_flask.live import display
 
 bp = Blueprint("approvals", __name__, url_prefix="/approvals")
-
-STEPS_A_PAGE = 25
 
 
 @bp.get("")
@@ -38,12 +41,13 @@ def decide(call_id: str) -> ResponseReturnValue:
         approve = answer("decision", yes="approve", no="decline")
         reason = request.form.get("reason", "")
         call = deciding.decide(
-            runtime().calls, person(), call_id, approve, reason, None, shown_revision()
+            rt.calls, person(), call_id, approve, reason, None, shown_revision(), grant_terms()
         )
     except (BadInput, Conflict, NotAllowed) as refusal:
+        if "inbox" in request.args and not isinstance(refusal, BadInput):
+            return _render_inbox(refusal.message, refusal.status, opened=call_id)
         return _render_call(call_id, refusal.message, refusal.status)
-    onward = after_deciding(call)
-    return redirect(url_for(".index") if "inbox" in request.args else onward, 303)
+    return redirect(after_deciding(call), 303)
 
 
 @bp.post("/decisions")
@@ -52,44 +56,73 @@ def decide_all() -> ResponseReturnValue:
     try:
         approve = answer("decision", yes="approve", no="decline")
         reason = request.form.get("reason", "")
-        calls = deciding.decide_all(runtime().calls, person(), shown_revisions(), approve, reason)
+        calls = deciding.decide_all(rt.calls, person(), shown_revisions(), approve, reason)
     except (BadInput, Conflict, NotAllowed) as refusal:
         return _render_inbox(f"None of the calls was decided. {refusal.message}", refusal.status)
-    notify(f"You {'approved' if approve else 'declined'} {len(calls)} calls.")
-    return redirect(url_for(".index"), 303)
+    return redirect(inbox_url(decided=",".join(call.id for call in calls[:PAGE_SIZE])), 303)
+
+
+@bp.get("/grants", endpoint="grants")
+def list_grants() -> str:
+    found = grants.visible_to(rt.calls, person())
+    return render_template("envoy/approvals/grants.html", grants=found)
+
+
+@bp.post("/grants/<grant_id>/revoke")
+def revoke_grant(grant_id: str) -> ResponseReturnValue:
+    grant = grants.revoke(rt.calls, person(), grant_id)
+    notify(f"Revoked. Calls of {grant.tool} by {grant.user_name} ask again.")
+    return redirect(url_for(".grants"), 303)
 
 
 def call_url(call_id: str) -> str:
     return url_for("envoy.approvals.show", call_id=call_id)
 
 
+def inbox_url(**more: Any) -> str:
+    """The inbox with the filters and the page that this request came from."""
+    return url_for("envoy.approvals.index", **_place(), **more)
+
+
 def after_deciding(call: Call) -> str:
-    """Leave word of the decision for the next page, and give that page's address."""
-    if call.status == "pending":
+    """The address of a page that names the call and follows it to its outcome."""
+    # An edit can take a call out of the sight of an approver whom the host named.
+    if not approvals.may_see(rt.calls, person(), call):
         notify(f"{call.tool} has not run: it now waits for {' and '.join(call.awaited)}.", "info")
-    else:
-        notify(f"You {'approved' if call.decisions[-1].approved else 'declined'} {call.tool}.")
-    try:
-        approvals.find(runtime().calls, person(), call.id)
-    except Missing:
-        # An edit can take a call out of the sight of an approver whom the host named.
-        return url_for("envoy.approvals.index")
-    return call_url(call.id)
+    elif "inbox" not in request.args:
+        return call_url(call.id)
+    return inbox_url(decided=call.id, open=request.args.get("open"))
 
 
-def _render_inbox(error: str | None = None, status: int = 200) -> ResponseReturnValue:
-    waiting = approvals.waiting_for(runtime().calls, person())
-    steps = [list(calls) for _, calls in groupby(waiting, lambda call: call.message_id)]
-    pages = max(1, -(-len(steps) // STEPS_A_PAGE))
-    page = min(max(1, request.args.get("page", 1, type=int)), pages)
-    shown = steps[(page - 1) * STEPS_A_PAGE : page * STEPS_A_PAGE]
-    return _render("index", error, status, steps=shown, count=len(waiting), page=page, pages=pages)
+def _place() -> dict[str, Any]:
+    return {name: request.args[name] for name in ("tool", "user", "page") if request.args.get(name)}
+
+
+def _render_inbox(
+    error: str | None = None, status: int = 200, opened: str | None = None
+) -> ResponseReturnValue:
+    place, page = _place(), request.args.get("page", 1, type=int)
+    waiting = approvals.waiting_for(rt.calls, person())
+    inbox = Inbox(waiting, place.get("tool"), place.get("user"), page)
+    decided = request.args.get("decided", "").replace(",", " ").split()
+    return _render(
+        "index",
+        error,
+        status,
+        inbox=inbox,
+        place=place,
+        opened=opened or request.args.get("open"),
+        decided=decided_by(rt.calls, person(), decided),
+        without_access=approvals.without_access(rt.calls, inbox.calls),
+        has_grants=not wants_json() and grants.any_visible_to(rt.calls, person()),
+    )
 
 
 def _render_call(call_id: str, error: str | None = None, status: int = 200) -> ResponseReturnValue:
-    call = approvals.find(runtime().calls, person(), call_id)
-    may_decide = bool(approvals.roles_to_approve(runtime().calls, person(), call))
-    return _render("show", error, status, call=call, may_decide=may_decide)
+    call = approvals.find(rt.calls, person(), call_id)
+    may_decide = bool(approvals.roles_to_approve(rt.calls, person(), call))
+    gone = approvals.without_access(rt.calls, [call])
+    return _render("show", error, status, call=call, may_decide=may_decide, without_access=gone)
 
 
 def _render(name: str, error: str | None, status: int, **context: Any) -> ResponseReturnValue:

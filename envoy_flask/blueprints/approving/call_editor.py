@@ -6,7 +6,7 @@ from flask import Blueprint, jsonify, render_template, request
 from flask.typing import ResponseReturnValue
 
 from envoy_flask.blueprints.approving.answers import shown_revision
-from envoy_flask.blueprints.approving.approvals import after_deciding, call_url
+from envoy_flask.blueprints.approving.approvals import after_deciding, call_url, inbox_url
 from envoy_flask.blueprints.approving.argument_form import ArgumentForm
 from envoy_flask.blueprints.chat.chat_page import chat_url, go_to
 from envoy_flask.blueprints.current import person, rt, wants_json
@@ -34,7 +34,8 @@ def in_chat(chat_id: str, call_id: str) -> ResponseReturnValue:
 
 @bp.route("/approvals/<call_id>/edit", methods=["GET", "POST"])
 def in_inbox(call_id: str) -> ResponseReturnValue:
-    return _edit(approvals.find(rt.calls, person(), call_id), call_url(call_id), after_deciding)
+    back = inbox_url(open=call_id) if "inbox" in request.args else call_url(call_id)
+    return _edit(approvals.find(rt.calls, person(), call_id), back, after_deciding)
 
 
 def _edit(call: Call, back: str, onward: Callable[[Call], str]) -> ResponseReturnValue:
@@ -44,6 +45,9 @@ def _edit(call: Call, back: str, onward: Callable[[Call], str]) -> ResponseRetur
     try:
         if shown_revision() != call.arguments_revision:
             raise Conflict(_STALE)
+        if "preview" in request.form:
+            tried = deciding.preview_edit(rt.calls, person(), call.id, form.edited())
+            return _render(call, form, back, tried=tried)
         reason, revision = request.form.get("reason", ""), call.arguments_revision
         decided = deciding.decide(
             rt.calls, person(), call.id, True, reason, form.edited(), revision
@@ -63,7 +67,7 @@ def _form_for(call: Call) -> ArgumentForm:
 
 
 def _render(
-    call: Call, form: ArgumentForm, back: str, refusal: Refusal | None = None
+    call: Call, form: ArgumentForm, back: str, refusal: Refusal | None = None, tried: object = None
 ) -> ResponseReturnValue:
     """The script asks for the form alone, to show it over the chat."""
     html = render_template(
@@ -71,6 +75,7 @@ def _render(
         call=call,
         form=form,
         back=back,
+        tried=tried,
         may_decide=bool(approvals.roles_to_approve(rt.calls, person(), call)),
         error=refusal.message if refusal else None,
         errors=refusal.fields if isinstance(refusal, BadInput) else {},

@@ -5,7 +5,12 @@ from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
 from envoy_flask.blueprints.access import visitors_too
-from envoy_flask.blueprints.approving.answers import answer, shown_revision, shown_revisions
+from envoy_flask.blueprints.approving.answers import (
+    answer,
+    grant_terms,
+    shown_revision,
+    shown_revisions,
+)
 from envoy_flask.blueprints.chat.chat_page import carry_out
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.calls import deciding, reporting
@@ -22,7 +27,7 @@ def decide(chat_id: str, call_id: str) -> ResponseReturnValue:
     def decide_call() -> None:
         approve = answer("decision", yes="approve", no="decline")
         reason, revision = request.form.get("reason", ""), shown_revision()
-        deciding.decide(rt.calls, person(), call_id, approve, reason=reason, revision=revision)
+        deciding.decide(rt.calls, person(), call_id, approve, reason, None, revision, grant_terms())
 
     _own_call(chat_id, call_id)
     return carry_out(chat_id, decide_call)

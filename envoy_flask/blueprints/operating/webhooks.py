@@ -8,13 +8,14 @@ from flask.typing import ResponseReturnValue
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from envoy_flask.audit import webhooks
+from envoy_flask.audit import channels, outbox, webhooks
+from envoy_flask.audit.channels import Channel
 from envoy_flask.audit.webhooks import TOPICS, Destination
 from envoy_flask.blueprints.access import operators
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
 from envoy_flask.catalog.plugins import known_owners
-from envoy_flask.db.tables.webhook import Delivery, Webhook
+from envoy_flask.db.tables.webhook import CHANNEL, Delivery, Webhook
 from envoy_flask.errors import BadInput, Missing
 
 bp = Blueprint("webhooks", __name__, url_prefix="/webhooks")
@@ -42,6 +43,41 @@ def add() -> ResponseReturnValue:
     return _page(webhook.id, secret=secret), 201
 
 
+@bp.post("/channels")
+@operators
+def add_channel() -> ResponseReturnValue:
+    try:
+        channel = Channel.from_form(request.form)
+    except BadInput as refusal:
+        return _list(request.form, refusal.fields), refusal.status
+    webhook = Webhook(url=channel.label, topic=CHANNEL, owner=channel.owner, role=channel.role)
+    webhook.sealed_secret = rt.keyring().encrypt(channel.address)
+    with rt.store.write() as session:
+        session.add(webhook)
+    return _back_to(webhook, "Channel added. Send a test to check it.")
+
+
+@bp.post("/email/test")
+@operators
+def test_email() -> ResponseReturnValue:
+    if person().email:
+        with rt.store.write() as session:
+            webhooks.enqueue_test(session, None, person().id)
+        notify(f"A test is on its way to {person().email}. A failure will be listed here.")
+    else:
+        notify("Your account has no email address to send a test to.", "warning")
+    return redirect(url_for(".index"), 303)
+
+
+@bp.post("/email/retry")
+@operators
+def retry_email() -> ResponseReturnValue:
+    with rt.store.write() as session:
+        outbox.retry(session, None)
+    notify("The undelivered emails are on their way again.")
+    return redirect(url_for(".index"), 303)
+
+
 @bp.get("/<webhook_id>")
 @operators
 def show(webhook_id: str) -> str:
@@ -56,8 +92,8 @@ def save(webhook_id: str) -> ResponseReturnValue:
     except BadInput as refusal:
         return _page(webhook_id, request.form, refusal.fields), refusal.status
     with rt.store.write() as session:
-        webhook = _find(session, webhook_id)
-        webhook.url, webhook.topic = destination.url, destination.topic
+        webhook = _signed(session, webhook_id)
+        webhook.url, webhook.topic, webhook.is_gone = destination.url, destination.topic, False
     return _back_to(webhook, "Webhook saved.")
 
 
@@ -65,7 +101,7 @@ def save(webhook_id: str) -> ResponseReturnValue:
 @operators
 def replace_secret(webhook_id: str) -> str:
     with rt.store.write() as session:
-        secret = webhooks.replace_secret(_find(session, webhook_id), rt.keyring())
+        secret = webhooks.replace_secret(_signed(session, webhook_id), rt.keyring())
     return _page(webhook_id, secret=secret)
 
 
@@ -74,7 +110,7 @@ def replace_secret(webhook_id: str) -> str:
 def send_test(webhook_id: str) -> ResponseReturnValue:
     with rt.store.write() as session:
         webhook = _find(session, webhook_id)
-        webhooks.enqueue_test(session, webhook)
+        webhooks.enqueue_test(session, webhook.id)
     return _back_to(webhook, "A test event is on its way. Reload in a few seconds for the result.")
 
 
@@ -102,12 +138,18 @@ def _find(session: Session, webhook_id: str) -> Webhook:
     raise Missing("There is no such webhook. It may have been deleted.")
 
 
+def _signed(session: Session, webhook_id: str) -> Webhook:
+    if (webhook := _find(session, webhook_id)).topic == CHANNEL:
+        raise Missing("A channel cannot be edited. Delete it, and add it again.")
+    return webhook
+
+
 def _back_to(webhook: Webhook, notice: str) -> ResponseReturnValue:
     notify(notice)
     return redirect(url_for(".show", webhook_id=webhook.id), 303)
 
 
-def _undelivered(session: Session) -> dict[str, int]:
+def _undelivered(session: Session) -> dict[str | None, int]:
     troubled = select(Delivery.webhook_id, func.count()).where(Delivery.problem.is_not(None))
     return dict(session.execute(troubled.group_by(Delivery.webhook_id)).all())
 
@@ -116,6 +158,8 @@ def _list(values: Mapping[str, Any], errors: Mapping[str, str]) -> str:
     with rt.store.read() as session:
         found = session.scalars(select(Webhook).order_by(Webhook.created_at)).all()
         undelivered = _undelivered(session)
+        troubled = select(Delivery.problem).filter_by(webhook_id=None).where(Delivery.problem != "")
+        email_problem = session.scalar(troubled.order_by(Delivery.id.desc()).limit(1))
     return render_template(
         "envoy/webhooks/index.html",
         webhooks=found,
@@ -123,6 +167,9 @@ def _list(values: Mapping[str, Any], errors: Mapping[str, str]) -> str:
         topics=TOPICS,
         values=values,
         errors=errors,
+        email_problem=email_problem,
+        sender=rt.settings.smtp_url and (rt.settings.mail_from or "nobody: set ENVOY_MAIL_FROM"),
+        channels_fix=None if channels.is_installed() else channels.INSTALL,
         has_owners=rt.host.owner is not None,
         has_public_url=bool(rt.settings.public_url),
     )

@@ -16,6 +16,7 @@ class Account(Base):
     id: Mapped[str] = mapped_column(primary_key=True)
     """The name, with its case folded."""
     name: Mapped[str]
+    email: Mapped[str | None]
     password_hash: Mapped[str]
     roles: Mapped[list[str]] = mapped_column(default=list)
     is_active: Mapped[bool] = mapped_column(default=True)

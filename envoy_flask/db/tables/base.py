@@ -5,7 +5,17 @@ import uuid
 from datetime import UTC, datetime
 from typing import Annotated, Any, ClassVar
 
-from sqlalchemy import BigInteger, DateTime, Dialect, Integer, MetaData, Text, TypeDecorator
+from sqlalchemy import (
+    BigInteger,
+    DateTime,
+    Dialect,
+    Integer,
+    MetaData,
+    Text,
+    TypeDecorator,
+    false,
+    text,
+)
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from sqlalchemy.sql.functions import FunctionElement
@@ -80,6 +90,20 @@ def _postgresql_clock(*_: Any, **__: Any) -> str:
 # SQLite numbers only a column that is declared INTEGER, and that has 64 bits there.
 WideInteger = BigInteger().with_variant(Integer, "sqlite")
 Serial = Annotated[int, mapped_column(WideInteger, primary_key=True)]
+
+
+def flag() -> Mapped[bool]:
+    """False at first, also in the rows that were there before the column."""
+    return mapped_column(default=False, server_default=false())
+
+
+def counter() -> Mapped[int]:
+    return mapped_column(default=0, server_default=text("0"))
+
+
+def where(condition: str) -> dict[str, Any]:
+    """Makes an index partial."""
+    return {"sqlite_where": text(condition), "postgresql_where": text(condition)}
 
 
 class Base(DeclarativeBase):

@@ -9,7 +9,17 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from envoy_flask.db.states import CallState
 from envoy_flask.db.tables.attachment import Attachment
-from envoy_flask.db.tables.base import Base, Json, Leased, Serial, new_id, utc_now
+from envoy_flask.db.tables.base import (
+    Base,
+    Json,
+    Leased,
+    Serial,
+    counter,
+    flag,
+    new_id,
+    utc_now,
+    where,
+)
 from envoy_flask.events import CallInfo
 
 OUTCOMES = ("ok", "failed", "denied", "declined", "unknown")
@@ -31,11 +41,20 @@ class Decision(Base):
     edited: Mapped[bool] = mapped_column(default=False)
     reason: Mapped[str] = mapped_column(default="")
     at: Mapped[datetime] = mapped_column(default=utc_now)
+    shown: Mapped[dict[str, Any] | None]
+    """The `reasons` and the `preview` that it was made on."""
+    grant_id: Mapped[str | None]
+    """The standing approval that made it, in its giver's name."""
 
 
 class Call(Leased, Base):
     __tablename__ = "envoy_call"
-    __table_args__ = (Index(None, "chat_id", "revision"), Index(None, "status", "owner"))
+    __table_args__ = (
+        Index(None, "chat_id", "revision"),
+        Index(None, "status", "owner"),
+        Index(None, "serial_key", "status", **where("serial_key IS NOT NULL")),
+        Index(None, "verify_at", **where("verify_at IS NOT NULL")),
+    )
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
     chat_id: Mapped[str] = mapped_column(ForeignKey("envoy_chat.id"))
@@ -46,6 +65,8 @@ class Call(Leased, Base):
     owner: Mapped[str]
     user_id: Mapped[str | None]
     user_name: Mapped[str]
+    via: Mapped[str | None]
+    """The agent or automation that asked in that person's name."""
 
     provider_id: Mapped[str]
     tool: Mapped[str]
@@ -54,6 +75,8 @@ class Call(Leased, Base):
     on_client: Mapped[bool] = mapped_column(default=False)
     serial: Mapped[bool] = mapped_column(default=False)
     held: Mapped[bool] = mapped_column(default=False)
+    serial_key: Mapped[str | None]
+    """Calls that share it run one at a time, whoever's they are."""
 
     asked_arguments: Mapped[str]
     """The model's own text. It may hold secrets, and goes only back to the model."""
@@ -65,17 +88,28 @@ class Call(Leased, Base):
     """Rises when the question changes. An approval holds for one revision."""
     edited: Mapped[bool] = mapped_column(default=False)
     summary: Mapped[str | None]
+    preview: Mapped[list[dict[str, Any]] | None]
+    preview_digest: Mapped[str | None]
+    stale_preview: Mapped[list[dict[str, Any]] | None]
+    """The one that was approved, where a change in it has the call ask again."""
 
     status: Mapped[str]
     demands: Mapped[list[dict[str, Any]]] = mapped_column(default=list)
     """The `reason`, `approver` and `rule` of each rule that asks for consent."""
     needs_role: Mapped[bool] = mapped_column(default=False)
     """Whether a demand names an approver, for the inbox to filter by."""
+    two_people: Mapped[bool] = flag()
+    """Whether its two roles must approve through two people."""
+    grant_terms: Mapped[dict[str, Any] | None]
+    """Where its card offers a standing approval: the `argument` that bounds one, or None."""
     unstaffed: Mapped[list[str]] = mapped_column(default=list)
     """Roles asked for that nobody, the requester aside, was known to hold."""
     deadline: Mapped[datetime | None]
     """When it expires, if pending; when it times out, if running."""
     progress: Mapped[str | None]
+    notify_at: Mapped[datetime | None]
+    """When to tell its approvers that it waits, or to remind them."""
+    notices: Mapped[int] = counter()
 
     result: Mapped[Any] = mapped_column(Json, nullable=True)
     model_text: Mapped[str] = mapped_column(default="")
@@ -83,7 +117,11 @@ class Call(Leased, Base):
     late: Mapped[dict[str, Any] | None]
     """The `status` and `result` that came after the call had been given up on."""
     resolution: Mapped[dict[str, Any] | None]
-    """A person's record of an `unknown` call: `happened`, `note`, `user_id` and `user_name`."""
+    """The record of an `unknown` call: `happened`, `note`, `user_name`, and `user_id`, which is
+    None where the tool's `verify` made it."""
+    verification: Mapped[dict[str, Any] | None]
+    """How many `tries` its tool's `verify` has had, and the last `answer`. None without one."""
+    verify_at: Mapped[datetime | None]
 
     created_at: Mapped[datetime] = mapped_column(default=utc_now)
     asked_at: Mapped[datetime | None]
@@ -98,6 +136,10 @@ class Call(Leased, Base):
     @property
     def caller_id(self) -> str:
         return self.chat_id
+
+    @property
+    def asker(self) -> str:
+        return f"{self.via}, for {self.user_name}" if self.via else self.user_name
 
     @property
     def state(self) -> CallState:
@@ -116,16 +158,30 @@ class Call(Leased, Base):
         return sorted({demand["approver"] for demand in self.demands if demand["approver"]})
 
     @property
+    def approvals(self) -> list[Decision]:
+        """Those that hold for the present question."""
+        now = self.arguments_revision
+        return [each for each in self.decisions if each.approved and each.arguments_revision == now]
+
+    @property
     def awaited(self) -> list[str]:
         """The roles, or `REQUESTER`, that have yet to approve the present arguments."""
-        approved = {
-            decision.role
-            for decision in self.decisions
-            if decision.approved and decision.arguments_revision == self.arguments_revision
-        }
-        if self.approvers:
-            return [role for role in self.approvers if role not in approved]
-        return [REQUESTER] if self.demands and not approved else []
+        return self.lacking(self.approvers, self.two_people) if self.demands else []
+
+    def lacking(self, roles: list[str], two_people: bool) -> list[str]:
+        """Whose approval would be missing if it asked these roles, or with none its requester."""
+        if not roles:
+            return [] if self.approvals else [REQUESTER]
+        given = [each for each in self.approvals if each.role in roles]
+        missing = [role for role in roles if all(each.role != role for each in given)]
+        if two_people and len(roles) > 1 and len({each.user_id for each in given}) == 1:
+            # Whoever holds both counts for the one that the second person does not.
+            return missing or roles
+        return missing
+
+    @property
+    def reasons(self) -> list[str]:
+        return [demand["reason"] for demand in self.demands]
 
     def info(self) -> CallInfo:
         """A copy for a host or a plugin."""
@@ -140,4 +196,15 @@ class Call(Leased, Base):
             summary=self.summary,
             status=self.status,
             approvers=tuple(filter(None, self.awaited)) if self.status == "pending" else (),
+            preview=tuple(deepcopy(self.preview or ())),
         )
+
+
+class SerialKey(Base):
+    """A key that a job holds. It outlasts its call's timeout, until the tool's thread has ended."""
+
+    __tablename__ = "envoy_serial_key"
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    lease_token: Mapped[str]
+    lease_until: Mapped[datetime]

@@ -26,4 +26,8 @@ class Caller(Protocol):
     @property
     def its_calls(self) -> ColumnElement[bool]: ...
 
+    @property
+    def call_columns(self) -> dict[str, Any]:
+        """What each of its calls copies from it."""
+
     def belongs_to(self, person: Person) -> bool: ...

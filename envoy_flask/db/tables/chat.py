@@ -65,6 +65,11 @@ class Chat(Base):
     def its_calls(self) -> ColumnElement[bool]:
         return Call.chat_id == self.id
 
+    @property
+    def call_columns(self) -> dict[str, Any]:
+        person = {"owner": self.owner, "user_id": self.user_id, "user_name": self.user_name}
+        return {"chat_id": self.id, **person}
+
     def move(self, to: ChatState) -> None:
         """While it is stopping, `state` still says whether it waits."""
         if to != self.state:

@@ -3,14 +3,10 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Index, text
+from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from envoy_flask.db.tables.base import Base, Serial
-
-
-def _where(condition: str) -> dict[str, Any]:
-    return {"sqlite_where": text(condition), "postgresql_where": text(condition)}
+from envoy_flask.db.tables.base import Base, Serial, flag, where
 
 
 class LedgerEntry(Base):
@@ -20,13 +16,13 @@ class LedgerEntry(Base):
         Index(None, "owner", "tool", "at"),
         Index(None, "owner", "user_id", "at"),
         Index(None, "owner", "status", "at"),
-        Index(None, "owner", "actor_id", "at", **_where("actor_id IS NOT NULL")),
+        Index(None, "owner", "actor_id", "at", **where("actor_id IS NOT NULL")),
         # These two hold all that the overview reads, so that it never visits the rows.
         Index("ix_envoy_ledger_outcomes", "owner", "final", "at", "tool", "status"),
         Index(
             "ix_envoy_ledger_waits",
             *("owner", "at", "tool", "waited_seconds"),
-            **_where("waited_seconds IS NOT NULL"),
+            **where("waited_seconds IS NOT NULL"),
         ),
         {"sqlite_autoincrement": True},
     )
@@ -59,3 +55,8 @@ class LedgerEntry(Base):
     reason: Mapped[str | None]
     waited_seconds: Mapped[float | None]
     """On the row that ends a wait for approval: how long it was."""
+    preview: Mapped[list[dict[str, Any]] | None]
+    """On a row that asks or decides: the preview as it was shown."""
+    grant_id: Mapped[str | None]
+    voids: Mapped[bool] = flag()
+    """The call asks again, and the approvals before this row no longer hold."""

@@ -2,7 +2,9 @@
 
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from envoy_flask.db.tables.base import Base
+from envoy_flask.db.tables.base import Base, flag
+
+SWITCHES = ("assistants_only", "two_people", "untrusted_attachments", "untrusted_web_search")
 
 
 class Preferences(Base):
@@ -13,6 +15,9 @@ class Preferences(Base):
     """Counts saves, so that one admin does not undo another's unseen."""
     approval_expiry_seconds: Mapped[int | None]
     assistants_only: Mapped[bool] = mapped_column(default=False)
+    two_people: Mapped[bool] = flag()
+    untrusted_attachments: Mapped[bool] = flag()
+    untrusted_web_search: Mapped[bool] = flag()
     chat_retention_days: Mapped[int | None]
     ledger_retention_days: Mapped[int | None]
 
@@ -20,4 +25,4 @@ class Preferences(Base):
 def preferences_of(session: Session, owner: str) -> Preferences:
     """The owner's row, or the defaults as a row that is not in the session."""
     saved = session.get(Preferences, owner)
-    return saved or Preferences(owner=owner, revision=0, assistants_only=False)
+    return saved or Preferences(owner=owner, revision=0, **dict.fromkeys(SWITCHES, False))

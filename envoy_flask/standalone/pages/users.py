@@ -26,7 +26,9 @@ def new() -> ResponseReturnValue:
         return _form(None)
     name, password, roles = (request.form.get(key, "") for key in ("name", "password", "roles"))
     try:
-        account = accounts.add(rt.store, name, password, roles, by=person())
+        account = accounts.add(
+            rt.store, name, password, roles, email=request.form.get("email", ""), by=person()
+        )
     except BadInput as refusal:
         return _form(None, refusal), refusal.status
     notify(f"Added {account.name}.")
@@ -47,6 +49,7 @@ def edit(name: str) -> ResponseReturnValue:
             roles=request.form.get("roles", ""),
             is_active="is_active" in request.form,
             password=request.form.get("password", ""),
+            email=request.form.get("email"),
             by=person(),
         )
     except Conflict as refusal:

@@ -49,7 +49,7 @@ dialog.addEventListener("click", (event) => {
 dialog.addEventListener("submit", async (event) => {
   event.preventDefault();
   if (isBusy) return;
-  const body = new URLSearchParams(new FormData(event.target));
+  const body = new URLSearchParams(new FormData(event.target, event.submitter));
   const { html, url, error } = await ask(event.target.action, { method: "POST", body });
   if (url) return dialog.close();
   if (html) return show(html);

@@ -1,0 +1,94 @@
+"""The ledger with one record for each call: who asked, who approved, what ran, and how it ended.
+
+A record stands where its call's latest entry does, so filters and paging use that entry's indexes.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session, aliased
+
+from envoy_flask.audit import ledger
+from envoy_flask.audit.ledger import Entry, Filter, Status
+from envoy_flask.db.tables.ledger import LedgerEntry
+
+
+class CallFilter(Filter):
+    """`status` is the call's latest, and the days are those of its latest entry."""
+
+    status: Status | Literal["unresolved"] | None = None  # type: ignore[assignment]
+    """`unresolved` is `unknown`, with no record of what happened."""
+
+
+@dataclass(frozen=True)
+class CallRecord:
+    entries: Sequence[Entry]
+    """Oldest first."""
+
+    @property
+    def last(self) -> Entry:
+        return self.entries[-1]
+
+    @property
+    def at(self) -> datetime:
+        return self.last.at  # type: ignore[no-any-return]
+
+    @property
+    def id(self) -> int:
+        return int(self.last.id)
+
+    @property
+    def approvals(self) -> list[Entry]:
+        """Those that held to the end. An edit voids earlier ones, and so does a changed effect."""
+        held: list[Entry] = []
+        for entry in self.entries:
+            if entry.event == "edited" or entry.voids:
+                held = []
+            if entry.event == "approved":
+                held.append(entry)
+        return held
+
+    @property
+    def ending(self) -> Entry | None:
+        return next((entry for entry in self.entries if entry.final), None)
+
+    @property
+    def resolution(self) -> Entry | None:
+        return next((entry for entry in self.entries if entry.event == "resolved"), None)
+
+    @property
+    def preview(self) -> Any:
+        return next((each.preview for each in reversed(self.entries) if each.preview), None)
+
+
+def records(
+    session: Session, owner: str, wanted: CallFilter, *, as_of: str | None = None, **paging: Any
+) -> list[CallRecord]:
+    """`as_of` leaves out later entries, so that an export misses no call that moves meanwhile."""
+    status = "unknown" if wanted.status == "unresolved" else wanted.status
+    of_last = wanted.model_copy(update={"actor": None, "status": status})
+    other = aliased(LedgerEntry)
+    known = [other.at < ledger.moment_of(as_of)] if as_of else []
+
+    def has_entry(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+        return select(other.id).where(other.call_id == LedgerEntry.call_id, *conditions).exists()
+
+    also = [~has_entry(other.id > LedgerEntry.id, *known)]
+    if wanted.actor:
+        theirs = select(other.call_id).where(other.owner == owner, other.actor_id == wanted.actor)
+        also.append(LedgerEntry.call_id.in_(theirs))
+    if wanted.status == "unresolved":
+        also.append(~has_entry(other.event == "resolved"))
+    latest = ledger.entries(session, owner, of_last, also=also, as_of=as_of, **paging)
+
+    of_them = select(LedgerEntry.__table__).where(
+        LedgerEntry.call_id.in_([entry.call_id for entry in latest])
+    )
+    by_call = defaultdict(list)
+    for entry in session.execute(of_them.order_by(LedgerEntry.id)):
+        by_call[entry.call_id].append(entry)
+    return [CallRecord([e for e in by_call[last.call_id] if e.id <= last.id]) for last in latest]

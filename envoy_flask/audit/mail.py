@@ -1,0 +1,63 @@
+"""Sending one plain-text email through `ENVOY_SMTP_URL`."""
+
+import smtplib
+import ssl
+from email.errors import MessageError
+from email.headerregistry import Address
+from email.message import EmailMessage
+from email.utils import formatdate
+from urllib.parse import unquote, urlsplit
+
+from envoy_flask.audit.outbox import TIMEOUT_SECONDS, Undelivered
+from envoy_flask.config import Settings
+from envoy_flask.tools.masking import redact
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+def is_address(text: str) -> bool:
+    """Whether it is one bare address, and so cannot add a header or a recipient."""
+    try:
+        return len(text) <= 254 and bool(Address(addr_spec=text).domain)
+    except (ValueError, IndexError, AttributeError, MessageError):
+        return False
+
+
+def send(settings: Settings, to: str, subject: str, text: str, message_id: str) -> None:
+    if not settings.smtp_url or not settings.mail_from:
+        raise Undelivered("Email needs both ENVOY_SMTP_URL and ENVOY_MAIL_FROM.")
+    if not is_address(to):
+        raise Undelivered("The recipient's address is not valid.", answered=True)
+    message = EmailMessage()
+    message["From"], message["To"], message["Subject"] = settings.mail_from, to, subject
+    message["Date"] = formatdate(usegmt=True)
+    message["Message-ID"] = f"<{message_id}@{message['From'].addresses[0].domain}>"
+    message["Auto-Submitted"] = "auto-generated"
+    message.set_content(text)
+    password = unquote(urlsplit(settings.smtp_url).password or "")
+    try:
+        _hand_over(settings.smtp_url, password, message)
+    except smtplib.SMTPRecipientsRefused as error:
+        code = next(iter(error.recipients.values()))[0]
+        raise Undelivered(f"The server refused the recipient ({code}).", answered=True) from None
+    except (OSError, UnicodeError) as error:
+        raise Undelivered(f"SMTP failed: {redact(str(error), [password])[:200]}") from None
+
+
+def _hand_over(url: str, password: str, message: EmailMessage) -> None:
+    address, tls = urlsplit(url), ssl.create_default_context()
+    host = address.hostname or ""
+    if is_secure := address.scheme == "smtps":
+        server: smtplib.SMTP = smtplib.SMTP_SSL(
+            host, address.port or 465, timeout=TIMEOUT_SECONDS, context=tls
+        )
+    else:
+        server = smtplib.SMTP(host, address.port or 587, timeout=TIMEOUT_SECONDS)
+    with server:
+        server.ehlo()
+        # A password is never sent in the clear: without STARTTLS on offer, this raises.
+        if not is_secure and host not in _LOOPBACK and (password or server.has_extn("starttls")):
+            server.starttls(context=tls)
+        if address.username:
+            server.login(unquote(address.username), password)
+        server.send_message(message)

@@ -1,0 +1,222 @@
+"""Standing approvals: giving one with a decision, spending it at a claim, listing and revoking."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, Decimal, localcontext
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+from sqlalchemy import or_, select, update
+
+from envoy_flask.calls import approvals, transitions
+from envoy_flask.calls.services import CallServices
+from envoy_flask.calls.transitions import Cause
+from envoy_flask.db.store import database_now
+from envoy_flask.db.tables.base import Clock
+from envoy_flask.db.tables.call import REQUESTER, Call, Decision
+from envoy_flask.db.tables.grant import Grant
+from envoy_flask.db.transactions import Transaction
+from envoy_flask.errors import BadInput, Missing
+from envoy_flask.forms import Form
+from envoy_flask.person import Person
+from envoy_flask.tools.declaring import Tool
+from envoy_flask.tools.gate import Demand
+
+LONGEST_SECONDS = 30 * 86_400
+_LISTED = 200
+_Amount = Annotated[Decimal, Field(gt=0, le=10**15, decimal_places=9, strict=False)]
+
+
+class Terms(Form):
+    """The bounds that an approver sets."""
+
+    seconds: int = Field(ge=1, le=LONGEST_SECONDS)
+    calls: int | None = Field(default=None, ge=1, le=10**6)
+    each: _Amount | None = None
+    total: _Amount | None = None
+    scope: Literal["chat", "user"] = "chat"
+
+    @staticmethod
+    def summarize(fields: Mapping[str, str]) -> str:
+        labels = {"each": "Each", "total": "In all", "calls": "Number of calls"}
+        faults = (f"{labels.get(name, name)}: {problem}" for name, problem in fields.items())
+        return f"Nothing was approved. {' '.join(faults)}"
+
+
+@dataclass(frozen=True)
+class Cover:
+    """The grants that may approve a call, as far as can be told outside its transaction."""
+
+    grant_ids: list[str]
+    role: str
+    amount: Decimal
+
+
+def terms_offered(tool: Tool, demands: Sequence[Demand]) -> dict[str, Any] | None:
+    """A grant stands in for the tool's own question, and for no other."""
+    if tool.safeguards.grantable and [demand.rule for demand in demands] == ["consent"]:
+        return {"argument": tool.safeguards.granted_argument}
+    return None
+
+
+def check_terms(tool: Tool | None, terms: Terms) -> str | None:
+    """Gives the argument that the grant is to bound."""
+    if tool is None or not tool.safeguards.grantable:
+        raise BadInput("This tool's calls cannot be approved in advance.", field="grant")
+    argument = tool.safeguards.granted_argument
+    if argument is None and (terms.each or terms.total):
+        raise BadInput("This tool has no amount to bound. Leave out each and total.", field="grant")
+    return argument
+
+
+def give(
+    tx: Transaction, call: Call, giver: Person, roles: list[str], terms: Terms, argument: str | None
+) -> None:
+    tx.session.add(
+        Grant(
+            owner=call.owner,
+            tool=call.tool,
+            plugin=call.plugin,
+            user_id=call.user_id,
+            user_name=call.user_name,
+            caller_id=call.caller_id if terms.scope == "chat" else None,
+            giver_id=giver.id,
+            giver_name=giver.name,
+            roles=roles,
+            argument=argument,
+            calls=terms.calls,
+            each=terms.each and f"{terms.each:f}",
+            total=terms.total and f"{terms.total:f}",
+            created_at=tx.now,
+            ends_at=tx.after(terms.seconds),
+        )
+    )
+
+
+def cover_for(
+    services: CallServices, tool: Tool, call: Call, demands: Sequence[Demand]
+) -> Cover | None:
+    """Asks the host about each giver, so no transaction may be open."""
+    if not terms_offered(tool, demands):
+        return None
+    argument, role = tool.safeguards.granted_argument, demands[0].approver or REQUESTER
+    amount = _number(tool.load(call.arguments or {}).get(argument)) if argument else Decimal(0)
+    if amount is None:
+        return None
+    live = select(Grant).where(
+        Grant.owner == call.owner,
+        Grant.user_id == call.user_id,
+        Grant.tool == call.tool,
+        Grant.plugin == call.plugin,
+        Grant.ends_at > Clock(),
+        Grant.ended.is_(None),
+        or_(Grant.caller_id.is_(None), Grant.caller_id == call.caller_id),
+    )
+    with services.store.read() as session:
+        found = session.scalars(live.order_by(Grant.ends_at, Grant.id)).all()
+    fitting = [
+        grant.id
+        for grant in found
+        if role in grant.roles
+        and grant.argument == argument
+        and _has_room(grant, amount)
+        and (giver := _giver_of(services, grant))
+        and approvals.roles_held(services, giver, call, [role])
+    ]
+    return Cover(fitting, role, amount) if fitting else None
+
+
+def lock_one(tx: Transaction, cover: Cover) -> Grant | None:
+    """The first that still has room. It keeps that room until the transaction ends."""
+    for grant_id in cover.grant_ids:
+        grant = tx.session.get(Grant, grant_id, with_for_update=True)
+        if grant and not grant.ended and grant.ends_at > tx.now and _has_room(grant, cover.amount):
+            return grant
+    return None
+
+
+def spend(tx: Transaction, call: Call, grant: Grant, cover: Cover) -> None:
+    grant.calls_used += 1
+    grant.total_used = f"{_used_after(grant, cover.amount):f}"
+    reason = f"Under a standing approval: {grant.bounds}."
+    call.decisions.append(
+        Decision(
+            user_id=grant.giver_id,
+            user_name=grant.giver_name,
+            role=cover.role,
+            arguments_revision=call.arguments_revision,
+            approved=True,
+            reason=grant.bounds,
+            at=tx.now,
+            grant_id=grant.id,
+        )
+    )
+    giver = Person(grant.giver_id, grant.giver_name, grant.owner, user=grant)
+    cause = Cause(giver, [cover.role], "grant", reason)
+    transitions.record(tx, call, "approved", cause).grant_id = grant.id
+
+
+def visible_to(services: CallServices, person: Person) -> list[tuple[Grant, str]]:
+    """Those given by or for a person, or an admin's whole owner's, each with its state."""
+    newest = select(Grant).where(_reach_of(person)).order_by(Grant.ends_at.desc(), Grant.id)
+    with services.store.read() as session:
+        grants, now = session.scalars(newest.limit(_LISTED)).all(), database_now(session)
+    for grant in grants:
+        if grant.state(now) == "active":
+            _giver_of(services, grant)
+    return [(grant, grant.state(now)) for grant in grants]
+
+
+def any_visible_to(services: CallServices, person: Person) -> bool:
+    with services.store.read() as session:
+        return session.scalar(select(Grant.id).where(_reach_of(person)).limit(1)) is not None
+
+
+def revoke(services: CallServices, person: Person, grant_id: str) -> Grant:
+    theirs = select(Grant).where(Grant.id == grant_id, _reach_of(person))
+    with services.store.write() as session:
+        grant = session.scalar(theirs.with_for_update())
+        if grant is None:
+            raise Missing("There is no such standing approval.")
+        grant.ended = grant.ended or "revoked"
+    return grant
+
+
+def _reach_of(person: Person) -> Any:
+    of_owner = Grant.owner == person.owner
+    for_them = of_owner if person.is_admin else of_owner & (Grant.user_id == person.id)
+    return for_them | (Grant.giver_id == person.id)
+
+
+def _giver_of(services: CallServices, grant: Grant) -> Person | None:
+    """None once they have lost the role, which ends the grant even if the role comes back."""
+    giver = services.host.load(grant.giver_id)
+    held = {REQUESTER, *giver.roles} if giver and giver.owner == grant.owner else set()
+    # A host that names approvers itself is asked about each call instead.
+    if giver and (services.host.can_decide or not held.isdisjoint(grant.roles)):
+        return giver
+    grant.ended = "role_lost"
+    with services.store.write() as session:
+        still_open = update(Grant).where(Grant.id == grant.id, Grant.ended.is_(None))
+        session.execute(still_open.values(ended=grant.ended))
+    return None
+
+
+def _number(value: Any) -> Decimal | None:
+    if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
+        return None
+    amount = Decimal(str(value))
+    return amount if amount.is_finite() and amount >= 0 else None
+
+
+def _used_after(grant: Grant, amount: Decimal) -> Decimal:
+    with localcontext(prec=60, rounding=ROUND_CEILING):
+        return Decimal(grant.total_used) + amount
+
+
+def _has_room(grant: Grant, amount: Decimal) -> bool:
+    return (
+        grant.calls_left != 0
+        and (grant.each is None or amount <= Decimal(grant.each))
+        and (grant.total is None or _used_after(grant, amount) <= Decimal(grant.total))
+    )
