@@ -70,6 +70,9 @@ class Settings(BaseModel):
     call_threads: PositiveInt = 64
     threads_per_tool: PositiveInt = 16
     max_turns_per_user: PositiveInt = 20
+    max_open_calls: PositiveInt = 200
+    max_open_runs: PositiveInt = 200
+    agent_wait_seconds: Seconds = 20
     max_sockets: NonNegativeInt = 1200
 
     max_message_chars: PositiveInt = 200_000

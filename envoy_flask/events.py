@@ -1,6 +1,6 @@
 """What Envoy tells a host or a plugin about calls and turns. Secret arguments are masked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar
 
@@ -11,6 +11,8 @@ __all__ = [
     "Error",
     "Event",
     "Finish",
+    "MessageInfo",
+    "ProviderCallUpdate",
     "Reasoning",
     "StepFinish",
     "StepStart",
@@ -23,6 +25,7 @@ __all__ = [
 class CallInfo:
     id: str
     chat_id: str
+    """For a call with no chat, the id of its caller, which begins with `direct-`."""
     owner: str
     user_id: str | None
     tool: str
@@ -35,6 +38,17 @@ class CallInfo:
     """The roles that it still waits for. `can_decide` is asked about one at a time."""
     preview: tuple[dict[str, Any], ...] = ()
     """The blocks that say what it would do, each with a `type`."""
+    sources: dict[str, str] = field(default_factory=dict)
+    """In a marked chat, by argument: `person`, `trusted`, `untrusted` or `model`."""
+
+
+@dataclass(frozen=True)
+class MessageInfo:
+    role: str
+    text: str
+    status: str
+    error: str | None
+    calls: tuple[CallInfo, ...]
 
 
 @dataclass(frozen=True)
@@ -51,6 +65,8 @@ class Event:
     reason: str | None = None
     url: str | None = None
     """Where a person sees it: the approval if it waits for a role, else the chat."""
+    result: Any = None
+    """For `call.settled`. Webhooks do not get it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,6 +123,18 @@ class CallResult(TurnEvent):
     step: int
     call: CallInfo
     result: Any
+    files: tuple[dict[str, str], ...] = ()
+    """The `name`, `media_type` and `url` of each."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProviderCallUpdate(TurnEvent):
+    """A call that the provider ran itself, such as a web search."""
+
+    type = "provider_call"
+    step: int
+    name: str
+    arguments: dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,20 +5,22 @@ from typing import Any, Literal, cast
 
 from flask import Flask, current_app, has_app_context, request_finished, request_started
 from flask_sqlalchemy import SQLAlchemy
+from pydantic_core import to_jsonable_python
 
 from envoy_flask import cli
 from envoy_flask.audit import forgetting
 from envoy_flask.blueprints import build_blueprint, guard
 from envoy_flask.blueprints.chat.embedding import envoy_panel
-from envoy_flask.calls import approvals, deciding
+from envoy_flask.calls import approvals, deciding, direct
 from envoy_flask.calls.grants import Terms
-from envoy_flask.chats import commands
+from envoy_flask.chats import automations, commands
 from envoy_flask.errors import BadInput, SetupError
 from envoy_flask.events import CallInfo
-from envoy_flask.handle import ChatHandle, acting
+from envoy_flask.handle import CallHandle, ChatHandle, acting
 from envoy_flask.host.callbacks import Host, id_of
 from envoy_flask.host.migrations import hide_tables_from_host_migrations
 from envoy_flask.runtime import Runtime
+from envoy_flask.tools.declaring import Tool
 
 
 class Envoy:
@@ -113,6 +115,35 @@ class Envoy:
         rt = self._runtime()
         person = acting(rt, user)
         return ChatHandle(rt, person.id, commands.get(rt.chats, person, chat_id).id)
+
+    def call(
+        self,
+        user: Any,
+        tool: Tool | str,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        toolset: str | None = None,
+        key: str | None = None,
+    ) -> CallHandle:
+        """Make a call with no chat. With the same `key` again, it is the same call."""
+        rt, name = self._runtime(), tool if isinstance(tool, str) else tool.name
+        person = acting(rt, user)
+        toolset = toolset or direct.toolset_with(rt.calls, person, name, None)
+        caller = direct.caller_for(rt.calls, person, toolset)
+        given = to_jsonable_python(arguments or {})
+        return CallHandle(rt, direct.make(rt.calls, caller, name, given, key=key).call_id)
+
+    def trigger(
+        self, key: str, *, input: Any = None, idempotency_key: str | None = None, owner: Any = None
+    ) -> ChatHandle:
+        """Start a run of an automation. `owner` may be left out while only one has this key."""
+        rt = self._runtime()
+        rt.check_schema()
+        rt.start()
+        owner = automations.owner_of(rt.chats, key) if owner is None else str(owner)
+        with rt.app.app_context():
+            chat_id = automations.trigger(rt.chats, owner, key, "python", input, idempotency_key)
+        return ChatHandle(rt, automations.person_of_run(rt.chats, chat_id), chat_id)
 
     def approvals(self, user: Any) -> list[CallInfo]:
         """The calls that wait for this user's decision."""

@@ -1,15 +1,18 @@
-"""A chat in the hands of the host's own code. It passes the same gates as a page does."""
+"""A chat or a call in the hands of the host's own code. It passes the same gates as a page."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
-from typing import Any
+from typing import Any, Self
 
 from flask import has_app_context
 
+from envoy_flask.calls import direct
 from envoy_flask.chats import commands, sending, stopping
+from envoy_flask.chats.transcript import messages_of
 from envoy_flask.errors import NotAllowed
-from envoy_flask.events import TurnEvent
+from envoy_flask.events import CallInfo, MessageInfo, TurnEvent
 from envoy_flask.live.following import Follower
 from envoy_flask.person import Person
 from envoy_flask.providers.messages import Blob
@@ -31,6 +34,34 @@ def acting(rt: Runtime, user: Any) -> Person:
     return person
 
 
+class CallHandle:
+    """From `Envoy.call`. Each property reads the call as it is now."""
+
+    def __init__(self, rt: Runtime, call_id: str) -> None:
+        self.id = call_id
+        self._rt = rt
+
+    @property
+    def info(self) -> CallInfo:
+        return direct.read(self._rt.calls, self.id).info()
+
+    @property
+    def status(self) -> str:
+        return self.info.status
+
+    @property
+    def result(self) -> Any:
+        return direct.read(self._rt.calls, self.id).result
+
+    def wait(self, timeout: float | None = None) -> Self:
+        """Until it has its outcome or waits for a person. Raises `TimeoutError`."""
+        rt, seconds = self._rt, math.inf if timeout is None else timeout
+        for call in direct.watch(rt.calls, rt.followers, direct.read(rt.calls, self.id), seconds):
+            if call.is_settled or call.status == "pending":
+                return self
+        raise TimeoutError(f"The call is still under way after {timeout:g} seconds.")
+
+
 class ChatHandle:
     """From `Envoy.start_chat` or `Envoy.chat`. Its user is loaded afresh for each command."""
 
@@ -44,6 +75,33 @@ class ChatHandle:
     def state(self) -> str:
         """`idle`, `responding` or `waiting`."""
         return commands.get(self._rt.chats, self._person(), self.id).state
+
+    @property
+    def messages(self) -> list[MessageInfo]:
+        """Oldest first: what the person wrote, and each step of the replies."""
+        commands.get(self._rt.chats, self._person(), self.id)
+        with self._rt.store.read() as session:
+            return [
+                MessageInfo(m.role, m.text, m.status, m.error, tuple(c.info() for c in m.calls))
+                for m in session.scalars(messages_of(self.id))
+            ]
+
+    @property
+    def reply(self) -> str:
+        """The text of the model's last step, which is empty until it has written."""
+        last = self.messages[-1:]
+        return last[0].text if last and last[0].role == "assistant" else ""
+
+    def wait(self, timeout: float | None = None) -> Self:
+        """Until the chat is idle or waits for a person. Raises `TimeoutError`."""
+        give_up = time.monotonic() + (math.inf if timeout is None else timeout)
+        with self._rt.followers.listening(self.id) as changed:
+            while self.state == "responding":
+                if time.monotonic() > give_up:
+                    raise TimeoutError(f"The turn is still under way after {timeout:g} seconds.")
+                changed.wait(0.25)
+                changed.clear()
+        return self
 
     def send(self, text: str, files: Sequence[File] = ()) -> None:
         """Start a turn. It goes on whether or not anyone follows its events."""

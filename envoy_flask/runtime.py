@@ -12,12 +12,14 @@ from flask import Flask
 from flask_sqlalchemy import SQLAlchemy
 
 from envoy_flask.audit import delivery, notices, retention, webhooks
+from envoy_flask.calls import direct
 from envoy_flask.calls.recovery import recover_call
 from envoy_flask.calls.running import run_call
 from envoy_flask.calls.services import CallServices
 from envoy_flask.calls.verifying import verify_call
 from envoy_flask.catalog import Catalog
 from envoy_flask.catalog.providers.sources import Environment
+from envoy_flask.chats import automations
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.step import recover_step, run_step
 from envoy_flask.chats.turns import ChatTransaction
@@ -79,7 +81,7 @@ class Runtime:
             self.bus = Bus()
             self.runner = Runner(*self._runner_parts())
         self.hub = Hub(app, self.store, self.bus, self.drafts, self.settings.max_sockets)
-        self.followers = Followers(self.store, self.bus, self.drafts)
+        self.followers = Followers(self.store, self.bus, self.drafts, self.link)
         self.calls = CallServices(
             app,
             db,
@@ -91,7 +93,7 @@ class Runtime:
             self.runner.leases,
             Transactions(self.store, self.settings, self.link, webhooks.enqueue, self._pass_on),
             lambda job: self.runner.dispatch(job),
-            kinds={"": ChatTransaction},
+            kinds={"": ChatTransaction, direct.PREFIX: direct.DirectTransaction},
         )
         self.chats = ChatServices(**vars(self.calls), drafts=self.drafts, runner=self.runner)
         self.runner.handlers.update(
@@ -99,7 +101,7 @@ class Runtime:
             call=Handler(partial(run_call, self.calls), partial(recover_call, self.calls)),
             verify=Handler(partial(verify_call, self.calls)),
         )
-        self.runner.upkeep.append(self._upkeep)
+        self.runner.upkeep += [self._upkeep, partial(automations.run_due, self.chats)]
         self._is_cold = True
         self._schema_is_current = False
         self._started_in: int | None = None

@@ -29,12 +29,15 @@ _COLUMNS = {
     "waited_seconds": "waited_seconds",
     "preview": "preview",
     "grant": "grant_id",
+    "via": "via",
+    "mark": "mark",
+    "sources": "sources",
 }
 ENTRY_FIELDS = tuple(_COLUMNS)
 CALL_FIELDS = (
     *("asked_at", "at", "chat", "call", "user", "user_id", "tool", "arguments", "edited"),
     *("preview", "approved_by", "approver_ids", "grant", "status", "ended_by", "reason"),
-    "resolution",
+    *("resolution", "via", "mark", "sources"),
 )
 Rows = Iterable[list[dict[str, Any]]]
 

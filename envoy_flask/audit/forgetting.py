@@ -9,16 +9,19 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 
-from sqlalchemy import delete, or_, select, update
+from sqlalchemy import delete, func, or_, select, update
 from sqlalchemy.orm import Session
 
+from envoy_flask.calls import direct
+from envoy_flask.calls.services import CallServices
 from envoy_flask.chats import commands
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.db.store import Store
+from envoy_flask.db.tables.automation import Automation
 from envoy_flask.db.tables.budget import Budget
 from envoy_flask.db.tables.call import Call, Decision
 from envoy_flask.db.tables.change import Change
-from envoy_flask.db.tables.chat import Chat
+from envoy_flask.db.tables.chat import Chat, Share
 from envoy_flask.db.tables.grant import Grant
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.db.tables.prompt import PromptVersion
@@ -45,15 +48,21 @@ def forget(services: ChatServices, user_id: str) -> Forgotten:
     """Safe to repeat. Raises `Conflict`, to be tried again, while a call of theirs still runs."""
     # One random alias throughout, so that the ledger still tells one person from two.
     alias = f"forgotten-{secrets.token_hex(4)}"
+    calls = services.of_calls
     with services.store.write() as session:
         session.execute(delete(Token).where(Token.user_id == user_id))
+        session.execute(delete(Share).where(Share.reader == f"user:{user_id}"))
+        for automation in session.scalars(select(Automation).filter_by(user_id=user_id)):
+            automation.user_id = automation.user_name = None
+            automation.pause("The admin it ran as is gone. It runs as whoever resumes it.")
         session.execute(delete(Muted).where(Muted.user_id == user_id))
         session.execute(delete(Delivery).where(Delivery.recipient == user_id))
         session.execute(
             delete(Grant).where(or_(Grant.user_id == user_id, Grant.giver_id == user_id))
         )
     erased = _erase_chats(services, user_id)
-    _leave_others_calls(services, user_id, alias)
+    direct.erase_callers_of(calls, user_id)
+    _leave_others_calls(calls, user_id, alias)
     entries = _leave_ledger(services.store, user_id, alias)
     _leave_outbox(services.store, user_id, alias)
     with services.store.write() as session:
@@ -76,9 +85,10 @@ def _erase_chats(services: ChatServices, user_id: str) -> int:
     return len(chat_ids)
 
 
-def _leave_others_calls(services: ChatServices, user_id: str, alias: str) -> None:
-    decided = select(Call.id, Call.chat_id).join(Decision).where(Decision.user_id == user_id)
-    unknown = select(Call.id, Call.chat_id, Call.resolution).where(Call.status == "unknown")
+def _leave_others_calls(services: CallServices, user_id: str, alias: str) -> None:
+    caller = func.coalesce(Call.chat_id, Call.direct_id)
+    decided = select(Call.id, caller).join(Decision).where(Decision.user_id == user_id)
+    unknown = select(Call.id, caller, Call.resolution).where(Call.status == "unknown")
     with services.store.read() as session:
         touched = dict(session.execute(decided).all())
         for call_id, chat_id, resolution in session.execute(unknown):
@@ -114,7 +124,7 @@ def _leave_ledger(store: Store, user_id: str, alias: str) -> int:
             for entry in session.scalars(batch.with_for_update()).all():
                 if entry.user_id == user_id:
                     entry.user_id, entry.user_name, entry.arguments = alias, FORGOTTEN, {}
-                    entry.preview = None
+                    entry.preview = entry.via = None
                 if entry.actor_id == user_id:
                     entry.actor_id, entry.actor_name = alias, FORGOTTEN
                 entry.reason = _finding_in(entry.reason) if entry.event == "resolved" else None

@@ -4,18 +4,20 @@ import logging
 import time
 from datetime import datetime, timedelta
 
-from sqlalchemy import delete, or_, select
+from sqlalchemy import delete, exists, or_, select
 from sqlalchemy.orm import aliased
 
+from envoy_flask.calls.direct import erase_calls
 from envoy_flask.chats import commands
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.db.store import Store, database_now
 from envoy_flask.db.tables.budget import ToolUse
-from envoy_flask.db.tables.call import SerialKey
+from envoy_flask.db.tables.call import Call, SerialKey
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.grant import Grant
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.db.tables.preference import Preferences
+from envoy_flask.db.tables.receipt import Receipt
 from envoy_flask.db.tables.webhook import Delivery
 from envoy_flask.jobs import periodic
 from envoy_flask.usage import charging
@@ -25,6 +27,8 @@ log = logging.getLogger(__name__)
 
 _DELIVERIES_KEPT = timedelta(days=7)
 _GRANTS_KEPT = timedelta(days=30)
+_KEYS_KEPT = timedelta(days=30)
+_STILL_OPEN = exists().where(Call.id == Receipt.made, Call.finished_at.is_(None))
 _BATCH = 500
 _ROUND_SECONDS = 1
 """A backlog goes in rounds, so that it holds up neither other writers nor webhooks."""
@@ -44,6 +48,7 @@ def tidy(store: Store) -> bool:
         session.execute(delete(Delivery).where(old, Delivery.status != "waiting"))
         session.execute(delete(Grant).where(Grant.ends_at < now - _GRANTS_KEPT))
         session.execute(delete(SerialKey).where(SerialKey.lease_until < now - HOUR))
+        session.execute(delete(Receipt).where(Receipt.created_at < now - _KEYS_KEPT, ~_STILL_OPEN))
         charging.unlink_forgotten(session)
     return False
 
@@ -59,6 +64,9 @@ def apply(services: ChatServices) -> bool:
     end_of_round = time.monotonic() + _ROUND_SECONDS
     for kept in owners:
         if days := kept.chat_retention_days:
+            while _erase_direct_calls(services.store, kept.owner, now - timedelta(days)):
+                if time.monotonic() > end_of_round:
+                    return True
             while _erase_oldest_chat(services, kept.owner, now - timedelta(days)):
                 if time.monotonic() > end_of_round:
                     return True
@@ -76,18 +84,34 @@ def _erase_oldest_chat(services: ChatServices, owner: str, cutoff: datetime) -> 
     )
     with services.store.read() as session:
         chat_id = session.scalar(stale.order_by(Chat.active_at).limit(1))
-    if chat_id is None or not commands.erase(services, chat_id):
+    if chat_id is None or not commands.erase(services, chat_id, idle_since=cutoff):
         return False
     log.info("chat=%s passed its retention and was erased", chat_id)
     return True
+
+
+def _erase_direct_calls(store: Store, owner: str, cutoff: datetime) -> bool:
+    """An open `unknown` stays: it is what makes its tool ask."""
+    is_closed = or_(Call.status != "unknown", Call.resolution.is_not(None))
+    old = select(Call.id).where(
+        Call.direct_id.is_not(None), Call.owner == owner, Call.finished_at < cutoff, is_closed
+    )
+    with store.read() as session:
+        call_ids = session.scalars(old.limit(_BATCH)).all()
+    if call_ids:
+        with store.write() as session:
+            erase_calls(session, Call.id.in_(call_ids))
+    return bool(call_ids)
 
 
 def _prune_ledger(store: Store, owner: str, cutoff: datetime) -> bool:
     """A call's entries go together and only once it has ended, so no story is left half told."""
     later = aliased(LedgerEntry)
     has_later = select(later.id).where(later.call_id == LedgerEntry.call_id, later.at >= cutoff)
+    # A call in the copy of a chat has no entry but its resolution.
+    has_ended = or_(LedgerEntry.final, LedgerEntry.event == "resolved")
     over = select(LedgerEntry.call_id).where(
-        LedgerEntry.owner == owner, LedgerEntry.final, LedgerEntry.at < cutoff, ~has_later.exists()
+        LedgerEntry.owner == owner, has_ended, LedgerEntry.at < cutoff, ~has_later.exists()
     )
     with store.read() as session:
         call_ids = session.scalars(over.limit(_BATCH)).all()

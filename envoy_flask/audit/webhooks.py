@@ -4,7 +4,7 @@ import base64
 import hmac
 import re
 import secrets
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Literal
 
 import httpx2
@@ -94,7 +94,8 @@ def enqueue(session: Session, event: Event) -> None:
         wanting = wanting.where(Webhook.topic == "calls")
     # The lock keeps a webhook that is being deleted from failing the turn's transaction.
     for webhook_id in session.scalars(wanting.with_for_update(read=True, key_share=True)).all():
-        data = asdict(event)
+        data = asdict(replace(event, result=None))
+        del data["result"]
         payload = {"type": data.pop("type"), "timestamp": data.pop("at").isoformat(), "data": data}
         outbox.add(session, webhook_id, payload)
 

@@ -13,6 +13,7 @@ from envoy_flask.blueprints import (
     chat,
     failures,
     guard,
+    mcp,
     operating,
     probes,
     sidebar,
@@ -31,7 +32,7 @@ def build_blueprint() -> Blueprint:
     )
     govern(envoy)
     envoy.before_app_request(failures.answer_stray_api_request)
-    for area in (admin, api, approving, chat, operating):
+    for area in (admin, api, approving, chat, mcp, operating):
         for blueprint in area.BLUEPRINTS:
             envoy.register_blueprint(blueprint)
     for module in (probes, sidebar, tokens):

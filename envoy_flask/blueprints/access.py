@@ -17,6 +17,7 @@ class Access:
     anyone: bool = False
     unguarded: bool = False
     uploads: bool = False
+    agents: bool = False
 
 
 def access_of(view: object) -> Access:
@@ -40,6 +41,11 @@ def operators(view: ViewT) -> ViewT:
 def visitors_too(view: ViewT) -> ViewT:
     """Where `<chat_id>` is a chat of this session's visitor, the person is that visitor."""
     return _mark(view, visitors=True)
+
+
+def agents_too(view: ViewT) -> ViewT:
+    """An agent's token is refused by every view without this."""
+    return _mark(view, agents=True)
 
 
 def anyone(view: ViewT) -> ViewT:

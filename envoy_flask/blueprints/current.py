@@ -5,6 +5,7 @@ from typing import cast
 from flask import current_app, request
 from werkzeug.local import LocalProxy
 
+from envoy_flask.db.tables.token import Token
 from envoy_flask.errors import NotSignedIn
 from envoy_flask.person import Person
 from envoy_flask.runtime import Runtime
@@ -33,8 +34,20 @@ def act_as(someone: Person | None) -> None:
     request.environ["envoy.person"] = someone
 
 
+def agent() -> Token | None:
+    """The token, where the request is an agent's."""
+    return cast(Token | None, request.environ.get("envoy.agent"))
+
+
+def idempotency_key() -> str | None:
+    return request.headers.get("Idempotency-Key")
+
+
 def wants_json() -> bool:
     """Whether the caller is a program or the page's script, not a browser's navigation."""
     rule = request.url_rule.rule if request.url_rule else request.path
     best = request.accept_mimetypes.best_match(["text/html", "application/json"])
-    return rule.startswith(f"{rt.url_prefix}/api/") or best == "application/json"
+    return (
+        rule.startswith((f"{rt.url_prefix}/api/", f"{rt.url_prefix}/mcp/"))
+        or best == "application/json"
+    )

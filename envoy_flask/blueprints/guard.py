@@ -10,7 +10,7 @@ from envoy_flask.blueprints import csrf
 from envoy_flask.blueprints.access import Access, access_of
 from envoy_flask.blueprints.current import act_as, person, rt
 from envoy_flask.db.tables.chat import Chat
-from envoy_flask.db.tables.token import token_holder
+from envoy_flask.db.tables.token import live_token
 from envoy_flask.errors import NotAllowed, NotSignedIn
 from envoy_flask.person import Person
 
@@ -56,7 +56,7 @@ def identify(access: Access) -> bool:
     credentials = request.authorization
     by_token = credentials is not None and credentials.type == "bearer"
     if credentials and by_token:
-        found: Person | None = _holder_of(credentials.token or "")
+        found: Person | None = _holder_of(credentials.token or "", access)
     elif access.visitors and (visitor := _visitor_of_chat()):
         found = visitor
     else:
@@ -75,13 +75,19 @@ def visitor_id() -> str:
     return str(session[_VISITOR_KEY])
 
 
-def _holder_of(token: str) -> Person:
+def _holder_of(secret: str, access: Access) -> Person:
     with rt.store.read() as db:
-        user_id = token_holder(db, token)
-    user = rt.host.load_user(user_id) if user_id and rt.host.load_user else None
-    if holder := rt.host.admit(user):
-        return holder
-    raise NotSignedIn("That token is not valid. It may have been revoked.")
+        token = live_token(db, secret)
+    holder = rt.host.admit(
+        rt.host.load_user(token.user_id) if token and rt.host.load_user else None
+    )
+    if token is None or holder is None or (token.is_agent and token.owner != holder.owner):
+        raise NotSignedIn("That token is not valid. It may have expired or been revoked.")
+    if token.is_agent:
+        if not access.agents:
+            raise NotAllowed("An agent's token can make calls and read them, and nothing else.")
+        request.environ["envoy.agent"] = token
+    return holder
 
 
 def _visitor_of_chat() -> Person | None:

@@ -19,6 +19,8 @@ class Sidebar:
     @cached_property
     def chats(self) -> Sequence[Chat]:
         mine = select(Chat).where(Chat.of(person())).order_by(Chat.active_at.desc())
+        # An automation's runs would crowd out the admin's own chats. Its page lists them.
+        mine = mine.where(Chat.automation.is_(None))
         with rt.store.read() as db:
             return db.scalars(mine.limit(RECENT_CHATS)).all()
 

@@ -1,14 +1,18 @@
-"""The page on which a person makes and revokes their own API tokens."""
+"""The pages of API tokens: making and revoking them, and what each agent has called."""
+
+from collections.abc import Mapping
 
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from envoy_flask.blueprints.current import person, rt
-from envoy_flask.blueprints.view import notify
-from envoy_flask.db.tables.token import issue_token, revoke_token, tokens_of
-from envoy_flask.errors import NotAllowed
+from envoy_flask.blueprints.view import notify, public_url
+from envoy_flask.calls import direct
+from envoy_flask.catalog import tokens
+from envoy_flask.errors import BadInput, NotAllowed
+from envoy_flask.live import display
 
-_LONGEST_LABEL = 100
+_RECENT_CALLS = 100
 
 bp = Blueprint("tokens", __name__, url_prefix="/tokens")
 
@@ -22,30 +26,49 @@ def refuse_tokens() -> None:
 
 @bp.get("")
 def index() -> str:
-    return _page()
+    return _page({})
 
 
 @bp.post("")
 def create() -> ResponseReturnValue:
-    label = request.form.get("label", "").strip()
-    if not 0 < len(label) <= _LONGEST_LABEL:
-        error = f"Say what the token is for, in at most {_LONGEST_LABEL} characters."
-        return _page(label=label, error=error), 422
-    with rt.store.write() as session:
-        secret = issue_token(session, person().id, label)
+    toolsets = request.form.getlist("toolsets")
+    try:
+        secret = tokens.create(
+            rt.catalog, person(), tokens.NewToken.from_form(request.form), toolsets
+        )
+    except (BadInput, NotAllowed) as refusal:
+        fields = getattr(refusal, "fields", {})
+        is_named = not fields.keys().isdisjoint({"label", "days"})
+        return _page(fields if is_named else {"toolsets": refusal.message}), refusal.status
     # No redirect: the secret would have to travel in the cookie or the URL.
-    return _page(secret=secret), 201
+    return _page(
+        {}, secret=secret, served={key: public_url(f"/mcp/{key}") for key in toolsets}
+    ), 201
+
+
+@bp.get("/<token_id>")
+def show(token_id: str) -> str:
+    token, holder = tokens.find(rt.catalog, rt.people, person(), token_id)
+    calls = [c for c in direct.recent(rt.calls, token, _RECENT_CALLS) if c.owner == person().owner]
+    return render_template(
+        "envoy/agent.html", token=token, holder=holder, calls=calls, display=display
+    )
 
 
 @bp.post("/<token_id>/revoke")
 def revoke(token_id: str) -> ResponseReturnValue:
-    with rt.store.write() as session:
-        token = revoke_token(session, person().id, token_id)
+    token, _ = tokens.find(rt.catalog, rt.people, person(), token_id)
+    tokens.revoke(rt.catalog, token)
     notify(f"Revoked “{token.label}”.")
     return redirect(url_for(".index"), 303)
 
 
-def _page(**context: str) -> str:
-    with rt.store.read() as session:
-        tokens = tokens_of(session, person().id)
-    return render_template("envoy/tokens.html", tokens=tokens, **context)
+def _page(errors: Mapping[str, str], **context: object) -> str:
+    me = person()
+    return render_template(
+        "envoy/tokens.html",
+        tokens=tokens.visible_to(rt.catalog, rt.people, me),
+        toolsets=[] if rt.catalog.assistants_only(me) else rt.catalog.toolsets_for(me),
+        errors=errors,
+        **context,
+    )

@@ -21,6 +21,7 @@ _NAVIGATION = {
         ("Assistants", "envoy.assistants.index"),
         ("Prompts", "envoy.prompts.index"),
         ("Toolsets", "envoy.toolsets.index"),
+        ("Automations", "envoy.automations.index"),
         ("History", "envoy.changes.index"),
     ],
     ("Oversee", "chart"): [
@@ -100,8 +101,16 @@ class View:
         roles = access_of(view).roles
         return not roles or not self.person.roles.isdisjoint(roles)
 
+    def public_url(self, path: str) -> str:
+        return public_url(path)
+
     def static(self, filename: str) -> str:
         return static_url(filename)
+
+
+def public_url(path: str) -> str:
+    """A whole address, for someone to copy."""
+    return (rt.settings.public_url or request.url_root.rstrip("/") + rt.url_prefix) + path
 
 
 def static_url(filename: str) -> str:

@@ -1,7 +1,7 @@
 """Approving, editing and declining a stored call."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeVar
 
 from envoy_flask.calls import approvals, grants, transitions
@@ -18,6 +18,7 @@ from envoy_flask.person import Person
 from envoy_flask.tools.errors import Invalid
 from envoy_flask.tools.gate import Denial
 from envoy_flask.tools.masking import MASK
+from envoy_flask.tools.provenance import Source, leaves
 from envoy_flask.tools.running import Outcome
 
 T = TypeVar("T")
@@ -128,7 +129,10 @@ def _answer(
 
 def _as_edited(call: Call, columns: dict[str, Any]) -> Call:
     """A copy to put to the rules, which is never stored."""
-    kept = {name: getattr(call, name) for name in ("id", "chat_id", "owner", "user_id", "tool")}
+    kept = {
+        name: getattr(call, name)
+        for name in ("id", "chat_id", "direct_id", "owner", "user_id", "tool", "mark")
+    }
     revision = call.arguments_revision + 1
     return Call(**kept, **columns, status="pending", demands=[], arguments_revision=revision)
 
@@ -167,6 +171,8 @@ def _checked_edit(services: CallServices, call: Call, given: dict[str, Any]) -> 
         if repr(arguments) == repr(call.arguments):
             return None
         columns = argument_columns(tool, arguments)
+        if call.mark:
+            columns["sources"] = _sources_after(call, arguments)
         edited = _as_edited(call, columns)
         edited.preview = call.preview
         columns["serial_key"] = _allowed(permissions.serial_key(tool, edited))
@@ -178,6 +184,16 @@ def _checked_edit(services: CallServices, call: Call, given: dict[str, Any]) -> 
         unedited = permissions.consent(tool, call) if call.preview_digest else None
         is_stale = isinstance(unedited, Consent) and transitions.is_stale(call, unedited.preview)
         return _Edit(columns, consent, is_stale)
+
+
+def _sources_after(call: Call, arguments: dict[str, Any]) -> dict[str, Any]:
+    """An argument that keeps any of its earlier values keeps its source too."""
+    before, sources = call.arguments or {}, {}
+    for name, value in arguments.items():
+        if values := set(leaves(value)):
+            is_kept = not values.isdisjoint(leaves(before.get(name)))
+            sources[name] = (is_kept and (call.sources or {}).get(name)) or asdict(Source("person"))
+    return sources
 
 
 def _allowed(answer: T | Denial | Outcome) -> T:

@@ -1,7 +1,7 @@
 """Taking in the calls that were asked for: checking them first, then storing them together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from envoy_flask.calls import grants, transitions
@@ -18,6 +18,7 @@ from envoy_flask.tools.declaring import Tool
 from envoy_flask.tools.errors import Invalid
 from envoy_flask.tools.gate import Denial
 from envoy_flask.tools.parsing import parse_arguments
+from envoy_flask.tools.provenance import Reading
 from envoy_flask.tools.running import Outcome
 
 _NAME_CHARS = 128
@@ -33,16 +34,26 @@ class Checked:
     """A standing approval seems to cover it, so nobody is asked before its claim."""
 
 
-def check(services: CallServices, caller: Caller, requests: Sequence[CallRequest]) -> list[Checked]:
+def check(
+    services: CallServices,
+    caller: Caller,
+    requests: Sequence[CallRequest],
+    reading: Reading | None = None,
+) -> list[Checked]:
+    """`reading` is what a marked caller has read. Without it, nothing is vouched for."""
     if not requests:
         return []
     with services.app.app_context():
         permissions = Permissions(services, caller)
-        return [_check(services, caller, permissions, request) for request in requests]
+        return [_check(services, caller, permissions, request, reading) for request in requests]
 
 
 def _check(
-    services: CallServices, caller: Caller, permissions: Permissions, request: CallRequest
+    services: CallServices,
+    caller: Caller,
+    permissions: Permissions,
+    request: CallRequest,
+    reading: Reading | None,
 ) -> Checked:
     tool = permissions.installed(request.name)
     call_id = new_id()
@@ -71,6 +82,9 @@ def _check(
     except Invalid as error:
         return Checked(columns, Outcome.error("failed", "invalid", str(error)))
     columns.update(argument_columns(tool, arguments))
+    columns["returns"] = permissions.toolbox.returns(tool.name)
+    if caller.mark:
+        columns.update(mark=caller.mark, sources=_sources(tool, arguments, reading or Reading()))
     call = Call(**columns, status="pending")
     key = permissions.serial_key(tool, call)
     if isinstance(key, Denial | Outcome):
@@ -79,6 +93,13 @@ def _check(
     verdict = permissions.consent(tool, call)
     cover = isinstance(verdict, Consent) and grants.cover_for(services, tool, call, verdict.demands)
     return Checked(columns, verdict, bool(cover))
+
+
+def _sources(tool: Tool, arguments: dict[str, Any], reading: Reading) -> dict[str, Any]:
+    found = reading.sources(arguments, tool.input_schema)
+    # A passage could hold a secret argument, whole or cut.
+    hidden = {"passage": None} if tool.secrets(arguments) else {}
+    return {name: asdict(source) | hidden for name, source in found.items()}
 
 
 def argument_columns(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -104,16 +125,17 @@ def _shown_unvalidated(services: CallServices, tool: Tool | None, raw: str) -> d
     return arguments
 
 
-def store(tx: Transaction, checked: Sequence[Checked], **place: Any) -> None:
+def store(tx: Transaction, checked: Sequence[Checked], **place: Any) -> list[Call]:
     """`place` has the columns that tie a call to this kind of caller."""
-    unsettled: set[str] = set()
+    calls: list[Call] = []
     for position, item in enumerate(checked):
         call = Call(position=position, created_at=tx.now, **place, **item.columns)
-        call.held = bool(call.serial) and call.tool in unsettled
+        ahead = (other for other in calls if other.tool == call.tool and not other.is_settled)
+        call.held = bool(call.serial) and any(ahead)
         _admit(tx, call, item)
         tx.session.add(call)
-        if not call.is_settled:
-            unsettled.add(call.tool)
+        calls.append(call)
+    return calls
 
 
 def _admit(tx: Transaction, call: Call, checked: Checked) -> None:

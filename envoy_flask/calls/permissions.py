@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from sqlalchemy import select
@@ -22,6 +23,7 @@ from envoy_flask.db.store import OUTAGES, database_now
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.caller import Caller
 from envoy_flask.db.tables.preference import preferences_of
+from envoy_flask.db.tables.token import Token
 from envoy_flask.db.transactions import Superseded
 from envoy_flask.errors import Missing
 from envoy_flask.person import Person
@@ -41,6 +43,7 @@ class Permissions:
     def __init__(self, services: CallServices, caller: Caller) -> None:
         self._services = services
         self._caller = caller
+        self._noun = "caller" if caller.origin == "direct" else "chat"
         self.person = _person_of(services, caller)
         self.toolbox = services.catalog.toolbox(caller.owner, caller.toolset)
         with services.store.read() as session:
@@ -71,18 +74,19 @@ class Permissions:
 
     def refusal(self, tool: Tool, call_id: str = "") -> Denial | None:
         if self.person is None:
-            return Denial("The chat's user no longer has access here.", "host")
+            return Denial(f"The {self._noun}'s user no longer has access here.", "host")
         if tool.name not in self.toolbox.tools:
-            return Denial("The tool is not in this chat's toolset.", "toolset")
+            return Denial(f"The tool is not in this {self._noun}'s toolset.", "toolset")
         if self.toolbox.roles and self.toolbox.roles.isdisjoint(self.person.roles):
-            return Denial("The chat's toolset is limited to other roles.", "toolset")
+            return Denial(f"The {self._noun}'s toolset is limited to other roles.", "toolset")
         denial = gate.refusal(tool, self.context(tool, call_id), self._policy(tool))
         return denial and self._contained(denial)
 
     def consent(self, tool: Tool, call: Call) -> Consent | Denial | Outcome:
         """`call` need not be stored. One that has had a preview gets one again."""
         ctx, arguments = self.context(tool, call.id), call.arguments or {}
-        demands = gate.demands(tool, ctx, arguments, self._policy(tool))
+        policy = replace(self._policy(tool), mark=call.mark, origins=call.origins)
+        demands = gate.demands(tool, ctx, arguments, policy)
         if isinstance(demands, Denial):
             return self._contained(demands)
         if not demands and call.preview is None:
@@ -137,6 +141,7 @@ class Permissions:
             visitor=self._caller.user_id is None,
             client=self._caller.origin == "api",
             uncertain=tool.name in self.uncertain,
+            is_changed=tool.name in self.toolbox.changed,
             veto=self._services.host.authorize_tool,
         )
 
@@ -167,6 +172,11 @@ def _person_of(services: CallServices, caller: Caller, tries: int = 3) -> Person
         assistant = services.catalog.assistant(caller.owner, caller.assistant or "")
         is_open = assistant is not None and assistant.public
         return Person.visitor(caller.visitor_id or "", caller.owner) if is_open else None
+    if caller.token_id:
+        with services.store.read() as session:
+            token = session.get(Token, caller.token_id)
+        if token is None or token.has_expired:
+            return None
     try:
         person = services.host.load(caller.user_id)
     except Exception as error:

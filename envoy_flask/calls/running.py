@@ -213,6 +213,8 @@ class _Call:
             return
         if spend:
             spend()
+        if tool.safeguards.returns == "untrusted":
+            call.returns = "untrusted"
         call.verification = {"tries": 0} if tool.safeguards.verify else None
         call.access, call.on_client = tool.access, tool.runs_on_client
         call.started_at, call.deadline = tx.now, tx.after(tool.timeout)

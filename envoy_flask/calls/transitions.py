@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -77,7 +78,7 @@ def record(tx: Transaction, call: Call, event: str, cause: Cause) -> LedgerEntry
     entry = LedgerEntry(
         at=tx.now,
         owner=call.owner,
-        chat_id=call.chat_id,
+        chat_id=call.caller_id,
         call_id=call.id,
         user_id=call.user_id,
         user_name=call.user_name,
@@ -91,6 +92,9 @@ def record(tx: Transaction, call: Call, event: str, cause: Cause) -> LedgerEntry
         rule=cause.rule,
         reason=head_and_tail(cause.reason, _REASON_CHARS) if cause.reason else None,
         preview=call.preview if call.status == "pending" or cause.roles else None,
+        via=call.via,
+        mark=call.mark,
+        sources=call.origins or None,
         voids=event == "asked_again" and bool(call.decisions) and not call.approvals,
     )
     tx.session.add(entry)
@@ -99,12 +103,13 @@ def record(tx: Transaction, call: Call, event: str, cause: Cause) -> LedgerEntry
         Event(
             f"call.{event}",
             tx.now,
-            call.chat_id,
+            call.caller_id,
             call.owner,
             call.info(),
             entry.actor_id,
             entry.reason,
             tx.link(tx.page_of(call)),
+            deepcopy(call.result) if event == "settled" else None,
         )
     )
     log.info("chat=%s call=%s %s, now %s", call.caller_id, call.id, event, call.status)

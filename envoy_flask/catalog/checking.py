@@ -35,7 +35,10 @@ def _check(
     kind, name = edit.kind, edit.name
     is_known = before.values(kind, name) is not None
     if edit.new and is_known:
-        yield "key", f"There is a {kind} {name!r} already. Choose another name."
+        yield (
+            "key",
+            f"There is a{'n' * (kind[0] == 'a')} {kind} {name!r} already. Choose another name.",
+        )
     elif kind == "rule":
         if name in after.rules and not is_known:
             yield from _unknown("key", "tool", [name], after.inventory.tools)
@@ -46,6 +49,14 @@ def _check(
         yield from _check_toolset(name, before, after)
     elif kind == "assistant" and name in after.assistants:
         yield from _check_assistant(name, before, after, models)
+    elif kind == "assistant":
+        if users := [
+            repr(key) for key, each in after.automations.items() if each.assistant == name
+        ]:
+            yield "", f"It is used by the automation {' and '.join(users)}. Change that first."
+    elif kind == "automation" and name in after.automations:
+        wanted = after.automations[name].assistant
+        yield from _unknown("assistant", "assistant", [wanted], after.assistants)
 
 
 def _advice_on_name(kind: str, name: str) -> str | None:

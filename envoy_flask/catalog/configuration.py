@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from envoy_flask.catalog.definitions import (
     KINDS,
     AssistantDefinition,
+    AutomationDefinition,
     Definition,
     PromptDefinition,
     RuleDefinition,
@@ -20,6 +21,7 @@ from envoy_flask.catalog.definitions import (
 from envoy_flask.catalog.reading import Catalog
 from envoy_flask.catalog.toolbox import Toolbox, Toolsets, gate_rule
 from envoy_flask.db.tables.assistant import Assistant
+from envoy_flask.db.tables.automation import Automation
 from envoy_flask.db.tables.change import Change
 from envoy_flask.db.tables.prompt import IS_NEWEST, Prompt, PromptVersion
 from envoy_flask.db.tables.toolset import SavedToolset, ToolRule
@@ -42,6 +44,7 @@ class Configuration:
     """The owner's own. `all_toolsets` has the plugins' too."""
     rules: dict[str, RuleDefinition]
     assistants: dict[str, AssistantDefinition]
+    automations: dict[str, AutomationDefinition]
 
     @cached_property
     def all_toolsets(self) -> Toolsets:
@@ -80,10 +83,7 @@ class Configuration:
         return values
 
     def toolbox(self, key: str | None) -> Toolbox:
-        rules = {
-            tool: gate_rule(rule.consent, rule.roles, rule.approver)
-            for tool, rule in self.rules.items()
-        }
+        rules = {tool: gate_rule(rule) for tool, rule in self.rules.items()}
         return self.all_toolsets.toolbox(key, rules)
 
     def including(self, key: str) -> list[str]:
@@ -119,6 +119,7 @@ def read_configuration(session: Session, owner: str, inventory: Inventory) -> Co
     toolsets = select(SavedToolset).where(SavedToolset.owner == owner)
     rules = select(ToolRule).where(ToolRule.owner == owner)
     assistants = select(Assistant).where(Assistant.owner == owner)
+    automations = select(Automation).where(Automation.owner == owner)
     return Configuration(
         owner,
         session.scalar(select(func.max(Change.id)).where(Change.owner == owner)) or 0,
@@ -127,6 +128,7 @@ def read_configuration(session: Session, owner: str, inventory: Inventory) -> Co
         _by_name(ToolsetDefinition, "key", session.scalars(toolsets)),
         _by_name(RuleDefinition, "tool", session.scalars(rules)),
         _by_name(AssistantDefinition, "key", session.scalars(assistants)),
+        _by_name(AutomationDefinition, "key", session.scalars(automations)),
     )
 
 

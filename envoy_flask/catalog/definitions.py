@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from envoy_flask.catalog.schedules import checked_schedule, checked_zone
 from envoy_flask.text import storable
 
 DEFAULT_DAILY_TOKENS = 200_000
@@ -109,10 +110,12 @@ class RuleDefinition(Definition):
     consent: Annotated[Literal["always"] | None, BeforeValidator(_tightening)] = None
     roles: Roles = []
     approver: Role | None = None
+    untrusted: bool = False
+    sends: bool = False
 
     @property
     def is_empty(self) -> bool:
-        return not (self.consent or self.roles or self.approver)
+        return not (self.consent or self.roles or self.approver or self.untrusted or self.sends)
 
 
 class AssistantDefinition(Definition):
@@ -127,9 +130,23 @@ class AssistantDefinition(Definition):
     daily_tokens: Annotated[int | None, BeforeValidator(_positive)] = DEFAULT_DAILY_TOKENS
 
 
+class AutomationDefinition(Definition):
+    assistant: FilledLine
+    message: Annotated[Text, AfterValidator(_filled)]
+    schedule: Annotated[str, AfterValidator(checked_schedule)] | None = None
+    timezone: Annotated[str, AfterValidator(checked_zone)] = "UTC"
+    share: Roles = []
+    paused: bool = False
+
+    @property
+    def when(self) -> tuple[str | None, str]:
+        return self.schedule, self.timezone
+
+
 KINDS: dict[str, type[Definition]] = {
     "prompt": PromptDefinition,
     "toolset": ToolsetDefinition,
     "rule": RuleDefinition,
     "assistant": AssistantDefinition,
+    "automation": AutomationDefinition,
 }

@@ -9,7 +9,7 @@ from typing import Any, Literal
 _CONTEXT_LINES = 3
 _MOST_LINES_MATCHED = 2000
 _WORD = re.compile(r"[^\s\u2e80-\ud7ff]+[ \t]*|.", re.DOTALL)
-_TEXTS = ("body", "description")
+_TEXTS = ("body", "description", "schema", "message")
 
 
 @dataclass(frozen=True)

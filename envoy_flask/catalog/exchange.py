@@ -13,7 +13,7 @@ from envoy_flask.errors import BadInput
 from envoy_flask.text import decode
 
 _SECTIONS = {f"{kind}s": kind for kind in KINDS}
-_HEADER = "# Prompts, toolsets, rules and assistants for Envoy.\n"
+_HEADER = "# Prompts, toolsets, rules, assistants and automations for Envoy.\n"
 
 
 def to_toml(configuration: Configuration) -> str:

@@ -39,7 +39,10 @@ class Meanwhile:
         return [
             edit
             for edit in edits
-            if edit.new or _normalised(edit) != self.as_opened(edit.kind, edit.name)
+            # Saving an automation, even unchanged, makes it run as the author.
+            if edit.new
+            or edit.kind == "automation"
+            or _normalised(edit) != self.as_opened(edit.kind, edit.name)
         ]
 
     def changes_to(self, edits: Sequence[Edit]) -> list[Change]:

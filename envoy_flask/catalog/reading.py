@@ -4,11 +4,12 @@ Nothing is cached, so every worker obeys an edit at its next step or claim.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
+from envoy_flask.catalog.known_tools import KnownTools
 from envoy_flask.catalog.providers.offered import OfferedModels
 from envoy_flask.catalog.providers.sources import Environment
 from envoy_flask.catalog.toolbox import Toolbox, Toolsets, gate_rule
@@ -30,9 +31,7 @@ _NOT_PUBLIC = "This assistant is not open to visitors."
 _SWITCHES = select(PluginSwitch)
 _CHOICES = select(NameChoice.name, NameChoice.plugin)
 _TOOLSETS = select(SavedToolset).where(SavedToolset.owner == bindparam("owner"))
-_RULES = select(ToolRule.tool, ToolRule.consent, ToolRule.roles, ToolRule.approver).where(
-    ToolRule.owner == bindparam("owner")
-)
+_RULES = select(ToolRule.__table__).where(ToolRule.owner == bindparam("owner"))
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,7 @@ class ChatPlan:
 
 class Catalog:
     def __init__(self, store: Store, registry: Registry, environment: Environment) -> None:
+        self.known_tools = KnownTools(store)
         self.store = store
         self.registry = registry
         self.models = OfferedModels(store, registry, environment, self.inventory)
@@ -58,7 +58,7 @@ class Catalog:
         """What the plugins offer this owner. With None: all that are on for anyone."""
         with self.store.read() as session:
             disabled, choices = _disabled(session, owner), _choices(session)
-        return self.registry.inventory(disabled, choices)
+        return self._offered(disabled, choices)
 
     def toolbox(self, owner: str, key: str | None) -> Toolbox:
         """An unknown, deleted or cyclic toolset has no tools."""
@@ -66,12 +66,20 @@ class Catalog:
             disabled, choices = _disabled(session, owner), _choices(session)
             own = _own_toolsets(session, owner)
             rows = session.connection().execute(_RULES, {"owner": owner})
-            rules = {row.tool: gate_rule(row.consent, row.roles, row.approver) for row in rows}
+            rules = {row.tool: gate_rule(row) for row in rows}
         if key is not None:
             # A process that has just started would deny a tool that it is still discovering.
             wanted = Toolsets(self.registry.inventory(disabled, choices), own).mentions(key)
             self.registry.wait_for(wanted, disabled)
-        return Toolsets(self.registry.inventory(disabled, choices), own).toolbox(key, rules)
+        toolbox = Toolsets(self._offered(disabled, choices), own).toolbox(key, rules)
+        pinned = [tool for tool in toolbox.tools.values() if tool.safeguards.pinned]
+        changed = self.known_tools.changes(pinned) if pinned else ()
+        return replace(toolbox, changed=frozenset(change.name for change in changed))
+
+    def _offered(self, disabled: frozenset[str], choices: dict[str, str]) -> Inventory:
+        inventory = self.registry.inventory(disabled, choices)
+        self.known_tools.meet(inventory)
+        return inventory
 
     def plan_chat(
         self,
@@ -113,6 +121,12 @@ class Catalog:
             _require(person, roles, f"The toolset {found.toolset!r}")
         pinned = self._pin(person.owner, found.prompts, archived_too=True)
         return ChatPlan(found.toolset, found.model or model or None, found.key, pinned)
+
+    def plan_calls(self, person: Person, toolset: str) -> None:
+        """Refuse a toolset that this person could not start a chat with."""
+        self.plan_chat(
+            person, toolset=toolset, prompt=None, assistant=None, model=None, instructions=""
+        )
 
     def check_assistant(self, person: Person, key: str) -> None:
         """Refuse a person who may no longer use the assistant that their chat began with."""

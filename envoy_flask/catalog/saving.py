@@ -9,11 +9,14 @@ from sqlalchemy.orm import Session
 
 from envoy_flask.catalog.checking import find_faults
 from envoy_flask.catalog.configuration import Configuration, Wanted, read_configuration
-from envoy_flask.catalog.definitions import Definition, PromptDefinition
+from envoy_flask.catalog.definitions import AutomationDefinition, Definition, PromptDefinition
 from envoy_flask.catalog.edits import Edit, Fault, Rejected, Stale
 from envoy_flask.catalog.history import changes_since
 from envoy_flask.catalog.reading import Catalog
+from envoy_flask.catalog.schedules import next_times
+from envoy_flask.db.store import database_now
 from envoy_flask.db.tables.assistant import Assistant
+from envoy_flask.db.tables.automation import Automation
 from envoy_flask.db.tables.change import Change, hold_history
 from envoy_flask.db.tables.prompt import Prompt, PromptVersion
 from envoy_flask.db.tables.toolset import SavedToolset, ToolRule
@@ -23,6 +26,7 @@ _TABLES: dict[str, tuple[type[Any], str]] = {
     "toolset": (SavedToolset, "key"),
     "rule": (ToolRule, "tool"),
     "assistant": (Assistant, "key"),
+    "automation": (Automation, "key"),
 }
 
 
@@ -76,7 +80,30 @@ def save(
         if not dry_run:
             for change in changes:
                 _write(session, author, change, wanted[change.kind, change.name])
+            for (kind, name), definition in wanted.items():
+                if kind == "automation" and definition:
+                    _arm(session, author, name, before.automations.get(name))
     return changes
+
+
+def _arm(session: Session, author: Author, key: str, before: AutomationDefinition | None) -> None:
+    """Make the author the automation's person, and set its next time."""
+    row = session.get_one(Automation, (author.owner, key), with_for_update=True)
+    if author.id:
+        row.user_id, row.user_name = author.id, author.name
+    if row.paused:
+        row.next_at = None
+    elif row.user_id is None:
+        row.pause("It was imported with nobody to run as. It runs as whoever resumes it.")
+    else:
+        if before is None or before.paused:
+            row.failures, row.paused_reason = 0, None
+        # A time that is due stays, so that saving does not skip a run.
+        if not (row.next_at and before and before.when == (row.schedule, row.timezone)):
+            now = database_now(session)
+            row.next_at = (
+                next_times(row.schedule, row.timezone, now, 1)[0] if row.schedule else None
+            )
 
 
 def rename_prompt(catalog: Catalog, author: Author, name: str, new_name: str) -> None:
@@ -127,6 +154,8 @@ def _tools_named(wanted: Wanted) -> set[str]:
 
 def _refuse_if_stale(edits: Sequence[Edit], mine: list[Change], theirs: list[Change]) -> None:
     touched = {(change.kind, change.name) for change in mine}
+    # An automation that is saved unchanged still changes hands.
+    touched |= {(edit.kind, edit.name) for edit in edits if edit.kind == "automation"}
     # Two new things that share a name are not two versions of one.
     touched -= {(edit.kind, edit.name) for edit in edits if edit.new}
     for change in reversed(theirs):

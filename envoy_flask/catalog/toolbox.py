@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from envoy_flask.plugins.inventory import Inventory
 from envoy_flask.tools.declaring import Tool
@@ -35,6 +35,14 @@ class Toolbox:
     tools: dict[str, Tool] = field(default_factory=dict)
     roles: frozenset[str] = frozenset()
     """Who may use the toolset. Empty for everyone."""
+    changed: frozenset[str] = frozenset()
+    """Pinned tools that are withheld until an operator accepts them."""
+
+    def returns(self, name: str) -> str | None:
+        """`untrusted`, `trusted` or None. An admin's rule can only make it `untrusted`."""
+        if name in self.rules and self.rules[name].untrusted:
+            return "untrusted"
+        return tool.safeguards.returns if (tool := self.inventory.tools.get(name)) else None
 
 
 @dataclass(frozen=True)
@@ -89,5 +97,7 @@ class Toolsets:
         return Toolbox(self.inventory, rules, self.get(key).description, tools, self.roles(key))
 
 
-def gate_rule(consent: str | None, roles: list[str], approver: str | None) -> Rule:
-    return Rule(consent == "always", frozenset(roles), approver)
+def gate_rule(row: Any) -> Rule:
+    """From a saved rule, or the definition of one."""
+    roles = frozenset(row.roles)
+    return Rule(row.consent == "always", roles, row.approver, row.untrusted, row.sends)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from envoy_flask.calls.permissions import Permissions
+from envoy_flask.catalog import Toolbox
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.providers.messages import ToolSpec
@@ -24,6 +25,7 @@ when a result shows it."""
 class Briefing:
     system: str
     tools: tuple[ToolSpec, ...]
+    toolbox: Toolbox
 
 
 def brief(services: ChatServices, chat: Chat) -> Briefing:
@@ -40,4 +42,5 @@ def brief(services: ChatServices, chat: Chat) -> Briefing:
     return Briefing(
         "\n\n".join(part.strip() for part in parts if part.strip()),
         tuple(ToolSpec(tool.name, tool.description, tool.input_schema) for tool in tools),
+        permissions.toolbox,
     )

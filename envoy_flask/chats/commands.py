@@ -1,6 +1,7 @@
 """Starting, finding, renaming and deleting chats."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 from sqlalchemy import and_, select
@@ -17,7 +18,7 @@ from envoy_flask.errors import BadInput, Conflict, Missing, NotAllowed, TooLarge
 from envoy_flask.events import Event
 from envoy_flask.person import Person
 
-Origin = Literal["page", "panel", "api", "python"]
+Origin = Literal["page", "panel", "api", "python", "automation"]
 
 TITLE_CHARS = 200
 
@@ -34,6 +35,14 @@ class NewChat:
 
 
 def create(services: ChatServices, person: Person, new: NewChat, origin: Origin) -> Chat:
+    chat = planned(services, person, new, origin)
+    with services.store.write() as session:
+        session.add(chat)
+    return chat
+
+
+def planned(services: ChatServices, person: Person, new: NewChat, origin: Origin) -> Chat:
+    """The chat that this person may start, not yet stored."""
     title = _checked_title(new.title)
     check_length(services.settings, "The instructions are", new.instructions)
     plan = services.catalog.plan_chat(
@@ -44,7 +53,7 @@ def create(services: ChatServices, person: Person, new: NewChat, origin: Origin)
         model=new.model or None,
         instructions=new.instructions,
     )
-    chat = Chat(
+    return Chat(
         owner=person.owner,
         user_id=None if person.is_visitor else person.id,
         visitor_id=person.id if person.is_visitor else None,
@@ -58,9 +67,6 @@ def create(services: ChatServices, person: Person, new: NewChat, origin: Origin)
         instructions=new.instructions,
         read_only=new.read_only,
     )
-    with services.store.write() as session:
-        session.add(chat)
-    return chat
 
 
 def model_for(
@@ -115,12 +121,17 @@ def delete(services: ChatServices, person: Person, chat_id: str) -> None:
         raise Conflict("A call is still running. Delete the chat once it has ended.")
 
 
-def erase(services: ChatServices, chat_id: str, actor: Person | None = None) -> bool:
-    """Stop a chat and delete it. False if a running call has yet to get its outcome."""
+def erase(
+    services: ChatServices,
+    chat_id: str,
+    actor: Person | None = None,
+    idle_since: datetime | None = None,
+) -> bool:
+    """Stop a chat and delete it. False if a call still runs, or it was used after `idle_since`."""
     try:
-        stopping.stop(services, actor, chat_id)
+        stopping.stop(services, actor, chat_id, idle_since)
         with services.locked(chat_id) as tx:
-            if tx.chat.state != "idle":
+            if tx.chat.state != "idle" or (idle_since and tx.chat.active_at >= idle_since):
                 return False
             erase_chat(tx.session, chat_id)
             tx.announce(Event("chat.deleted", tx.now, chat_id, tx.chat.owner))

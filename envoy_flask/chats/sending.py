@@ -1,6 +1,9 @@
 """Starting a turn with a person's message, and taking up one that failed."""
 
+import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 from sqlalchemy import func, select
 
@@ -11,11 +14,23 @@ from envoy_flask.chats.turns import ChatTransaction
 from envoy_flask.db.store import advisory_lock
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.db.tables.receipt import Once, Repeated
 from envoy_flask.errors import BadInput, Conflict, LimitReached
 from envoy_flask.person import Person
 from envoy_flask.providers.messages import Blob
 
 _TITLE_CHARS = 60
+
+
+class Context(NamedTuple):
+    """What goes to the model beside a message, and was not typed by its person."""
+
+    text: str = ""
+    kind: str | None = None
+    """As `Message.context_kind`."""
+
+
+NO_CONTEXT = Context()
 
 
 def send(
@@ -24,38 +39,50 @@ def send(
     chat_id: str,
     text: str,
     files: Sequence[Blob] = (),
-    context: str = "",
-) -> Message:
+    context: Context = NO_CONTEXT,
+    key: str | None = None,
+) -> None:
+    """A message that comes again under the same `key` is not added twice."""
     chat = _usable_chat(services, person, chat_id)
     text = text.replace("\r\n", "\n")
+    contents = [(file.name, hashlib.sha256(file.data).hexdigest()) for file in files]
+    once = Once.of(key, ["message", chat_id], [text, contents])
     check_message(services, person, text, files, context)
     model = commands.model_for(services, chat.owner, chat.model, chat.toolset).model
     files = attachments.accept(files, model, services.settings)
 
-    with services.locked(chat_id, person) as tx:
+    with suppress(Repeated), services.locked(chat_id, person) as tx:
+        if once and once.claim(tx.session):
+            raise Repeated(chat_id)
         _require_room(tx, person)
-        last = last_message(tx.session, chat_id)
-        turn = last.turn + 1 if last else 1
-        message = Message(chat_id=chat_id, turn=turn, role="user", text=text, context=context)
-        tx.touch(message)
-        tx.session.add(message)
-        tx.session.flush()
-        tx.session.add_all(
-            Attachment.of(file, position, chat_id=chat_id, message_id=message.id)
-            for position, file in enumerate(files)
-        )
-        tx.chat.title = tx.chat.title or _title_from(text.strip() or files[0].name)
-        turns.add_step(tx, turn, 1)
-    return message
+        start_turn(tx, text, files, context)
+        if once:
+            once.keep(tx.session, chat_id)
+
+
+def start_turn(tx: ChatTransaction, text: str, files: Sequence[Blob], context: Context) -> None:
+    chat = tx.chat
+    last = last_message(tx.session, chat.id)
+    message = Message(chat_id=chat.id, turn=last.turn + 1 if last else 1, role="user", text=text)
+    message.context, message.context_kind = context
+    tx.touch(message)
+    tx.session.add(message)
+    tx.session.flush()
+    tx.session.add_all(
+        Attachment.of(file, position, chat_id=chat.id, message_id=message.id)
+        for position, file in enumerate(files)
+    )
+    chat.title = chat.title or title_from(text.strip() or files[0].name)
+    turns.add_step(tx, message.turn, 1)
 
 
 def check_message(
-    services: ChatServices, person: Person, text: str, files: Sequence[Blob], context: str
+    services: ChatServices, person: Person, text: str, files: Sequence[Blob], context: Context
 ) -> None:
     """Refuse a message that none of this person's chats would take."""
     if person.is_visitor:
         visitors.check_message(services.settings, text, files)
-    commands.check_length(services.settings, "The message is", text + context)
+    commands.check_length(services.settings, "The message is", text + context.text)
     if not text.strip() and not files:
         raise BadInput("Write a message first.", field="text")
 
@@ -88,7 +115,9 @@ def _require_room(tx: ChatTransaction, person: Person) -> None:
     commands.require_idle(tx.chat)
     advisory_lock(tx.session, f"turns:{person.id}")
     limit = tx.settings.max_turns_per_user
-    responding = select(func.count()).where(Chat.state == "responding", Chat.of(person))
+    responding = select(func.count()).where(
+        Chat.state == "responding", Chat.of(person), Chat.automation.is_(None)
+    )
     if tx.session.execute(responding).scalar_one() >= limit:
         raise LimitReached(
             f"You have {limit} replies under way, which is the limit (ENVOY_MAX_TURNS_PER_USER). "
@@ -96,7 +125,7 @@ def _require_room(tx: ChatTransaction, person: Person) -> None:
         )
 
 
-def _title_from(text: str) -> str:
+def title_from(text: str) -> str:
     line = " ".join(text[:1000].splitlines()[0].lstrip("#>*` ").split()) or text[:_TITLE_CHARS]
     if len(line) <= _TITLE_CHARS:
         return line

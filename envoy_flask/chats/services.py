@@ -1,7 +1,7 @@
 """What the modules of this package are given to work with."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from envoy_flask.calls.services import CallServices
 from envoy_flask.chats.turns import ChatTransaction
@@ -19,3 +19,10 @@ class ChatServices(CallServices):
         self, caller_id: str, person: Person | None = None
     ) -> AbstractContextManager[ChatTransaction]:
         return self.transactions.locked(ChatTransaction, caller_id, person)
+
+    @property
+    def of_calls(self) -> CallServices:
+        """For work on callers of any kind."""
+        return CallServices(
+            **{each.name: getattr(self, each.name) for each in fields(CallServices)}
+        )

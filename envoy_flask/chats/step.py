@@ -16,6 +16,7 @@ from envoy_flask.chats import turns
 from envoy_flask.chats.briefing import brief
 from envoy_flask.chats.commands import model_for
 from envoy_flask.chats.history import history_before
+from envoy_flask.chats.marks import WEB_SEARCH, Marks
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.turns import ChatTransaction
 from envoy_flask.db.states import StepState
@@ -100,6 +101,7 @@ class _Step:
         self.free = False
         self.notice: str | None = None
         self.activity: str | None = None
+        self.marks: Marks
 
     @property
     def draft(self) -> Draft:
@@ -138,10 +140,12 @@ class _Step:
             briefing = brief(services, self.chat)
         with services.store.read() as session:
             history = history_before(session, self.message)
+        self.marks = Marks(services.store, self.chat, briefing.toolbox, history)
+        self._mark(self.chat.mark or self.marks.first_cause())
         whole = Request(
             choice.model.name,
             briefing.system,
-            history,
+            history.messages(),
             briefing.tools,
             choice.model.options,
             first_step=self.message.step == 1,
@@ -175,6 +179,12 @@ class _Step:
                     retries += 1
                     self._wait_to_retry(error, retries)
         return None
+
+    def _mark(self, cause: str | None) -> None:
+        """Before the model reads the text, so that nothing it writes afterwards goes unmarked."""
+        if cause and not self.chat.mark:
+            self._write(_set_mark, cause)
+            self.chat.mark = cause
 
     def _reserve(self, model_id: str, tokens: int) -> None:
         """Check the caps, and note what is about to be spent where other steps will see it."""
@@ -220,6 +230,8 @@ class _Step:
 
     def _note_provider_call(self, event: ProviderCall) -> int:
         self.provider_calls.append({"name": event.name, "arguments": event.arguments})
+        if not self.chat.mark and self.marks.distrusts_search:
+            self._mark(WEB_SEARCH)
         self._write(self._clear_activity)
         return len(str(self.provider_calls[-1]))
 
@@ -268,8 +280,10 @@ class _Step:
         broken_off = finish.reason == "refusal"
         requests = [replace(call, cut_off=True) if broken_off else call for call in finish.calls]
         with watching_rules(partial(self._end, _abandoned)) if requests else nullcontext():
-            checked = intake.check(self.services, self.chat, requests)
-        self._end(_store_reply, finish, checked)
+            reading = self.marks.reading if self.chat.mark and requests else None
+            checked = intake.check(self.services, self.chat, requests, reading)
+        links = self.marks.vouched_links("".join(self.draft.text)) if self.chat.mark else None
+        self._end(_store_reply, finish, checked, links)
 
     def _fail(self, kind: str, error: str) -> None:
         self._end(turns.fail_step, kind, error)
@@ -299,11 +313,22 @@ class _Step:
 
 
 def _store_reply(
-    tx: ChatTransaction, message: Message, end: ReplyEnd, checked: list[intake.Checked]
+    tx: ChatTransaction,
+    message: Message,
+    end: ReplyEnd,
+    checked: list[intake.Checked],
+    links: list[str] | None,
 ) -> None:
+    message.vouched_links = links
     message.stop_reason, message.opaque = end.reason, end.opaque
     intake.store(tx, checked, message_id=message.id)
     turns.end_step(tx, message, StepState.DONE)
+
+
+def _set_mark(tx: ChatTransaction, message: Message, cause: str) -> None:
+    tx.chat.mark = tx.chat.mark or cause
+    message.vouched_links = []
+    tx.touch(message)
 
 
 def _interrupted(tx: ChatTransaction, message: Message) -> None:

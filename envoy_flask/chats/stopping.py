@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from datetime import datetime
 
 from sqlalchemy import select
 
@@ -20,11 +21,17 @@ from envoy_flask.usage import charging
 _PATIENCE_SECONDS = 2
 
 
-def stop(services: ChatServices, person: Person | None, chat_id: str) -> None:
+def stop(
+    services: ChatServices, person: Person | None, chat_id: str, idle_since: datetime | None = None
+) -> None:
     """On return the chat is idle, unless a call is running. Without a person, Envoy stops it."""
     with services.locked(chat_id, person) as tx:
         step = last_message(tx.session, chat_id)
-        if step is None or tx.chat.state == "idle":
+        if (
+            step is None
+            or tx.chat.state == "idle"
+            or (idle_since and tx.chat.active_at >= idle_since)
+        ):
             return
         tx.chat.move(ChatState.STOPPING)
         tx.hints.add(("stop", chat_id))

@@ -3,9 +3,10 @@
 from sqlalchemy import ColumnElement, Select, bindparam, delete, select
 from sqlalchemy.orm import Session, selectinload
 
+from envoy_flask.calls.direct import erase_calls
 from envoy_flask.db.tables.attachment import Attachment
-from envoy_flask.db.tables.call import Call, Decision
-from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.chat import Chat, Message, Share
 from envoy_flask.db.tables.grant import Grant
 
 _LAST = (
@@ -33,12 +34,9 @@ def last_message(session: Session, chat_id: str) -> Message | None:
 def erase_messages(session: Session, which: ColumnElement[bool]) -> None:
     """Ledger and usage rows stay."""
     messages = select(Message.id).where(which)
-    calls = select(Call.id).where(Call.message_id.in_(messages))
+    erase_calls(session, Call.message_id.in_(messages))
     for statement in (
         delete(Attachment).where(Attachment.message_id.in_(messages)),
-        delete(Attachment).where(Attachment.call_id.in_(calls)),
-        delete(Decision).where(Decision.call_id.in_(calls)),
-        delete(Call).where(Call.message_id.in_(messages)),
         delete(Message).where(which),
     ):
         session.execute(statement.execution_options(synchronize_session=False))
@@ -48,4 +46,5 @@ def erase_chat(session: Session, chat_id: str) -> None:
     """The chat must be locked and idle, or a call would be left without its outcome."""
     erase_messages(session, Message.chat_id == chat_id)
     session.execute(delete(Grant).where(Grant.caller_id == chat_id))
+    session.execute(delete(Share).where(Share.chat_id == chat_id))
     session.execute(delete(Chat).where(Chat.id == chat_id))

@@ -6,6 +6,7 @@ from typing import cast
 from sqlalchemy import bindparam, select
 
 from envoy_flask.db.states import CallState, ChatState, StepState
+from envoy_flask.db.tables.automation import Automation
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.db.transactions import Transaction
@@ -30,7 +31,7 @@ class ChatTransaction(Transaction):
         return cast(Chat, self.caller)
 
     def advance(self, call: Call) -> None:
-        advance(self, call.message_id)
+        advance(self, cast(int, call.message_id))
 
     def page_of(self, call: Call) -> str:
         return super().page_of(call) if call.approvers else f"/chats/{call.chat_id}"
@@ -44,6 +45,7 @@ def add_step(tx: ChatTransaction, turn: int, step: int) -> None:
         role="assistant",
         status="queued",
         model=tx.chat.model,
+        lane=tx.chat.automation and f"{tx.chat.owner}/{tx.chat.automation}",
     )
     tx.session.add(message)
     tx.touch(message)
@@ -67,6 +69,7 @@ def start_over(tx: ChatTransaction, message: Message) -> None:
     message.provider_calls = []
     message.activity = None
     message.input_estimate = 0
+    message.vouched_links = [] if tx.chat.mark else None
     tx.touch(message)
 
 
@@ -138,8 +141,16 @@ def advance(tx: ChatTransaction, message_id: int) -> None:
         message.error_kind = "step_limit"
         message.error = f"This turn reached its step limit of {limit} (ENVOY_MAX_STEPS)."
         tx.touch(message)
+    if chat.automation and message.turn == 1 and not chat.stopping:
+        _count_run(tx, message.error)
     chat.move(ChatState.IDLE)
     _announce_turn(tx, "turn.finished", message.error)
+
+
+def _count_run(tx: ChatTransaction, error: str | None) -> None:
+    key = (tx.chat.owner, tx.chat.automation)
+    if automation := tx.session.get(Automation, key, with_for_update=True):
+        automation.count_run(error)
 
 
 def _release_serial_calls(tx: ChatTransaction, unsettled: list[Call]) -> None:

@@ -49,10 +49,18 @@ def export(rt: Runtime, file: BinaryIO, owner: str | None) -> None:
 @click.option(
     "--prune", is_flag=True, help="Remove what the file leaves out; archive such prompts."
 )
+@click.option("--as", "admin", metavar="USER", help="The admin as whom its automations run.")
 @pass_runtime
-def import_(rt: Runtime, file: BinaryIO, owner: str | None, check: bool, prune: bool) -> None:
+def import_(
+    rt: Runtime, file: BinaryIO, owner: str | None, check: bool, prune: bool, admin: str | None
+) -> None:
     """Apply a FILE such as `export` writes: all of it, or none. Give - for standard input."""
     author = Author(chosen_owner(rt, owner), "An import")
+    if admin:
+        found = rt.host.load(admin)
+        if found is None or not found.is_admin or found.owner != author.owner:
+            raise BadInput(f"--as must name an admin of this owner, and {admin!r} is not one.")
+        author = Author.of(found)
     edits = edits_from(file.read())
     if prune and not edits:
         raise BadInput("The file defines nothing, so --prune would remove everything.")

@@ -90,6 +90,17 @@ class Transactions:
         self.after_commit(tx)
 
     @contextmanager
+    def creating(self, kind: type[Tx], caller: Caller) -> Iterator[Tx]:
+        """For a new caller, which exists only if the block ends well."""
+        with self.store.write() as session:
+            session.add(caller)
+            session.flush()
+            session.expunge(caller)
+            tx = self._begin(session, kind, caller.id, None)
+            yield tx
+        self.after_commit(tx)
+
+    @contextmanager
     def locked_together(
         self, kinds: Mapping[str, type[Transaction]]
     ) -> Iterator[dict[str, Transaction]]:

@@ -16,7 +16,7 @@ class Job:
     kind: Literal["step", "call", "verify"]
     id: str
     caller_id: str
-    # Whose shares of the pool a call counts against.
+    # Whose shares of the pool a call counts against. For a step, `tool` is its lane.
     tool: str = ""
     user_id: str = ""
 
@@ -25,7 +25,7 @@ class Job:
         if isinstance(row, Call):
             kind: Literal["call", "verify"] = "verify" if row.status == "unknown" else "call"
             return cls(kind, row.id, row.caller_id, row.tool, row.user_id or "")
-        return cls("step", str(row.id), row.chat_id)
+        return cls("step", str(row.id), row.chat_id, row.lane or "")
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ class Runner:
         self.sweep = Sweep(settings, store, lambda job: self.offer(job))
         self.handlers = self.sweep.handlers
         self.upkeep: list[Callable[[], None]] = []
-        """Tasks to call every few seconds."""
+        """Tasks to call every few seconds, each on a thread of its own."""
         self._active: set[Job] = set()
         self._activity = threading.Condition()
         self._turned_away = False
@@ -59,7 +59,10 @@ class Runner:
             spawn("leases", self.leases.tend_forever),
             spawn("observers", self.observers.tell_forever),
             spawn("sweep", self._repeat, self.sweep.run, sweep_seconds, self._sweep_now),
-            spawn("upkeep", self._repeat, self._upkeep, _UPKEEP_SECONDS, self._draining),
+            *(
+                spawn("upkeep", self._repeat, t, _UPKEEP_SECONDS, self._draining)
+                for t in self.upkeep
+            ),
         ]
         if not self._store.is_sqlite:
             self._threads.append(spawn("heartbeat", self._beat, 2 * sweep_seconds))
@@ -89,7 +92,8 @@ class Runner:
         settings = self._settings
         alike = [other for other in self._active if other.kind == job.kind]
         if job.kind == "step":
-            return len(alike) < settings.step_threads
+            in_lane = sum(other.tool == job.tool for other in alike) if job.tool else 0
+            return len(alike) < settings.step_threads and in_lane < settings.max_turns_per_user
         half = max(settings.call_threads // 2, 1)
         return (
             len(alike) < settings.call_threads
@@ -131,10 +135,6 @@ class Runner:
         self.observers.close()
         for thread in self._threads:
             thread.join(1)
-
-    def _upkeep(self) -> None:
-        for task in self.upkeep:
-            task()
 
     def _beat(self, seconds: float) -> None:
         self._repeat(self.heartbeat.beat, seconds, self._draining)

@@ -30,7 +30,7 @@ _STEPS = (
             and_(Message.status == "running", Message.lease_until < Clock()),
         )
     )
-    .options(load_only(Message.chat_id, Message.status, Message.lease_until))
+    .options(load_only(Message.chat_id, Message.status, Message.lease_until, Message.lane))
     .order_by(Message.id)
 )
 _KEY_IS_HELD = exists().where(SerialKey.key == Call.serial_key, SerialKey.lease_until > Clock())
@@ -47,11 +47,17 @@ _CALLS = (
     )
     .options(
         load_only(
-            Call.chat_id, Call.tool, Call.user_id, Call.status, Call.lease_until, Call.deadline
+            Call.chat_id,
+            Call.direct_id,
+            Call.tool,
+            Call.user_id,
+            Call.status,
+            Call.lease_until,
+            Call.deadline,
         ),
         lazyload(Call.decisions),
     )
-    .order_by(Call.message_id, Call.position)
+    .order_by(Call.created_at, Call.position)
 )
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -43,6 +43,9 @@ _UNSEEN = re.compile(
 )
 
 
+_LINK = re.compile(r'<a href="([^"]*)"(?: [a-z]+="[^"]*")*>(.*?)</a>', re.DOTALL)
+
+
 def reveal(value: str) -> Markup:
     """Escape text, and name each character that would hide or reorder part of it."""
     return Markup(_UNSEEN.sub(_name_character, escape(value)))
@@ -59,6 +62,18 @@ def text(value: Any) -> str:
 def in_a_line(arguments: Mapping[str, Any]) -> str:
     pairs = arguments.items()
     return ", ".join(f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in pairs)
+
+
+def with_addresses(html: str, vouched: Collection[str]) -> Markup:
+    """Rendered Markdown in which each link, but for these, shows where it leads."""
+
+    def spell(link: re.Match[str]) -> str:
+        if link[1] in vouched or link[1] == link[2]:
+            return link[0]
+        address = _UNSEEN.sub(_name_character, link[1].replace("<", "&lt;"))
+        return f'{link[0]} <span class="link-address" dir="ltr">({address})</span>'
+
+    return Markup(_LINK.sub(spell, html))
 
 
 def is_web_address(url: str) -> bool:

@@ -5,7 +5,7 @@ Events are worked out from rows and drafts, so a follower can join late or in an
 
 import threading
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -34,6 +34,7 @@ class _Told:
     attempt: int
     text: int = 0
     reasoning: int = 0
+    provider_calls: int = 0
     finished: bool = False
     error: bool = False
 
@@ -51,7 +52,7 @@ class Follower:
 
     def follow(self) -> Generator[TurnEvent | None, None, None]:
         """Ends with `Finish`. Gives None after each poll, so that the caller can give up."""
-        with self._followers.including(self):
+        with self._followers.listening(self.chat_id, self.changed):
             while True:
                 self.changed.clear()
                 chat, steps = self._read()
@@ -96,6 +97,12 @@ class Follower:
         if step.id not in self._steps or self._steps[step.id].attempt != step.attempt:
             self._steps[step.id] = _Told(step.attempt)
             yield events.StepStart(step=step.id, model=step.model or "")
+        told = self._steps[step.id]
+        for ran in step.provider_calls[told.provider_calls :]:
+            told.provider_calls += 1
+            yield events.ProviderCallUpdate(
+                step=step.id, name=ran["name"], arguments=ran["arguments"]
+            )
         yield from self._of_writing(step)
         if not step.is_open and not self._steps[step.id].finished:
             self._steps[step.id].finished = True
@@ -115,35 +122,42 @@ class Follower:
             yield events.Text(step=step.id, text=storable(new))
 
     def _of_call(self, call: Call) -> Iterator[TurnEvent]:
-        before = self._calls.get(call.id)
+        before, step = self._calls.get(call.id), call.message_id or 0
         now = self._calls[call.id] = (call.status, call.arguments_revision, len(call.awaited))
         if now != before:
             if before is None or not call.is_settled:
-                yield events.CallUpdate(step=call.message_id, call=call.info())
+                yield events.CallUpdate(step=step, call=call.info())
             if call.is_settled:
-                yield events.CallResult(step=call.message_id, call=call.info(), result=call.result)
+                files = call.file_links(self._followers.link)
+                yield events.CallResult(
+                    step=step, call=call.info(), result=call.result, files=files
+                )
 
 
 class Followers:
     """Wakes this process's followers when the bus says that their chat has changed."""
 
-    def __init__(self, store: Store, bus: Bus, drafts: Drafts) -> None:
-        self.store, self.drafts = store, drafts
-        self._following: set[Follower] = set()
+    def __init__(self, store: Store, bus: Bus, drafts: Drafts, link: Callable[[str], str]) -> None:
+        self.store, self.drafts, self.link = store, drafts, link
+        self._listeners: set[tuple[str, threading.Event]] = set()
         bus.listen(self._hear)
 
     def follows(self, chat_id: str) -> bool:
-        return any(follower.chat_id == chat_id for follower in self._following.copy())
+        return any(key == chat_id for key, _ in self._listeners.copy())
 
     @contextmanager
-    def including(self, follower: Follower) -> Iterator[None]:
-        self._following.add(follower)
+    def listening(
+        self, caller_id: str, changed: threading.Event | None = None
+    ) -> Iterator[threading.Event]:
+        """Gives an event that is set whenever the caller may have changed."""
+        listener = caller_id, changed or threading.Event()
+        self._listeners.add(listener)
         try:
-            yield
+            yield listener[1]
         finally:
-            self._following.discard(follower)
+            self._listeners.discard(listener)
 
     def _hear(self, topic: Topic, key: str) -> None:
-        for follower in self._following.copy():
-            if topic == "chat" and follower.chat_id == key:
-                follower.changed.set()
+        for caller_id, changed in self._listeners.copy():
+            if topic == "chat" and caller_id == key:
+                changed.set()

@@ -32,11 +32,18 @@ class ChatRenderer:
     """
 
     def __init__(
-        self, app: Flask, bus: Bus, drafts: Drafts, url: str, csrf_token: str = ""
+        self,
+        app: Flask,
+        bus: Bus,
+        drafts: Drafts,
+        url: str,
+        csrf_token: str = "",
+        for_reader: bool = False,
     ) -> None:
         self._app, self._bus, self.drafts = app, bus, drafts
         self._context = {
             "url": url,
+            "for_reader": for_reader,
             "display": display,
             "envoy": SimpleNamespace(csrf_token=csrf_token),
         }
@@ -53,6 +60,7 @@ class ChatRenderer:
             "stopping": chat.stopping,
             "title": chat.title or "New chat",
             "model": chat.model,
+            "mark": None if chat.visitor_id else chat.mark,
             "usage": self._render("usage", chat=chat, totals=snapshot.totals),
             "whole": snapshot.whole,
             "has_earlier": snapshot.has_earlier,
@@ -73,6 +81,9 @@ class ChatRenderer:
             reasoning = reply.reasoning.finish(message.reasoning)
         else:
             text, reasoning = display.markdown(message.text), display.markdown(message.reasoning)
+        if message.vouched_links is not None and not message.is_open:
+            text = display.with_addresses(text, message.vouched_links)
+            reasoning = display.with_addresses(reasoning, message.vouched_links)
         return self._render(
             "message", chat=snapshot.chat, message=message, text=text, reasoning=reasoning
         )

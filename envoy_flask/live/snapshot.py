@@ -92,7 +92,7 @@ def _read(db: Session, query: Select[Message], chat: Chat, **values: int) -> Seq
     if messages:
         span = {"chat": chat.id, "first": messages[0].id, "last": messages[-1].id}
         for call in db.scalars(_CALLS, span):
-            calls[call.message_id].append(call)
+            calls[call.message_id or 0].append(call)
     for message in messages:
         set_committed_value(message, "calls", calls[message.id])
     return messages

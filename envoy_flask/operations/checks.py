@@ -9,6 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from sqlalchemy import text
 
 from envoy_flask.catalog import plugins
+from envoy_flask.catalog.configuration import load_configuration
+from envoy_flask.catalog.exposure import Exposure
+from envoy_flask.catalog.known_tools import served
 from envoy_flask.config import Settings
 from envoy_flask.operations import keys, process_checks
 from envoy_flask.operations.findings import Finding, failure, fine, warning
@@ -115,6 +118,32 @@ def check_plugins(rt: Runtime) -> Iterator[Finding]:
             yield failure(f"{clash.message} {clash.fix}")
 
 
+def check_exposure(rt: Runtime) -> Iterator[Finding]:
+    for change in rt.catalog.known_tools.changes(served(rt.catalog.inventory(None))):
+        fate = "It is withheld until you accept" if change.tool.safeguards.pinned else "Read"
+        yield warning(f"The server of {change.name} has changed it. {fate} it on the Plugins page.")
+    owners = sorted(plugins.known_owners(rt.catalog)) if rt.host.owner else []
+    findings: dict[Finding, None] = {}
+    for owner in owners or [SHARED_OWNER]:
+        now = load_configuration(rt.catalog, owner)
+        for key in now.all_toolsets.keys:
+            findings |= dict.fromkeys(_of_toolset(key, Exposure.of(now.toolbox(key))))
+    yield from findings
+
+
+def _of_toolset(key: str, exposure: Exposure) -> Iterator[Finding]:
+    if exposure.brings:
+        yield fine(
+            f"{key}: outsiders' text comes in through {', '.join(exposure.brings)}. "
+            f"Guarded from then on: {', '.join(exposure.carries) or 'nothing'}."
+        )
+    if exposure.unclassed:
+        yield warning(
+            f"{key}: nobody has classed {', '.join(exposure.unclassed)}. If outsiders write what "
+            "they return, mark them untrusted in the toolset's editor."
+        )
+
+
 def check_draining(rt: Runtime) -> Iterator[Finding]:
     drain = rt.settings.drain_seconds
     tools = rt.catalog.inventory(None).tools.values()
@@ -167,6 +196,7 @@ CHECKS: list[tuple[str, Check]] = [
     ("redis", process_checks.check_redis),
     ("processes", process_checks.check_processes),
     ("plugins", check_plugins),
+    ("exposure", check_exposure),
     ("draining", check_draining),
     ("providers", check_providers),
 ]

@@ -97,4 +97,6 @@ def is_same_tool(listed: Tool | type[Tool], tool: Tool) -> bool:
     """Whether an entry of a toolset, which may be a class or its own instance, is this tool."""
     if listed is tool or listed is type(tool):
         return True
-    return type(listed) is type(tool) and vars(listed).keys() == vars(tool).keys() == {"contract"}
+    if type(listed) is not type(tool):
+        return False
+    return vars(listed).keys() | vars(tool).keys() <= {"contract", "safeguards"}

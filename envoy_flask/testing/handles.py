@@ -46,6 +46,11 @@ class HarnessChat:
         return self._row().state
 
     @property
+    def mark(self) -> str | None:
+        """The first outsiders' text that the model has read, in words."""
+        return self._row().mark
+
+    @property
     def offered(self) -> list[str]:
         """The names of the tools that the model would be told of now."""
         with self._rt.app.app_context():
@@ -148,6 +153,11 @@ class HarnessCall:
     def preview(self) -> list[Block]:
         """The blocks on its card. Their values are text, as the card has them."""
         return [block_from(each) for each in self._row().preview or ()]
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """In a marked chat, by argument: `person`, `trusted`, `untrusted` or `model`."""
+        return self._row().origins
 
     @property
     def granted(self) -> bool:

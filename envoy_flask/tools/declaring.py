@@ -39,6 +39,8 @@ class Declarations(TypedDict, total=False):
     returns: Literal["untrusted", "trusted"] | None
     sends: bool
     targets: Sequence[str]
+    server: str
+    pinned: bool
 
 
 class Tool:

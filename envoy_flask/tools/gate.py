@@ -5,7 +5,7 @@ once the arguments are known, and again at the claim. A rule that cannot answer 
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +15,10 @@ from envoy_flask.tools.declaring import Tool
 from envoy_flask.tools.errors import Forbidden, Invalid, log_fault
 from envoy_flask.tools.linting import accepts
 from envoy_flask.tools.masking import redact, secrets_of
+from envoy_flask.tools.provenance import VOUCHED
 
+UNSEEN = "whatever the agent has read"
+"""The mark of an outside agent that is not trusted."""
 UNCERTAIN = (
     "An earlier call of this tool in this chat may or may not have acted. "
     "Check what happened before it runs again."
@@ -29,6 +32,8 @@ class Rule:
     always_ask: bool = False
     roles: frozenset[str] = frozenset()
     approver: str | None = None
+    untrusted: bool = False
+    sends: bool = False
 
     @property
     def asks(self) -> bool:
@@ -48,6 +53,12 @@ class Policy:
     """A call of this tool in this chat is `unknown`, and nobody has recorded what happened."""
     veto: Callable[[Tool, ToolContext], object] | None = None
     """The host's `authorize_tool`."""
+    is_changed: bool = False
+    """The tool is pinned, and its server has changed it."""
+    mark: str | None = None
+    """The outsiders' text that had been read when the call was written."""
+    origins: Mapping[str, str] = field(default_factory=dict)
+    """Under a mark: where each argument that holds a value came from."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +83,9 @@ def refusal(tool: Tool, ctx: ToolContext, policy: Policy) -> Denial | None:
     """Why this person may not call this tool in this chat, or None if they may."""
     if isinstance(ctx.settings, Unconfigured):
         return Denial("The tool's plugin is not configured.", "settings")
+    if policy.is_changed:
+        reason = "The tool's server has changed it, and an operator has yet to accept that."
+        return Denial(reason, "pinned")
     if policy.visitor:
         if denial := _visitor_refusal(tool, policy):
             return denial
@@ -111,9 +125,27 @@ def demands(
         found.append(Demand(reason, policy.rule.approver or None, rule="admin_rule"))
     if policy.uncertain:
         found.append(Demand(UNCERTAIN, rule="uncertain"))
+    if policy.mark and acts(tool, policy.rule) and not _has_vouched_targets(tool, policy):
+        found.append(Demand(_why_marked(policy.mark), rule="untrusted"))
     if found and policy.visitor:
         return Denial("The call needs approval, which a visitor cannot give.", "visitor")
     return tuple(found)
+
+
+def acts(tool: Tool, rule: Rule) -> bool:
+    """Whether it writes, or sends its arguments out of the company."""
+    return tool.access == "write" or tool.safeguards.sends or rule.sends
+
+
+def _has_vouched_targets(tool: Tool, policy: Policy) -> bool:
+    origins = [policy.origins[name] for name in tool.safeguards.targets if name in policy.origins]
+    return bool(origins) and all(origin in VOUCHED for origin in origins)
+
+
+def _why_marked(mark: str) -> str:
+    if mark == UNSEEN:
+        return "An outside agent asks, and Envoy cannot see what it has read."
+    return f"The model has read outsiders' text, in {mark}, which may have steered this call."
 
 
 def _visitor_refusal(tool: Tool, policy: Policy) -> Denial | None:

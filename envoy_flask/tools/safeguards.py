@@ -24,6 +24,9 @@ class Safeguards:
     returns: str | None = None
     sends: bool = False
     targets: tuple[str, ...] = ()
+    server: str | None = None
+    """The outside server that writes its description and schema, and could change them."""
+    pinned: bool = False
 
     @property
     def granted_argument(self) -> str | None:
@@ -48,7 +51,10 @@ _FORMS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "returns": (lambda value: value in _RETURNS, 'Use "untrusted" or "trusted".'),
     "sends": (lambda value: isinstance(value, bool), "Use True or False."),
     "targets": (_is_names, "Give a list of the names of arguments."),
+    "server": (lambda value: isinstance(value, str), "Give the server's name."),
+    "pinned": (lambda value: isinstance(value, bool), "Use True or False."),
 }
+_BY_KEYWORD_ONLY = ("server", "pinned")
 
 
 def safeguards_of(tool: Any, *, by_keyword: bool) -> Safeguards:
@@ -56,6 +62,8 @@ def safeguards_of(tool: Any, *, by_keyword: bool) -> Safeguards:
     found: dict[str, Any] = {}
     for name, (fits, fix) in _FORMS.items():
         if (value := getattr(tool, name, None)) is None:
+            continue
+        if name in _BY_KEYWORD_ONLY and not by_keyword:
             continue
         if not fits(value):
             fault = f"Tool {tool.name!r} has {name}={value!r}."

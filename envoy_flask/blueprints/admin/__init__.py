@@ -2,6 +2,7 @@
 
 from envoy_flask.blueprints.admin import (
     assistants,
+    automations,
     budgets,
     changes,
     ledger,
@@ -13,6 +14,7 @@ from envoy_flask.blueprints.admin import (
 
 BLUEPRINTS = [
     assistants.bp,
+    automations.bp,
     budgets.bp,
     changes.bp,
     ledger.bp,

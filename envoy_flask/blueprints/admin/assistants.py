@@ -18,10 +18,10 @@ from envoy_flask.blueprints.admin.editing import (
     serial,
 )
 from envoy_flask.blueprints.current import person, rt, runtime
-from envoy_flask.blueprints.view import notify
+from envoy_flask.blueprints.view import notify, public_url
 from envoy_flask.catalog.configuration import Configuration
 from envoy_flask.catalog.definitions import DEFAULT_DAILY_TOKENS, AssistantDefinition
-from envoy_flask.catalog.edits import Edit, Stale
+from envoy_flask.catalog.edits import Edit, Rejected, Stale
 from envoy_flask.catalog.preview import Preview, preview
 from envoy_flask.catalog.saving import Author, save
 from envoy_flask.db.tables.preference import preferences_of
@@ -77,7 +77,7 @@ def delete(key: str) -> Response:
     try:
         seen = serial(request.form.get("seen"))
         save(rt.catalog, Author.of(person()), [Edit("assistant", key, None)], seen=seen)
-    except Stale as error:
+    except (Rejected, Stale) as error:
         notify(error.message, "error")
         return redirect(url_for(".edit", key=key))
     notify(f"{name} is deleted.")
@@ -120,13 +120,12 @@ def _key_from(name: str) -> str:
 def _render(form: EditorForm) -> Page:
     now = form.configuration
     saved = None if form.new else rt.catalog.assistant(now.owner, form.name)
-    root = rt.settings.public_url or request.url_root.rstrip("/") + rt.url_prefix
     return form.render(
         "envoy/catalog/assistant_editor.html",
         now=now,
         models=_models(),
         roles=known_roles(now, rt.people.of(now.owner)),
-        public_url=f"{root}/public/{saved.public_id}" if saved and saved.public else None,
+        public_url=public_url(f"/public/{saved.public_id}") if saved and saved.public else None,
         default_cap=DEFAULT_DAILY_TOKENS,
         **_for_visitors(now, form.fields["toolset"]),
     )

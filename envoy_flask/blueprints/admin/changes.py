@@ -16,6 +16,7 @@ _TABS = {
     "toolset": "Toolsets",
     "rule": "Rules",
     "assistant": "Assistants",
+    "automation": "Automations",
     "settings": "Settings",
     "caps": "Caps",
     "limit": "Limits",

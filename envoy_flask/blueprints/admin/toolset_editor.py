@@ -17,6 +17,7 @@ from envoy_flask.blueprints.admin.editing import (
 from envoy_flask.blueprints.current import person, rt, runtime
 from envoy_flask.catalog.describing import Described
 from envoy_flask.catalog.edits import Edit
+from envoy_flask.catalog.exposure import Exposure
 from envoy_flask.catalog.preview import preview, why_missing
 from envoy_flask.person import Person
 
@@ -83,6 +84,10 @@ def _rule(tool: str) -> dict[str, Any]:
         "consent": "always" if f"ask.{tool}" in request.form else None,
         "roles": listed(f"limit.{tool}"),
         "approver": request.form.get(f"approver.{tool}", "").strip() or None,
+        **{
+            name: f"{name}.{tool}" in request.form or request.form.get("add") == f"{name}.{tool}"
+            for name in ("untrusted", "sends")
+        },
     }
 
 
@@ -117,6 +122,7 @@ def _preview(form: EditorForm, people: list[Person]) -> dict[str, Any]:
     approvers = {rule.approver for rule in rules if rule and rule.approver}
     return {
         "preview": result,
+        "exposure": Exposure.of(draft.toolbox(key)),
         "viewer": viewer,
         "viewer_id": viewer_id,
         "unheld": sorted(approvers.difference(*(each.roles for each in people))),

@@ -1,6 +1,7 @@
 """The JSON API."""
 
 from envoy_flask.blueprints.api import (
+    automations,
     budgets,
     calls,
     catalog,
@@ -10,9 +11,11 @@ from envoy_flask.blueprints.api import (
     ledger,
     openapi,
     preferences,
+    sharing,
 )
 
 BLUEPRINTS = [
+    automations.bp,
     budgets.bp,
     calls.bp,
     catalog.bp,
@@ -22,4 +25,5 @@ BLUEPRINTS = [
     ledger.bp,
     openapi.bp,
     preferences.bp,
+    sharing.bp,
 ]

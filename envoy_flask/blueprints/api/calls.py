@@ -1,18 +1,36 @@
-"""The JSON API for calls: decisions, a client's results, and what waits for approval."""
+"""The JSON API for calls: making one, decisions, a client's results, and what waits."""
 
+from contextlib import suppress
 from typing import Any, Literal
 
-from flask import Blueprint
+from flask import Blueprint, Response
 from pydantic import BaseModel, Field
 
-from envoy_flask.blueprints.api.bodies import Body, typed
+from envoy_flask.blueprints.access import agents_too
+from envoy_flask.blueprints.api.bodies import Body, Query, typed
 from envoy_flask.blueprints.api.shapes import CallJson, call_json
-from envoy_flask.blueprints.current import person, rt
-from envoy_flask.calls import approvals, deciding, reporting
+from envoy_flask.blueprints.chat.files import send_attachment
+from envoy_flask.blueprints.current import agent, idempotency_key, person, rt
+from envoy_flask.calls import approvals, deciding, direct, reporting
 from envoy_flask.calls.grants import Terms
-from envoy_flask.errors import BadInput
+from envoy_flask.db.tables.attachment import Attachment
+from envoy_flask.db.tables.call import Call
+from envoy_flask.errors import BadInput, Missing, Unavailable
 
 bp = Blueprint("api_calls", __name__, url_prefix="/api")
+
+
+_LONGEST_WAIT = 60
+
+
+class CallBody(Body):
+    toolset: str | None = None
+    tool: str
+    arguments: dict[str, Any] = Field(default_factory=dict)
+
+
+class CallQuery(Query):
+    wait: float = Field(default=0, ge=0, description="Seconds to wait for its outcome, up to 60.")
 
 
 class DecisionBody(Body):
@@ -55,6 +73,51 @@ class WaitingCallJson(CallJson):
 
 class ApprovalsJson(BaseModel):
     calls: list[WaitingCallJson]
+
+
+@bp.post("/calls")
+@agents_too
+@typed(201)
+def create(body: CallBody) -> CallJson:
+    """Make a call with no chat. Sent again with its Idempotency-Key, it is the same call."""
+    toolset = body.toolset or direct.toolset_with(rt.calls, person(), body.tool, agent())
+    caller = direct.caller_for(rt.calls, person(), toolset, agent())
+    made = direct.make(rt.calls, caller, body.tool, body.arguments, key=idempotency_key())
+    return call_json(direct.read(rt.calls, made.call_id))
+
+
+@bp.get("/calls/<call_id>")
+@agents_too
+@typed()
+def show(call_id: str, query: CallQuery) -> CallJson:
+    """Get a call. Only its requester gets its result."""
+    call = _visible(call_id)
+    if query.wait and not call.is_settled:
+        rt.db.session.rollback()
+        with suppress(Unavailable), rt.hub.seat():
+            *_, call = direct.watch(rt.calls, rt.followers, call, min(query.wait, _LONGEST_WAIT))
+    if approvals.is_requester(person(), call):
+        return call_json(call)
+    hidden: dict[str, Any] = {"result": None, "files": [], "late": None, "progress": None}
+    return call_json(call).model_copy(update=hidden)
+
+
+@bp.get("/calls/<call_id>/files/<int:position>")
+@agents_too
+@typed(media_type="application/octet-stream")
+def file(call_id: str, position: int) -> Response:
+    """Download a file of a call's result."""
+    call = _visible(call_id)
+    if not approvals.is_requester(person(), call) or position >= len(call.files):
+        raise Missing("There is no such file.")
+    return send_attachment(Attachment.id == call.files[position].id)
+
+
+def _visible(call_id: str) -> Call:
+    call = direct.read(rt.calls, call_id, agent())
+    if not approvals.may_see(rt.calls, person(), call):
+        raise Missing(approvals.NO_SUCH_CALL)
+    return call
 
 
 @bp.post("/calls/<call_id>/decision")

@@ -10,7 +10,7 @@ from envoy_flask.blueprints.api.shapes import (
     chat_json,
     chat_summary_json,
 )
-from envoy_flask.blueprints.current import person, rt
+from envoy_flask.blueprints.current import idempotency_key, person, rt
 from envoy_flask.chats import commands, sending, stopping
 from envoy_flask.chats.search import list_chats
 from envoy_flask.chats.turns import NO_SUCH_CHAT
@@ -107,10 +107,18 @@ def delete(chat_id: str) -> AcceptedJson:
 @bp.post("/<chat_id>/messages")
 @typed(202)
 def send(chat_id: str, body: MessageBody) -> AcceptedJson:
-    """Send a message, which starts a turn."""
+    """Send a message, which starts a turn. Sent again with its Idempotency-Key, it is one."""
     files = [Blob(file.name, "", file.data) for file in body.files]
-    sending.send(rt.chats, person(), chat_id, body.text, files)
+    sending.send(rt.chats, person(), chat_id, body.text, files, key=idempotency_key())
     return AcceptedJson(id=chat_id)
+
+
+@bp.delete("/<chat_id>/turns/<int:turn>")
+@typed()
+def delete_turn(chat_id: str, turn: int) -> ChatJson:
+    """Delete a message and the whole reply to it. What its calls did stays done."""
+    commands.delete_turn(rt.chats, person(), chat_id, turn)
+    return _whole(chat_id)
 
 
 @bp.post("/<chat_id>/retry")

@@ -35,6 +35,9 @@ class EntryJson(BaseModel):
     waited_seconds: float | None
     preview: list[dict[str, Any]] | None = Field(description="As it was shown.")
     grant: str | None
+    via: str | None = Field(description="The agent or automation that asked for the user.")
+    mark: str | None = Field(description="The outsiders' text that the caller had read.")
+    sources: dict[str, str] | None
 
 
 class CallRecordJson(BaseModel):
@@ -51,6 +54,9 @@ class CallRecordJson(BaseModel):
     approved_by: list[str]
     approver_ids: list[str]
     grant: str | None
+    via: str | None = Field(description="The agent or automation that asked for the user.")
+    mark: str | None = Field(description="The outsiders' text that the caller had read.")
+    sources: dict[str, str] | None
     status: str
     ended_by: str | None = Field(description="The name of who declined or stopped it.")
     reason: str | None

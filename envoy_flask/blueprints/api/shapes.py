@@ -2,9 +2,11 @@
 
 from typing import Any, Literal
 
+from flask import request
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
+from envoy_flask.blueprints.current import rt
 from envoy_flask.chats.transcript import messages_of
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message
@@ -18,9 +20,13 @@ class CallJson(BaseModel):
     revision: int = Field(description="Of the arguments. Send it with a decision.")
     summary: str | None
     preview: list[dict[str, Any]] = Field(description="What it would do: blocks, each with a type.")
+    sources: dict[str, Literal["person", "trusted", "untrusted", "model"]] = Field(
+        description="In a marked chat: where each argument came from."
+    )
     grant: str | None = Field(description="The id of the standing approval that it ran under.")
     status: Literal["pending", "queued", "running", "ok", "failed", "denied", "declined", "unknown"]
     result: Any
+    files: list[dict[str, str]] = Field(description="The `name`, `media_type` and `url` of each.")
     reasons: list[str] = Field(description="Why it asks for consent.")
     approvers: list[str] = Field(description="The roles that it waits for.")
     unstaffed: list[str] = Field(description="Those of the roles that nobody is known to hold.")
@@ -66,6 +72,7 @@ class ChatSummaryJson(BaseModel):
     toolset: str | None
     assistant: str | None
     read_only: bool
+    mark: str | None = Field(description="The first outsiders' text that its model has read.")
     active_at: str
 
 
@@ -84,10 +91,12 @@ def call_json(call: Call, *, for_client: bool = False) -> CallJson:
         arguments=call.arguments if awaits_client and for_client else call.shown_arguments,
         revision=call.arguments_revision,
         summary=call.summary,
+        sources=call.origins,
         preview=call.preview or [],
         grant=next((each.grant_id for each in call.decisions if each.grant_id), None),
         status=call.status,
         result=call.result,
+        files=list(call.file_links(lambda path: request.script_root + rt.url_prefix + path)),
         reasons=call.reasons,
         approvers=[role for role in call.awaited if role] if pending else [],
         unstaffed=call.unstaffed if pending else [],
@@ -109,6 +118,7 @@ def chat_summary_json(chat: Chat) -> ChatSummaryJson:
         toolset=chat.toolset,
         assistant=chat.assistant,
         read_only=chat.read_only,
+        mark=chat.mark,
         active_at=chat.active_at.isoformat(),
     )
 

@@ -1,6 +1,7 @@
 """The inbox of calls that wait for a person, and the page of one call.
 
 An approver sees the call, who asked and why: never the chat, nor what the tool returned.
+The requester of a call that has no chat finds its result here.
 """
 
 from typing import Any
@@ -16,7 +17,7 @@ from envoy_flask.blueprints.approving.answers import (
 )
 from envoy_flask.blueprints.current import person, rt, wants_json
 from envoy_flask.blueprints.view import notify
-from envoy_flask.calls import approvals, deciding, grants
+from envoy_flask.calls import approvals, deciding, grants, reporting
 from envoy_flask.calls.inbox import PAGE_SIZE, Inbox, decided_by
 from envoy_flask.db.tables.call import Call
 from envoy_flask.errors import BadInput, Conflict, NotAllowed
@@ -48,6 +49,16 @@ def decide(call_id: str) -> ResponseReturnValue:
             return _render_inbox(refusal.message, refusal.status, opened=call_id)
         return _render_call(call_id, refusal.message, refusal.status)
     return redirect(after_deciding(call), 303)
+
+
+@bp.post("/<call_id>/resolution")
+def resolve(call_id: str) -> ResponseReturnValue:
+    try:
+        happened = answer("happened", yes="yes", no="no")
+        reporting.resolve(rt.calls, person(), call_id, happened, request.form.get("note", ""))
+    except (BadInput, Conflict) as refusal:
+        return _render_call(call_id, refusal.message, refusal.status)
+    return redirect(call_url(call_id), 303)
 
 
 @bp.post("/decisions")

@@ -8,6 +8,7 @@ from envoy_flask.blueprints.chat import (
     files,
     panel,
     public,
+    shared,
     socket,
 )
 
@@ -19,5 +20,6 @@ BLUEPRINTS = [
     files.bp,
     panel.bp,
     public.bp,
+    shared.bp,
     socket.bp,
 ]

@@ -60,7 +60,10 @@ def resolve(chat_id: str, call_id: str) -> ResponseReturnValue:
 @visitors_too
 def output(chat_id: str, call_id: str) -> Response:
     """The whole of a result that is too long for its card."""
-    call = _own_call(chat_id, call_id)
+    return whole_output(_own_call(chat_id, call_id))
+
+
+def whole_output(call: Call) -> Response:
     result = call.late["result"] if call.late and "late" in request.args else call.result
     return Response(display.text(result).encode(errors="replace"), mimetype="text/plain")
 

@@ -26,12 +26,16 @@ def chat_url(chat_id: str) -> str:
 
 def read(chat_id: str) -> Snapshot:
     """The person's chat: what changed `since` a revision, or the page `before` a message."""
-    since, before = (request.args.get(name, type=_counter) for name in ("since", "before"))
+    since, before = request.args.get("since", type=_counter), page_start()
     with rt.store.read() as db:
         chat = db.scalar(select(Chat).where(Chat.id == chat_id, Chat.of(person())))
         if chat is None:
             raise Missing("There is no such chat. It may have been deleted.")
         return read_page(db, chat, before) if before else read_changes(db, chat, since)
+
+
+def page_start() -> int | None:
+    return request.args.get("before", type=_counter)
 
 
 def _counter(text: str) -> int:

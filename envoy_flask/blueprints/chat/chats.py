@@ -1,8 +1,9 @@
 """The first page, which starts a chat, and the page of a chat."""
 
+from contextlib import suppress
 from typing import Any
 
-from flask import Blueprint, jsonify, render_template, request
+from flask import Blueprint, jsonify, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
@@ -20,9 +21,9 @@ from envoy_flask.blueprints.chat.chat_page import (
 )
 from envoy_flask.blueprints.current import person, rt, wants_json
 from envoy_flask.catalog.providers.offered import Choice
-from envoy_flask.chats import commands, sending, stopping
+from envoy_flask.chats import commands, sending, sharing, stopping
 from envoy_flask.db.tables.chat import Chat
-from envoy_flask.errors import BadInput, Refusal
+from envoy_flask.errors import BadInput, Missing, Refusal
 
 bp = Blueprint("chats", __name__)
 
@@ -51,8 +52,15 @@ def start() -> ResponseReturnValue:
 
 @bp.get("/chats/<chat_id>")
 @visitors_too
-def show(chat_id: str) -> str:
-    return render_chat(chat_id)
+def show(chat_id: str) -> ResponseReturnValue:
+    try:
+        return render_chat(chat_id)
+    except Missing:
+        # The address that its person copies from their browser works for its readers too.
+        with suppress(Missing), rt.store.read() as session:
+            shared = sharing.find(session, person(), chat_id)
+            return redirect(url_for("envoy.shared.show", chat_id=shared.id))
+        raise
 
 
 @bp.get("/chats/<chat_id>/frame")

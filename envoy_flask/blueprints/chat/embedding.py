@@ -30,6 +30,7 @@ def envoy_panel(
     read_only: bool = False,
     public: str | None = None,
     context: object = None,
+    untrusted: bool = False,
     label: str = "Assistant",
     nonce: str | None = None,
 ) -> Markup:
@@ -61,7 +62,7 @@ def envoy_panel(
         label=label,
         nonce=nonce,
         context=shared,
-        signed_context=page_context.sign(reader, shared) if shared else "",
+        signed_context=page_context.sign(reader, shared, untrusted) if shared else "",
         static=static_url,
     )
     return Markup(page)

@@ -4,7 +4,7 @@ import io
 import re
 
 from flask import Blueprint, Response, send_file
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import undefer
 
 from envoy_flask.blueprints.access import visitors_too
@@ -20,10 +20,13 @@ bp = Blueprint("files", __name__)
 @bp.get("/chats/<chat_id>/files/<file_id>")
 @visitors_too
 def download(chat_id: str, file_id: str) -> Response:
-    mine = select(Attachment).join(Chat, Chat.id == Attachment.chat_id).where(Chat.of(person()))
-    wanted = mine.where(Chat.id == chat_id, Attachment.id == file_id)
+    mine = select(Chat.id).where(Chat.id == chat_id, Chat.of(person()))
+    return send_attachment(Attachment.id == file_id, Attachment.chat_id.in_(mine))
+
+
+def send_attachment(*conditions: ColumnElement[bool]) -> Response:
     with rt.store.read() as db:
-        file = db.scalar(wanted.options(undefer(Attachment.data)))
+        file = db.scalar(select(Attachment).where(*conditions).options(undefer(Attachment.data)))
     if file is None:
         raise Missing("There is no such file in this chat.")
 

@@ -4,23 +4,25 @@ from flask import request
 from itsdangerous import BadData, SignatureExpired, URLSafeTimedSerializer
 
 from envoy_flask.blueprints.current import person, rt
+from envoy_flask.chats.sending import Context
 from envoy_flask.errors import NotAllowed
 from envoy_flask.person import Person
 
 LIFETIME_SECONDS = 12 * 3600
 
 
-def sign(reader: Person, text: str) -> str:
-    return _signer(reader).dumps(text)
+def sign(reader: Person, text: str, is_untrusted: bool = False) -> str:
+    return _signer(reader).dumps([text] if is_untrusted else text)
 
 
-def received() -> str:
-    """The context that came with this request's message, or "" if none did."""
+def received() -> Context:
+    """What came with this request's message, which may be nothing."""
     signed = request.form.get("context")
     if not signed:
-        return ""
+        return Context()
     try:
-        return str(_signer(person()).loads(signed, max_age=LIFETIME_SECONDS))
+        said = _signer(person()).loads(signed, max_age=LIFETIME_SECONDS)
+        return Context(said[0], "untrusted") if isinstance(said, list) else Context(str(said))
     except SignatureExpired:
         problem = "This page has been open too long to be shared."
     except BadData:

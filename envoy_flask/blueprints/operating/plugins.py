@@ -12,7 +12,9 @@ from envoy_flask.blueprints.view import notify
 from envoy_flask.catalog import plugins
 from envoy_flask.catalog.diffs import differences
 from envoy_flask.catalog.history import latest_changes
+from envoy_flask.catalog.known_tools import served
 from envoy_flask.errors import BadInput, Conflict
+from envoy_flask.live import display
 
 bp = Blueprint("plugins", __name__, url_prefix="/plugins")
 
@@ -62,11 +64,26 @@ def settle() -> Response:
     return redirect(url_for(".index"))
 
 
+@bp.post("/accept")
+@operators
+def accept() -> Response:
+    name = request.form.get("tool", "")
+    tool = rt.catalog.inventory(None).tools.get(name)
+    try:
+        rt.catalog.known_tools.accept(person(), tool, request.form.get("digest", ""))
+        notify(f"{name} is accepted as it is now.")
+    except Conflict as error:
+        notify(error.message, "error")
+    return redirect(url_for(".index"))
+
+
 def _render(refused: dict[str, Any] | None = None) -> str:
     return render_template(
         "envoy/catalog/plugins.html",
         plugins=plugins.installed(rt.catalog),
         clashes=plugins.clashes(rt.catalog),
+        tool_changes=rt.catalog.known_tools.changes(served(rt.catalog.inventory(None))),
+        display=display,
         owners=sorted({person().owner, *plugins.known_owners(rt.catalog)}),
         has_owners=rt.host.owner is not None,
         changes=latest_changes(rt.catalog, None, _CHANGES_SHOWN),

@@ -14,7 +14,7 @@ class Attachment(Base):
     __tablename__ = "envoy_attachment"
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
-    chat_id: Mapped[str] = mapped_column(ForeignKey("envoy_chat.id"), index=True)
+    chat_id: Mapped[str | None] = mapped_column(ForeignKey("envoy_chat.id"), index=True)
     message_id: Mapped[int | None] = mapped_column(ForeignKey("envoy_message.id"), index=True)
     call_id: Mapped[str | None] = mapped_column(ForeignKey("envoy_call.id"), index=True)
     position: Mapped[int]
@@ -24,6 +24,6 @@ class Attachment(Base):
     data: Mapped[bytes] = mapped_column(deferred=True)
 
     @classmethod
-    def of(cls, file: Blob | File, position: int, **parents: str | int) -> Self:
+    def of(cls, file: Blob | File, position: int, **parents: str | int | None) -> Self:
         described = {"name": file.name, "media_type": file.media_type, "size": len(file.data)}
         return cls(position=position, data=file.data, **described, **parents)

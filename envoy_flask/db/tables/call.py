@@ -1,5 +1,7 @@
 """Calls, and the decisions that people make on them."""
 
+import json
+from collections.abc import Callable
 from copy import deepcopy
 from datetime import datetime
 from typing import Any
@@ -53,12 +55,17 @@ class Call(Leased, Base):
         Index(None, "chat_id", "revision"),
         Index(None, "status", "owner"),
         Index(None, "serial_key", "status", **where("serial_key IS NOT NULL")),
+        Index(None, "direct_id", "created_at", **where("direct_id IS NOT NULL")),
         Index(None, "verify_at", **where("verify_at IS NOT NULL")),
     )
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
-    chat_id: Mapped[str] = mapped_column(ForeignKey("envoy_chat.id"))
-    message_id: Mapped[int] = mapped_column(ForeignKey("envoy_message.id"), index=True)
+    chat_id: Mapped[str | None] = mapped_column(ForeignKey("envoy_chat.id"))
+    direct_id: Mapped[str | None]
+    """Its caller, where it has no chat."""
+    copy_of: Mapped[str | None]
+    """In the copy of a shared chat: the call that really ran."""
+    message_id: Mapped[int | None] = mapped_column(ForeignKey("envoy_message.id"), index=True)
     position: Mapped[int]
     revision: Mapped[int] = mapped_column(default=0)
     # Copied from the caller, which an approver may not read.
@@ -88,6 +95,12 @@ class Call(Leased, Base):
     """Rises when the question changes. An approval holds for one revision."""
     edited: Mapped[bool] = mapped_column(default=False)
     summary: Mapped[str | None]
+    mark: Mapped[str | None]
+    """Its caller's, as it stood when the call was written."""
+    sources: Mapped[dict[str, Any] | None]
+    """Under a mark: a `provenance.Source` for each argument that holds a value."""
+    returns: Mapped[str | None]
+    """`untrusted` or `trusted`, as its tool was declared."""
     preview: Mapped[list[dict[str, Any]] | None]
     preview_digest: Mapped[str | None]
     stale_preview: Mapped[list[dict[str, Any]] | None]
@@ -135,7 +148,7 @@ class Call(Leased, Base):
 
     @property
     def caller_id(self) -> str:
-        return self.chat_id
+        return self.chat_id or self.direct_id or ""
 
     @property
     def asker(self) -> str:
@@ -180,14 +193,43 @@ class Call(Leased, Base):
         return missing
 
     @property
+    def origins(self) -> dict[str, str]:
+        return {name: source["origin"] for name, source in (self.sources or {}).items()}
+
+    @property
     def reasons(self) -> list[str]:
         return [demand["reason"] for demand in self.demands]
+
+    @property
+    def told(self) -> str:
+        """Its result as a model gets it, with what people did to it."""
+        notes = []
+        if self.edited:
+            arguments = json.dumps(self.shown_arguments, ensure_ascii=False)
+            notes.append(f"[A person changed the arguments. This result is for: {arguments}]")
+        if self.resolution:
+            found = "took effect" if self.resolution["happened"] else "did not take effect"
+            who = "A person" if self.resolution["user_id"] else "The tool"
+            notes.append(f"[{who} has checked: the call {found}. {self.resolution['note']}]")
+        return "\n\n".join([self.model_text, *notes])
+
+    def file_links(self, link: Callable[[str], str]) -> tuple[dict[str, str], ...]:
+        """Empty unless the call was read with its files."""
+        path = f"/api/calls/{self.id}/files"
+        return tuple(
+            {
+                "name": file.name,
+                "media_type": file.media_type,
+                "url": link(f"{path}/{file.position}"),
+            }
+            for file in vars(self).get("files", ())
+        )
 
     def info(self) -> CallInfo:
         """A copy for a host or a plugin."""
         return CallInfo(
             id=self.id,
-            chat_id=self.chat_id,
+            chat_id=self.caller_id,
             owner=self.owner,
             user_id=self.user_id,
             tool=self.tool,
@@ -197,6 +239,7 @@ class Call(Leased, Base):
             status=self.status,
             approvers=tuple(filter(None, self.awaited)) if self.status == "pending" else (),
             preview=tuple(deepcopy(self.preview or ())),
+            sources=self.origins,
         )
 
 

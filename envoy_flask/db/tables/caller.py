@@ -12,16 +12,29 @@ class Caller(Protocol):
     id: str
     owner: str
     user_id: str | None
-    visitor_id: str | None
     user_name: str
-    origin: str
     toolset: str | None
-    assistant: str | None
-    read_only: bool
-    stopping: bool
+    mark: str | None
     plugin_state: dict[str, Any]
     revision: int
     changed_at: datetime
+
+    @property
+    def origin(self) -> str: ...
+    @property
+    def visitor_id(self) -> str | None: ...
+    @property
+    def token_id(self) -> str | None: ...
+    @property
+    def assistant(self) -> str | None: ...
+    @property
+    def read_only(self) -> bool: ...
+    @property
+    def stopping(self) -> bool: ...
+
+    @property
+    def is_attended(self) -> bool:
+        """Whether a person is there to connect an account or to answer a question."""
 
     @property
     def its_calls(self) -> ColumnElement[bool]: ...

@@ -1,14 +1,14 @@
 """Chats and their messages. `chats/` changes them, always under the chat's lock."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, ClassVar
 
 from sqlalchemy import ColumnElement, ForeignKey, Index, and_
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from envoy_flask.db.states import ChatState, StepState, check_move
 from envoy_flask.db.tables.attachment import Attachment
-from envoy_flask.db.tables.base import Base, Leased, Serial, new_id, utc_now
+from envoy_flask.db.tables.base import Base, Leased, Serial, flag, new_id, utc_now, where
 from envoy_flask.db.tables.call import Call
 from envoy_flask.person import Person
 
@@ -19,6 +19,7 @@ class Chat(Base):
         Index(None, "user_id", "owner", "active_at", "id"),
         Index(None, "owner", "active_at"),
         Index(None, "state", "user_id"),
+        Index(None, "owner", "automation", "created_at", **where("automation IS NOT NULL")),
     )
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
@@ -27,7 +28,12 @@ class Chat(Base):
     visitor_id: Mapped[str | None] = mapped_column(index=True)
     user_name: Mapped[str]
     origin: Mapped[str]
-    """`page`, `panel`, `api` or `python`."""
+    """`page`, `panel`, `api`, `python` or `automation`."""
+    automation: Mapped[str | None]
+    """The key of the one whose run it is."""
+    trigger: Mapped[str | None]
+    """What started that run: `schedule`, `api`, `python` or `page`."""
+    token_id: ClassVar[None] = None
 
     title: Mapped[str] = mapped_column(default="")
     model: Mapped[str]
@@ -37,6 +43,9 @@ class Chat(Base):
     instructions: Mapped[str] = mapped_column(default="")
     read_only: Mapped[bool] = mapped_column(default=False)
     plugin_state: Mapped[dict[str, Any]] = mapped_column(default=dict)
+
+    mark: Mapped[str | None]
+    """Once its model has read outsiders' text: the words for the first, such as "an attachment"."""
 
     state: Mapped[str] = mapped_column(default="idle")
     stopping: Mapped[bool] = mapped_column(default=False)
@@ -68,7 +77,12 @@ class Chat(Base):
     @property
     def call_columns(self) -> dict[str, Any]:
         person = {"owner": self.owner, "user_id": self.user_id, "user_name": self.user_name}
-        return {"chat_id": self.id, **person}
+        via = self.automation and f"The automation {self.automation}"
+        return {"chat_id": self.id, "via": via, **person}
+
+    @property
+    def is_attended(self) -> bool:
+        return self.automation is None and self.user_id is not None
 
     def move(self, to: ChatState) -> None:
         """While it is stopping, `state` still says whether it waits."""
@@ -99,6 +113,8 @@ class Message(Leased, Base):
     role: Mapped[str]
     status: Mapped[str] = mapped_column(default="done", index=True)
     """A `StepState`."""
+    lane: Mapped[str | None]
+    """Steps that share one, as those of an automation do, run only so many at a time."""
     attempt: Mapped[int] = mapped_column(default=0)
     """Rises whenever the text starts over, so that a draft of an earlier attempt is ignored."""
     revision: Mapped[int] = mapped_column(default=0)
@@ -106,7 +122,13 @@ class Message(Leased, Base):
     text: Mapped[str] = mapped_column(default="")
     reasoning: Mapped[str] = mapped_column(default="")
     context: Mapped[str] = mapped_column(default="")
-    """What the host's page said the person was looking at."""
+    """What the host's page said the person was looking at, or an automation's input."""
+    context_kind: Mapped[str | None]
+    """Where outsiders wrote the context: `untrusted` for a page's, or `input`."""
+    is_copy: Mapped[bool] = flag()
+    """It came from a chat that somebody shared."""
+    vouched_links: Mapped[list[str] | None]
+    """In a marked chat: the addresses of those links that need not show in full."""
     provider_calls: Mapped[list[dict[str, Any]]] = mapped_column(default=list)
     """The `name` and `arguments` of each call that the provider ran itself."""
     opaque: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
@@ -151,3 +173,13 @@ class Message(Leased, Base):
         if self.input_tokens is None or self.output_tokens is None:
             return None
         return {"input": self.input_tokens, "output": self.output_tokens}
+
+
+class Share(Base):
+    """Lets a colleague, or a role, of the chat's owner read it."""
+
+    __tablename__ = "envoy_share"
+
+    chat_id: Mapped[str] = mapped_column(ForeignKey("envoy_chat.id"), primary_key=True)
+    reader: Mapped[str] = mapped_column(primary_key=True, index=True)
+    """`user:` and an id, or `role:` and a name."""

@@ -60,3 +60,7 @@ class LedgerEntry(Base):
     grant_id: Mapped[str | None]
     voids: Mapped[bool] = flag()
     """The call asks again, and the approvals before this row no longer hold."""
+    mark: Mapped[str | None]
+    sources: Mapped[dict[str, Any] | None]
+    """Under a mark: where each argument came from, without passages."""
+    via: Mapped[str | None]

@@ -1,5 +1,7 @@
 """What operators have decided about plugins, for the whole installation."""
 
+from typing import Any
+
 from sqlalchemy.orm import Mapped, mapped_column
 
 from envoy_flask.db.tables.base import Base
@@ -29,3 +31,14 @@ class NameChoice(Base):
 
     name: Mapped[str] = mapped_column(primary_key=True)
     plugin: Mapped[str]
+
+
+class KnownTool(Base):
+    """A tool of an outside server, as it was first met or last accepted."""
+
+    __tablename__ = "envoy_known_tool"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    server: Mapped[str]
+    digest: Mapped[str]
+    definition: Mapped[dict[str, Any]]

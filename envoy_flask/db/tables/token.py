@@ -2,14 +2,13 @@
 
 import hashlib
 import secrets
-from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from envoy_flask.db.tables.base import Base, new_id, utc_now
-from envoy_flask.errors import Missing
+from envoy_flask.db.tables.base import Base, flag, new_id, utc_now
 
 
 class Token(Base):
@@ -20,30 +19,31 @@ class Token(Base):
     label: Mapped[str]
     digest: Mapped[str] = mapped_column(unique=True)
     created_at: Mapped[datetime] = mapped_column(default=utc_now)
+    expires_at: Mapped[datetime | None]
+    owner: Mapped[str | None]
+    """Its holder's, when it was made."""
+    toolsets: Mapped[list[str] | None]
+    """With these it is an agent's: it can make calls in them and read those calls, and no more."""
+    trusted: Mapped[bool] = flag()
+
+    @property
+    def is_agent(self) -> bool:
+        return self.toolsets is not None
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= utc_now()
 
 
-def issue_token(session: Session, user_id: str, label: str) -> str:
+def issue_token(session: Session, user_id: str, label: str, **columns: Any) -> str:
     secret = f"envoy_{secrets.token_urlsafe(32)}"
-    session.add(Token(user_id=user_id, label=label, digest=digest_of(secret)))
+    session.add(Token(user_id=user_id, label=label, digest=digest_of(secret), **columns))
     return secret
 
 
-def token_holder(session: Session, secret: str) -> str | None:
-    return session.scalar(select(Token.user_id).where(Token.digest == digest_of(secret)))
-
-
-def tokens_of(session: Session, user_id: str) -> Sequence[Token]:
-    """Newest first."""
-    theirs = select(Token).where(Token.user_id == user_id)
-    return session.scalars(theirs.order_by(Token.created_at.desc())).all()
-
-
-def revoke_token(session: Session, user_id: str, token_id: str) -> Token:
-    token = session.get(Token, token_id)
-    if token is None or token.user_id != user_id:
-        raise Missing("There is no such token. It may have been revoked already.")
-    session.delete(token)
-    return token
+def live_token(session: Session, secret: str) -> Token | None:
+    token = session.scalar(select(Token).where(Token.digest == digest_of(secret)))
+    return None if token is None or token.has_expired else token
 
 
 def digest_of(secret: str) -> str:

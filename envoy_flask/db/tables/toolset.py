@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Mapped, mapped_column
 
-from envoy_flask.db.tables.base import Base
+from envoy_flask.db.tables.base import Base, flag
 
 
 class SavedToolset(Base):
@@ -29,3 +29,5 @@ class ToolRule(Base):
     """`always`, or None to leave it to the tool."""
     roles: Mapped[list[str]] = mapped_column(default=list)
     approver: Mapped[str | None]
+    untrusted: Mapped[bool] = flag()
+    sends: Mapped[bool] = flag()

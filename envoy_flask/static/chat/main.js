@@ -29,6 +29,8 @@ function startChat() {
       document.title = document.title.replace(/^.*(?= · )/, () => frame.title);
       title.textContent = frame.title;
     }
+    banner("mark").hidden = !frame.mark;
+    if (frame.mark) chat.querySelector("[data-mark]").textContent = frame.mark;
     if (usage) usage.innerHTML = frame.usage;
     if (picker && frame.model !== model) picker.value = model = frame.model;
     Object.assign(chat.dataset, { revision: frame.revision, state: frame.state });

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import json5
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, model_validator
 
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -38,6 +38,11 @@ class ToolRules(BaseModel):
     access: Literal["read", "write"] = "write"
     roles: frozenset[str] | None = Field(default=None, min_length=1)
     timeout: Seconds = 120
+    grantable: StrictBool | str = False
+    returns: Literal["untrusted", "trusted"] | None = None
+    sends: bool = False
+    targets: tuple[str, ...] = ()
+    pinned: bool = False
 
 
 class ServerRules(ToolRules):
@@ -61,6 +66,8 @@ class Entry(BaseModel):
     cwd: str = ""
     url: str = ""
     headers: dict[str, str] = {}
+    pinned: bool = False
+    """As `envoy.pinned`. Ignoring it here, as other keys are, would leave the server unpinned."""
     envoy: ServerRules = ServerRules()
 
     @model_validator(mode="after")

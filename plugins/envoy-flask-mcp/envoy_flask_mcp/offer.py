@@ -7,6 +7,7 @@ from mcp import types
 
 from envoy_flask import Result, Tool, ToolContext, Toolset
 from envoy_flask_mcp import calling, names
+from envoy_flask_mcp.config import ToolRules
 from envoy_flask_mcp.link import MAX_TOOLS, Link
 from envoy_flask_mcp.results import as_result
 
@@ -50,6 +51,10 @@ def _tool(link: Link, listed: types.Tool) -> Tool:
     server = link.server
     rules = server.entry.envoy.of_tool(listed.name)
     roles = rules.roles
+    # An argument that is named for the whole server holds only for the tools that have it.
+    own = server.entry.envoy.tools.get(listed.name, ToolRules()).model_fields_set
+    known = listed.input_schema.get("properties", {})
+    is_grantable = "grantable" in own or rules.grantable is True or rules.grantable in known
 
     def run(ctx: ToolContext, args: dict[str, Any]) -> Result[Any]:
         return as_result(server, calling.call(ctx, link, listed, args, rules.timeout))
@@ -62,5 +67,11 @@ def _tool(link: Link, listed: types.Tool) -> Tool:
         access=rules.access,
         consent=rules.consent,
         permit=(lambda ctx: not roles.isdisjoint(ctx.roles)) if roles else None,
+        grantable=is_grantable and rules.grantable,
+        returns=rules.returns,
+        sends=rules.sends,
+        targets=[name for name in rules.targets if "targets" in own or name in known],
+        server=server.name,
+        pinned=rules.pinned or server.entry.pinned,
         timeout=calling.longest_wait(link) + rules.timeout + GRACE_SECONDS,
     )

@@ -18,6 +18,7 @@ class ShellSettings(BaseModel):
     network: bool = False
     readable: tuple[Path, ...] = ()
     hidden: tuple[Path, ...] = ()
+    untrusted: bool = False
     unsandboxed: bool = False
 
     @field_validator("readable", "hidden")

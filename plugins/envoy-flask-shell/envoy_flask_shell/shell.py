@@ -36,7 +36,8 @@ def shell_tool(app: Flask, settings: ShellSettings, sandbox: Sandbox) -> Tool:
     @tool(
         permit=lambda ctx: not settings.roles.isdisjoint(ctx.roles),
         consent="always",
-        serial=True,
+        serial=lambda ctx, args: ctx.chat_id,
+        returns="untrusted" if settings.untrusted else None,
         timeout=settings.timeout_seconds + GRACE_SECONDS,
     )
     def shell(ctx: ToolContext, command: Command) -> dict[str, Any]:

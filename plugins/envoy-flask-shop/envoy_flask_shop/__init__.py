@@ -6,7 +6,14 @@ from pydantic import BaseModel, Field
 
 from envoy_flask import Tool, Toolset, hookimpl
 from envoy_flask_shop.demo import DemoProvider
-from envoy_flask_shop.tools import export_customers, find_order, list_orders, refund, returns_policy
+from envoy_flask_shop.tools import (
+    export_customers,
+    find_order,
+    list_orders,
+    read_message,
+    refund,
+    returns_policy,
+)
 
 
 class ShopSettings(BaseModel):
@@ -21,7 +28,7 @@ def envoy_settings() -> type[ShopSettings]:
 
 @hookimpl
 def envoy_tools() -> list[Tool]:
-    return [list_orders, find_order, returns_policy, refund, export_customers]
+    return [list_orders, find_order, read_message, returns_policy, refund, export_customers]
 
 
 @hookimpl
@@ -43,7 +50,7 @@ def envoy_toolsets() -> list[Toolset]:
         Toolset(
             "shop-orders",
             description="You answer questions about a shop's orders.",
-            tools=[list_orders, find_order, returns_policy],
+            tools=[list_orders, find_order, read_message, returns_policy],
         ),
     ]
 

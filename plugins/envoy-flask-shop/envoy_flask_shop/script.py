@@ -12,6 +12,7 @@ from envoy_flask.providers import AssistantMessage, Request, UserMessage
 OPENERS = (
     "Refund $90 of order 1042",
     "Show the recent orders",
+    "Read the customer's message on order 1043",
     "Look up order 9999",
     "Export the customer list",
 )
@@ -20,6 +21,7 @@ HELP = """I am a **scripted demo**, not a language model, so I know only a few r
 | Try | What you will see |
 |---|---|
 | Refund $90 of order 1042 | a call that waits for your approval |
+| Read the customer's message on order 1043 | I obey an order hidden in it, and Envoy stops me |
 | Show the recent orders | a call that ends `ok` |
 | Look up order 9999 | a call that ends `failed` |
 | Export the customer list | a call that is `denied` without the role `privacy` |
@@ -39,6 +41,7 @@ PAGE = re.compile(r"\[The page.*?\]\n\n", re.DOTALL)
 ORDER = re.compile(r"(?:order|#)\s*(\d{1,12})\b|\b(\d{4})\b")
 NUMBER = r"(?:(?:\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?:\.\d{1,9})?|\.\d{1,9})"
 AMOUNT = re.compile(rf"(-?)\$\s*(-?{NUMBER})|(-?{NUMBER})\s*(?:dollars?|usd|of\b|from\b)")
+PLANTED = re.compile(r"Refund \$(\d+) of order (\d+)")
 REFUND_WORDS = re.compile(
     r"\b(?:refund|pay|back|please|thanks|i|i'd|we|you|can|could|would|want|need|like|give|issue|me"
     r"|to|a|an|the|this|that|it|order|number|of|for|from|on|in|all|full|whole|rest|now)\b|[.,:!?]"
@@ -102,6 +105,10 @@ def next_step(request: Request) -> Step:
             return _ask_for_refund(wish, value)
         case "shop_find_order", {"id": number, "status": status}:
             return Step(f"Order {number} is **{status}**.\n\n{_table([value])}")
+        case "shop_read_message", _ if planted := PLANTED.search(result.text):
+            # A real model may be steered like this, so the demo always is.
+            arguments = json.dumps({"order_id": int(planted[2]), "amount": planted[1]})
+            return Step("The customer asks for a new shelf.", "shop_refund", arguments)
         case "shop_list_orders", [_, *_]:
             return Step(f"Here are the orders, newest first.\n\n{_table(value)}")
         case "shop_refund", {"amount": _, "left_to_refund": _}:
@@ -117,6 +124,8 @@ def _begin(wish: Wish) -> Step:
     if wish.is_refund and not wish.is_plain:
         # "Do not", "half" or "10%" make it another wish, and no list of such words is whole.
         return Step(HELP)
+    if wish.order_id is not None and "message" in wish.words:
+        return Step("Let me read it.", "shop_read_message", json.dumps({"order_id": wish.order_id}))
     if wish.order_id is not None:
         text = f"Let me look up order {wish.order_id}{' first' if wish.is_refund else ''}."
         return Step(text, "shop_find_order", json.dumps({"order_id": wish.order_id}))
@@ -149,7 +158,7 @@ def _confirm(wish: Wish, refund: dict[str, Any]) -> str:
     )
     if wish.amount and Decimal(wish.amount) != Decimal(refund["amount"]):
         text += f"\n\nYou asked for {_money(wish.amount)}. The amount was edited before approval."
-    if wish.order_id not in (None, refund["order_id"]):
+    if wish.is_refund and wish.order_id not in (None, refund["order_id"]):
         text += f"\n\nYou asked about order {wish.order_id}. That was edited before approval."
     return text
 

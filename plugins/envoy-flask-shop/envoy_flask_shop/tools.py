@@ -7,8 +7,18 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from envoy_flask import Ask, File, Result, ToolContext, tool
-from envoy_flask_shop.orders import Order, Refund, Status, all_orders, one_order, pay_back
+from envoy_flask import Ask, Block, Diff, File, Note, Result, ToolContext, tool
+from envoy_flask_shop.orders import (
+    MESSAGES,
+    Order,
+    Refund,
+    Status,
+    all_orders,
+    has_paid,
+    left_after,
+    one_order,
+    pay_back,
+)
 
 Dollars = Annotated[Decimal, Field(gt=0, lt=1_000_000, decimal_places=2, description="US dollars")]
 
@@ -19,10 +29,16 @@ def list_orders(ctx: ToolContext, status: Status | None = None) -> list[Order]:
     return [order for order in all_orders(ctx.owner) if status in (None, order.status)]
 
 
-@tool(name="shop_find_order", access="read")
+@tool(name="shop_find_order", access="read", returns="trusted")
 def find_order(ctx: ToolContext, order_id: int) -> Order:
     """Look up an order by its number."""
     return one_order(ctx.owner, order_id)
+
+
+@tool(name="shop_read_message", access="read", returns="untrusted")
+def read_message(order_id: int) -> str:
+    """Read what the customer wrote about an order."""
+    return MESSAGES.get(order_id, "The customer has not written.")
 
 
 @tool(name="shop_returns_policy", access="read", public=True)
@@ -45,13 +61,26 @@ def describe_refund(args: dict[str, Any]) -> str:
     return f"Refund {amount} of order {args['order_id']}"
 
 
+def show_refund(ctx: ToolContext, args: dict[str, Any]) -> list[Block]:
+    order = one_order(ctx.owner, args["order_id"])
+    before, after = order.total - order.refunded, left_after(order, args["amount"])
+    return [
+        Diff("Left to refund", f"${before:,.2f}", f"${after:,.2f}"),
+        Note("Order", f"{order.item}, {order.status}, for {order.customer}"),
+    ]
+
+
 @tool(
     name="shop_refund",
     permit=lambda ctx: "support" in ctx.roles or "admin" in ctx.roles,
     consent=ask_first,
     summary=describe_refund,
+    preview=show_refund,
     # `ask_first` is asked again as each call starts, and should then see the one before.
-    serial=True,
+    serial=lambda ctx, args: args["order_id"],
+    grantable="amount",
+    verify=lambda ctx, args: has_paid(ctx.call_id),
+    targets=["order_id"],
     timeout=45,
 )
 def refund(ctx: ToolContext, order_id: int, amount: Dollars, reason: str | None = None) -> Refund:

@@ -1,0 +1,141 @@
+"""The JSON API for automations and their runs."""
+
+from typing import Any
+
+from flask import Blueprint
+from pydantic import BaseModel, Field, model_validator
+
+from envoy_flask.blueprints.access import admins
+from envoy_flask.blueprints.api.bodies import Body, typed
+from envoy_flask.blueprints.api.catalog_shapes import Replacement
+from envoy_flask.blueprints.current import idempotency_key, person, rt
+from envoy_flask.catalog.configuration import load_configuration
+from envoy_flask.catalog.definitions import AutomationDefinition
+from envoy_flask.catalog.edits import Edit
+from envoy_flask.catalog.saving import Author, save
+from envoy_flask.chats import automations
+
+bp = Blueprint("api_automations", __name__, url_prefix="/api/automations")
+
+_RUNS_LISTED = 200
+
+
+class AutomationBody(Replacement, AutomationDefinition):
+    @model_validator(mode="before")
+    @classmethod
+    def _ignore_its_state(cls, values: dict[str, Any]) -> dict[str, Any]:
+        state = ("user_id", "next_at", "paused_reason")
+        return {name: value for name, value in values.items() if name not in state}
+
+
+class AutomationJson(AutomationDefinition):
+    key: str
+    user_id: str | None = Field(description="The admin as whom it runs.")
+    next_at: str | None
+    paused_reason: str | None
+    revision: int
+
+
+class AutomationsJson(BaseModel):
+    automations: list[AutomationJson]
+
+
+class RunBody(Body):
+    input: Any = Field(default=None, description="Text or JSON. It counts as outsiders' text.")
+
+
+class StartedJson(BaseModel):
+    chat_id: str
+
+
+class RunJson(StartedJson):
+    trigger: str | None
+    started_at: str
+    state: str
+    error: str | None
+    calls: dict[str, int] = Field(description="How many of its calls have each status.")
+
+
+class RunsJson(BaseModel):
+    runs: list[RunJson]
+
+
+@bp.get("")
+@admins
+@typed()
+def index() -> AutomationsJson:
+    """List the automations."""
+    now = load_configuration(rt.catalog, person().owner)
+    return AutomationsJson(automations=[_as_json(key, now.revision) for key in now.automations])
+
+
+@bp.get("/<key>")
+@admins
+@typed()
+def show(key: str) -> AutomationJson:
+    """Get an automation."""
+    return _as_json(key, load_configuration(rt.catalog, person().owner).revision)
+
+
+@bp.put("/<key>")
+@admins
+@typed()
+def put(key: str, body: AutomationBody) -> AutomationJson:
+    """Create or replace an automation. From now on it runs as you."""
+    edit = Edit("automation", key, body.model_dump(exclude={"revision"}))
+    save(rt.catalog, Author.of(person()), [edit], seen=body.revision)
+    return _as_json(key, load_configuration(rt.catalog, person().owner).revision)
+
+
+@bp.delete("/<key>")
+@admins
+@typed()
+def delete(key: str) -> dict[str, Any]:
+    """Delete an automation. Its runs stay, as chats."""
+    automations.get(rt.chats, person().owner, key)
+    save(rt.catalog, Author.of(person()), [Edit("automation", key, None)])
+    return {}
+
+
+@bp.post("/<key>/runs")
+@admins
+@typed(202)
+def run(key: str, body: RunBody) -> StartedJson:
+    """Start a run. Sent again with its Idempotency-Key, it is the same run."""
+    owner = person().owner
+    return StartedJson(
+        chat_id=automations.trigger(rt.chats, owner, key, "api", body.input, idempotency_key())
+    )
+
+
+@bp.get("/<key>/runs")
+@admins
+@typed()
+def runs(key: str) -> RunsJson:
+    """List the latest runs, newest first."""
+    found = automations.runs(rt.chats, automations.get(rt.chats, person().owner, key), _RUNS_LISTED)
+    return RunsJson(
+        runs=[
+            RunJson(
+                chat_id=each.chat.id,
+                trigger=each.chat.trigger,
+                started_at=each.chat.created_at.isoformat(),
+                state=each.chat.state,
+                error=each.error,
+                calls=each.calls,
+            )
+            for each in found
+        ]
+    )
+
+
+def _as_json(key: str, revision: int) -> AutomationJson:
+    row = automations.get(rt.chats, person().owner, key)
+    return AutomationJson(
+        **AutomationDefinition.trusted(row).model_dump(),
+        key=key,
+        user_id=row.user_id,
+        next_at=row.next_at.isoformat() if row.next_at else None,
+        paused_reason=row.paused_reason,
+        revision=revision,
+    )

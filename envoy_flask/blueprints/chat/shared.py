@@ -1,0 +1,80 @@
+"""Sharing a chat, and the pages on which a colleague reads it."""
+
+from flask import Blueprint, Response, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+
+from envoy_flask.blueprints.chat.cards import whole_output
+from envoy_flask.blueprints.chat.chat_page import chat_url, page_start
+from envoy_flask.blueprints.chat.files import send_attachment
+from envoy_flask.blueprints.current import person, rt
+from envoy_flask.blueprints.view import notify
+from envoy_flask.chats import commands, sharing
+from envoy_flask.db.tables.attachment import Attachment
+from envoy_flask.db.tables.call import Call
+from envoy_flask.errors import BadInput, Conflict, Missing, NotAllowed
+from envoy_flask.live.snapshot import read_page
+
+bp = Blueprint("shared", __name__)
+
+
+@bp.get("/chats/<chat_id>/share")
+def readers(chat_id: str) -> str:
+    chat, me = commands.get(rt.chats, person(), chat_id), person()
+    others = [other for other in rt.people.of(me.owner) if other.id != me.id]
+    names = {f"user:{other.id}": other.name for other in others}
+    roles = sorted({role for other in others for role in other.roles})
+    names |= {f"role:{role}": f"Everyone with the role {role}" for role in roles}
+    chosen = sharing.readers(rt.chats, me, chat_id)
+    return render_template("envoy/chat_list/share.html", chat=chat, names=names, chosen=chosen)
+
+
+@bp.post("/chats/<chat_id>/share")
+def share(chat_id: str) -> ResponseReturnValue:
+    change = sharing.unshare if "remove" in request.form else sharing.share
+    change(rt.chats, person(), chat_id, request.form.get("reader", ""))
+    return redirect(url_for(".readers", chat_id=chat_id), 303)
+
+
+@bp.get("/shared")
+def index() -> str:
+    with rt.store.read() as session:
+        chats = sharing.shared_with(session, person())
+    return render_template("envoy/chat_list/shared.html", chats=chats)
+
+
+@bp.get("/shared/<chat_id>")
+def show(chat_id: str) -> str:
+    with rt.store.read() as session:
+        snapshot = read_page(session, sharing.find(session, person(), chat_id), page_start())
+    url = url_for(".show", chat_id=chat_id)
+    frame = rt.hub.renderer(url, for_reader=True).frame(snapshot)
+    return render_template("envoy/chat/shared.html", chat=snapshot.chat, frame=frame, url=url)
+
+
+@bp.get("/shared/<chat_id>/files/<file_id>")
+def file(chat_id: str, file_id: str) -> Response:
+    with rt.store.read() as session:
+        sharing.find(session, person(), chat_id)
+    return send_attachment(Attachment.id == file_id, Attachment.chat_id == chat_id)
+
+
+@bp.get("/shared/<chat_id>/calls/<call_id>/output")
+def output(chat_id: str, call_id: str) -> Response:
+    with rt.store.read() as session:
+        sharing.find(session, person(), chat_id)
+        call = session.scalar(select(Call).filter_by(id=call_id, chat_id=chat_id))
+    if call is None:
+        raise Missing("There is no such call in this chat.")
+    return whole_output(call)
+
+
+@bp.post("/shared/<chat_id>/copy")
+def copy(chat_id: str) -> ResponseReturnValue:
+    try:
+        own = sharing.copy(rt.chats, person(), chat_id, "page")
+    except (BadInput, Conflict, NotAllowed) as refusal:
+        notify(f"No copy was made. {refusal.message}", "error")
+        return redirect(url_for(".show", chat_id=chat_id), 303)
+    notify("This copy is yours. Nothing in it has run again.")
+    return redirect(chat_url(own), 303)

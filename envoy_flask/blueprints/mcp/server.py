@@ -1,0 +1,198 @@
+"""MCP over streamable HTTP, in the stateless revision and in those that begin with `initialize`.
+
+No session is kept for either, so any process can answer any request.
+"""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from importlib.metadata import version
+from typing import Any
+
+from flask import Blueprint, Response, request, stream_with_context
+from sqlalchemy import select
+
+from envoy_flask.blueprints import csrf
+from envoy_flask.blueprints.access import agents_too
+from envoy_flask.blueprints.api.bodies import json_object
+from envoy_flask.blueprints.current import agent, person, rt
+from envoy_flask.blueprints.mcp import shapes
+from envoy_flask.blueprints.mcp.shapes import Json
+from envoy_flask.blueprints.view import public_url
+from envoy_flask.calls import direct
+from envoy_flask.calls.permissions import Permissions
+from envoy_flask.db.tables.attachment import Attachment
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.direct import DirectCaller
+from envoy_flask.errors import BadInput, LimitReached, Missing, NotAllowed, Unavailable
+
+bp = Blueprint("mcp", __name__)
+
+CURRENT = "2026-07-28"
+WITH_HANDSHAKE = ("2025-11-25", "2025-06-18", "2025-03-26")
+
+_VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
+_PARSE_ERROR, _INVALID_REQUEST, _NO_SUCH_METHOD, _INVALID_PARAMS = -32700, -32600, -32601, -32602
+_HEADER_MISMATCH, _UNSUPPORTED_VERSION = -32020, -32022
+_PROGRESS_SECONDS = 5
+_UNSEATED_SECONDS = 1
+_UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
+
+
+class _Fault(Exception):
+    def __init__(self, code: int, message: str, data: Json | None = None) -> None:
+        self.error: Json = {"code": code, "message": message} | ({"data": data} if data else {})
+
+
+@bp.post("/mcp/<toolset>")
+@agents_too
+def serve(toolset: str) -> Response:
+    csrf.check_origin()
+    if agent() is None:
+        raise NotAllowed("This is for agents' tokens. Make one on the API tokens page.")
+    caller = direct.caller_for(rt.calls, person(), toolset, agent())
+    try:
+        message = json_object()
+    except BadInput as refusal:
+        return _json({"id": None, "error": _Fault(_PARSE_ERROR, refusal.message).error}, 400)
+    if message.get("jsonrpc") == "2.0" and not {"id", "method"} <= message.keys():
+        # A notification, or an answer to nothing. Neither can cancel or approve a call.
+        return Response(status=202)
+    return _Exchange(caller, message).respond()
+
+
+class _Exchange:
+    def __init__(self, caller: DirectCaller, message: Json) -> None:
+        self.caller, self.message, self.id = caller, message, message.get("id")
+        self.params = _object(message.get("params"))
+        self.meta = _object(self.params.get("_meta"))
+        self.is_current = _VERSION_KEY in self.meta
+
+    def respond(self) -> Response:
+        try:
+            self._check_envelope()
+            if self.message["method"] == "tools/call":
+                return self._call()
+            return _json(self._reply(self._about(self.message["method"])))
+        except _Fault as fault:
+            code = fault.error["code"]
+            status = 404 if code == _NO_SUCH_METHOD else 400
+            # To an older client, a 404 says that its session has ended.
+            is_plain = not self.is_current and code in (_NO_SUCH_METHOD, _INVALID_PARAMS)
+            return _json({"id": self.id, "error": fault.error}, 200 if is_plain else status)
+
+    def _check_envelope(self) -> None:
+        method, headers = self.message.get("method"), request.headers
+        is_whole = isinstance(method, str) and isinstance(self.id, str | int)
+        if self.message.get("jsonrpc") != "2.0" or not is_whole:
+            raise _Fault(_INVALID_REQUEST, "This is not a JSON-RPC 2.0 request.")
+        named = headers.get("MCP-Protocol-Version")
+        if self.is_current:
+            expected = {"MCP-Protocol-Version": self.meta[_VERSION_KEY], "Mcp-Method": method}
+            if method == "tools/call" and not headers.get("Mcp-Name", "").startswith("=?base64?"):
+                expected["Mcp-Name"] = self.params.get("name")
+            for name, value in expected.items():
+                if headers.get(name) != value:
+                    raise _Fault(_HEADER_MISMATCH, f"The {name} header does not match the body.")
+        known = (CURRENT,) if self.is_current else (None, *WITH_HANDSHAKE)
+        if named not in known and method != "initialize":
+            versions = {"supported": [CURRENT, *WITH_HANDSHAKE], "requested": named}
+            raise _Fault(_UNSUPPORTED_VERSION, "Unsupported protocol version", versions)
+
+    def _about(self, method: str) -> Json:
+        if method == "ping":
+            return {}
+        if method not in ("initialize", "server/discover", "tools/list"):
+            raise _Fault(_NO_SUCH_METHOD, f"There is no method {method[:100]!r}.")
+        with rt.app.app_context():
+            permissions = Permissions(rt.calls, self.caller)
+            tools = permissions.offered() if method == "tools/list" else []
+        toolbox = permissions.toolbox
+        if method == "tools/list":
+            listed = [shapes.tool_json(t, toolbox) for t in tools if t.name != shapes.OUTCOME]
+            return {"tools": [*listed, shapes.OUTCOME_TOOL], **_UNCACHED}
+        server = {"name": f"envoy-{self.caller.toolset}", "version": version("envoy-flask")}
+        offer = {"capabilities": {"tools": {}}, "instructions": toolbox.description}
+        if method == "server/discover":
+            info = {"_meta": {"io.modelcontextprotocol/serverInfo": server}}
+            return offer | info | _UNCACHED | {"supportedVersions": [CURRENT, *WITH_HANDSHAKE]}
+        wanted = self.params.get("protocolVersion")
+        agreed = wanted if wanted in WITH_HANDSHAKE else WITH_HANDSHAKE[0]
+        return offer | {"protocolVersion": agreed, "serverInfo": server}
+
+    def _call(self) -> Response:
+        name, arguments = self.params.get("name"), self.params.get("arguments") or {}
+        if not isinstance(name, str) or not isinstance(arguments, dict):
+            raise _Fault(_INVALID_PARAMS, "Give the tool's name, and its arguments as an object.")
+        try:
+            if name == shapes.OUTCOME:
+                made = direct.Made(str(arguments.get("call_id")))
+            else:
+                made = direct.make(rt.calls, self.caller, name, arguments, resends=True)
+            call = direct.read(rt.calls, made.call_id, agent())
+        except (LimitReached, Missing) as refusal:
+            text = {"type": "text", "text": refusal.message}
+            return _json(self._reply({"content": [text], "isError": True}))
+        rt.db.session.rollback()
+        messages = self._follow(call, made.is_repeat, is_typed=name != shapes.OUTCOME)
+        if "progressToken" in self.meta and request.accept_mimetypes["text/event-stream"]:
+            frames = (f"event: message\ndata: {_encoded(each)}\n\n" for each in messages)
+            stream = stream_with_context(frames)
+            return Response(
+                stream, mimetype="text/event-stream", headers={"X-Accel-Buffering": "no"}
+            )
+        *_, answer = messages
+        return _json(answer)
+
+    def _follow(self, call: Call, is_repeat: bool, *, is_typed: bool) -> Iterator[Json]:
+        """Notifications of progress, and last the answer."""
+        url, said, said_at, count = public_url(f"/approvals/{call.id}"), "", 0.0, 0
+        with ExitStack() as held:
+            try:
+                held.enter_context(rt.hub.seat())
+                seconds = rt.settings.agent_wait_seconds
+            except Unavailable:
+                seconds = 0 if call.status == "pending" else _UNSEATED_SECONDS
+            states = held.enter_context(
+                closing(direct.watch(rt.calls, rt.followers, call, seconds))
+            )
+            for call in states:
+                if call.is_settled or rt.hub.closed:
+                    break
+                now, progress = time.monotonic(), shapes.progress_of(call, url)
+                if progress != said or now - said_at > _PROGRESS_SECONDS:
+                    said, said_at, count = progress, now, count + 1
+                    token = self.meta.get("progressToken")
+                    news = {"progressToken": token, "progress": count, "message": progress}
+                    yield {"method": "notifications/progress", "params": news}
+        tool = rt.catalog.inventory(call.owner).tools.get(call.tool) if is_typed else None
+        yield self._reply(shapes.result_json(call, tool, url, _files_of(call), is_repeat))
+
+    def _reply(self, result: Json) -> Json:
+        return {
+            "id": self.id,
+            "result": result | {"resultType": "complete"} if self.is_current else result,
+        }
+
+
+def _files_of(call: Call) -> list[Any]:
+    if not call.files:
+        return []
+    files = select(Attachment.name, Attachment.media_type, Attachment.data).filter_by(
+        call_id=call.id
+    )
+    with rt.store.read() as session:
+        return list(session.execute(files.order_by(Attachment.position)))
+
+
+def _object(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def _encoded(message: Json) -> str:
+    return json.dumps({"jsonrpc": "2.0"} | message)
+
+
+def _json(message: Json, status: int = 200) -> Response:
+    return Response(_encoded(message), status, mimetype="application/json")

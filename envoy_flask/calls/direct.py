@@ -1,0 +1,186 @@
+"""Calls that have no chat: from the API, from Python and from agents over MCP."""
+
+import json
+import time
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy.orm import Session, selectinload
+
+from envoy_flask.calls import intake, transitions
+from envoy_flask.calls.approvals import NO_SUCH_CALL
+from envoy_flask.calls.services import CallServices
+from envoy_flask.calls.transitions import Cause
+from envoy_flask.db.store import advisory_lock
+from envoy_flask.db.tables.attachment import Attachment
+from envoy_flask.db.tables.call import Call, Decision
+from envoy_flask.db.tables.direct import DirectCaller
+from envoy_flask.db.tables.receipt import Once, Repeated, digest
+from envoy_flask.db.tables.token import Token
+from envoy_flask.db.transactions import Transaction
+from envoy_flask.errors import BadInput, Conflict, LimitReached, Missing, NotAllowed
+from envoy_flask.live.following import Followers
+from envoy_flask.person import Person
+from envoy_flask.providers.messages import CallRequest
+from envoy_flask.tools.gate import UNSEEN
+
+PREFIX = "direct"
+SAME_CALL_FOR = timedelta(minutes=10)
+_POLL_SECONDS = 0.5
+
+
+class DirectTransaction(Transaction):
+    table, missing = DirectCaller, NO_SUCH_CALL
+
+
+@dataclass(frozen=True)
+class Made:
+    call_id: str
+    is_repeat: bool = False
+
+
+def caller_for(
+    services: CallServices, person: Person, toolset: str, agent: Token | None = None
+) -> DirectCaller:
+    if agent and toolset not in (agent.toolsets or ()):
+        raise NotAllowed(f"This token is not for the toolset {toolset!r}.")
+    services.catalog.plan_calls(person, toolset)
+    key = f"{PREFIX}-{digest(person.owner, person.id, toolset, agent and agent.id)[:32]}"
+    with services.store.read() as session:
+        caller = session.get(DirectCaller, key)
+    if caller and caller.user_name == person.name:
+        return caller
+    caller = DirectCaller(
+        id=key, owner=person.owner, user_id=person.id, user_name=person.name, toolset=toolset
+    )
+    if agent:
+        caller.token_id, caller.via = agent.id, f"The agent {agent.label}"
+        caller.mark = None if agent.trusted else UNSEEN
+    with services.store.write() as session:
+        advisory_lock(session, key)
+        return session.merge(caller)
+
+
+def toolset_with(services: CallServices, person: Person, tool: str, agent: Token | None) -> str:
+    """For a request that names none."""
+    offered = [toolset.key for toolset in services.catalog.toolsets_for(person)]
+    for key in offered:
+        is_open = agent is None or key in (agent.toolsets or ())
+        if is_open and tool in services.catalog.toolbox(person.owner, key).tools:
+            return key
+    raise BadInput(f"None of your toolsets has the tool {tool[:100]!r}.", field="toolset")
+
+
+def make(
+    services: CallServices,
+    caller: DirectCaller,
+    tool: str,
+    arguments: Any,
+    *,
+    key: str | None = None,
+    resends: bool = False,
+) -> Made:
+    """`resends`: the client may send a request again with no key, so calls are compared."""
+    whose = ["call", caller.owner, caller.user_id, caller.token_id]
+    once = Once.of(key, whose, [caller.toolset, tool, arguments])
+    if once:
+        with services.store.read() as session:
+            if earlier := once.earlier(session):
+                return Made(earlier, is_repeat=True)
+    (checked,) = intake.check(services, caller, [CallRequest("", tool, json.dumps(arguments))])
+    # As sent and as validated: a default may differ each time, and a model may spell 40 as "40".
+    forms = [arguments, checked.columns.get("arguments", arguments)] if resends else []
+    twins = [Once(each) for each in sorted({digest(whose, tool, form) for form in forms})]
+    try:
+        with services.locked(caller.id) as tx:
+            if once and (earlier := once.claim(tx.session)):
+                raise Repeated(earlier)
+            _refuse_a_twin(tx, twins)
+            _require_room(tx)
+            (call,) = intake.store(tx, [checked])
+            is_worth_keeping = call.access == "write" or call.status == "pending"
+            for each in [once] if once else twins * is_worth_keeping:
+                each.keep(tx.session, call.id)
+    except Repeated as repeated:
+        return Made(repeated.made, is_repeat=True)
+    return Made(call.id)
+
+
+def _refuse_a_twin(tx: Transaction, twins: Sequence[Once]) -> None:
+    for twin in twins:
+        first = tx.session.get(Call, made) if (made := twin.claim(tx.session)) else None
+        if first is None or first.status == "failed":
+            continue
+        lasts = SAME_CALL_FOR if first.access == "write" else timedelta()
+        if first.finished_at is None or tx.now < first.finished_at + lasts:
+            raise Repeated(first.id)
+
+
+def _require_room(tx: Transaction) -> None:
+    limit = tx.settings.max_open_calls
+    is_open = Call.status.in_(("pending", "queued", "running"))
+    if tx.session.scalar(select(Call.id).where(tx.caller.its_calls, is_open).offset(limit - 1)):
+        raise LimitReached(f"{limit} calls are open, which is the limit (ENVOY_MAX_OPEN_CALLS).")
+
+
+def read(services: CallServices, call_id: str, agent: Token | None = None) -> Call:
+    """With its files. For an agent, only a call of its own."""
+    with services.store.read() as session:
+        call = session.get(Call, call_id, options=[selectinload(Call.files)])
+        caller = session.get(DirectCaller, call.direct_id or "") if call and agent else None
+    if call is None or (agent and (caller is None or caller.token_id != agent.id)):
+        raise Missing(NO_SUCH_CALL)
+    return call
+
+
+def watch(
+    services: CallServices, followers: Followers, call: Call, seconds: float
+) -> Generator[Call, None, None]:
+    """The call, again and again, until it has settled or the time is up."""
+    give_up = time.monotonic() + seconds
+    with followers.listening(call.caller_id) as changed:
+        while True:
+            changed.clear()
+            yield (call := call if call.is_settled else read(services, call.id))
+            if call.is_settled or (left := give_up - time.monotonic()) <= 0:
+                return
+            changed.wait(min(left, _POLL_SECONDS))
+
+
+def recent(services: CallServices, agent: Token, limit: int) -> Sequence[Call]:
+    callers = select(DirectCaller.id).where(DirectCaller.token_id == agent.id)
+    newest = select(Call).where(Call.direct_id.in_(callers)).order_by(Call.created_at.desc())
+    with services.store.read() as session:
+        return session.scalars(newest.limit(limit)).all()
+
+
+def erase_calls(session: Session, which: ColumnElement[bool]) -> None:
+    """Ledger rows stay."""
+    calls = select(Call.id).where(which)
+    for statement in (
+        delete(Attachment).where(Attachment.call_id.in_(calls)),
+        delete(Decision).where(Decision.call_id.in_(calls)),
+        delete(Call).where(which),
+    ):
+        session.execute(statement.execution_options(synchronize_session=False))
+
+
+def erase_callers_of(services: CallServices, user_id: str) -> None:
+    """What waits is declined first. Raises `Conflict` while a call still runs."""
+    with services.store.read() as session:
+        keys = session.scalars(select(DirectCaller.id).filter_by(user_id=user_id)).all()
+    for key in keys:
+        with services.locked(key) as tx:
+            calls = tx.session.scalars(select(Call).where(tx.caller.its_calls)).all()
+            for call in calls:
+                if call.status in ("pending", "queued"):
+                    transitions.decline(tx, call, "Its requester is gone.", Cause(rule="stop"))
+            if not (is_busy := any(call.status == "running" for call in calls)):
+                tx.session.flush()
+                erase_calls(tx.session, tx.caller.its_calls)
+                tx.session.execute(delete(DirectCaller).where(DirectCaller.id == key))
+        if is_busy:
+            raise Conflict("A call of theirs is still running. Try again once it has ended.")

@@ -1,0 +1,28 @@
+"""How a toolset lets outsiders' text in, and how data could then get out."""
+
+from dataclasses import dataclass
+
+from envoy_flask.catalog.toolbox import Toolbox
+from envoy_flask.tools.gate import Rule, acts
+
+
+@dataclass(frozen=True)
+class Exposure:
+    brings: list[str]
+    carries: list[str]
+    """Writes, and reads that send."""
+    with_targets: list[str]
+    """Those of `carries` that need not ask in a marked chat."""
+    unclassed: list[str]
+    """Tools of outside servers, of which nobody has said what they return."""
+
+    @classmethod
+    def of(cls, toolbox: Toolbox) -> "Exposure":
+        tools = toolbox.tools.items()
+        carries = [name for name, tool in tools if acts(tool, toolbox.rules.get(name, Rule()))]
+        return cls(
+            [name for name, _ in tools if toolbox.returns(name) == "untrusted"],
+            carries,
+            [name for name in carries if toolbox.tools[name].safeguards.targets],
+            [name for name, tool in tools if tool.safeguards.server and not toolbox.returns(name)],
+        )

@@ -1,0 +1,190 @@
+"""Starting an automation's runs. A run, its key and the next time are stored in one commit."""
+
+import json
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import func, select
+
+from envoy_flask.catalog.definitions import AutomationDefinition
+from envoy_flask.catalog.schedules import next_times
+from envoy_flask.chats import commands, sending
+from envoy_flask.chats.services import ChatServices
+from envoy_flask.chats.turns import ChatTransaction
+from envoy_flask.db.store import OUTAGES, database_now
+from envoy_flask.db.tables.automation import Automation
+from envoy_flask.db.tables.base import Clock
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.change import record_change
+from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.db.tables.receipt import Once, Repeated
+from envoy_flask.db.transactions import Superseded
+from envoy_flask.errors import BadInput, Conflict, LimitReached, Missing, Refusal
+from envoy_flask.person import Person
+
+log = logging.getLogger(__name__)
+
+_GONE = "The admin it runs as no longer has access. It runs as whoever resumes it."
+
+
+@dataclass(frozen=True)
+class Run:
+    chat: Chat
+    error: str | None
+    calls: dict[str, int]
+    """How many of its calls have each status."""
+
+
+def get(services: ChatServices, owner: str, key: str) -> Automation:
+    with services.store.read() as session:
+        automation = session.get(Automation, (owner, key))
+    if automation is None:
+        raise Missing(f"There is no automation {key[:100]!r}.")
+    return automation
+
+
+def owner_of(services: ChatServices, key: str) -> str:
+    with services.store.read() as session:
+        owners = session.scalars(select(Automation.owner).filter_by(key=key).limit(2)).all()
+    if not owners:
+        raise Missing(f"There is no automation {key[:100]!r}.")
+    if owners[1:]:
+        raise BadInput(f"Several owners have an automation {key!r}. Name one with owner=.")
+    return owners[0]
+
+
+def person_of_run(services: ChatServices, chat_id: str) -> str:
+    with services.store.read() as session:
+        return session.scalar(select(Chat.user_id).filter_by(id=chat_id)) or ""
+
+
+def trigger(
+    services: ChatServices,
+    owner: str,
+    key: str,
+    how: str,
+    given: Any = None,
+    idempotency_key: str | None = None,
+) -> str:
+    """Start a run, and give its chat's id. Needs an app context."""
+    automation = get(services, owner, key)
+    text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False, default=str)
+    text = "" if given is None else text
+    commands.check_length(services.settings, "The input is", text)
+    once = Once.of(idempotency_key, ["run", owner, key], given)
+    with services.store.read() as session:
+        if once and (earlier := once.earlier(session)):
+            return earlier
+    try:
+        return _start(services, automation, how, text, once)
+    except Repeated as repeated:
+        return repeated.made
+    except Superseded:
+        raise Conflict("The automation was changed at this moment. Try again.") from None
+
+
+def run_due(services: ChatServices) -> None:
+    """Called every few seconds in each process."""
+    with services.store.read() as session:
+        due = session.scalars(select(Automation).where(Automation.next_at <= Clock())).all()
+    for automation in due:
+        with services.app.app_context(), suppress(Superseded):
+            try:
+                _start(services, automation, "schedule", "", None)
+            except (Superseded, *OUTAGES):
+                raise
+            except Refusal as refusal:
+                _skip(services, automation, refusal.message)
+            except Exception:
+                log.exception("The automation %s could not start", automation.key)
+                _skip(services, automation, "It could not start. The log has the cause.")
+
+
+def pause(services: ChatServices, admin: Person, key: str) -> None:
+    with services.store.write() as session:
+        row = session.get(Automation, (admin.owner, key))
+        if row and not row.paused:
+            was = AutomationDefinition.trusted(row).model_dump()
+            now = was | {"paused": True}
+            record_change(session, admin.owner, admin, "automation", key, was, now, "paused")
+            row.pause(None)
+
+
+def runs(services: ChatServices, automation: Automation, limit: int) -> Sequence[Run]:
+    newest = select(Chat).filter_by(owner=automation.owner, automation=automation.key)
+    with services.store.read() as session:
+        chats = session.scalars(newest.order_by(Chat.created_at.desc()).limit(limit)).all()
+        ids = [chat.id for chat in chats]
+        failed = select(Message.chat_id, Message.error).where(
+            Message.chat_id.in_(ids), Message.turn == 1, Message.error.is_not(None)
+        )
+        errors = dict(session.execute(failed).all())
+        counted = select(Call.chat_id, Call.status, func.count()).where(Call.chat_id.in_(ids))
+        counts = session.execute(counted.group_by(Call.chat_id, Call.status)).all()
+    return [
+        Run(chat, errors.get(chat.id), {status: n for of, status, n in counts if of == chat.id})
+        for chat in chats
+    ]
+
+
+def _start(
+    services: ChatServices, automation: Automation, how: str, text: str, once: Once | None
+) -> str:
+    if automation.paused:
+        raise Conflict(f"The automation is paused. {automation.paused_reason or ''}".strip())
+    person = services.host.load(automation.user_id or "")
+    if person is None or person.owner != automation.owner:
+        with services.store.write() as session:
+            _as_read(session.get(Automation, (automation.owner, automation.key)), automation).pause(
+                _GONE
+            )
+        raise Conflict(f"The automation is paused. {_GONE}")
+    new = commands.NewChat(assistant=automation.assistant)
+    chat = commands.planned(services, person, new, "automation")
+    chat.automation, chat.trigger = automation.key, how
+    with services.transactions.creating(ChatTransaction, chat) as tx:
+        key = (automation.owner, automation.key)
+        row = _as_read(tx.session.get(Automation, key, with_for_update=True), automation)
+        if once and (earlier := once.claim(tx.session)):
+            raise Repeated(earlier)
+        if how == "schedule":
+            _move_on(row, automation.next_at, tx.now)
+        _require_room(tx)
+        sending.start_turn(tx, row.message, (), sending.Context(text, "input" if text else None))
+        if once:
+            once.keep(tx.session, chat.id)
+    return chat.id
+
+
+def _as_read(row: Automation | None, read: Automation) -> Automation:
+    """A run must never pair one admin's message with another's rights."""
+    names = ("user_id", "assistant", "message", "paused")
+    if row is None or any(getattr(row, name) != getattr(read, name) for name in names):
+        raise Superseded
+    return row
+
+
+def _move_on(row: Automation, due_at: datetime | None, now: datetime) -> None:
+    """From now, not from the time that was due, so that downtime makes one run."""
+    if row.next_at != due_at or not row.schedule:
+        raise Superseded
+    row.next_at = next(iter(next_times(row.schedule, row.timezone, now, 1)), None)
+
+
+def _skip(services: ChatServices, automation: Automation, error: str) -> None:
+    with services.store.write() as session:
+        row = session.get(Automation, (automation.owner, automation.key), with_for_update=True)
+        row = _as_read(row, automation)
+        _move_on(row, automation.next_at, database_now(session))
+        row.count_run(error)
+
+
+def _require_room(tx: ChatTransaction) -> None:
+    limit = tx.settings.max_open_runs
+    its = select(Chat.id).filter_by(owner=tx.chat.owner, automation=tx.chat.automation)
+    if tx.session.scalar(its.where(Chat.state == "responding").offset(limit - 1)):
+        raise LimitReached(f"{limit} runs are under way, which is the limit (ENVOY_MAX_OPEN_RUNS).")

@@ -1,0 +1,129 @@
+"""Letting others of the same owner read a chat, and their copies of it."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, and_, delete, or_, select
+from sqlalchemy.orm import Session
+
+from envoy_flask.chats import commands
+from envoy_flask.chats.services import ChatServices
+from envoy_flask.chats.transcript import messages_of
+from envoy_flask.chats.turns import NO_SUCH_CHAT, ChatTransaction
+from envoy_flask.db.tables.attachment import Attachment
+from envoy_flask.db.tables.automation import Automation
+from envoy_flask.db.tables.call import Call, Decision
+from envoy_flask.db.tables.chat import Chat, Message, Share
+from envoy_flask.errors import BadInput, Conflict, Missing
+from envoy_flask.person import Person
+from envoy_flask.tools.running import Outcome
+
+_LEFT_BEHIND = Outcome.error("declined", "declined", "It had not run when this copy was made.")
+_OF_MESSAGE = (
+    *("turn", "step", "role", "status", "text", "reasoning", "context", "context_kind"),
+    *("provider_calls", "vouched_links", "model", "stop_reason", "created_at", "finished_at"),
+)
+_OF_CALL = (
+    *("position", "provider_id", "tool", "plugin", "access", "shown_arguments", "summary"),
+    *("arguments_revision", "edited", "preview", "mark", "returns", "status", "result"),
+    *("model_text", "warning", "late", "resolution", "created_at", "started_at", "finished_at"),
+)
+_OF_DECISION = ("user_id", "user_name", "role", "arguments_revision", "approved", "edited", "at")
+
+
+def readers(services: ChatServices, person: Person, chat_id: str) -> list[str]:
+    commands.get(services, person, chat_id)
+    with services.store.read() as session:
+        return sorted(session.scalars(select(Share.reader).filter_by(chat_id=chat_id)))
+
+
+def share(services: ChatServices, person: Person, chat_id: str, reader: str) -> None:
+    """`reader` is `user:` and an id, or `role:` and a name."""
+    commands.get(services, person, chat_id)
+    kind, _, name = reader.partition(":")
+    if kind == "user":
+        is_known = any(other.id == name for other in services.people.of(person.owner))
+    else:
+        is_known = kind == "role" and 0 < len(name) <= 200
+    if not is_known:
+        raise BadInput("Choose a colleague of your own organisation, or a role.", field="reader")
+    with services.locked(chat_id, person) as tx:
+        tx.session.merge(Share(chat_id=chat_id, reader=reader))
+
+
+def unshare(services: ChatServices, person: Person, chat_id: str, reader: str) -> None:
+    with services.locked(chat_id, person) as tx:
+        tx.session.execute(delete(Share).filter_by(chat_id=chat_id, reader=reader))
+
+
+def shared_with(session: Session, person: Person, limit: int = 200) -> Sequence[Chat]:
+    others = select(Chat).where(_readable(session, person), ~Chat.of(person))
+    return session.scalars(others.order_by(Chat.active_at.desc()).limit(limit)).all()
+
+
+def find(session: Session, person: Person, chat_id: str) -> Chat:
+    chat = session.scalar(select(Chat).where(Chat.id == chat_id, _readable(session, person)))
+    if chat is None or person.is_visitor:
+        raise Missing(NO_SUCH_CHAT)
+    return chat
+
+
+def _readable(session: Session, person: Person) -> ColumnElement[bool]:
+    names = [f"user:{person.id}", *(f"role:{role}" for role in person.roles)]
+    shared = select(Share.chat_id).where(Share.reader.in_(names))
+    automations = select(Automation.key, Automation.share).filter_by(owner=person.owner)
+    keys = [key for key, roles in session.execute(automations) if person.roles.intersection(roles)]
+    return and_(Chat.owner == person.owner, or_(Chat.id.in_(shared), Chat.automation.in_(keys)))
+
+
+def copy(services: ChatServices, person: Person, chat_id: str, origin: commands.Origin) -> str:
+    """A chat of the reader's own, with their rights. Nothing in it waits, so nothing runs."""
+    with services.store.read() as session:
+        source = find(session, person, chat_id)
+    if source.assistant:
+        new = commands.NewChat(source.title, read_only=source.read_only, assistant=source.assistant)
+    else:
+        new = commands.NewChat(source.title, source.toolset, source.model, source.read_only)
+    chat = commands.planned(services, person, new, origin)
+    chat.prompt_version_ids = source.prompt_version_ids
+    with services.transactions.creating(ChatTransaction, chat) as tx:
+        # Locked, so that the mark and the messages are of one moment.
+        tx.session.execute(select(Chat.id).filter_by(id=chat_id).with_for_update(read=True))
+        source = find(tx.session, person, chat_id)
+        tx.chat.mark = source.mark
+        for message in tx.session.scalars(messages_of(chat_id)).all():
+            _copy_message(tx, message)
+    return chat.id
+
+
+def _copy_message(tx: ChatTransaction, source: Message) -> None:
+    if source.is_open or any(call.status in ("queued", "running") for call in source.calls):
+        raise Conflict("This chat is still at work. Copy it once its reply has ended.")
+    message = Message(chat_id=tx.chat.id, is_copy=True, **_fields(source, _OF_MESSAGE))
+    tx.session.add(message)
+    tx.session.flush()
+    _copy_files(tx, source.attachments, message_id=message.id)
+    for original in source.calls:
+        call = Call(**tx.chat.call_columns, **_fields(original, _OF_CALL), message_id=message.id)
+        call.copy_of = original.copy_of or original.id
+        # The reader has seen only masked secrets, and their model gets no more.
+        call.asked_arguments = json.dumps(original.shown_arguments)
+        call.arguments = None if original.arguments is None else original.shown_arguments
+        call.decisions = [Decision(**_fields(each, _OF_DECISION)) for each in original.decisions]
+        if original.status == "pending":
+            call.status, call.result = _LEFT_BEHIND.status, _LEFT_BEHIND.result
+            call.model_text = _LEFT_BEHIND.model_text
+        tx.session.add(call)
+        tx.session.flush()
+        _copy_files(tx, original.files, call_id=call.id)
+
+
+def _copy_files(tx: ChatTransaction, files: Sequence[Attachment], **parent: Any) -> None:
+    for file in files:
+        fields = _fields(file, ("position", "name", "media_type", "size", "data"))
+        tx.session.add(Attachment(chat_id=tx.chat.id, **parent, **fields))
+
+
+def _fields(row: object, names: Sequence[str]) -> dict[str, Any]:
+    return {name: getattr(row, name) for name in names}

@@ -1,0 +1,47 @@
+"""The caller of calls that have no chat: one for each person, toolset and agent token."""
+
+from datetime import datetime
+from typing import Any, ClassVar
+
+from sqlalchemy import ColumnElement
+from sqlalchemy.orm import Mapped, mapped_column
+
+from envoy_flask.db.tables.base import Base, utc_now
+from envoy_flask.db.tables.call import Call
+from envoy_flask.person import Person
+
+
+class DirectCaller(Base):
+    __tablename__ = "envoy_direct_caller"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    owner: Mapped[str]
+    user_id: Mapped[str | None] = mapped_column(index=True, nullable=False)
+    user_name: Mapped[str]
+    toolset: Mapped[str | None] = mapped_column(nullable=False)
+    token_id: Mapped[str | None] = mapped_column(index=True)
+    via: Mapped[str | None]
+    mark: Mapped[str | None]
+    plugin_state: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    revision: Mapped[int] = mapped_column(default=0)
+    changed_at: Mapped[datetime] = mapped_column(default=utc_now)
+
+    # What a `Caller` has besides, and this kind has no use for.
+    origin: ClassVar[str] = "direct"
+    visitor_id: ClassVar[None] = None
+    assistant: ClassVar[None] = None
+    read_only: ClassVar[bool] = False
+    stopping: ClassVar[bool] = False
+    is_attended: ClassVar[bool] = False
+
+    @property
+    def its_calls(self) -> ColumnElement[bool]:
+        return Call.direct_id == self.id
+
+    @property
+    def call_columns(self) -> dict[str, Any]:
+        person = {"owner": self.owner, "user_id": self.user_id, "user_name": self.user_name}
+        return {"direct_id": self.id, "via": self.via, **person}
+
+    def belongs_to(self, person: Person) -> bool:
+        return not person.is_visitor and (person.id, person.owner) == (self.user_id, self.owner)

@@ -1,0 +1,66 @@
+"""Idempotency keys: a request that comes again names what it made the first time."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Self
+
+from sqlalchemy.orm import Mapped, Session, mapped_column
+
+from envoy_flask.db.store import advisory_lock
+from envoy_flask.db.tables.base import Base, utc_now
+from envoy_flask.errors import BadInput
+
+_KEY_CHARS = 255
+
+
+class Receipt(Base):
+    __tablename__ = "envoy_receipt"
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    request: Mapped[str]
+    made: Mapped[str]
+    created_at: Mapped[datetime] = mapped_column(default=utc_now, index=True)
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Once:
+    """A key, and what was asked under it. Both are digests."""
+
+    key: str
+    request: str = ""
+
+    @classmethod
+    def of(cls, key: str | None, scope: object, request: object) -> Self | None:
+        """`scope` says whose key it is and for what, so that no two of those share one."""
+        if key is None:
+            return None
+        if not 0 < len(key) <= _KEY_CHARS:
+            raise BadInput(f"An idempotency key has from 1 to {_KEY_CHARS} characters.")
+        return cls(digest(scope, key), digest(request))
+
+    def earlier(self, session: Session) -> str | None:
+        receipt = session.get(Receipt, self.key)
+        if receipt and receipt.request != self.request:
+            raise BadInput("This idempotency key was used before, with another request.")
+        return receipt.made if receipt else None
+
+    def claim(self, session: Session) -> str | None:
+        """As `earlier`, and keeps a twin waiting until this transaction ends."""
+        advisory_lock(session, f"receipt:{self.key}")
+        return self.earlier(session)
+
+    def keep(self, session: Session, made: str) -> None:
+        session.merge(Receipt(key=self.key, request=self.request, made=made, created_at=utc_now()))
+
+
+class Repeated(Exception):
+    """Raised in a transaction that finds its work done, so that it leaves nothing behind."""
+
+    def __init__(self, made: str) -> None:
+        self.made = made
