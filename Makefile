@@ -46,11 +46,12 @@ lock: $(DEV)/bin/uv
 install-check: $(DEV)/.installed
 	$(DEV)/bin/python -m tests.installed $(ARGS)
 
-# Without npm, the tests of accessibility are skipped.
-axe: $(if $(shell command -v npm),node_modules/axe-core/axe.min.js)
+# Without npm, the tests of accessibility and of MCP's TypeScript client are skipped.
+axe: $(if $(shell command -v npm),node_modules/@modelcontextprotocol/client/package.json)
 
-node_modules/axe-core/axe.min.js:
-	-npm install --silent --no-save --no-package-lock --ignore-scripts --prefix . axe-core@4.14.1
+node_modules/@modelcontextprotocol/client/package.json:
+	-npm install --silent --no-save --no-package-lock --ignore-scripts --prefix . \
+		axe-core@4.14.1 @modelcontextprotocol/client@2.6.0
 
 clean:
 	rm -rf $(RUN) $(DEV) node_modules dist

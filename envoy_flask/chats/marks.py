@@ -7,7 +7,6 @@ import html
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -51,7 +50,7 @@ class Marks:
                 reading.next_step([_given_to(call) for call in calls])
                 for call in calls:
                     if call.status == "ok" and self._returns(call) == "trusted":
-                        reading.from_trusted(call.tool, call.result)
+                        reading.from_trusted(call.tool, _given_to(call), call.result)
         return reading
 
     def vouched_links(self, text: str) -> list[str]:
@@ -92,11 +91,10 @@ class Marks:
 
 
 def _given_to(call: Call) -> list[Any]:
-    """As the model wrote them, and as they were coerced."""
-    asked = call.asked_arguments
-    with suppress(ValueError, RecursionError):
-        asked = json.loads(asked)
-    # Lists of the values, since the arguments' own names were not the model's choice.
-    return [
-        list(each.values()) if isinstance(each, dict) else each for each in (asked, call.arguments)
-    ]
+    """The values that the model chose, as it wrote them and as they were coerced."""
+    try:
+        asked = json.loads(call.asked_arguments)
+        coerced = call.arguments or {}
+        return [*asked.values(), *(coerced.get(name) for name in asked)]
+    except (ValueError, RecursionError, AttributeError):
+        return [call.asked_arguments]

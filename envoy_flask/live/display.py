@@ -9,6 +9,7 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from envoy_flask.catalog.diffs import diff_words
+from envoy_flask.db.tables.call import Call
 from envoy_flask.live.markdown import render_markdown as markdown
 from envoy_flask.providers.failures import advice
 from envoy_flask.usage.caps import dollars
@@ -24,11 +25,13 @@ __all__ = [
     "in_a_line",
     "is_web_address",
     "markdown",
+    "name_of",
     "number",
     "reveal",
     "size",
     "spelled_json",
     "text",
+    "with_addresses",
 ]
 
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
@@ -62,6 +65,13 @@ def text(value: Any) -> str:
 def in_a_line(arguments: Mapping[str, Any]) -> str:
     pairs = arguments.items()
     return ", ".join(f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in pairs)
+
+
+def name_of(call: Call) -> str:
+    """A short line that tells a call from its neighbours, for places that take no markup."""
+    name = (call.summary or f"{call.tool} {in_a_line(call.shown_arguments)}").strip()
+    short = name if len(name) <= 120 else f"{name[:120]}…"
+    return _UNSEEN.sub(lambda match: f"[U+{ord(match[0]):04X}]", short)
 
 
 def with_addresses(html: str, vouched: Collection[str]) -> Markup:

@@ -35,12 +35,22 @@ class Source:
     passage: str | None = None
 
 
+@dataclass(frozen=True)
+class _Result:
+    tool: str
+    given: str
+    values: set[str]
+    """Those of a structured result."""
+    text: str
+    """That of a plain one."""
+
+
 @dataclass
 class _Step:
     given: str = ""
     """All that the model passed to the step's calls, as `_skeleton` leaves it."""
-    results: list[tuple[str, set[str], str]] = field(default_factory=list)
-    """Of its trusted calls: the tool, the values of a structured result, and a plain one's text."""
+    results: list[_Result] = field(default_factory=list)
+    """Of its trusted calls."""
 
 
 class Reading:
@@ -58,20 +68,15 @@ class Reading:
         self._outsiders.append((name, text))
 
     def next_step(self, arguments: list[Any]) -> None:
-        parts = (part for each in arguments for part in (*_keys_in(each), *leaves(each)))
-        # Twice, since a tool may join two values that have a key between them.
-        only_values = (part for each in arguments for part in leaves(each))
-        self._steps.append(_Step(_skeleton(" ".join(map(str, [*parts, *only_values])))))
+        self._steps.append(_Step(_given(arguments)))
 
-    def from_trusted(self, tool: str, result: Any) -> None:
+    def from_trusted(self, tool: str, arguments: Any, result: Any) -> None:
         if isinstance(result, str):
             with suppress(ValueError, RecursionError):
                 result = json.loads(result)
-        if isinstance(result, str):
-            self._steps[-1].results.append((tool, set(), result))
-        else:
-            values = {form for leaf in leaves(result) for form in _forms(leaf)}
-            self._steps[-1].results.append((tool, values, ""))
+        text = result if isinstance(result, str) else ""
+        values = {form for leaf in leaves(result) for form in _forms(leaf)}
+        self._steps[-1].results.append(_Result(tool, _given(arguments), values, text))
 
     def sources(self, arguments: dict[str, Any], schema: Schema) -> dict[str, Source]:
         """For each argument that holds a value: the source of its least trusted one."""
@@ -105,13 +110,16 @@ class Reading:
         if any(_find(form, text) >= 0 for form in forms for text in self._typed):
             return Source("person")
         bare = min(map(_skeleton, forms), key=len, default="")
+        parts = [_skeleton(part) for part in re.split(r"[\W_]+", forms[-1])] if forms else []
         for step in self._steps:
             # What the model has handed to any tool could come back from a trusted one.
             if step.given and bare in step.given:
                 return None
-            for tool, values, text in step.results:
-                if any(form in values or _find(form, text) >= 0 for form in forms):
-                    return Source("trusted", tool)
+            for result in step.results:
+                is_there = any(f in result.values or _find(f, result.text) >= 0 for f in forms)
+                # A tool may also join what it was given, in any order.
+                if is_there and not all(part in result.given for part in parts):
+                    return Source("trusted", result.tool)
         return None
 
     @cached_property
@@ -142,6 +150,10 @@ def _forms(value: Any) -> list[str]:
         return []
     is_whole = isinstance(value, float) and value.is_integer()
     return [str(value), str(int(value))] if is_whole else [str(value)]
+
+
+def _given(arguments: Any) -> str:
+    return _skeleton(" ".join(map(str, [*leaves(arguments), *_keys_in(arguments)])))
 
 
 def _skeleton(text: str) -> str:

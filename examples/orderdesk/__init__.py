@@ -11,7 +11,7 @@ from flask_wtf import CSRFProtect
 
 from envoy_flask import Envoy
 
-from . import pages, sample, tools
+from . import pages, sample, tickets, tools
 from .demo_model import DemoModel
 from .models import User, db, load_user
 
@@ -45,6 +45,7 @@ def create_app() -> Flask:
     CSRFProtect(app)
     pages.logins.init_app(app)
     app.register_blueprint(pages.bp)
+    app.register_blueprint(tickets.blueprint(envoy))
     app.after_request(_add_policy)
     app.cli.add_command(sample.init)
     envoy.init_app(app, db)

@@ -60,5 +60,15 @@ class Order(Base):
         return "refunded" if self.refunded_cents == self.total_cents else "partly refunded"
 
 
+class Payment(Base):
+    """One refund, under the id of the call that made it."""
+
+    __tablename__ = "payments"
+
+    call_id: Mapped[str] = mapped_column(primary_key=True)
+    order_id: Mapped[int]
+    cents: Mapped[int]
+
+
 def load_user(user_id: str) -> User | None:
     return db.session.get(User, int(user_id)) if user_id.isdecimal() else None

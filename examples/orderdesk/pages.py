@@ -1,6 +1,7 @@
 """The desk's own pages. They know nothing of Envoy: the panel is one call in base.html."""
 
 import re
+import uuid
 
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -33,7 +34,7 @@ def orders() -> str:
 @bp.get("/orders/<int(max=999999999):order_id>")
 def order(order_id: int) -> str:
     found = db.one_or_404(Order.of(current_user.company).filter_by(id=order_id))
-    return render_template("order.html", order=found)
+    return render_template("order.html", order=found, ticket_id=uuid.uuid4().hex)
 
 
 @bp.route("/sign-in", methods=["GET", "POST"])

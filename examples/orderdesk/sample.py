@@ -1,6 +1,7 @@
 """`flask init`: the tables, sample orders, and logins with a new password."""
 
 import secrets
+from pathlib import Path
 
 import click
 import flask_migrate
@@ -10,6 +11,7 @@ from werkzeug.security import generate_password_hash
 
 from .models import Order, User, db
 
+AUTOMATION = Path(__file__).with_name("automation.toml")
 JOBS = {"agent": ["support"], "finance": ["finance"], "admin": ["admin", "support"]}
 ORDERS = {
     "north": [
@@ -38,6 +40,9 @@ def init() -> None:
         _add_samples(password_hash)
     db.session.execute(db.update(User).values(password_hash=password_hash))
     db.session.commit()
+    for admin in db.session.scalars(db.select(User).where(User.name.endswith("-admin"))).all():
+        options = ["--owner", admin.company, "--as", admin.get_id()]
+        current_app.cli.main(["envoy", "import", str(AUTOMATION), *options], standalone_mode=False)
     click.echo(f"Logins: {', '.join(db.session.scalars(db.select(User.name)))}")
     click.echo(f"Password: {password}")
 

@@ -6,9 +6,21 @@ from typing import Annotated, Any
 from pydantic import Field
 from sqlalchemy import update
 
-from envoy_flask import Ask, NotFound, Tool, ToolContext, ToolError, Toolset, tool
+from envoy_flask import (
+    Ask,
+    Block,
+    Diff,
+    Invalid,
+    Note,
+    NotFound,
+    Tool,
+    ToolContext,
+    ToolError,
+    Toolset,
+    tool,
+)
 
-from .models import Order, db
+from .models import Order, Payment, db
 
 
 @tool(access="read")
@@ -26,10 +38,25 @@ def _ask_first(ctx: ToolContext, args: dict[str, Any]) -> bool | Ask:
     return Ask("More than $500 of this order", approver="finance") if in_all > 500 else True
 
 
+def _show_refund(ctx: ToolContext, args: dict[str, Any]) -> list[Block]:
+    order = _order(ctx, args["order_id"])
+    left = order.total - order.refunded
+    if args["amount"] > left:
+        raise Invalid(f"At most ${left:,} of this order is left to refund.")
+    return [
+        Diff("Left to refund", f"${left:,.2f}", f"${left - args['amount']:,.2f}"),
+        Note("Order", f"{order.item}, for {order.customer}"),
+    ]
+
+
 @tool(
     permit=lambda ctx: "support" in ctx.roles,
     consent=_ask_first,
-    serial=True,
+    preview=_show_refund,
+    serial=lambda ctx, args: args["order_id"],
+    grantable="amount",
+    verify=lambda ctx, args: db.session.get(Payment, ctx.call_id) is not None,
+    targets=["order_id"],
     summary=lambda args: f"Refund ${args['amount']:,.2f} of order {args['order_id']}",
 )
 def refund_order(
@@ -45,6 +72,7 @@ def refund_order(
         pay.values(refunded_cents=refunded).returning(Order.id)
     ):
         raise ToolError(f"At most ${left:,} of this order is left to refund.")
+    db.session.add(Payment(call_id=ctx.call_id, order_id=order.id, cents=int(amount * 100)))
     db.session.commit()
     return f"Refunded ${amount:,.2f} to {order.customer}."
 

@@ -3,10 +3,12 @@
 import json
 import re
 from dataclasses import dataclass
+from typing import Any
 
 # Envoy puts its notes, such as what the page says, in brackets ahead of the message.
 _NOTES = re.compile(r"(?:\[.*?\]\n\n)*", re.DOTALL)
 _PAGE = re.compile(r"\[The page [^:]*: Order (\d+)")
+_TICKET = re.compile(r'\[The input [^:]*: (\{"order": \d+, "text": ".*"\})\]\n\n')
 _DICTATED = re.compile(r"call (\S+)\s*(\{.*)?", re.DOTALL)
 _ORDER = re.compile(r"(?:\border\s*(?:number|no\.?)?\s*#?|#)\s*(\d{1,9})\b(?![.,]\d)")
 _NUMBER = r"((?:\d{1,3}(?:,\d{3}){1,2}|\d{1,9})(?:\.\d\d?)?)"
@@ -27,7 +29,15 @@ class Wish:
     refunds_the_rest: bool = False
 
 
+def _draft_for(ticket: dict[str, Any]) -> Wish | None:
+    amounts = ["".join(groups).replace(",", "") for groups in _AMOUNT.findall(ticket["text"])]
+    arguments = {"order_id": ticket["order"], "amount": amounts[0]} if len(amounts) == 1 else None
+    return Wish("refund_order", json.dumps(arguments)) if arguments else None
+
+
 def read_wish(message: str) -> Wish | None:
+    if ticket := _TICKET.match(message):
+        return _draft_for(json.loads(ticket[1]))
     said = _NOTES.sub("", message, count=1).strip()
     if dictated := _DICTATED.fullmatch(said):
         return Wish(dictated[1], dictated[2] or "{}")

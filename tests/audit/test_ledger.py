@@ -123,7 +123,7 @@ def test_paging_and_exports_miss_nothing_among_entries_of_one_moment(site, monke
 
 def test_export_holds_no_connection_between_batches_and_ends_while_entries_arrive(site):
     add(site.rt.store, entry())
-    batches = ledger.batches(site.rt.store, "north", Filter())
+    batches = ledger.batches(site.rt.store, "north", Filter(), ledger.entries)
     assert len(next(batches)) == 1
     assert site.rt.store.engine.pool.checkedout() == 0
     add(site.rt.store, entry(at=utc_now() + timedelta(seconds=1)))

@@ -44,7 +44,7 @@ def queue_tests(site, count=1):
     [webhook] = rows_of(site.rt.store, Webhook)
     with site.rt.store.write() as session:
         for _ in range(count):
-            webhooks.enqueue_test(session, webhook)
+            webhooks.enqueue_test(session, webhook.id)
 
 
 def test_waiting_call_is_announced_signed_with_a_link_and_no_secret(site, provider, receiver):

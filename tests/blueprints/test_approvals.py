@@ -57,7 +57,7 @@ def test_approver_sees_the_call_and_its_outcome_but_not_the_chat_or_result(site,
 def test_step_is_declined_whole_with_a_reason_or_not_at_all(site, provider, runs):
     chat_id, *calls = waiting(site, provider, LARGE, LARGE)
     treasurer, ids = site.signed_in("treasurer"), [call["id"] for call in calls]
-    assert "Approve all 2" in treasurer.get("/approvals").text
+    assert "Approve selected" in treasurer.get("/approvals").text
     form = {"decision": "decline", "reason": "No receipt", "call": ids}
     form |= {f"revision-{call_id}": 1 for call_id in ids}
 
@@ -97,7 +97,7 @@ def test_stale_form_shows_the_new_arguments_and_keeps_only_what_was_typed(site, 
     me, url = site.signed_in(), f"/approvals/{call['id']}/edit"
     old_form = controls(me.get(url).text).sent
     raised = me.post(url, data=old_form | {"number/amount": "901"}, follow_redirects=True)
-    assert "has not run: it now waits for finance" in raised.text
+    assert "Waiting for approval by <strong>finance" in raised.text
 
     treasurer = site.signed_in("treasurer")
     stale = treasurer.post(url, data=old_form | {"text/note": "my note"})
@@ -130,6 +130,6 @@ def test_inbox_takes_as_many_queries_for_many_calls_as_for_one(site, provider, m
         waiting(site, provider, LARGE, LARGE, LARGE)
     assert queries_for(site, treasurer, "/approvals") == for_one
 
-    monkeypatch.setattr("envoy_flask.blueprints.approving.approvals.STEPS_A_PAGE", 2)
+    monkeypatch.setattr("envoy_flask.calls.inbox.PAGE_SIZE", 4)
     pages = [treasurer.get(f"/approvals?page={page}").text for page in (1, 2)]
     assert [page.count("<article") for page in pages] == [4, 3]

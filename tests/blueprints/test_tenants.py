@@ -5,15 +5,18 @@ A new route fails `test_every_route_has_a_case` until it is named in one of the 
 
 import base64
 from dataclasses import dataclass
+from datetime import timedelta
 
 import pytest
 from sqlalchemy import select
 
 from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.attachment import Attachment
-from envoy_flask.db.tables.base import Base
+from envoy_flask.db.tables.base import Base, utc_now
+from envoy_flask.db.tables.grant import Grant
 from envoy_flask.db.tables.token import Token
 from envoy_flask.db.tables.usage import spender_of
+from tests.support.agents import agent_of
 from tests.support.catalog import put
 from tests.support.chat_page import TOOLS
 from tests.support.host import User, calls_of
@@ -36,10 +39,16 @@ NOT_FOUND = endpoints("""
     chats.show chats.frame chats.send chats.switch_model chats.stop chats.retry ledger.call
     ledger.resolve tokens.revoke toolsets.edit toolsets.remove prompts.show prompts.edit
     prompts.rename prompts.restore prompts.archive prompts.unarchive
+    api_automations.show api_automations.delete api_automations.run api_automations.runs
+    api_calls.show api_calls.file api_chats.delete_turn api_grants.revoke api_sharing.readers
+    api_sharing.share api_sharing.unshare api_sharing.show api_sharing.copy approvals.resolve
+    approvals.revoke_grant automations.show automations.edit automations.run automations.pause
+    automations.resume automations.delete shared.readers shared.share shared.show shared.file
+    shared.output shared.copy tokens.show
 """)
 
 # They start a chat from the other tenant's toolset, prompt or assistant.
-UNKNOWN_CHOICE = ["api_chats.create", "chats.start", "panel.start"]
+UNKNOWN_CHOICE = ["api_chats.create", "chats.start", "panel.start", "api_calls.create"]
 
 # They read or write the asker's own tenant.
 OWN = endpoints("""
@@ -52,11 +61,19 @@ OWN = endpoints("""
     budgets.tools budgets.limit_tool changes.index chat_list.index chats.home ledger.index
     ledger.csv ledger.jsonl overview.index panel.welcome preferences.index preferences.save
     prompts.index prompts.new sidebar.parts tokens.index tokens.create toolsets.index toolsets.new
-    toolsets.preview toolsets.clear_rule
+    toolsets.preview toolsets.clear_rule api_automations.index api_automations.put api_grants.index
+    api_ledger.calls api_sharing.index approvals.grants automations.index automations.new
+    ledger.entries ledger.calls_csv ledger.calls_jsonl notifications.index notifications.save
+    shared.index
 """)
 
 # Posted to, they save under that name in the asker's own tenant, as a PUT does.
-EDITORS = ["envoy.assistants.edit", "envoy.prompts.edit", "envoy.toolsets.edit"]
+EDITORS = [
+    "envoy.automations.edit",
+    "envoy.assistants.edit",
+    "envoy.prompts.edit",
+    "envoy.toolsets.edit",
+]
 ANSWERED = {200, 201, 302, 303, 409, 422}
 
 # They run the whole installation, and are closed to a tenant's admin.
@@ -66,6 +83,7 @@ OPERATORS = endpoints("""
     providers.choose_default providers.new providers.show providers.delete providers.list_models
     providers.enable providers.add_model providers.model webhooks.index webhooks.add webhooks.show
     webhooks.save webhooks.replace_secret webhooks.send_test webhooks.retry webhooks.delete
+    plugins.accept webhooks.add_channel webhooks.test_email webhooks.retry_email
 """)
 
 # They hold nothing of any tenant's, or only what it has made public.
@@ -74,10 +92,12 @@ OPEN = ["static", "openapi.document", "probes.health", "probes.prometheus", "pub
 # The assistant is not public here.
 CLOSED = ["public.start"]
 
+FOR_AGENTS = ["api_calls.create", "api_calls.show", "api_calls.file", "mcp.serve"]
+
 CASES = [
     *((endpoint, {404}) for endpoint in NOT_FOUND + CLOSED),
     *((endpoint, {422}) for endpoint in UNKNOWN_CHOICE),
-    *((endpoint, {403}) for endpoint in OPERATORS),
+    *((endpoint, {403}) for endpoint in [*OPERATORS, "mcp.serve"]),
     *((endpoint, {200, 404}) for endpoint in OPEN),
     *((endpoint, ANSWERED) for endpoint in OWN),
 ]
@@ -90,7 +110,7 @@ class North:
     names: dict[str, object]
 
     def request(self, rule, method):
-        values = {name: self.names[name] for name in rule.arguments}
+        values = {name: self.names[name] for name in rule.arguments} | (rule.defaults or {})
         path = rule.build(values)[1].removeprefix("/assistant")
         endpoint, call = rule.endpoint.removeprefix("envoy."), self.names["call_id"]
         options = {"query_string": self.query(endpoint)}
@@ -129,6 +149,7 @@ class North:
         return {
             "api_calls.decide": {"decision": "approve"},
             "api_calls.decide_all": {"decision": "approve", "calls": {self.names["call_id"]: 0}},
+            "api_calls.create": {"toolset": self.names["key"], "tool": "refund"},
             "api_calls.report": {"result": 1},
             "api_calls.resolve": {"happened": True},
             "api_catalog.put_prompt": {"body": "Be brief."},
@@ -150,6 +171,7 @@ def north(site, provider):
     put(admin, "prompts/north-name", body=PRIVATE, description=PRIVATE)
     put(admin, "toolsets/north-key", description=PRIVATE, include=["test"])
     put(admin, "assistants/north-key", name=PRIVATE, toolset="north-key", prompts=["north-name"])
+    put(admin, "automations/north-key", assistant="north-key", message=PRIVATE, share=["support"])
     put(admin, "rules/refund", roles=["support", PRIVATE])
     put(admin, "settings", chat_retention_days=31337)
     put(admin, "budgets/users", daily_tokens=31337)
@@ -163,6 +185,13 @@ def north(site, provider):
     (call,) = calls_of(agent.wait(chat_id, "waiting"))
     site.api("treasurer").get("/api/approvals")
     put(admin, "budgets/users/treasurer", daily_tokens=31337)
+    for reader in ("role:finance", "role:admin", "user:treasurer"):
+        assert agent.put(f"/api/chats/{chat_id}/readers/{reader}").status_code == 200
+    with site.rt.store.write() as db:
+        people = {"user_id": "treasurer", "giver_id": "treasurer", "user_name": PRIVATE}
+        times = {"created_at": utc_now(), "ends_at": utc_now() + timedelta(1)}
+        terms = {"tool": "refund", "plugin": "host", "roles": [""], "giver_name": PRIVATE}
+        db.add(Grant(id="grant", owner="north", **people, **times, **terms))
     with site.rt.store.read() as db:
         file_id = db.scalar(select(Attachment.id))
         public_id = db.scalar(select(Assistant.public_id))
@@ -181,6 +210,11 @@ def north(site, provider):
             "owner": "north",
             "tool": "refund",
             "turn": 1,
+            "grant_id": "grant",
+            "position": 0,
+            "reader": "role:admin",
+            "toolset": "north-key",
+            "extension": None,
             "number": 1,
             "webhook_id": "1",
             "filename": "envoy.css",
@@ -243,4 +277,35 @@ def test_the_same_addresses_do_open_within_the_tenant(site, north):
                 statuses = {
                     client.get(path, buffered=True, **options).status_code for client in clients
                 }
-                assert statuses - {403, 404} or endpoint == "call_editor.in_chat", path
+                assert statuses - {403, 404} or endpoint in (
+                    "call_editor.in_chat",
+                    "api_calls.file",
+                ), path
+
+
+def test_agents_token_opens_no_other_route(site, north):
+    agent, before = agent_of(site), rows_of_north(site)
+    unguarded = ["static", "probes.health", "probes.prometheus"]
+    for endpoint in {endpoint for endpoint, _ in CASES} - {*FOR_AGENTS, *unguarded}:
+        for rule, method in routes(site, endpoint):
+            path, options = north.request(rule, method)
+            assert agent.open(method, path, **options).status_code == 403, path
+    for endpoint in FOR_AGENTS:
+        for rule, method in routes(site, endpoint):
+            path, options = north.request(rule, method)
+            assert agent.open(method, path, **options).status_code in (403, 404), path
+    assert rows_of_north(site) == before
+
+
+def test_reader_of_a_chat_can_change_nothing_in_it(site, north):
+    site.users["reader"] = User("reader", "north", {"admin"})
+    client = site.signed_in("reader")
+    client.get("/api/chats")
+    before = rows_of_north(site)
+    for endpoint in NOT_FOUND:
+        for rule, method in routes(site, endpoint):
+            if "chat_id" in rule.arguments and "/shared/" not in rule.rule:
+                path, options = north.request(rule, method)
+                expected = 302 if endpoint == "chats.show" else 404
+                assert client.open(method, path, **options).status_code == expected, path
+    assert rows_of_north(site) == before

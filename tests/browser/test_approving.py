@@ -7,11 +7,14 @@ import pytest
 from flask import render_template_string
 from playwright.sync_api import expect
 
+from envoy_flask import Ask
 from tests.support.approvals import AWKWARD, transfer_tool, waiting
 from tests.support.browser import assert_accessible, sign_in
 from tests.support.chat_page import TOOLS, badges, expect_state, say
 from tests.support.host import calls_of
 from tests.support.provider_server import Reply
+from tests.support.shop import make_call, refund
+from tests.support.waiting import until
 
 
 def tab_to(page, target):
@@ -33,8 +36,9 @@ def test_refund_is_edited_and_approved_by_keyboard_in_anothers_inbox(server, new
     say(requester, "Refund $900 of order 1042, between ourselves")
     expect(requester.locator("[data-awaited]")).to_contain_text("finance")
 
-    expect(approver.get_by_role("article")).to_contain_text("Refund $900 of order 1042")
-    expect(approver.get_by_role("article")).to_contain_text("asked by inbox-agent")
+    expect(approver.locator(".inbox summary").first).to_contain_text("Refund $900 of order 1042")
+    expect(approver.locator(".inbox summary").first).to_contain_text("inbox-agent")
+    expect(approver.get_by_role("article")).to_contain_text("$1,550.00")
     expect(approver.locator("#sidebar-approvals")).to_have_attribute("data-count", "1")
     assert "between ourselves" not in approver.content()
     tab_to(approver, approver.get_by_role("link", name="Edit"))
@@ -43,7 +47,7 @@ def test_refund_is_edited_and_approved_by_keyboard_in_anothers_inbox(server, new
     approver.keyboard.type("600")
     approver.keyboard.press("Enter")
 
-    expect(badges(approver)).to_have_text("ok")
+    expect(approver.locator("#decided .badge")).to_have_text("ok")
     assert "left_to_refund" not in approver.content()
     expect(requester.locator(".call")).to_contain_text("Edited and approved by inbox-finance")
     expect(requester.locator(".call-summary")).to_have_text("Refund $600 of order 1042")
@@ -87,8 +91,8 @@ def test_requester_edits_over_the_chat_and_corrects_a_mistake(make_site, provide
     page = visit(site, f"/chats/{chat_id}")
     page.get_by_role("link", name="Edit").click()
     amount = page.get_by_role("dialog").get_by_label("amount")
-    page.get_by_label("windows").fill("one\nthree")
-    page.get_by_label("urgent").select_option("true")
+    page.get_by_role("dialog").get_by_label("windows").fill("one\nthree")
+    page.get_by_role("dialog").get_by_label("urgent").select_option("true")
     page.get_by_label("No value (null): empty").check()
     amount.fill("lots")
     amount.press("Enter")
@@ -111,18 +115,19 @@ def test_inbox_keeps_a_half_typed_reason_while_calls_come_and_go(make_site, prov
     chat_id, second = waiting(site, provider, ("refund", {"amount": 800}))
     page = visit(site, "/approvals", user="treasurer")
     card = page.locator(f"#request-{second['id']}")
+    page.locator(f"#open-{second['id']} > summary").click()
     card.get_by_text("Decline with a reason").click()
-    card.get_by_label("Reason").fill("No rec")
+    card.get_by_role("textbox").fill("No rec")
     site.api().decide(first["id"], "decline")
     site.api().wait(withdrawn, "idle")
     waiting(site, provider, *[("refund", {"amount": 900})] * 2)
 
-    expect(page.get_by_role("button", name="Approve all 2")).to_be_visible()
-    expect(page.get_by_role("article")).to_have_count(3)
+    expect(page.locator(".inbox > li")).to_have_count(3)
     page.keyboard.type("eipt\n")
-    expect(page.get_by_text("You declined refund.")).to_be_visible()
+    expect(page.get_by_text("You declined refund amount: 800")).to_be_visible()
     assert "No receipt" in calls_of(site.api().wait(chat_id, "idle"))[0]["result"]["error"]
-    page.get_by_role("button", name="Approve all 2").click()
+    page.get_by_role("button", name="Select all 2").click()
+    page.get_by_role("button", name="Approve selected").click()
     expect(page.get_by_text("Nothing to decide")).to_be_visible()
 
 
@@ -136,9 +141,43 @@ def test_requester_edits_without_leaving_the_side_panel(make_site, provider, vis
     panel = page.frame_locator("iframe")
     say(panel, "Refund $90")
     panel.get_by_role("link", name="Edit").click()
-    panel.get_by_label("amount").press("Escape")
+    panel.get_by_role("textbox", name="amount").press("Escape")
     panel.get_by_role("link", name="Edit").click()
-    panel.get_by_label("amount").fill("40")
-    panel.get_by_label("amount").press("Enter")
+    panel.get_by_role("textbox", name="amount").fill("40")
+    panel.get_by_role("textbox", name="amount").press("Enter")
     expect(panel.locator(".call > summary .call-status")).to_have_text("ok")
     expect(panel.locator(".call dl").last).to_have_text("refunded 40")
+
+
+def test_inbox_is_worked_through_by_keyboard_and_keeps_its_filter(make_site, shop, visit):
+    site = make_site(shop.refund(consent=lambda *_: Ask("Large", "finance")))
+    for user, order in [("agent", 1), ("colleague", 2), ("agent", 3), ("agent", 4)]:
+        make_call(site.api(user), refund(600, order))
+    page = visit(site, "/approvals?user=agent", user="treasurer")
+    assert_accessible(page)
+    page.keyboard.press("j")
+    for decided, key, status in [(1, "a", "ok"), (3, "d", "declined")]:
+        expect(page.locator(":focus")).to_contain_text(f"order: {decided}")
+        until(lambda: page.evaluate("performance.now()") > 1500)
+        page.keyboard.press(key)
+        expect(page.locator("#decided")).to_contain_text(f"order: {decided}")
+        expect(page.locator("#decided .badge")).to_have_text(status)
+    expect(page.locator(".inbox > li")).to_have_count(1)
+    assert shop.paid == [(1, 600)]
+
+
+def test_card_previews_an_edit_and_gives_a_standing_approval(make_site, shop, provider, visit):
+    site = make_site(shop.refund())
+    chat_id, _ = waiting(site, provider, refund(40))
+    provider.script(Reply(calls=[refund(30)]), Reply(calls=[refund(45)]))
+    page = visit(site, f"/chats/{chat_id}")
+    page.get_by_role("link", name="Edit").click()
+    page.get_by_role("textbox", name="amount").fill("25")
+    page.get_by_role("button", name="Preview").click()
+    expect(page.locator("dialog .after")).to_have_text("975")
+    page.get_by_role("link", name="Cancel").click()
+    page.get_by_text("Also approve calls like this").click()
+    assert_accessible(page)
+    page.get_by_role("button", name="Approve this and later calls").click()
+    expect(badges(page)).to_have_text(["ok", "ok", "pending"])
+    expect(page.locator(".call > summary").nth(1)).to_contain_text("standing approval")

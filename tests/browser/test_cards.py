@@ -42,9 +42,7 @@ def test_approve_all_leaves_what_is_another_roles_and_that_can_be_withdrawn(visi
     page = visit(site, f"/chats/{site.api().new_chat()}")
     say(page, "Go")
     expect(page.locator("[data-announcer] p")).to_have_count(3)
-    page.get_by_role("button", name="Decline", exact=True).first.dispatch_event(
-        "click", {"detail": 2}
-    )
+    page.get_by_role("button", name="Decline:").first.dispatch_event("click", {"detail": 2})
     page.get_by_role("button", name="Approve all 2").click()
     expect(badges(page)).to_have_text(["ok", "ok", "pending"])
     expect(page.locator("[data-awaited]")).to_have_text("Waiting for approval by finance.")

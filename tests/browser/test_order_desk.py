@@ -57,7 +57,7 @@ def test_call_is_declined_and_the_next_edited_on_a_phone(orderdesk, new_page):
     panel = open_panel(page, "1042")
     assert page.get_by_role("dialog").bounding_box() == {"x": 0, "y": 0, **PHONE}
     say(panel, "Refund $90")
-    panel.get_by_role("button", name="Decline", exact=True).click()
+    panel.get_by_role("button", name="Decline:").click()
     expect(badges(panel)).to_have_text("declined")
     expect_state(panel, "idle")
 

@@ -158,6 +158,8 @@ def test_approval_given_before_a_sibling_became_unknown_is_asked_for_again(
     api = site.api()
     api.decide(second["id"])
     api.decide(first["id"])
+    until(lambda: calls_of(api.chat(chat_id))[0]["status"] == "unknown")
+    desk.release.set()
     first, second = calls_of(api.wait(chat_id))
     assert (first["status"], second["status"], second["revision"]) == ("unknown", "pending", 2)
     assert len(desk.runs) == 1

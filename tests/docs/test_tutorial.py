@@ -98,6 +98,6 @@ def test_tutorial_ends_with_a_new_tool_approved_in_the_side_panel(tmp_path, new_
         panel = send_as("north-agent")
         summary = panel.get_by_text("Send a 10% voucher to Customer 12", exact=True)
         expect(summary.filter(visible=True)).to_have_count(1)
-        panel.get_by_role("button", name="Approve", exact=True).click()
+        panel.get_by_role("button", name="Approve:").click()
         expect(panel.locator(".call-status")).to_have_text("ok")
         expect(send_as("north-finance").locator(".call-status")).to_have_text("denied")

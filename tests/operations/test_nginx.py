@@ -48,7 +48,7 @@ def approve_a_refund(page, origin, prefix):
     page.get_by_label("Password").fill(PASSWORD)
     page.get_by_role("button", name="Sign in").click()
     page.get_by_role("button", name="Refund $90 of order").click()
-    page.get_by_role("button", name="Approve", exact=True).click()
+    page.get_by_role("button", name="Approve:").click()
     expect(page.locator(".call", has_text="shop_refund").locator(".badge").first).to_have_text("ok")
     assert frames[-1].url.startswith(f"{origin.replace('https', 'wss')}{prefix}/chats/")
     (cookie,) = page.context.cookies()

@@ -22,10 +22,10 @@ PASSWORD = "password-of-the-sample"
 PROVIDER_KEY = "key-of-the-sample"
 
 
-def open_site(path, provider, desk):
+def open_site(url, provider, desk):
     tools = [desk.lookup(), desk.refund(consent=finance_above_500)]
     config = provider.env | {"ENVOY_MODELS": MODEL, "ENVOY_PLUGINS": "basics"}
-    site = Site(f"sqlite:///{path}", config, tools)
+    site = Site(url, config, tools)
     schema.upgrade(site.rt.store)
     return site
 
@@ -42,7 +42,9 @@ def configure(site):
         ("/api/assistants/helper", assistant),
         ("/api/budgets/users", {"daily_tokens": 1_000_000}),
         ("/api/budgets/tools/refund", {"calls_per_hour": 10}),
-        ("/api/settings", {"assistants_only": True}),
+        ("/api/settings", {"assistants_only": True, "two_people": True}),
+        ("/api/rules/lookup", {"untrusted": True}),
+        ("/api/automations/daily", {"assistant": "helper", "message": "Go.", "paused": True}),
     ]:
         assert admin.put(path, json=body).status_code == 200, path
     stored = {"key": "local", "label": "Local", "base_url": "http://127.0.0.1:1/v1"}
@@ -54,6 +56,7 @@ def configure(site):
         "/api/toolsets/desk",
         "/api/rules",
         "/api/assistants",
+        "/api/automations",
         "/api/settings",
     ]
 
@@ -78,7 +81,8 @@ def converse(site, provider):
 
 def main():
     with tempfile.TemporaryDirectory() as folder, ProviderServer() as provider:
-        site = open_site(path := Path(folder, "envoy.db"), provider, Desk())
+        path = Path(folder, "envoy.db")
+        site = open_site(f"sqlite:///{path}", provider, Desk())
         paths = [*configure(site), "/api/ledger"]
         chat = converse(site, provider)
         admin = site.api("admin")

@@ -5,7 +5,11 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import Engine, MetaData, create_engine, event, func, select
 
+from envoy_flask.db import schema
 from envoy_flask.standalone import accounts, passwords
 from tests.releases.record import FOLDER, PASSWORD, PROVIDER_KEY, open_site
 from tests.support.desk import Desk
@@ -21,12 +25,53 @@ def as_far_as(expected, found):
     return found
 
 
+def on_postgresql(path, url):
+    """The same rows, in the tables that the release's own migrations make there."""
+    old, new, tables = create_engine(f"sqlite:///{path}"), create_engine(url), MetaData()
+    tables.reflect(old)
+    with old.connect() as source, new.begin() as target:
+        config = Config()
+        config.set_main_option("script_location", str(schema.MIGRATIONS))
+        config.attributes["connection"] = target
+        versions = tables.tables[schema.VERSION_TABLE]
+        command.upgrade(config, source.scalar(select(versions)))
+        for table in (table for table in tables.sorted_tables if table is not versions):
+            if rows := source.execute(select(table)).mappings().all():
+                target.execute(table.insert(), rows)
+                if isinstance(rows[0].get("id"), int):
+                    sequence = func.pg_get_serial_sequence(table.name, "id")
+                    target.execute(select(func.setval(sequence, func.max(table.c.id))))
+    old.dispose()
+    new.dispose()
+    return url
+
+
+@pytest.fixture
+def foreign_keys():
+    """Enforced on SQLite, as many hosts have it."""
+
+    def enforce(connection, _):
+        if isinstance(connection, sqlite3.Connection):
+            connection.execute("PRAGMA foreign_keys = ON")
+
+    event.listen(Engine, "connect", enforce)
+    yield
+    event.remove(Engine, "connect", enforce)
+
+
+@pytest.mark.both_databases
+@pytest.mark.usefixtures("foreign_keys")
 @pytest.mark.parametrize("dump", sorted(FOLDER.glob("*.sql")), ids=lambda dump: dump.stem)
-def test_database_of_a_release_opens(dump, provider, tmp_path, request):
-    with closing(sqlite3.connect(tmp_path / "envoy.db")) as database:
-        database.executescript(dump.read_text())
+def test_database_of_a_release_opens(dump, database, provider, tmp_path, request):
+    with closing(sqlite3.connect(tmp_path / "envoy.db")) as file:
+        file.executescript(dump.read_text())
+    url = f"sqlite:///{tmp_path / 'envoy.db'}"
+    if database == "postgresql":
+        url = on_postgresql(
+            tmp_path / "envoy.db", request.getfixturevalue("postgres").create_database()
+        )
     expected = json.loads(dump.with_suffix(".json").read_text())
-    site = open_site(tmp_path / "envoy.db", provider, desk := Desk())
+    site = open_site(url, provider, desk := Desk())
     request.addfinalizer(site.close)
 
     admin, api, chat = ApiClient(site, expected["headers"]), site.api(), expected["chat"]

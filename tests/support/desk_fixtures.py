@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.desk import Desk, asks_for
 from tests.support.host import calls_of
+from tests.support.shop import Shop
 
 
 @pytest.fixture
@@ -23,3 +24,10 @@ def waiting(provider):
         return chat["id"], *calls_of(chat)
 
     return start
+
+
+@pytest.fixture
+def shop(make_site):
+    shop = Shop()
+    yield shop
+    shop.may_go_on.set()

@@ -26,7 +26,7 @@ class Receiver(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/events"
-        self.status = 204
+        self.status, self.headers = 204, {}
         self.posted = []
 
     def subscribe(self, site, **fields):
@@ -43,7 +43,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.posted.append(Posted(self.path, dict(self.headers), body))
         if status:
             self.send_response(status)
-            self.send_header("Location", "/moved")
+            for name, value in {"Location": "/moved", **self.server.headers}.items():
+                self.send_header(name, value)
             self.end_headers()
 
     def log_message(self, *_):

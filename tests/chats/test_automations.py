@@ -1,0 +1,156 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
+
+import pytest
+from sqlalchemy import update
+
+from envoy_flask.catalog.schedules import next_times
+from envoy_flask.chats import automations
+from envoy_flask.db.tables.automation import Automation
+from envoy_flask.db.tables.base import utc_now
+from tests.support.accounting import rows_of
+from tests.support.catalog import put
+from tests.support.desk import asks_for
+from tests.support.host import User, calls_of
+from tests.support.provider_server import Reply
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.both_databases
+
+RUNS = "/api/automations/tickets/runs"
+
+
+@pytest.fixture
+def make(make_site, desk):
+    def make(config=None, **fields):
+        site = make_site(desk.refund(consent="never"), config=config)
+        put(site.api("admin"), "assistants/helper", toolset="test")
+        put(site.api("admin"), "automations/tickets", assistant="helper", message="Help.", **fields)
+        return site
+
+    return make
+
+
+def runs(site):
+    return site.api("admin").get(RUNS).json["runs"]
+
+
+def test_run_is_a_marked_chat_of_its_admin_and_a_key_makes_one(make, provider):
+    site = make(share=["support"])
+    provider.script(asks_for(("refund", {"amount": 5})))
+    admin, sent = (
+        site.api("admin"),
+        {"json": {"input": {"text": "Pay me"}}, "headers": {"Idempotency-Key": "t1"}},
+    )
+    with ThreadPoolExecutor(8) as pool:
+        (chat_id,) = set(pool.map(lambda _: admin.post(RUNS, **sent).json["chat_id"], range(8)))
+    chat = admin.wait(chat_id)
+    assert (chat["mark"], calls_of(chat)[0]["status"]) == ("the automation's input", "pending")
+    assert "Pay me" in str(provider.requests[0].body)
+    assert "The automation tickets, for admin" in site.signed_in("admin").get("/approvals").text
+    assert admin.post(RUNS, **sent | {"json": {"input": "other"}}).status_code == 422
+    assert site.api().post(RUNS, json={}).status_code == 403
+    assert site.api().get(f"/api/shared/{chat_id}").status_code == 200
+    assert site.api("colleague").get(f"/api/shared/{chat_id}").status_code == 404
+    assert len(runs(site)) == 1
+
+
+def test_from_python(make, provider):
+    provider.script(Reply("Drafted."))
+    chat = make().envoy.trigger("tickets", input="Hello", idempotency_key="1").wait(30)
+    assert (chat.reply, [message.role for message in chat.messages]) == (
+        "Drafted.",
+        ["user", "assistant"],
+    )
+
+
+def test_schedule_fires_once_after_downtime_whatever_the_processes(make):
+    sites = [make(schedule="0 3 1 1 *") for _ in range(3)]
+    with sites[0].rt.store.write() as session:
+        session.execute(update(Automation).values(next_at=utc_now() - timedelta(days=900)))
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda site: automations.run_due(site.rt.chats), sites * 2))
+    assert [run["trigger"] for run in runs(sites[0])] == ["schedule"]
+    assert rows_of(sites[0].rt.store, Automation)[0].next_at > utc_now()
+
+
+@pytest.mark.parametrize(
+    ("after", "expected"),
+    [
+        ("2027-03-27T12:00Z", ["03-28 01:00", "03-29 00:30"]),
+        ("2027-10-30T12:00Z", ["10-31 00:30", "11-01 01:30"]),
+        ("2027-10-31T01:10Z", ["11-01 01:30", "11-02 01:30"]),
+    ],
+    ids=["skipped", "repeated", "in-the-repeat"],
+)
+def test_change_of_the_clocks_makes_one_run_that_day(after, expected):
+    times = next_times("30 2 * * *", "Europe/Berlin", datetime.fromisoformat(after), 2)
+    assert [f"{time:%m-%d %H:%M}" for time in times] == expected
+
+
+def test_burst_is_queued_to_its_bound(make, provider):
+    site = make({"ENVOY_MAX_TURNS_PER_USER": 2, "ENVOY_MAX_OPEN_RUNS": 5})
+    go_on = threading.Event()
+    offer, site.rt.runner.offer = site.rt.runner.offer, lambda job: go_on.is_set() and offer(job)
+    admin = site.api("admin")
+    assert [admin.post(RUNS, json={}).status_code for _ in range(6)] == [202] * 5 + [429]
+    admin.send(admin.new_chat())
+    go_on.set()
+    until(lambda: {run["state"] for run in runs(site)} == {"idle"})
+    assert not any(run["error"] for run in runs(site))
+
+
+def test_it_pauses_when_it_keeps_failing_or_its_admin_is_gone(make, provider):
+    site = make({"ENVOY_MAX_CALLS_PER_STEP": 1})
+    admin, page = site.api("admin"), site.signed_in("admin")
+    for _ in range(3):
+        provider.script(asks_for(("a", {}), ("b", {})))
+        admin.wait(admin.post(RUNS, json={}).json["chat_id"])
+    assert "3 runs failed in a row" in page.get("/automations/tickets").text
+    assert admin.post(RUNS, json={}).status_code == 409
+
+    site.users["second"] = User("second", "north", {"admin"})
+    put(site.api("second"), "automations/tickets", assistant="helper", message="Help.")
+    del site.users["second"]
+    assert "no longer has access" in admin.post(RUNS, json={}).json["error"]
+    seen = admin.get("/api/automations/tickets").json["revision"]
+    page.post("/automations/tickets/resume", data={"seen": seen})
+    assert page.post("/automations/tickets/run").status_code == 303
+    page.post("/automations/tickets/pause")
+    assert admin.get("/api/automations/tickets").json["paused"]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"schedule": "often"},
+        {"schedule": "0 0 30 2 *"},
+        {"timezone": "Mars/Base"},
+        {"assistant": "nobody"},
+    ],
+)
+def test_mistake_is_named(make, fields):
+    body = {"assistant": "helper", "message": "Help."} | fields
+    answer = make().api("admin").put("/api/automations/other", json=body)
+    assert (answer.status_code, list(answer.json["fields"])) == (422, list(fields))
+
+
+def test_export_and_import(make):
+    site = make(schedule="0 9 * * MON", timezone="Asia/Tokyo")
+    assert site.api("admin").delete("/api/assistants/helper").status_code == 422
+
+    def run(*arguments, **options):
+        return site.app.test_cli_runner().invoke(args=["envoy", *arguments], **options)
+
+    text, south = run("export", "--owner", "north").stdout, site.api("outsider")
+    run("import", "-", "--owner", "south", input=text)
+    assert "nobody to run as" in south.get("/api/automations/tickets").json["paused_reason"]
+    assert run("import", "-", "--owner", "south", "--as", "admin", input=text).exit_code == 1
+    run("import", "-", "--owner", "south", "--as", "outsider", input=text)
+    imported = south.get("/api/automations/tickets").json
+    assert (imported["user_id"], imported["paused"], imported["timezone"]) == (
+        "outsider",
+        False,
+        "Asia/Tokyo",
+    )

@@ -1,0 +1,70 @@
+import re
+
+import pytest
+
+from envoy_flask import Secret, Uncertain, tool
+from tests.support.desk import asks_for
+from tests.support.host import calls_of
+
+pytestmark = pytest.mark.both_databases
+
+
+@pytest.fixture
+def site(make_site, desk):
+    @tool(returns="untrusted", targets=["to"])
+    def pay(to: str, pin: Secret[str] = "") -> None:
+        """Pay."""
+        desk.runs.append(to)
+        raise Uncertain
+
+    site = make_site(pay, desk.refund(consent="never", targets=["note"]))
+    site.api("colleague").get("/api/chats")
+    return site
+
+
+@pytest.fixture
+def chat_id(site, provider):
+    provider.script(
+        asks_for(("pay", {"to": "ann", "pin": "hush-4471"})), asks_for(("refund", {"amount": 5}))
+    )
+    return site.api().ask("Pay ann.")["id"]
+
+
+@pytest.mark.parametrize(
+    ("reader", "user"), [("user:colleague", "colleague"), ("role:finance", "treasurer")]
+)
+def test_reader_reads_and_does_nothing_else_until_it_is_taken_back(site, chat_id, reader, user):
+    path, browser = f"/api/chats/{chat_id}/readers/{reader}", site.signed_in(user)
+    assert browser.get(f"/shared/{chat_id}").status_code == 404
+    assert site.api().put(path).json == {"readers": [reader]}
+    page = browser.get(f"/chats/{chat_id}", follow_redirects=True).text
+    assert "Pay ann." in page
+    assert re.findall(r'<form method="post" action="([^"]*)|class="button[^"]*" name=', page) == [
+        f"/assistant/shared/{chat_id}/copy"
+    ]
+    assert chat_id in browser.get("/shared").text
+    assert site.api("outsider").get(f"/api/shared/{chat_id}").status_code == 404
+    site.api().delete(path)
+    assert browser.get(f"/shared/{chat_id}").status_code == 404
+    assert browser.post(f"/shared/{chat_id}/copy").status_code == 404
+
+
+def test_nobody_of_another_owner_can_be_named(site, chat_id):
+    site.api("outsider").get("/api/chats")
+    assert site.api().put(f"/api/chats/{chat_id}/readers/user:outsider").status_code == 422
+
+
+def test_copy_carries_the_mark_and_the_unknown_and_runs_nothing(site, chat_id, desk, provider):
+    site.api().put(f"/api/chats/{chat_id}/readers/user:colleague")
+    reader = site.api("colleague")
+    copy = reader.chat(reader.post(f"/api/shared/{chat_id}/copy").json["id"])
+    assert (copy["state"], copy["mark"]) == ("idle", "the result of pay")
+    assert [call["status"] for call in calls_of(copy)] == ["unknown", "declined"]
+    provider.script(asks_for(("pay", {"to": "bob"}), ("refund", {"amount": 1, "note": "ann"})))
+    reader.send(copy["id"], "Pay bob")
+    *_, again, other = calls_of(reader.wait(copy["id"]))
+    assert "may or may not have acted" in again["reasons"][0]
+    assert (other["status"], other["sources"]["note"]) == ("pending", "model")
+    assert "hush-4471" not in str(provider.requests[-1].body)
+    assert desk.runs == ["ann"]
+    assert site.api().delete(f"/api/chats/{chat_id}").status_code == 200

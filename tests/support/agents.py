@@ -1,0 +1,12 @@
+"""An outside agent, with a token that was made as a person makes one."""
+
+import re
+
+from tests.support.host import ApiClient
+
+
+def agent_of(site, user="agent", *, trusted=False):
+    form = {"label": "Editor", "agent": "on", "toolsets": "test"}
+    page = site.signed_in(user).post("/tokens", data=form | ({"trusted": "on"} if trusted else {}))
+    secret = re.search(r'id="new-token">([^<]+)', page.text)[1]
+    return ApiClient(site, {"Authorization": f"Bearer {secret}"})
