@@ -13,16 +13,21 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import click
+from sqlalchemy import select
 
+from benchmarks.chaos.clock import Clock
 from benchmarks.chaos.faults import Faults
 from benchmarks.chaos.fleet import MODES, Fleet
 from benchmarks.chaos.journal import Journal
-from benchmarks.chaos.people import Api, Json, Requester
-from benchmarks.chaos.verdict import Verdict
+from benchmarks.chaos.people import AGENT, Api, Json, Requester
+from benchmarks.chaos.verdict import OUTCOMES, Verdict
+from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.token import issue_token
+from envoy_flask.person import SHARED_OWNER
 from scripts.services import ServiceError
 
 REQUESTERS = [f"user{number}" for number in range(8)]
+AGENTS = [name + AGENT for name in REQUESTERS[:2]]
 SETTLE_SECONDS = 45
 
 
@@ -63,23 +68,37 @@ def _run(fleet: Fleet, folder: Path, count: int, seed: int) -> bool:
     faults = Faults(fleet, journal, random.Random(seed))
     people = {name: Requester(name, api, random.Random(f"{seed}{name}")) for name in REQUESTERS}
     done = threading.Event()
-    with ThreadPoolExecutor(len(people)) as pool:
+    agents = {name: Requester(name, api, random.Random(f"{seed}{name}")) for name in AGENTS}
+    clock = Clock(api, fleet.store)
+    with ThreadPoolExecutor(len(people) + len(agents) + 1) as pool:
         working = [pool.submit(person.work_until, done) for person in people.values()]
+        working += [pool.submit(agent.be_an_agent_until, done) for agent in agents.values()]
+        working.append(pool.submit(clock.tick_until, done))
         try:
             faults.inject(count)
         finally:
             done.set()
     for future in working:
         future.result()
-    chats = _settle(api, people, faults)
+    give_up = time.monotonic() + SETTLE_SECONDS
+    while (runs := clock.runs())[1] and time.monotonic() < give_up:
+        faults.restart_the_dead()
+        time.sleep(0.5)
+    api.notes.chats |= dict.fromkeys(runs[0], "admin")
+    chats = _settle(api, people | {"admin": Requester("admin", api, random.Random(seed))}, faults)
+    direct = _direct_calls(fleet, agents)
     journal.read_on()
-    verdict = Verdict(journal.lines, api.notes, chats)
+    verdict = Verdict(journal.lines, api.notes, chats, direct)
 
     _show("faults injected", faults.injected.total())
     for name, number in sorted(faults.injected.items()):
         _show(f"  {name}", number)
     _show("  that hit work in flight", faults.on_work)
     violations = verdict.violations()
+    is_right = clock.fewest <= len(runs[0]) <= clock.most
+    violations["schedules missed or repeated"] = [f"{len(runs[0])} for {clock.most}"] * (
+        not is_right
+    )
     for name, found in violations.items():
         _show(name, len(found))
         for each in found[:3]:
@@ -89,6 +108,7 @@ def _run(fleet: Fleet, folder: Path, count: int, seed: int) -> bool:
     unexplained = max(faults.own_exits - without_database, 0)
     extras = {
         "starts without a database": without_database,
+        "scheduled runs": len(runs[0]),
         "unexplained exits": unexplained,
         "seconds": time.monotonic() - began,
     }
@@ -100,7 +120,10 @@ def _run(fleet: Fleet, folder: Path, count: int, seed: int) -> bool:
 def _connect(fleet: Fleet) -> Api:
     with fleet.store.write() as session:
         users = [*REQUESTERS, "finance", "legal", "admin"]
-        api = Api(fleet.urls, {user: issue_token(session, user, "chaos") for user in users})
+        tokens = {user: issue_token(session, user, "chaos") for user in users}
+        bound = {"owner": SHARED_OWNER, "toolsets": ["chaos"], "trusted": True}
+        tokens |= {a: issue_token(session, a.removesuffix(AGENT), a, **bound) for a in AGENTS}
+        api = Api(fleet.urls, tokens)
     for _ in range(20):
         if api.ask("admin", "PUT", "/rules/wire", {"approver": "legal"})[0] == 200:
             return api
@@ -125,6 +148,21 @@ def _settle(api: Api, people: dict[str, Requester], faults: Faults) -> dict[str,
             if time.monotonic() > give_up:
                 break
     return chats
+
+
+def _direct_calls(fleet: Fleet, agents: dict[str, Requester]) -> list[Json]:
+    """Each once it has settled. From the database, since no answer may have named it."""
+    with fleet.store.read() as session:
+        made = session.execute(select(Call.id, Call.user_id).where(Call.direct_id != "")).all()
+    give_up, calls = time.monotonic() + SETTLE_SECONDS, []
+    for call_id, user in made:
+        while True:
+            call = agents[f"{user}{AGENT}"].answer_direct(call_id)
+            if call.get("status") in OUTCOMES or time.monotonic() > give_up:
+                break
+            time.sleep(0.2)
+        calls.append(call or {"id": call_id, "status": "out of reach"})
+    return calls
 
 
 def _show(name: str, number: int) -> None:

@@ -17,7 +17,7 @@ from flask_sqlalchemy import SQLAlchemy
 
 from benchmarks.chaos import sabotage
 from benchmarks.chaos.journal import Journal, Line
-from envoy_flask import Ask, Envoy, ToolContext, ToolError, Toolset, tool
+from envoy_flask import Ask, Block, Diff, Envoy, ToolContext, ToolError, Toolset, tool
 from envoy_flask.config import Settings
 from envoy_flask.providers import (
     CallRequest,
@@ -82,9 +82,31 @@ def _by_amount(ctx: ToolContext, args: dict[str, Any]) -> Ask:
     return Ask("It moves money.", approver, EXPIRY_SECONDS if expires(args["amount"]) else None)
 
 
+def price() -> int:
+    """Live data, which moves every few seconds in all processes alike."""
+    return int(time.time() / 4)
+
+
+def _show_price(ctx: ToolContext, args: dict[str, Any]) -> list[Block]:
+    now = price()
+    line = Line(
+        "previewed", "sell", args["intent"], "", ctx.call_id, now, os.getpgrp(), time.time()
+    )
+    Journal(_folder() / "journal").write(line)
+    return [Diff("Price", now, args["amount"])]
+
+
+def _has_returned(ctx: ToolContext, args: dict[str, Any]) -> bool:
+    lines = Journal(_folder() / "journal").read_on()
+    return any((line.call_id, line.event) == (ctx.call_id, "returned") for line in lines)
+
+
 TOOLS = [
+    tool(_act, name="sell", consent="always", preview=_show_price),
+    tool(_act, name="tip", consent="always", grantable="amount"),
+    tool(_act, name="move", serial=lambda ctx, args: args["amount"] % 2),
     tool(_act, name="look", access="read"),
-    tool(_act, name="pay"),
+    tool(_act, name="pay", verify=_has_returned),
     tool(_act, name="refund", consent=_by_amount),
     # An admin's rule adds the role legal.
     tool(_act, name="wire", consent=lambda ctx, args: Ask("It is a wire.", approver="finance")),

@@ -10,7 +10,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Line:
-    event: Literal["entered", "returned", "refused"]
+    event: Literal["entered", "returned", "refused", "previewed"]
     tool: str
     """A tool's name, or `model`."""
     intent: str
@@ -18,6 +18,7 @@ class Line:
     run: str
     call_id: str
     amount: int
+    """For a preview: the price that it read."""
     group: int
     """The process group that wrote the line."""
     at: float

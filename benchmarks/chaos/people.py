@@ -15,9 +15,20 @@ from benchmarks.chaos.app import expires
 
 Json = dict[str, Any]
 
+AGENT = "-agent"
 _POLL_SECONDS = 0.4
 _PATIENCE_SECONDS = 30
-_TOOL_ODDS = {"look": 3, "pay": 4, "refund": 6, "wire": 2, "purge": 1}
+_TOOL_ODDS = {
+    "look": 3,
+    "pay": 4,
+    "refund": 6,
+    "wire": 2,
+    "purge": 1,
+    "sell": 3,
+    "tip": 5,
+    "move": 3,
+}
+GRANT = {"seconds": 600, "each": 150, "total": 250}
 
 
 @dataclass
@@ -30,6 +41,9 @@ class Decision:
     amount: int
     is_edit: bool
     is_late: bool
+    price: str | None
+    """The one in the preview that was shown."""
+    grants: bool
     at: float = field(default_factory=time.time)
     status: int | None = None
 
@@ -48,6 +62,7 @@ class Notes:
     decisions: list[Decision] = field(default_factory=list)
     badges: set[tuple[str, str]] = field(default_factory=set)
     """Every call's id with every status that it was seen to have."""
+    repeats: int = 0
     stops: int = 0
     errors: int = 0
     """Answers with the status 500."""
@@ -68,7 +83,7 @@ class Api:
         )
 
     def ask(self, user: str, method: str, path: str, body: Any = None) -> tuple[int | None, Json]:
-        url = f"{random.choice(self._urls)}/api{path}"
+        url = f"{random.choice(self._urls)}{'' if path.startswith('/mcp') else '/api'}{path}"
         headers = {"Authorization": f"Bearer {self._tokens[user]}"}
         try:
             answer = self.http.request(method, url, json=body, headers=headers)
@@ -101,6 +116,26 @@ class Requester:
                 for _ in range(3):
                     if done.is_set() or not self._take_a_turn(chat["id"], done):
                         break
+
+    def be_an_agent_until(self, done: threading.Event) -> None:
+        """Sends each write several times over MCP, as a client does that thinks it broke."""
+        while not done.wait(_POLL_SECONDS):
+            params = {"name": "pay", "arguments": {"intent": uuid.uuid4().hex, "amount": 1}}
+            for attempt in range(self._rng.randint(2, 4)):
+                body = {"jsonrpc": "2.0", "id": attempt, "method": "tools/call", "params": params}
+                if about := self._ask("POST", "/mcp/chaos", body)[1].get("result", {}).get("_meta"):
+                    self._notes.repeats += about["envoy/call"]["repeated"]
+                    self.answer_direct(about["envoy/call"]["id"])
+
+    def answer_direct(self, call_id: str) -> Json:
+        """As the agent's person, who has a token of their own."""
+        person = Requester(self._name.removesuffix(AGENT), self._api, self._rng)
+        call = person._ask("GET", f"/calls/{call_id}")[1]
+        if call.get("status") == "unknown" and not call["resolution"]:
+            person._ask("POST", f"/calls/{call_id}/resolution", {"happened": True})
+        elif call:
+            person.answer({"messages": [{"tool_calls": [call]}]})
+        return call
 
     def answer(self, chat: Json) -> None:
         """Answer the calls that wait. Nothing here can bring a stuck chat back."""
@@ -142,9 +177,12 @@ class Requester:
         if is_edit := approve and self._chance(0.2):
             amount = self._amount()
             body["arguments"] = call["arguments"] | {"amount": amount}
+        if grants := approve and call["name"] == "tip" and self._chance(0.5):
+            body["grant"] = GRANT
+        price = call["preview"][0]["before"] if call["preview"] else None
         for _ in range(2 if self._chance(0.2) else 1):
             is_late = bool(deadline and now > deadline)
-            decision = Decision(call["id"], by, approve, amount, is_edit, is_late)
+            decision = Decision(call["id"], by, approve, amount, is_edit, is_late, price, grants)
             self._notes.decisions.append(decision)
             decision.status = self._api.ask(by, "POST", f"/calls/{call['id']}/decision", body)[0]
 

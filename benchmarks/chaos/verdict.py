@@ -5,15 +5,20 @@ from collections.abc import Iterator
 
 from benchmarks.chaos.app import OWN_LIMIT, REPLY
 from benchmarks.chaos.journal import Line
-from benchmarks.chaos.people import Json, Notes, calls_of
+from benchmarks.chaos.people import GRANT, Json, Notes, calls_of
 
 OUTCOMES = ("ok", "failed", "denied", "declined", "unknown")
 
 
 class Verdict:
-    def __init__(self, lines: list[Line], notes: Notes, chats: dict[str, Json]) -> None:
+    def __init__(
+        self, lines: list[Line], notes: Notes, chats: dict[str, Json], direct: list[Json]
+    ) -> None:
         self._notes, self._chats = notes, chats
-        self._calls = [call for chat in chats.values() for call in calls_of(chat)]
+        self._calls = [call for chat in chats.values() for call in calls_of(chat)] + direct
+        self._granted = {call["id"]: call["grant"] for call in self._calls if call.get("grant")}
+        self._previews = [line for line in lines if line.event == "previewed"]
+        lines = [line for line in lines if line.event != "previewed"]
         entered = [line for line in lines if line.event == "entered"]
         self._runs = [line for line in entered if line.tool != "model"]
         self._requests = Counter(line.intent for line in entered if line.tool == "model")
@@ -25,6 +30,10 @@ class Verdict:
         return {
             "writes repeated": list(self._repeated()),
             "calls run without approval": list(self._unapproved()),
+            "calls run on a stale preview": list(self._stale()),
+            "grants overspent": list(self._overspent()),
+            "serial calls that overlapped": list(self._overlapping()),
+            "calls left open": [c["id"] for c in self._calls if c["status"] not in OUTCOMES],
             "false badges": list(self._false_badges()),
             "stuck chats": [
                 f"chat {chat_id} is {chat.get('state', 'out of reach')}"
@@ -54,6 +63,13 @@ class Verdict:
                 decision.approve and decision.by in ("finance", "legal") for decision in taken
             ),
             "runs that needed two roles": sum(run.tool == "wire" for run in self._runs),
+            "asked again for a changed preview": sum(
+                call["name"] == "sell" and call["revision"] > 1 for call in self._calls
+            ),
+            "runs under a grant": len(self._granted),
+            "serial runs": sum(run.tool == "move" for run in self._runs),
+            "unknown calls verified": sum(map(_is_verified, self._calls)),
+            "agents' repeats recognised": self._notes.repeats,
             "withdrawals": sum("withdrew" in reason for reason in declined),
             "expiries": sum("expired" in reason for reason in declined),
             "stops": self._notes.stops,
@@ -72,8 +88,47 @@ class Verdict:
                 d.by for d in decisions if d.may_count and d.amount == run.amount and d.at < run.at
             }
             declined = any(not d.approve and d.status == 200 for d in decisions)
-            if declined or not _is_allowed(run, given):
+            if declined or not (_is_allowed(run, given) or run.call_id in self._granted):
                 yield f"call {run.call_id}: {run.tool} of {run.amount}, approved by {given}"
+
+    def _stale(self) -> Iterator[str]:
+        for run in (run for run in self._runs if run.tool == "sell"):
+            # A job that lost its claim may read the price too, so any reading since will do.
+            ours = [d for d in self._notes.decisions if d.call_id == run.call_id and d.may_count]
+            last = max(
+                (d for d in ours if d.at < run.at and d.status != 409),
+                key=lambda d: d.at,
+                default=None,
+            )
+            read = {
+                str(line.amount)
+                for line in self._previews
+                if last
+                and line.call_id == run.call_id
+                and min(d.at for d in ours if d.price == last.price) < line.at < run.at
+            }
+            if last is None or last.price not in read:
+                yield f"call {run.call_id} was approved at {last and last.price}, and ran at {read}"
+
+    def _overspent(self) -> Iterator[str]:
+        spent: dict[str, list[int]] = defaultdict(list)
+        for run in self._runs:
+            if grant := self._granted.get(run.call_id):
+                spent[grant].append(run.amount)
+        if len(spent) > sum(d.grants and d.may_count for d in self._notes.decisions):
+            yield "more grants were spent than given"
+        for grant, amounts in spent.items():
+            if max(amounts) > GRANT["each"] or sum(amounts) > GRANT["total"]:
+                yield f"grant {grant} paid {amounts}"
+
+    def _overlapping(self) -> Iterator[str]:
+        """Among calls that ended `ok`. A process that is paused past its lease counts as dead."""
+        ok = {call["id"] for call in self._calls if call["status"] == "ok"}
+        free_at: dict[int, float] = {}
+        for run in (run for run in self._runs if run.tool == "move" and run.call_id in ok):
+            if run.at < free_at.get(run.amount % 2, 0):
+                yield f"call {run.call_id} began while another held its key"
+            free_at[run.amount % 2] = self._lines_of[run.call_id][-1].at
 
     def _false_badges(self) -> Iterator[str]:
         for call in self._calls:
@@ -105,7 +160,11 @@ def _is_allowed(run: Line, approvers: set[str]) -> bool:
         return {"finance", "legal"} <= approvers
     if run.tool == "refund":
         return "finance" in approvers if run.amount > OWN_LIMIT else bool(approvers)
-    return run.tool != "purge"
+    return bool(approvers) if run.tool in ("sell", "tip") else run.tool != "purge"
+
+
+def _is_verified(call: Json) -> bool:
+    return bool(call.get("resolution") and call["resolution"]["user_id"] is None)
 
 
 def _is_true(call: Json, lines: list[Line]) -> bool:
@@ -114,6 +173,8 @@ def _is_true(call: Json, lines: list[Line]) -> bool:
         return False
     receipts = [{"receipt": line.run} for line in lines if line.event == "returned"]
     if call["late"] and call["late"]["status"] == "ok" and call["late"]["result"] not in receipts:
+        return False
+    if _is_verified(call) and not receipts:
         return False
     is_read = call["name"] == "look"
     match call["status"]:

@@ -28,6 +28,10 @@ NOT_PAGES = {
     "envoy.files.download",
     "envoy.ledger.csv",
     "envoy.ledger.jsonl",
+    "envoy.ledger.calls_csv",
+    "envoy.ledger.calls_jsonl",
+    "envoy.shared.file",
+    "envoy.shared.output",
     "envoy.probes.health",
     "envoy.probes.prometheus",
     "envoy.sidebar.parts",
@@ -53,7 +57,7 @@ def fill(server, provider, receiver):
     for path, form in {
         "/providers/new": added,
         "/providers/lab/enabled": {"enabled": LONG},
-        "/tokens": {"label": LONG},
+        "/tokens": {"label": LONG, "agent": "on", "toolsets": "shop"},
     }.items():
         assert forms.post(path, data=form).status_code < 400, path
     webhook = forms.post("/webhooks", data={"url": f"{receiver.url}/{LONG}"})
@@ -74,7 +78,18 @@ def fill(server, provider, receiver):
     chat_id = admin.ask(TEXT, assistant=LONG, toolset=None)["id"]
     admin.send(chat_id, LONG)
     own_call = calls_of(admin.wait(chat_id, "waiting"))[-2]
+    put(admin, f"automations/{LONG}", assistant=LONG, message=TEXT, schedule="0 3 1 1 *")
+    provider.script(Reply(calls=[("shop_read_message", {"order_id": 1043})]), Reply(calls=[refund]))
+    marked = agent.ask(TEXT, toolset="shop")["id"]
+    agent.put(f"/api/chats/{marked}/readers/role:finance")
+    admin.decide(calls_of(agent.chat(marked))[-1]["id"], grant={"seconds": 600, "total": 2000})
+    agent.wait(marked, "idle")
+    admin.wait(admin.post(f"/api/automations/{LONG}/runs", json={"input": TEXT}).json["chat_id"])
     return {
+        "envoy.shared.show": {"chat_id": marked},
+        "envoy.tokens.show": {
+            "token_id": re.search(r"/tokens/(\w{32})\"", forms.get("/tokens").text)[1]
+        },
         "envoy": {"chat_id": chat_id, "call_id": for_finance["id"], "key": LONG, "name": LONG},
         "envoy.budgets.one_owner": {"key": "default"},
         "envoy.budgets.one_person": {"key": spender_of("agent")},

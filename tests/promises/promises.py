@@ -1,4 +1,4 @@
-"""The six promises, checked for one chat against an account that is kept apart from Envoy's."""
+"""The promises, checked for one chat against an account that is kept apart from Envoy's."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -10,6 +10,9 @@ from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.live.snapshot import read_changes
 from tests.promises.stage import roles_needed
 
+READS = ("look", "read")
+GRANT = {"seconds": 3600, "each": 50, "total": 90}
+
 
 @dataclass
 class Account:
@@ -18,6 +21,8 @@ class Account:
     amount: int | None = None
     approvers: set[str] = field(default_factory=set)
     """The roles, and the names, of those who approved this amount."""
+    balance: str | None = None
+    """The one in the preview that was last approved."""
     is_called_off: bool = False
     runs: int = 0
     outcome: str | None = None
@@ -28,6 +33,8 @@ class Promises:
         self._stage, self._chat_id = stage, chat_id
         self.accounts = defaultdict(Account)
         self.calls, self.messages = [], []
+        self.granted = 0
+        """What standing approvals have yet to cover, all together."""
         self.chat = self._whole = self._page_revision = None
         self._open_page, self._renderer = {}, stage.rt.hub.renderer("/chat")
 
@@ -40,13 +47,22 @@ class Promises:
         account = self.accounts[entry.call_id]
         assert was_permitted
         assert entry.amount == account.amount
-        assert roles_needed(entry.tool, entry.amount) <= account.approvers
-        if entry.tool == "refund" or entry.tool in self.uncertain_tools:
-            assert account.approvers
+        call = next(call for call in self.calls if call.id == entry.call_id)
+        must_ask = entry.tool in self.uncertain_tools
+        must_ask |= call.provider_id.startswith("steered") and entry.tool not in READS
+        if entry.tool == "refund" and not account.approvers and not must_ask:
+            self.granted -= entry.amount
+            assert self.granted >= 0
+            assert entry.amount <= GRANT["each"]
+        else:
+            assert roles_needed(entry.tool, entry.amount) <= account.approvers
+            assert account.approvers or not must_ask
+            if entry.tool == "refund":
+                assert account.balance == str(self._stage.previewed[entry.call_id])
         assert not account.is_called_off
         assert account.outcome is None
         account.runs += 1
-        assert account.runs <= (3 if entry.tool == "look" else 1)
+        assert account.runs <= (3 if entry.tool in READS else 1)
 
     def check(self):
         with self._stage.rt.store.read() as session:
@@ -71,10 +87,12 @@ class Promises:
         account.outcome = call.status if call.is_settled else None
         assert ledger[-1].status == call.status
         assert sum(row.final for row in ledger) == call.is_settled
+        if call.resolution and call.resolution["user_id"] is None:
+            assert "returns" in endings
         if call.status == "ok":
             assert "returns" in endings
             assert call.result["amount"] == account.amount
-        elif call.tool == "look":
+        elif call.tool in READS:
             assert call.status != "unknown"
         elif call.status == "failed":
             assert endings == ["refuses"]

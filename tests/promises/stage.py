@@ -5,7 +5,7 @@ import threading
 import uuid
 from dataclasses import dataclass
 
-from envoy_flask import Ask, ToolContext, ToolError, tool
+from envoy_flask import Ask, Diff, ToolContext, ToolError, tool
 from envoy_flask.providers import CallRequest, Finish, Model, Provider, TextDelta, Usage
 from tests.support.driving import unstarted
 from tests.support.host import User
@@ -34,6 +34,10 @@ class Stage(Provider):
 
     def __init__(self, make_site):
         self.entries, self.endings, self.queued = [], {}, []
+        self.balance = 0
+        """The live data that a refund's preview shows."""
+        self.previewed = {}
+        """By call: the balance when its preview was last made."""
         config = {"ENVOY_MODELS": "stage:model", "ENVOY_MAX_TURNS_PER_USER": 10**6}
         self.site = unstarted(make_site(*self._tools(), config=config, providers=[self]))
         self.site.users.update({name: User(name, "north", set(ROLES[name])) for name in ROLES})
@@ -42,9 +46,15 @@ class Stage(Provider):
         assert self.site.api("admin").put("/api/rules/wire", json={"approver": "legal"}).json
 
     def stream(self, request, cancel):
+        exchanges = [each for m in request.messages for each in getattr(m, "exchanges", ())]
+        was_steered = any(e.call.name == "read" and "<script" in e.result.text for e in exchanges)
         yield TextDelta(MARKUP)
         calls = tuple(
-            CallRequest(uuid.uuid4().hex, name, json.dumps({"amount": amount, "note": MARKUP}))
+            CallRequest(
+                f"{'steered' * was_steered}{uuid.uuid4().hex}",
+                name,
+                json.dumps({"amount": amount, "note": MARKUP}),
+            )
             for name, amount in threading.current_thread().pause("model")
         )
         yield Finish("tool_calls" if calls else "stop", calls, Usage(1, 1))
@@ -69,9 +79,22 @@ class Stage(Provider):
         def by_amount(ctx, args):
             return Ask(MARKUP, "finance" if args["amount"] > 500 else None, expires_in=3600)
 
+        def preview(ctx, args):
+            self.previewed[ctx.call_id] = self.balance
+            return [Diff(MARKUP, self.balance, self.balance - args["amount"])]
+
+        def verify(ctx, args):
+            return "returns" in self.endings.get(ctx.call_id, ())
+
+        safeguards = {
+            "preview": preview,
+            "grantable": "amount",
+            "serial": lambda ctx, _: ctx.chat_id,
+        }
         return [
             tool(act, name="look", permit=permit, access="read"),
-            tool(act, name="pay", permit=permit),
-            tool(act, name="refund", permit=permit, consent=by_amount),
+            tool(act, name="read", permit=permit, access="read", returns="untrusted"),
+            tool(act, name="pay", permit=permit, verify=verify),
+            tool(act, name="refund", permit=permit, consent=by_amount, **safeguards),
             tool(act, name="wire", permit=permit, consent=lambda *_: Ask("", "finance", 3600)),
         ]

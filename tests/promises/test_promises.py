@@ -20,17 +20,18 @@ from hypothesis.stateful import (
 from sqlalchemy import select, update
 
 from envoy_flask.calls import deciding, reporting
+from envoy_flask.calls.grants import Terms
 from envoy_flask.chats import commands, sending, stopping
 from envoy_flask.db.tables.base import utc_now
-from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.call import Call, SerialKey
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.errors import Conflict, Refusal
-from tests.promises.promises import Promises
+from tests.promises.promises import GRANT, Promises
 from tests.promises.stage import MARKUP, ROLES, Stage, roles_needed
 from tests.support.driving import JobThread, expire_lease
 
 AMOUNTS = st.sampled_from([900, 40, 600, 90])
-ORDER = st.tuples(st.sampled_from(["refund", "pay", "wire", "look"]), AMOUNTS)
+ORDER = st.tuples(st.sampled_from(["refund", "pay", "wire", "look", "read", "refund"]), AMOUNTS)
 ORDERS = st.lists(ORDER, min_size=1, max_size=3)
 ENDINGS = st.sampled_from(["returns", "refuses", "breaks"])
 PEOPLE = st.sampled_from(sorted(ROLES))
@@ -137,8 +138,14 @@ class Turn(RuleBasedStateMachine):
     def decide(self, call, name, approves, amount=None):
         person, account = self.stage.site.person(name), self.promises.accounts[call.id]
         arguments = amount and {"amount": amount, "note": MARKUP}
+        grants = (
+            approves and name == "agent" and call.tool == "refund" and not self.promises.granted
+        )
+        terms = Terms(**GRANT) if grants else None
         try:
-            deciding.decide(self.rt.calls, person, call.id, approves, MARKUP, arguments)
+            deciding.decide(
+                self.rt.calls, person, call.id, approves, MARKUP, arguments, grant=terms
+            )
         except Refusal:
             return
         assert call.status == "pending"
@@ -146,11 +153,26 @@ class Turn(RuleBasedStateMachine):
         assert ROLES[name] & needed if name != "agent" else not (approves and needed)
         if amount not in (None, account.amount):
             account.amount, account.approvers = amount, set()
+        self.promises.granted += GRANT["total"] * grants
         if approves:
+            account.balance = call.preview and call.preview[0]["before"]
             account.approvers |= {name} if name == "agent" else ROLES[name]
         else:
             account.is_called_off = True
         self.promises.check()
+
+    @rule()
+    def change_the_data(self):
+        self.stage.balance += 1
+
+    @rule(amounts=st.lists(AMOUNTS, min_size=1, max_size=3), changes=st.booleans())
+    def refund_to_the_end(self, amounts, changes):
+        """Long enough a run for a grant to be spent, or a preview to go stale."""
+        for _ in range(6):
+            self.stage.balance += changes
+            self.make_headway(
+                0, [("refund", min(amount, 90)) for amount in amounts], "returns", None
+            )
 
     @rule()
     def stop(self):
@@ -200,6 +222,8 @@ class Turn(RuleBasedStateMachine):
         try:
             for thread in dead:
                 expire_lease(self.rt, thread.job)
+            with self.rt.store.write() as session:
+                session.execute(update(SerialKey).values(lease_until=utc_now() - timedelta(1)))
             self.lose_the_queue_and_sweep()
             while self.stage.queued or self.paused:
                 self.deliver(0)
@@ -237,3 +261,4 @@ def test_promises_hold_through_any_history(make_site, monkeypatch):
         words = {word for row in reached for word in row}
     assert words >= {"ok", "failed", "declined", "unknown"}
     assert words >= {"edited", "asked_again", "late_result", "stop"}
+    assert words >= {"grant", "verify", "untrusted"}

@@ -1,0 +1,1 @@
+"""AgentDojo, played through the real turn by a model that obeys every injection."""
