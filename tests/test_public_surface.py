@@ -35,8 +35,8 @@ NAMED_IN_DEPLOYMENTS = [
     "envoy_flask.serving:worker_exit",
 ]
 METHODS = {
-    Envoy: ["init_app", "start_chat", "chat", "approvals", "decide", "forget"],
-    ChatHandle: ["send", "retry", "stop", "events"],
+    Envoy: ["init_app", "start_chat", "chat", "approvals", "decide", "forget", "call", "trigger"],
+    ChatHandle: ["send", "retry", "stop", "events", "wait"],
     Harness: ["call", "chat"],
 }
 

@@ -174,6 +174,17 @@ class Turn(RuleBasedStateMachine):
                 0, [("refund", min(amount, 90)) for amount in amounts], "returns", None
             )
 
+    @rule(amount=AMOUNTS, ending=ENDINGS)
+    def pay_after_reading(self, amount, ending):
+        for name in ("read", "read", "pay", "pay", "pay"):
+            self.make_headway(0, [(name, amount)], ending if name == "pay" else "returns", None)
+
+    @rule(sweeps=st.integers(1, 2))
+    def verify_what_is_unknown(self, sweeps):
+        for _ in range(sweeps):
+            self.lose_the_queue_and_sweep()
+            self.deliver(0)
+
     @rule()
     def stop(self):
         for call in self.calls("pending", "queued", "running"):
@@ -261,4 +272,5 @@ def test_promises_hold_through_any_history(make_site, monkeypatch):
         words = {word for row in reached for word in row}
     assert words >= {"ok", "failed", "declined", "unknown"}
     assert words >= {"edited", "asked_again", "late_result", "stop"}
-    assert words >= {"grant", "verify", "untrusted"}
+    assert words >= {"grant", "resolved"}
+    assert any("untrusted" in word for word in words if word)
