@@ -38,7 +38,7 @@ format: $(DEV)/.installed
 
 # Keeps the pins that still fit. ARGS=--upgrade moves them all.
 lock: $(DEV)/bin/uv
-	printf -- '-e %s\n' '.[postgres,redis]' $(PLUGINS:%=./%) | $(DEV)/bin/uv pip compile - --group dev \
+	printf -- '-e %s\n' '.[files,postgres,redis]' $(PLUGINS:%=./%) | $(DEV)/bin/uv pip compile - --group dev \
 		--quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock" \
 		$(addprefix --no-emit-package ,envoy-flask $(notdir $(PLUGINS))) -o constraints.txt $(ARGS)
 
@@ -58,7 +58,7 @@ clean:
 
 $(RUN)/.installed: $(RUN)/bin/uv pyproject.toml $(SHOP)/pyproject.toml constraints.txt
 	@echo "Installing Envoy and the shop plugin into $(RUN)"
-	@$(call install,$(RUN),-e . -e $(SHOP))
+	@$(call install,$(RUN),-e '.[files]' -e $(SHOP))
 	@touch $@
 
 $(DEV)/.installed: $(DEV)/bin/uv $(PROJECTS) constraints.txt

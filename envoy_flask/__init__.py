@@ -6,15 +6,18 @@ from envoy_flask.extension import Envoy
 from envoy_flask.hookspecs import hookimpl
 from envoy_flask.tools.blocks import Block, Diff, Link, Note, Table
 from envoy_flask.tools.context import Ask, ToolContext
+from envoy_flask.tools.credentials import Credential
 from envoy_flask.tools.declaring import Tool, tool
 from envoy_flask.tools.errors import Forbidden, Invalid, NotFound, ToolError, Uncertain
 from envoy_flask.tools.masking import Secret
+from envoy_flask.tools.questions import Question
 from envoy_flask.tools.results import File, Result
 from envoy_flask.tools.toolsets import Toolset
 
 __all__ = [
     "Ask",
     "Block",
+    "Credential",
     "Diff",
     "Envoy",
     "File",
@@ -23,6 +26,7 @@ __all__ = [
     "Link",
     "NotFound",
     "Note",
+    "Question",
     "Refusal",
     "Result",
     "Secret",

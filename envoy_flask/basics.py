@@ -1,4 +1,4 @@
-"""The core's own plugin: the time in a zone, and exact arithmetic."""
+"""The core's own plugin: the time in a zone, exact arithmetic, and asking the person."""
 
 import ast
 import difflib
@@ -7,17 +7,18 @@ from collections.abc import Callable
 from datetime import datetime
 from decimal import Context, Decimal, Inexact, InvalidOperation
 from fractions import Fraction
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
-from envoy_flask import Invalid, Tool, Toolset, hookimpl, tool
+from envoy_flask import Invalid, Question, Tool, ToolContext, Toolset, hookimpl, tool
 
 # Every intermediate value is held to this size, which bounds both time and memory.
 MAX_DIGITS = 1000
 TOO_LARGE = 10**MAX_DIGITS
 ROUNDED_DIGITS = 30
+_TYPES = {"text": "string", "number": "number"}
 GRAMMAR = "Use only numbers, parentheses and + - * / // % **."
 
 
@@ -103,12 +104,49 @@ def _too_large() -> Invalid:
     return Invalid(f"A number in that calculation would have more than {MAX_DIGITS:,} digits.")
 
 
+class FormField(BaseModel):
+    name: str = Field(min_length=1, max_length=64, description="Its key in the answer")
+    label: str = Field(default="", max_length=200)
+    kind: Literal["text", "number", "choice"] = "text"
+    choices: list[Annotated[str, Field(max_length=200)]] = Field(default=[], max_length=30)
+    required: bool = True
+
+    def as_schema(self) -> dict[str, Any]:
+        if self.kind == "choice" and not self.choices:
+            raise Invalid(f"The field {self.name!r} is a choice, so give its choices.")
+        kind: dict[str, Any] = (
+            {"enum": self.choices} if self.choices else {"type": _TYPES[self.kind]}
+        )
+        return kind | {"title": self.label or self.name.replace("_", " ").capitalize()}
+
+
+@tool(access="read", timeout=10, summary=lambda args: args["question"])
+def ask_user(
+    ctx: ToolContext,
+    question: Annotated[str, Field(min_length=1, max_length=2000)],
+    fields: Annotated[tuple[FormField, ...], Field(max_length=10)] = (),
+) -> dict[str, Any]:
+    """Ask the user with a small form, and wait for the answer. With no fields, it is free text."""
+    if ctx.answer is not None:
+        return {"answer": ctx.answer}
+    fields = fields or (FormField(name="answer"),)
+    properties = {field.name: field.as_schema() for field in fields}
+    if len(properties) < len(fields):
+        raise Invalid("Give each field a name of its own.")
+    required = [field.name for field in fields if field.required]
+    raise Question(question, {"type": "object", "properties": properties, "required": required})
+
+
 @hookimpl
 def envoy_tools() -> list[Tool]:
-    return [current_time, calculate]
+    return [current_time, calculate, ask_user]
 
 
 @hookimpl
 def envoy_toolsets() -> list[Toolset]:
     description = "Use your tools for the date, the time and any arithmetic. Do not guess them."
-    return [Toolset("basics", description=description, tools=[current_time, calculate])]
+    asking = "When you need a choice or a missing fact from the user, ask with ask_user."
+    return [
+        Toolset("basics", description=description, tools=[current_time, calculate]),
+        Toolset("questions", description=asking, tools=[ask_user]),
+    ]

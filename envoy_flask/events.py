@@ -40,6 +40,8 @@ class CallInfo:
     """The blocks that say what it would do, each with a `type`."""
     sources: dict[str, str] = field(default_factory=dict)
     """In a marked chat, by argument: `person`, `trusted`, `untrusted` or `model`."""
+    needs: dict[str, Any] | None = None
+    """What it waits for from its requester, of the `kind` `credential` or `question`."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """`Envoy`: mounts the assistant on any Flask application."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Literal, cast
 
 from flask import Flask, current_app, has_app_context, request_finished, request_started
@@ -15,11 +16,13 @@ from envoy_flask.calls import approvals, deciding, direct
 from envoy_flask.calls.grants import Terms
 from envoy_flask.chats import automations, commands
 from envoy_flask.errors import BadInput, SetupError
-from envoy_flask.events import CallInfo
+from envoy_flask.events import CallInfo, Event
 from envoy_flask.handle import CallHandle, ChatHandle, acting
-from envoy_flask.host.callbacks import Host, id_of
+from envoy_flask.host.callbacks import Host
+from envoy_flask.host.database import HostDatabase
 from envoy_flask.host.migrations import hide_tables_from_host_migrations
 from envoy_flask.runtime import Runtime
+from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.declaring import Tool
 
 
@@ -45,6 +48,13 @@ class Envoy:
         toolsets: Sequence[Any] = (),
         providers: Sequence[Any] = (),
         celery: Any = None,
+        database_url: str | None = None,
+        user_id: Callable[[Any], object] | None = None,
+        around_call: Callable[[ToolContext], AbstractContextManager[Any]] | None = None,
+        on_event: Callable[[Event], object] | None = None,
+        name: str = "Envoy",
+        home_url: str | None = None,
+        sign_out_url: str | None = None,
     ) -> None:
         self._db = db
         self._callbacks: dict[str, Any] = {
@@ -56,7 +66,12 @@ class Envoy:
             "authorize_tool": authorize_tool,
             "can_decide": can_decide,
             "users": users,
+            "user_id": user_id,
+            "around_call": around_call,
             "sign_in_url": sign_in_url,
+            "sign_out_url": sign_out_url,
+            "home_url": home_url,
+            "name": name,
         }
         self._options: dict[str, Any] = {
             "url_prefix": url_prefix,
@@ -64,6 +79,8 @@ class Envoy:
             "toolsets": toolsets,
             "providers": providers,
             "celery": celery,
+            "database_url": database_url,
+            "on_event": on_event,
         }
         self._app = app
         if app is not None:
@@ -75,16 +92,14 @@ class Envoy:
             raise TypeError(f"Envoy has no option {', '.join(sorted(unknown))}.")
         if "envoy" in app.extensions:
             raise SetupError("Envoy is mounted on this app already.")
-        db = db or self._db or app.extensions.get("sqlalchemy")
-        if db is None or "sqlalchemy" not in app.extensions:
-            raise SetupError("Envoy needs Flask-SQLAlchemy. Call db.init_app(app) first.")
         host = Host(**{key: overrides.get(key, value) for key, value in self._callbacks.items()})
         if host.current_user and not host.load_user:
             raise SetupError("Give Envoy load_user too: a call runs after its request has ended.")
         options = {key: overrides.get(key, value) for key, value in self._options.items()}
         options["url_prefix"] = f"/{options['url_prefix'].strip('/')}".rstrip("/")
+        database = HostDatabase.of(app, db or self._db, options.pop("database_url"))
 
-        rt = app.extensions["envoy"] = Runtime(app, db, host, **options)
+        rt = app.extensions["envoy"] = Runtime(app, database, host, **options)
         app.register_blueprint(build_blueprint(), url_prefix=rt.url_prefix)
         request_finished.connect(guard.restore_policy, app)
         app.add_template_global(envoy_panel)
@@ -174,7 +189,9 @@ class Envoy:
         """Erase a user's chats and attachments, and take their name out of the ledger."""
         rt = self._runtime()
         rt.check_schema()
-        forgetting.forget(rt.chats, str(user) if isinstance(user, str | int) else id_of(user))
+        forgetting.forget(
+            rt.chats, str(user) if isinstance(user, str | int) else rt.host.id_of(user)
+        )
 
     def _runtime(self) -> Runtime:
         mounted = has_app_context() and "envoy" in current_app.extensions

@@ -3,13 +3,12 @@
 import atexit
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 from flask import Flask
-from flask_sqlalchemy import SQLAlchemy
 
 from envoy_flask.audit import delivery, notices, retention, webhooks
 from envoy_flask.calls import direct
@@ -29,7 +28,9 @@ from envoy_flask.db.encryption import Keyring
 from envoy_flask.db.store import Store
 from envoy_flask.db.transactions import Transaction, Transactions
 from envoy_flask.errors import SetupError
+from envoy_flask.events import Event
 from envoy_flask.host.callbacks import Host
+from envoy_flask.host.database import HostDatabase
 from envoy_flask.host.people import People
 from envoy_flask.jobs.heartbeat import Heartbeat
 from envoy_flask.jobs.job import Handler, Job
@@ -49,7 +50,7 @@ class Runtime:
     def __init__(
         self,
         app: Flask,
-        db: SQLAlchemy,
+        db: HostDatabase,
         host: Host,
         *,
         url_prefix: str,
@@ -57,6 +58,7 @@ class Runtime:
         toolsets: Sequence[Any],
         providers: Sequence[Any],
         celery: Any = None,
+        on_event: Callable[[Event], object] | None = None,
     ) -> None:
         self.app = app
         self.db = db
@@ -65,11 +67,10 @@ class Runtime:
         self.celery = celery
         self.standalone = False
         self.settings = Settings.load(app.config)
-        with app.app_context():
-            self.store = Store(db.engine)
+        self.store = Store(db.engine)
         self.people = People(host, self.store)
         installed = True if self.settings.plugins is None else self.settings.plugins
-        self.registry = Registry(app, tools, toolsets, providers, installed)
+        self.registry = Registry(app, tools, toolsets, providers, installed, on_event)
         environment = Environment(self.settings.models, app.config, self.keyring)
         self.catalog = Catalog(self.store, self.registry, environment)
         self.models = self.catalog.models
@@ -93,6 +94,9 @@ class Runtime:
             self.runner.leases,
             Transactions(self.store, self.settings, self.link, webhooks.enqueue, self._pass_on),
             lambda job: self.runner.dispatch(job),
+            self.keyring,
+            self.settings.public_url and self.settings.public_url.removesuffix(url_prefix),
+            progress_listeners=[],
             kinds={"": ChatTransaction, direct.PREFIX: direct.DirectTransaction},
         )
         self.chats = ChatServices(**vars(self.calls), drafts=self.drafts, runner=self.runner)

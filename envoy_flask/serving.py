@@ -141,8 +141,7 @@ def _freeze() -> None:
 def _disconnect(rt: Runtime) -> None:
     # A child must not inherit one: SQLite would believe that it holds its parent's locks.
     rt.store.engine.dispose()
-    with rt.app.app_context():
-        rt.db.engine.dispose()
+    rt.db.engine.dispose()
 
 
 def _runtime_of(app: Any) -> Runtime | None:

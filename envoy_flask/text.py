@@ -1,4 +1,4 @@
-"""Making text fit to store and to show: decoding, safe characters, and bounded length and depth."""
+"""Making data fit to store and to show: its kind, safe characters, and bounded length and depth."""
 
 import json
 import math
@@ -7,6 +7,20 @@ from typing import Any
 
 # PostgreSQL refuses NUL, and UTF-8 cannot carry half of a surrogate pair.
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+_SIGNATURES = {
+    "image/png": re.compile(rb"\x89PNG\r\n\x1a\n"),
+    "image/jpeg": re.compile(rb"\xff\xd8\xff"),
+    "image/gif": re.compile(rb"GIF8[79]a"),
+    "image/webp": re.compile(rb"RIFF.{4}WEBP", re.DOTALL),
+    "application/pdf": re.compile(rb"%PDF-"),
+}
+
+
+def shown_type(data: bytes) -> str | None:
+    """Of a file that pages and models are given as it is."""
+    return next((kind for kind, signature in _SIGNATURES.items() if signature.match(data)), None)
 
 
 def decode(data: bytes) -> str:

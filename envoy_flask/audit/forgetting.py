@@ -22,6 +22,7 @@ from envoy_flask.db.tables.budget import Budget
 from envoy_flask.db.tables.call import Call, Decision
 from envoy_flask.db.tables.change import Change
 from envoy_flask.db.tables.chat import Chat, Share
+from envoy_flask.db.tables.credential import StoredCredential
 from envoy_flask.db.tables.grant import Grant
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.db.tables.prompt import PromptVersion
@@ -55,6 +56,7 @@ def forget(services: ChatServices, user_id: str) -> Forgotten:
         for automation in session.scalars(select(Automation).filter_by(user_id=user_id)):
             automation.user_id = automation.user_name = None
             automation.pause("The admin it ran as is gone. It runs as whoever resumes it.")
+        session.execute(delete(StoredCredential).filter_by(user_id=user_id))
         session.execute(delete(Muted).where(Muted.user_id == user_id))
         session.execute(delete(Delivery).where(Delivery.recipient == user_id))
         session.execute(

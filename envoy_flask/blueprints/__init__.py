@@ -11,6 +11,7 @@ from envoy_flask.blueprints import (
     api,
     approving,
     chat,
+    connections,
     failures,
     guard,
     mcp,
@@ -35,7 +36,7 @@ def build_blueprint() -> Blueprint:
     for area in (admin, api, approving, chat, mcp, operating):
         for blueprint in area.BLUEPRINTS:
             envoy.register_blueprint(blueprint)
-    for module in (probes, sidebar, tokens):
+    for module in (connections, probes, sidebar, tokens):
         envoy.register_blueprint(module.bp)
     return envoy
 

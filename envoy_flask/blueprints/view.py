@@ -12,6 +12,7 @@ from envoy_flask.blueprints import csrf
 from envoy_flask.blueprints.access import access_of
 from envoy_flask.blueprints.current import person_or_none, rt
 from envoy_flask.blueprints.sidebar import Sidebar
+from envoy_flask.calls import credentials
 
 _NOTICES_KEY = "envoy_notices"
 
@@ -39,6 +40,7 @@ _NAVIGATION = {
     ],
     ("Account", "user"): [
         ("Notifications", "envoy.notifications.index"),
+        ("Connections", "envoy.connections.index"),
         ("API tokens", "envoy.tokens.index"),
         ("Password", "accounts.password.index"),
     ],
@@ -46,6 +48,7 @@ _NAVIGATION = {
 # Pages that are listed only where their feature is set up.
 _IN_USE: dict[str, Callable[[], object]] = {
     "envoy.notifications.index": lambda: rt.settings.smtp_url,
+    "envoy.connections.index": lambda: credentials.declared_in(rt.registry.inventory()),
 }
 
 
@@ -72,6 +75,8 @@ class View:
     def __init__(self) -> None:
         self.person = person_or_none()
         self.standalone = rt.standalone
+        self.name = rt.host.name
+        self.home_url, self.sign_out_url = rt.host.home_url, rt.host.sign_out_url
         self.sidebar = Sidebar()
 
     @property

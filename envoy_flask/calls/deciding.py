@@ -116,6 +116,8 @@ def _answer(
     if arguments is not None and not approve:
         raise BadInput("Arguments can be changed only when approving.", field="arguments")
 
+    if approve and call.needs:
+        raise Conflict(f"This call waits for a {call.needs['kind']}, not for an approval.")
     roles = _roles_for(services, person, call, approve)
     edit = None if arguments is None else _checked_edit(services, call, arguments)
     if edit:
@@ -158,7 +160,7 @@ def _checked_edit(services: CallServices, call: Call, given: dict[str, Any]) -> 
         caller = services.caller(session, call.caller_id)
     if caller is None:
         raise Missing(approvals.NO_SUCH_CALL)
-    with services.app.app_context():
+    with services.app_context():
         permissions = Permissions(services, caller)
         tool = permissions.tool_for(call)
         if isinstance(tool, Denial):
@@ -177,6 +179,8 @@ def _checked_edit(services: CallServices, call: Call, given: dict[str, Any]) -> 
         edited.preview = call.preview
         columns["serial_key"] = _allowed(permissions.serial_key(tool, edited))
         consent = _allowed(permissions.consent(tool, edited))
+        if consent.needs:
+            raise NotAllowed(f"The requester is no longer connected to {consent.needs['label']}.")
         if not transitions.warns_of_unknown(call):
             # The editor has not seen that warning, so it is left for the claim to ask about.
             demands = tuple(demand for demand in consent.demands if demand.rule != "uncertain")
@@ -249,7 +253,11 @@ def _apply(services: CallServices, answers: list[_Answer]) -> list[Call]:
 def _still_as_seen(tx: Transaction, answer: _Answer) -> Call:
     call, seen = approvals.stored_call(tx.session, answer.seen.id), answer.seen
     _require_pending(call)
-    if (call.arguments_revision, call.approvers) != (seen.arguments_revision, seen.approvers):
+    if (call.arguments_revision, call.approvers, call.needs) != (
+        seen.arguments_revision,
+        seen.approvers,
+        seen.needs,
+    ):
         raise Conflict(_CHANGED)
     if approvals.has_counted(answer.person, call):
         raise Conflict(_SECOND_PERSON)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from envoy_flask.calls import grants, transitions
+from envoy_flask.calls import credentials, grants, transitions
 from envoy_flask.calls.permissions import Permissions
 from envoy_flask.calls.services import CallServices
 from envoy_flask.calls.transitions import Cause, Consent
@@ -43,7 +43,7 @@ def check(
     """`reading` is what a marked caller has read. Without it, nothing is vouched for."""
     if not requests:
         return []
-    with services.app.app_context():
+    with services.app_context():
         permissions = Permissions(services, caller)
         return [_check(services, caller, permissions, request, reading) for request in requests]
 
@@ -143,6 +143,8 @@ def _admit(tx: Transaction, call: Call, checked: Checked) -> None:
         transitions.refuse(tx, call, verdict)
     elif tx.caller.stopping:
         transitions.decline(tx, call, transitions.STOPPED, Cause(rule="stop"))
+    elif verdict.needs and not credentials.is_connected(tx, call, verdict.needs["key"]):
+        transitions.wait_for_requester(tx, call, verdict.needs, "requested")
     elif verdict.demands and not checked.is_covered:
         transitions.set_question(call, verdict)
         transitions.ask(tx, call, verdict.demands, "requested")

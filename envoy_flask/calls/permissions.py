@@ -7,7 +7,7 @@ code, so it needs an app context, and no transaction may be open.
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import replace
@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from envoy_flask.calls import grants
+from envoy_flask.calls import credentials, grants
 from envoy_flask.calls.services import CallServices
 from envoy_flask.calls.transitions import Consent
 from envoy_flask.db.store import OUTAGES, database_now
@@ -30,6 +30,7 @@ from envoy_flask.person import Person
 from envoy_flask.tools import effects, gate
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.declaring import Tool
+from envoy_flask.tools.errors import ToolError
 from envoy_flask.tools.gate import Denial, Policy, Rule
 from envoy_flask.tools.running import Outcome
 
@@ -46,6 +47,7 @@ class Permissions:
         self._noun = "caller" if caller.origin == "direct" else "chat"
         self.person = _person_of(services, caller)
         self.toolbox = services.catalog.toolbox(caller.owner, caller.toolset)
+        self._tokens: dict[str, str] = {}
         with services.store.read() as session:
             self.uncertain = uncertain_tools(session, caller)
 
@@ -84,6 +86,8 @@ class Permissions:
 
     def consent(self, tool: Tool, call: Call) -> Consent | Denial | Outcome:
         """`call` need not be stored. One that has had a preview gets one again."""
+        if lack := self.connect(tool):
+            return lack
         ctx, arguments = self.context(tool, call.id), call.arguments or {}
         policy = replace(self._policy(tool), mark=call.mark, origins=call.origins)
         demands = gate.demands(tool, ctx, arguments, policy)
@@ -97,11 +101,38 @@ class Permissions:
         roles = {demand.approver for demand in demands if demand.approver}
         return Consent(
             demands,
-            self._unstaffed(sorted(roles)),
+            self._unstaffed(roles - {each.role for each in call.approvals}),
             preview,
             two_people=len(roles) > 1 and self._needs_two_people(),
             grant_terms=grants.terms_offered(tool, demands),
         )
+
+    def connect(self, tool: Tool) -> Consent | Denial | Outcome | None:
+        """Load the person's token for this tool, or say what stands in the way."""
+        credential = tool.safeguards.credential
+        if credential is None:
+            return None
+        if self.person is None or self.person.is_visitor:
+            return Denial("The tool needs the account of someone who is signed in.", "credential")
+        found = credentials.declared_in(self.toolbox.inventory)[credential.key]
+        if found.plugin != self.plugin_of(tool) and found.credential != credential:
+            reason = f"The plugin {found.plugin} uses the credential's key for another service."
+            return Denial(reason, "credential")
+        if credential.key in self._tokens:
+            return None
+        page = self._services.transactions.link(credentials.PAGE)
+        try:
+            token = credentials.token_for(self._services, self.person, found)
+        except ToolError as error:
+            return Outcome.error("failed", "error", f"{error} The call did not run. See {page}")
+        if token is not None:
+            self._tokens[credential.key] = token
+            return None
+        if self._caller.is_attended:
+            needs = {"kind": "credential", "key": credential.key, "label": credential.name}
+            return Consent((), needs=needs)
+        message = f"{self.person.name} has not connected {credential.name}. They can at {page}"
+        return Outcome.error("failed", "not_connected", message)
 
     def serial_key(self, tool: Tool, call: Call) -> str | Denial | Outcome | None:
         if not tool.serial:
@@ -121,6 +152,11 @@ class Permissions:
             tool_name=tool.name,
             state=deepcopy(self._caller.plugin_state.get(plugin.name, {})),
             settings=plugin.settings,
+            assistant=self._caller.assistant,
+            credential=self._tokens.get(wanted.key)
+            if (wanted := tool.safeguards.credential)
+            else None,
+            around=self._services.host.around_call,
             **running,
         )
 
@@ -145,20 +181,17 @@ class Permissions:
             veto=self._services.host.authorize_tool,
         )
 
-    def _unstaffed(self, roles: Sequence[str]) -> tuple[str, ...]:
+    def _unstaffed(self, roles: set[str]) -> tuple[str, ...]:
         if not roles:
             return ()
         try:
-            people = self._services.people.of(self._caller.owner)
+            unheld = self._services.people.unheld(self._caller.owner, roles, self._caller.user_id)
         except Exception:
             # This is only advice for the card, and must not hold up the call.
             log.exception("chat=%s could not list the owner's users", self._caller.id)
             self._services.db.session.rollback()
             return ()
-        held = {
-            role for other in people if other.id != self._caller.user_id for role in other.roles
-        }
-        return tuple(sorted(set(roles) - held))
+        return tuple(sorted(unheld))
 
 
 def uncertain_tools(session: Session, caller: Caller) -> set[str]:

@@ -1,7 +1,7 @@
 """The job "run this call": ask the rules again, claim the call, run it, and record what came.
 
-A call becomes `running` in a committed transaction before its tool is entered, and only a dead
-read ever leaves `running` for the queue again. That is why a write runs at most once.
+A call becomes `running` in a committed transaction before its tool is entered. It is entered again
+only if it is a dead read, or its tool raised a question. That is why a write runs at most once.
 """
 
 import json
@@ -11,9 +11,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
-from envoy_flask.calls import grants, serial, transitions
+from sqlalchemy import select
+
+from envoy_flask.calls import credentials, grants, serial, transitions
 from envoy_flask.calls.permissions import Permissions, uncertain_tools, watching_rules
 from envoy_flask.calls.services import CallServices
 from envoy_flask.calls.transitions import Cause, Consent
@@ -32,11 +34,13 @@ from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.declaring import Tool
 from envoy_flask.tools.errors import log_fault
 from envoy_flask.tools.gate import Denial
-from envoy_flask.tools.masking import redact
+from envoy_flask.tools.masking import redact, redact_json
+from envoy_flask.tools.questions import Question
 from envoy_flask.tools.running import Outcome, ResultLimits, invoke, secrets_in
 from envoy_flask.usage import budgets
 
 _PROGRESS_CHARS = 500
+_ANSWER_SECONDS = 0.2
 _AWAY = Outcome.error("failed", "unknown_tool", "The tool is not available now, so it did not run.")
 
 
@@ -91,7 +95,7 @@ class _Call:
         self.writer: threading.Thread | None = None
 
     def run(self) -> None:
-        with self.services.app.app_context():
+        with self.services.app_context():
             try:
                 claimed = self._judge_and_claim()
             except (Superseded, Missing, *OUTAGES):
@@ -119,7 +123,16 @@ class _Call:
             return None
         tool = verdict.tool
         self.judged_at = time.monotonic()
-        ctx = permissions.context(tool, self.call.id, stop=self.lease.cancel, report=self._report)
+        last = (self.call.answers or [{}])[-1]
+        ctx = permissions.context(
+            tool,
+            self.call.id,
+            stop=self.lease.cancel,
+            report=self._report,
+            put_question=self._ask if self.caller.is_attended else None,
+            answer=last.get("values"),
+            question_state=last.get("state"),
+        )
         self.secrets = secrets_in(tool, ctx, self.arguments)
         ours = self.services.retrying(self.caller.id, self._claim, verdict)
         return (tool, ctx) if ours else None
@@ -143,7 +156,7 @@ class _Call:
         services = self.services
         self.times_out_at = time.monotonic() + tool.timeout
         self.lease.on_tick = self._on_tick
-        unsaved = uncommitted.Uncommitted(services.db.session())
+        unsaved = uncommitted.Uncommitted(services.db.session(), tool.name)
         with services.leases.tending(self.lease):
             outcome = invoke(tool, ctx, self.arguments, result_limits(services.settings))
             self.lease.on_tick = None
@@ -187,6 +200,12 @@ class _Call:
         serial.require_key(tx, call, self.key)
 
         consent, cover = verdict.consent, verdict.cover
+        if consent.needs:
+            if credentials.is_connected(tx, call, consent.needs["key"]):
+                raise Superseded
+            transitions.wait_for_requester(tx, call, consent.needs, "asked_again")
+            tx.advance(call)
+            return False
         if is_stale := transitions.is_stale(call, consent.preview):
             call.stale_preview, cover = call.preview, None
         if is_stale or (verdict.was_uncertain and not transitions.warns_of_unknown(call)):
@@ -207,7 +226,8 @@ class _Call:
         self, tx: Transaction, call: Call, tool: Tool, spend: Callable[[], None] | None = None
     ) -> None:
         try:
-            budgets.check_call(tx.session, tx.caller, call.tool)
+            if not call.answers:
+                budgets.check_call(tx.session, tx.caller, call.tool)
         except LimitReached as limit:
             transitions.refuse(tx, call, Denial(limit.message, "hourly_limit"))
             return
@@ -230,7 +250,11 @@ class _Call:
         if call.status == "running":
             if fault := self._save_state(tx.caller, state):
                 outcome = outcome.warned(fault)
-            transitions.settle(tx, call, outcome)
+            if outcome.question and tx.caller.is_attended and not tx.caller.stopping:
+                needs = self._as_needs(call, outcome.question)
+                transitions.wait_for_requester(tx, call, needs, "asked_again")
+            else:
+                transitions.settle(tx, call, outcome)
             tx.advance(call)
         else:
             transitions.keep_late_result(tx, call, outcome, self.secrets)
@@ -257,8 +281,37 @@ class _Call:
             caller.plugin_state = caller.plugin_state | {plugin: kept | changed}
         return None
 
+    def _as_needs(self, call: Call, question: Question) -> dict[str, Any]:
+        stored = question.stored()
+        shown = {key: redact_json(stored[key], self.secrets) for key in ("message", "fields")}
+        return stored | shown | {"number": len(call.answers or ())}
+
+    def _ask(self, question: Question) -> dict[str, Any] | None:
+        def write(tx: Transaction) -> int:
+            call = self._held(tx)
+            call.needs = self._as_needs(call, question)
+            tx.touch(call)
+            return int(call.needs["number"])
+
+        with suppress(Superseded, Missing):
+            number = self.services.retrying(self.caller.id, write)
+            while not self.lease.cancel.wait(_ANSWER_SECONDS):
+                with suppress(*OUTAGES), self.services.store.read() as session:
+                    answers = session.scalar(select(Call.answers).filter_by(id=self.call.id)) or []
+                    if answers[number:]:
+                        return cast(dict[str, Any] | None, answers[number]["values"])
+        return None
+
+    def _held(self, tx: Transaction) -> Call:
+        call = tx.session.get(Call, self.call.id)
+        if call is None or not self.lease.holds(call):
+            raise Superseded
+        return call
+
     def _report(self, text: str) -> None:
-        self.progress = redact(text, self.secrets)[:_PROGRESS_CHARS]
+        self.progress = line = redact(text, self.secrets)[:_PROGRESS_CHARS]
+        for listener in self.services.progress_listeners:
+            listener(self.call.id, line)
 
     def _on_tick(self) -> None:
         """Save progress or a timeout on a new thread, since lease renewals must not wait for it."""
@@ -271,9 +324,7 @@ class _Call:
 
     def _write_news(self, overdue: bool) -> None:
         def write(tx: Transaction) -> None:
-            call = tx.session.get(Call, self.call.id)
-            if call is None or not self.lease.holds(call):
-                raise Superseded
+            call = self._held(tx)
             if overdue:
                 transitions.time_out(tx, call)
                 tx.advance(call)

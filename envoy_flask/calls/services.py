@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from flask import Flask
-from flask_sqlalchemy import SQLAlchemy
 from sqlalchemy.orm import Session
 
 from envoy_flask.catalog import Catalog
 from envoy_flask.config import Settings
+from envoy_flask.db.encryption import Keyring
 from envoy_flask.db.store import Store
 from envoy_flask.db.tables.caller import Caller
 from envoy_flask.db.transactions import Transaction, Transactions
 from envoy_flask.host.callbacks import Host
+from envoy_flask.host.context import context_with_urls
+from envoy_flask.host.database import HostDatabase
 from envoy_flask.host.people import People
 from envoy_flask.jobs.job import Job
 from envoy_flask.jobs.leases import Leases
@@ -25,7 +27,7 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class CallServices:
     app: Flask
-    db: SQLAlchemy
+    db: HostDatabase
     settings: Settings
     store: Store
     host: Host
@@ -34,8 +36,17 @@ class CallServices:
     leases: Leases
     transactions: Transactions
     dispatch: Callable[[Job], None]
+    keyring: Callable[[], Keyring]
+    site_url: str | None
+    """The address of the host's own root, if it is known."""
+    progress_listeners: list[Callable[[str, str], None]]
+    """Each gets a call's id and every line that it reports. For the testing kit."""
     kinds: Mapping[str, type[Transaction]]
     """Each kind of caller, by what its ids have before a hyphen."""
+
+    def app_context(self) -> AbstractContextManager[Any]:
+        """For the host's and the plugins' code."""
+        return context_with_urls(self.app, self.site_url)
 
     def caller(self, session: Session, caller_id: str) -> Caller | None:
         return session.get(self._kind(caller_id).table, caller_id)

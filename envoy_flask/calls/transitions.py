@@ -37,6 +37,8 @@ class Consent:
     preview: Preview | None = None
     two_people: bool = False
     grant_terms: dict[str, Any] | None = None
+    needs: dict[str, Any] | None = None
+    """The credential that its requester has to connect before anyone is asked."""
 
     @property
     def approvers(self) -> list[str]:
@@ -61,7 +63,7 @@ def move(tx: Transaction, call: Call, to: CallState, event: str, cause: Cause) -
     if to not in (CallState.PENDING, CallState.RUNNING):
         call.deadline = call.lease_until = call.progress = None
     if to is not CallState.PENDING:
-        call.notify_at = None
+        call.notify_at = call.needs = None
     if to is CallState.UNKNOWN and call.verification is not None:
         call.verify_at = tx.after(VERIFY_SECONDS[0])
     if call.state is CallState.QUEUED:
@@ -154,6 +156,13 @@ def ask(tx: Transaction, call: Call, demands: Sequence[Demand], event: str) -> N
     move(tx, call, CallState.PENDING, event, cause_of_wait(call))
 
 
+def wait_for_requester(tx: Transaction, call: Call, needs: dict[str, Any], event: str) -> None:
+    """For a credential or an answer. Nobody can approve it meanwhile."""
+    call.needs, call.asked_at, call.deadline, call.progress = needs, None, None, None
+    set_expiry(tx, call, ())
+    move(tx, call, CallState.PENDING, event, Cause(rule=needs["kind"]))
+
+
 def cause_of_wait(call: Call) -> Cause:
     return Cause(
         roles=call.awaited,
@@ -165,7 +174,7 @@ def cause_of_wait(call: Call) -> Cause:
 def settle(tx: Transaction, call: Call, outcome: Outcome, cause: Cause | None = None) -> None:
     """Give a call its one outcome. `tx.advance` is to follow."""
     call.result, call.model_text, call.warning = outcome.result, outcome.model_text, outcome.warning
-    call.finished_at = tx.now
+    call.shown, call.finished_at = outcome.shown, tx.now
     tx.session.add_all(
         Attachment.of(file, position, chat_id=call.chat_id, call_id=call.id)
         for position, file in enumerate(outcome.files)

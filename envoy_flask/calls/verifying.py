@@ -27,10 +27,14 @@ def verify_call(services: CallServices, job: Job) -> None:
             call.verification = call.verification | {"tries": tries}
             is_last = tries >= len(VERIFY_SECONDS)
             call.verify_at = None if is_last else tx.after(VERIFY_SECONDS[tries])
-        with services.app.app_context():
+        with services.app_context():
             permissions = Permissions(services, tx.caller)
             tool, answer = permissions.installed(call.tool), None
-            if tool and permissions.plugin_of(tool) == call.plugin:
+            if (
+                tool
+                and permissions.plugin_of(tool) == call.plugin
+                and not permissions.connect(tool)
+            ):
                 ctx = permissions.context(tool, call.id)
                 answer = effects.verify(tool, ctx, call.arguments or {})
         services.retrying(job.caller_id, _note, job.id, answer)

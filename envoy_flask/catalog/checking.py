@@ -101,6 +101,11 @@ def _check_assistant(
         yield from _unknown("toolset", "toolset", [assistant.toolset], after.all_toolsets.keys)
     if assistant.model is not None and not (old and old.model == assistant.model):
         yield from _unknown("model", "model", [assistant.model], models)
+    if assistant.tool_choice not in (None, "auto", "required", "none", old and old.tool_choice):
+        tools = after.toolbox(assistant.toolset).tools if assistant.toolset else {}
+        yield from _unknown(
+            "tool_choice", "tool in its toolset", [assistant.tool_choice or ""], tools
+        )
     if assistant.public and assistant.roles:
         yield "public", "Visitors hold no roles. Clear the roles, or keep the assistant private."
 

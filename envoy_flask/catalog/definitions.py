@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self, cast
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from envoy_flask.catalog.schedules import checked_schedule, checked_zone
+from envoy_flask.providers.messages import Effort
 from envoy_flask.text import storable
 
 DEFAULT_DAILY_TOKENS = 200_000
@@ -126,6 +127,10 @@ class AssistantDefinition(Definition):
     toolset: str | None = None
     openers: Annotated[list[FilledLine], Field(max_length=12)] = []
     roles: Roles = []
+    max_steps: Annotated[int, Field(ge=1, le=1000)] | None = None
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    reasoning_effort: Effort | None = None
+    tool_choice: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")] | None = None
     public: bool = False
     daily_tokens: Annotated[int | None, BeforeValidator(_positive)] = DEFAULT_DAILY_TOKENS
 

@@ -70,7 +70,7 @@ class Catalog:
         if key is not None:
             # A process that has just started would deny a tool that it is still discovering.
             wanted = Toolsets(self.registry.inventory(disabled, choices), own).mentions(key)
-            self.registry.wait_for(wanted, disabled)
+            self.registry.wait_for(wanted - own.keys(), disabled)
         toolbox = Toolsets(self._offered(disabled, choices), own).toolbox(key, rules)
         pinned = [tool for tool in toolbox.tools.values() if tool.safeguards.pinned]
         changed = self.known_tools.changes(pinned) if pinned else ()
@@ -183,6 +183,9 @@ class Catalog:
 
     def _check_toolset(self, person: Person, key: str) -> None:
         toolsets = self._toolsets(person.owner)
+        if key not in toolsets:
+            self.registry.wait_for([key], self.disabled_plugins(person.owner))
+            toolsets = self._toolsets(person.owner)
         if key not in toolsets:
             raise BadInput(f"There is no toolset {key!r}.", field="toolset")
         _require(person, toolsets.roles(key), f"The toolset {key!r}")

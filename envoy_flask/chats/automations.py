@@ -92,7 +92,7 @@ def run_due(services: ChatServices) -> None:
     with services.store.read() as session:
         due = session.scalars(select(Automation).where(Automation.next_at <= Clock())).all()
     for automation in due:
-        with services.app.app_context(), suppress(Superseded):
+        with services.app_context(), suppress(Superseded):
             try:
                 _start(services, automation, "schedule", "", None)
             except (Superseded, *OUTAGES):

@@ -29,7 +29,7 @@ class Briefing:
 
 
 def brief(services: ChatServices, chat: Chat) -> Briefing:
-    with services.app.app_context():
+    with services.app_context():
         permissions = Permissions(services, chat)
         tools = permissions.offered()
     parts = [

@@ -49,6 +49,9 @@ class Marks:
             if calls := self._history.calls.get(row.id):
                 reading.next_step([_given_to(call) for call in calls])
                 for call in calls:
+                    for answer in call.answers or ():
+                        for typed in answer["typed"]:
+                            reading.typed(typed)
                     if call.status == "ok" and self._returns(call) == "trusted":
                         reading.from_trusted(call.tool, _given_to(call), call.result)
         return reading

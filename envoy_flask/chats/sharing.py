@@ -27,7 +27,16 @@ _OF_MESSAGE = (
 _OF_CALL = (
     *("position", "provider_id", "tool", "plugin", "access", "shown_arguments", "summary"),
     *("arguments_revision", "edited", "preview", "mark", "returns", "status", "result"),
-    *("model_text", "warning", "late", "resolution", "created_at", "started_at", "finished_at"),
+    *(
+        "model_text",
+        "warning",
+        "shown",
+        "late",
+        "resolution",
+        "created_at",
+        "started_at",
+        "finished_at",
+    ),
 )
 _OF_DECISION = ("user_id", "user_name", "role", "arguments_revision", "approved", "edited", "at")
 

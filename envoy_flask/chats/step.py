@@ -31,6 +31,7 @@ from envoy_flask.live.drafts import Draft, Drafts
 from envoy_flask.providers.base import Provider, ProviderError
 from envoy_flask.providers.failures import advice
 from envoy_flask.providers.messages import (
+    Options,
     ProviderCall,
     ReasoningDelta,
     ReplyEnd,
@@ -147,7 +148,7 @@ class _Step:
             briefing.system,
             history.messages(),
             briefing.tools,
-            choice.model.options,
+            self._options(choice.model.options),
             first_step=self.message.step == 1,
             silence_seconds=services.settings.provider_timeout_seconds,
             max_reply_characters=services.settings.max_reply_chars,
@@ -180,6 +181,15 @@ class _Step:
                     self._wait_to_retry(error, retries)
         return None
 
+    def _options(self, of_model: Options) -> Options:
+        key = self.chat.assistant
+        assistant = self.services.catalog.assistant(self.chat.owner, key) if key else None
+        names = ("temperature", "reasoning_effort", "tool_choice") if assistant else ()
+        own = {name: value for name in names if (value := getattr(assistant, name)) is not None}
+        # An operator's extra parameter of the same name would win otherwise.
+        extra = {name: value for name, value in of_model.parameters.items() if name not in own}
+        return replace(of_model, parameters=extra, **own)
+
     def _mark(self, cause: str | None) -> None:
         """Before the model reads the text, so that nothing it writes afterwards goes unmarked."""
         if cause and not self.chat.mark:
@@ -201,7 +211,7 @@ class _Step:
         draft, cancel = self.draft, self.lease.cancel
         room = self.services.settings.max_reply_chars
         try:
-            with self.services.app.app_context():
+            with self.services.app_context():
                 for event in provider.stream(request, cancel):
                     if isinstance(event, ReplyEnd):
                         self.reported = event.usage

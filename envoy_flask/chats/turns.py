@@ -6,6 +6,7 @@ from typing import cast
 from sqlalchemy import bindparam, select
 
 from envoy_flask.db.states import CallState, ChatState, StepState
+from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.automation import Automation
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message
@@ -134,12 +135,16 @@ def advance(tx: ChatTransaction, message_id: int) -> None:
 
     message = session.get_one(Message, message_id)
     if message.status == "done" and (calls or message.stop_reason == "pause") and not chat.stopping:
-        limit = tx.settings.max_steps
+        assistant = session.get(Assistant, (chat.owner, chat.assistant)) if chat.assistant else None
+        own = assistant.max_steps if assistant else None
+        limit, source = (
+            (own, "set by its assistant") if own else (tx.settings.max_steps, "ENVOY_MAX_STEPS")
+        )
         if message.step < limit:
             add_step(tx, message.turn, message.step + 1)
             return
         message.error_kind = "step_limit"
-        message.error = f"This turn reached its step limit of {limit} (ENVOY_MAX_STEPS)."
+        message.error = f"This turn reached its step limit of {limit} ({source})."
         tx.touch(message)
     if chat.automation and message.turn == 1 and not chat.stopping:
         _count_run(tx, message.error)

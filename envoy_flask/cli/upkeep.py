@@ -17,7 +17,11 @@ from envoy_flask.standalone import accounts
 @with_appcontext
 def upgrade() -> None:
     """Create or update Envoy's tables. Safe to repeat, and to start twice at once."""
-    schema.upgrade(current_app.extensions["envoy"].store)
+    if schema.upgrade(current_app.extensions["envoy"].store):
+        click.echo(
+            "The SQLite file is now in WAL mode, for every program that opens it. It has -wal and "
+            "-shm files beside it, so back it up with sqlite3's .backup, not by copying."
+        )
     click.echo("The database is up to date.")
 
 

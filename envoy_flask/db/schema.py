@@ -38,11 +38,10 @@ def metadata() -> MetaData:
     return Base.metadata
 
 
-def upgrade(store: Store) -> None:
-    """Apply what is missing, in one transaction. Two at once take turns."""
+def upgrade(store: Store) -> bool:
+    """Apply what is missing, in one transaction. Tells whether it switched SQLite to WAL."""
     _require_a_file(store)
-    if store.is_sqlite:
-        _use_wal(store)
+    has_switched = store.is_sqlite and _use_wal(store)
     if _version(store) not in (None, *_revisions()):
         check(store, "")
     config = Config()
@@ -55,6 +54,7 @@ def upgrade(store: Store) -> None:
             session.execute(select(func.set_config("search_path", name, True)))
         config.attributes["connection"] = session.connection()
         command.upgrade(config, "head")
+    return has_switched
 
 
 @contextmanager
@@ -105,15 +105,17 @@ def _require_a_file(store: Store) -> None:
         raise SetupError("Envoy's threads cannot share a SQLite database in memory. Use a file.")
 
 
-def _use_wal(store: Store) -> None:
+def _use_wal(store: Store) -> bool:
     """Let readers and a writer work side by side. The mode stays with the file."""
     with store.engine.connect() as connection:
         # Switching fails at once, whatever the busy timeout, while another process switches.
         for attempts_left in reversed(range(100)):
             try:
+                before = connection.exec_driver_sql("PRAGMA journal_mode").scalar()
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-                return
+                break
             except OperationalError:
                 if not attempts_left:
                     raise
                 time.sleep(0.05)
+    return before != "wal"

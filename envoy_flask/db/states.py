@@ -44,7 +44,7 @@ MOVES: dict[type[StrEnum], dict[str | None, tuple[str, ...]]] = {
         "pending": ("held", "queued", "declined"),
         "held": ("queued", "declined"),
         "queued": ("running", "on_client", "pending", "failed", "denied", "declined"),
-        "running": ("ok", "failed", "denied", "unknown", "queued"),
+        "running": ("ok", "failed", "denied", "unknown", "queued", "pending"),
         "on_client": ("ok", "failed", "denied", "unknown"),
     },
     StepState: {

@@ -1,5 +1,7 @@
 """Who belongs to an owner: the host's list if it gives one, else those whom Envoy has seen."""
 
+from collections.abc import Collection
+
 from sqlalchemy import delete, select
 
 from envoy_flask.db.store import Store, advisory_lock
@@ -14,15 +16,15 @@ class People:
     def __init__(self, host: Host, store: Store) -> None:
         self._host = host
         self._store = store
-        self._noted: set[tuple[str, str]] = set()
+        self._noted: set[tuple[str, str, frozenset[str]]] = set()
 
     def note(self, person: Person) -> None:
-        key = (person.owner, person.id)
+        key = (person.owner, person.id, person.roles)
         if self._host.users or key in self._noted:
             return
         with self._store.write() as session:
             advisory_lock(session, f"member:{person.id}")
-            session.merge(Member(owner=person.owner, user_id=person.id))
+            session.merge(Member(owner=person.owner, user_id=person.id, roles=sorted(person.roles)))
         if len(self._noted) >= _REMEMBERED:
             self._noted.clear()
         self._noted.add(key)
@@ -31,6 +33,24 @@ class People:
         with self._store.write() as session:
             session.execute(delete(Member).where(Member.user_id == user_id))
         self._noted = {key for key in self._noted.copy() if key[1] != user_id}
+
+    def unheld(self, owner: str, roles: Collection[str], but_for: str | None) -> set[str]:
+        """Those of the roles that no other member is known to hold. Loads as few as it can."""
+        missing = set(roles)
+        if self._host.users:
+            people = map(self._host.admit_quietly, self._host.users(owner))
+        else:
+            with self._store.read() as session:
+                seen = session.execute(select(Member.user_id, Member.roles).filter_by(owner=owner))
+                members = seen.all()
+            likely = (id for id, held in members if held is None or not missing.isdisjoint(held))
+            people = map(self._host.load, likely)
+        for person in people:
+            if person and person.owner == owner and person.id != but_for:
+                missing -= person.roles
+            if not missing:
+                break
+        return missing
 
     def of(self, owner: str) -> list[Person]:
         """Each freshly loaded, by name. Needs an app context."""

@@ -12,11 +12,13 @@ from envoy_flask.catalog.diffs import diff_words
 from envoy_flask.db.tables.call import Call
 from envoy_flask.live.markdown import render_markdown as markdown
 from envoy_flask.providers.failures import advice
+from envoy_flask.tools.blocks import Table, stored_blocks
 from envoy_flask.usage.caps import dollars
 
 __all__ = [
     "IMAGE_TYPES",
     "advice",
+    "blocks_of",
     "cost",
     "diff_words",
     "dollars",
@@ -33,6 +35,8 @@ __all__ = [
     "text",
     "with_addresses",
 ]
+
+_ROWS_SHOWN, _MOST_COLUMNS = 100, 50
 
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 """Those that are safe to show in the page."""
@@ -60,6 +64,18 @@ def _name_character(match: re.Match[str]) -> str:
 
 def text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def blocks_of(call: Call, *, whole: bool = False) -> list[dict[str, Any]]:
+    """What a result shows in place of its JSON: its own blocks, or its records as a table."""
+    rows = call.result
+    if call.shown or not (rows and isinstance(rows, list)):
+        return call.shown or []
+    if not all(isinstance(row, dict) and row for row in rows):
+        return []
+    if len({key for row in rows for key in row}) > _MOST_COLUMNS:
+        return []
+    return stored_blocks([Table(rows)], (), len(rows) if whole else _ROWS_SHOWN, whole_cells=whole)
 
 
 def in_a_line(arguments: Mapping[str, Any]) -> str:

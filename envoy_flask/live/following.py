@@ -48,7 +48,7 @@ class Follower:
         self._followers = followers
         self._after = after
         self._steps: dict[int, _Told] = {}
-        self._calls: dict[str, tuple[str, int, int]] = {}
+        self._calls: dict[str, tuple[object, ...]] = {}
 
     def follow(self) -> Generator[TurnEvent | None, None, None]:
         """Ends with `Finish`. Gives None after each poll, so that the caller can give up."""
@@ -123,7 +123,12 @@ class Follower:
 
     def _of_call(self, call: Call) -> Iterator[TurnEvent]:
         before, step = self._calls.get(call.id), call.message_id or 0
-        now = self._calls[call.id] = (call.status, call.arguments_revision, len(call.awaited))
+        now = self._calls[call.id] = (
+            call.status,
+            call.arguments_revision,
+            len(call.awaited),
+            call.needs,
+        )
         if now != before:
             if before is None or not call.is_settled:
                 yield events.CallUpdate(step=step, call=call.info())

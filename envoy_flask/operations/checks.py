@@ -6,13 +6,14 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from sqlalchemy import text
+from sqlalchemy import select, text
 
 from envoy_flask.catalog import plugins
 from envoy_flask.catalog.configuration import load_configuration
 from envoy_flask.catalog.exposure import Exposure
 from envoy_flask.catalog.known_tools import served
 from envoy_flask.config import Settings
+from envoy_flask.db.tables.call import Call
 from envoy_flask.operations import keys, process_checks
 from envoy_flask.operations.findings import Finding, failure, fine, warning
 from envoy_flask.person import SHARED_OWNER
@@ -20,10 +21,12 @@ from envoy_flask.providers.base import ProviderError
 from envoy_flask.providers.failures import advice
 from envoy_flask.providers.http.provider import WireProvider
 from envoy_flask.runtime import Runtime
+from envoy_flask.tools.declaring import Tool
 
 Check = Callable[[Runtime], Iterable[Finding]]
 
 _SHORTEST_KEY = 32
+_RECENT_CALLS = 10_000
 
 
 def check_settings(rt: Runtime) -> Iterator[Finding]:
@@ -145,9 +148,24 @@ def _of_toolset(key: str, exposure: Exposure) -> Iterator[Finding]:
 
 
 def check_draining(rt: Runtime) -> Iterator[Finding]:
+    """Most writes are far quicker than their timeout, so the usual timeouts alone warn of none."""
     drain = rt.settings.drain_seconds
     tools = rt.catalog.inventory(None).tools.values()
-    slow = [t for t in tools if t.access == "write" and not t.runs_on_client and t.timeout > drain]
+    longer = [
+        t for t in tools if t.access == "write" and not t.runs_on_client and t.timeout > drain
+    ]
+    recent = select(Call.tool, Call.started_at, Call.finished_at).order_by(Call.created_at.desc())
+    with rt.store.read() as session:
+        runs = session.execute(recent.limit(_RECENT_CALLS)).all()
+    seen = {name for name, start, end in runs if start and end and (end - start).seconds >= drain}
+    is_set = "drain_seconds" in rt.settings.model_fields_set
+    slow = [
+        tool
+        for tool in longer
+        if is_set
+        or tool.name in seen
+        or (tool.timeout > Tool.timeout and not tool.safeguards.server)
+    ]
     for tool in slow:
         yield warning(
             f"{tool.name} writes and may take {tool.timeout:g} s, but a restart waits {drain:g} s, "
@@ -155,7 +173,8 @@ def check_draining(rt: Runtime) -> Iterator[Finding]:
             f"ENVOY_DRAIN_SECONDS={math.ceil(tool.timeout)}."
         )
     if not slow:
-        yield fine(f"Every write ends within the {drain:g} s that a restart waits.")
+        verb = "has lately taken" if longer else "may take"
+        yield fine(f"No write {verb} more than the {drain:g} s that a restart waits.")
 
 
 def check_providers(rt: Runtime) -> Iterator[Finding]:

@@ -4,8 +4,10 @@ import functools
 import inspect
 import os
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from importlib.metadata import EntryPoint, entry_points
 from types import MappingProxyType, ModuleType, SimpleNamespace
 
@@ -23,12 +25,22 @@ from envoy_flask.tools.toolsets import Toolset, ToolsetError, resolve
 
 HOST = "host"
 HOOKS = tuple(name for name in vars(hookspecs) if name.startswith("envoy_"))
+_PATIENCE_SECONDS = 1.0
+_THREAD = "envoy-plugin"
+
+
+@dataclass(frozen=True)
+class _Asking:
+    thread: threading.Thread
+    since: float = field(default_factory=time.monotonic)
+    has_providers: threading.Event = field(default_factory=threading.Event)
 
 
 class Registry:
     """Plugins are imported at once, but asked for their tools only at first use in a process.
 
-    That lets a plugin start threads from those hooks, which would not survive a fork.
+    That lets a plugin start threads from those hooks, which would not survive a fork. Each is asked
+    on a thread of its own, so that a slow one holds up only those who need a name it may bring.
     """
 
     def __init__(
@@ -38,6 +50,7 @@ class Registry:
         toolsets: Iterable[Toolset] = (),
         providers: Iterable[Provider] = (),
         installed: bool | Collection[str] = True,
+        on_event: Callable[[Event], object] | None = None,
     ) -> None:
         self._app = app
         self._manager = pluggy.PluginManager(hookspecs.PROJECT)
@@ -46,6 +59,7 @@ class Registry:
         self._inventories: dict[object, Inventory] = {}
         self._stale: set[Plugin] = set()
         self._started: set[tuple[int, Plugin]] = set()
+        self._askings: dict[tuple[int, Plugin], _Asking] = {}
         # By process: a lock that another thread held during a fork would stay locked for ever.
         self._locks: dict[int, threading.RLock] = {}
 
@@ -56,15 +70,16 @@ class Registry:
             "envoy_toolsets": list(toolsets),
             "envoy_providers": list(providers),
         }
-        if any(own.values()):
+        if any(own.values()) or on_event:
             hooks = {name: hookspecs.hookimpl(_giving(items)) for name, items in own.items()}
+            if on_event:
+                hooks["envoy_event"] = hookspecs.hookimpl(_telling(on_event))
             self.add(HOST, SimpleNamespace(**hooks))
 
     @property
     def plugins(self) -> list[Plugin]:
-        with self._lock():
-            self._refresh()
-            return list(self._plugins)
+        self._refresh()
+        return list(self._plugins)
 
     def inventory(
         self,
@@ -73,8 +88,8 @@ class Registry:
     ) -> Inventory:
         """What is on offer without the `disabled` plugins. `choices` settles clashes by name."""
         key = frozenset(disabled), frozenset(choices.items())
+        self._refresh(disabled)
         with self._lock():
-            self._refresh()
             if key not in self._inventories:
                 enabled = [plugin for plugin in self._plugins if plugin.name not in disabled]
                 self._inventories[key] = Inventory(enabled, choices)
@@ -88,7 +103,16 @@ class Registry:
         self, names: Collection[str] | None = None, disabled: Collection[str] = frozenset()
     ) -> None:
         """Let plugins finish discovering these tools and toolsets, or all. Holds no lock."""
-        self._notify("envoy_wait", self.plugins, disabled, names=names)
+        self._await_names(names, disabled)
+        self._notify("envoy_wait", self._plugins, disabled, names=names)
+        self._await_names(names, disabled)
+
+    def _await_names(self, names: Collection[str] | None, disabled: Collection[str]) -> None:
+        while slow := self._refresh(disabled):
+            known = self.inventory(disabled)
+            if names is not None and all(n in known.tools or n in known.toolsets for n in names):
+                return
+            slow[0].thread.join(_PATIENCE_SECONDS)
 
     def add(self, name: str, module: object) -> None:
         """Register a module of hooks that has no entry point."""
@@ -163,19 +187,54 @@ class Registry:
     def _lock(self) -> threading.RLock:
         return self._locks.setdefault(os.getpid(), threading.RLock())
 
-    def _refresh(self) -> None:
+    def _refresh(self, disabled: Collection[str] = ()) -> list[_Asking]:
+        """Ask the plugins that are due. Gives those that are still at it after a moment."""
         pid = os.getpid()
-        due = [p for p in self._plugins if p in self._stale or (pid, p) not in self._started]
-        for plugin in due:
+        with self._lock():
+            for plugin in self._plugins:
+                is_due = plugin in self._stale or (pid, plugin) not in self._started
+                if is_due and (pid, plugin) not in self._askings:
+                    self._begin_asking(pid, plugin)
+            askings = [
+                asking
+                for (of, plugin), asking in self._askings.items()
+                if of == pid and plugin.name not in disabled
+            ]
+        if threading.current_thread().name == _THREAD:
+            return []
+        for asking in askings:
+            asking.has_providers.wait()
+            asking.thread.join(asking.since + _PATIENCE_SECONDS - time.monotonic())
+        return [asking for asking in askings if asking.thread.is_alive()]
+
+    def _begin_asking(self, pid: int, plugin: Plugin) -> None:
+        thread = threading.Thread(target=self._ask, args=(pid, plugin), name=_THREAD, daemon=True)
+        thread.start()
+        self._askings[pid, plugin] = _Asking(thread)
+
+    def _ask(self, pid: int, plugin: Plugin) -> None:
+        with self._lock():
+            asking, is_first = self._askings[pid, plugin], (pid, plugin) not in self._started
+            self._started.add((pid, plugin))
             # Cleared first, so that a change during the asking is not lost.
             self._stale.discard(plugin)
-            if (pid, plugin) not in self._started:
-                self._started.add((pid, plugin))
+        try:
+            if is_first:
                 plugin.collect_providers()
+                with self._lock():
+                    self._inventories.clear()
+            asking.has_providers.set()
             plugin.collect_tools(changed=functools.partial(self._stale.add, plugin))
-        if due:
-            _link_toolsets(self._plugins)
-            self._inventories.clear()
+        finally:
+            asking.has_providers.set()
+            with self._lock():
+                del self._askings[pid, plugin]
+                _link_toolsets(self._plugins, is_whole=not self._askings)
+                self._inventories.clear()
+
+
+def _telling(on_event: Callable[[Event], object]) -> Callable[..., object]:
+    return lambda event: on_event(event)
 
 
 def _giving(items: object) -> Callable[[], object]:
@@ -189,7 +248,7 @@ def _refuse(point: EntryPoint) -> object:
     )
 
 
-def _link_toolsets(plugins: list[Plugin]) -> None:
+def _link_toolsets(plugins: list[Plugin], *, is_whole: bool) -> None:
     """Give each plugin the tools that only its toolsets list, and report what leads nowhere."""
     known: dict[str, list[Tool]] = {}
     for plugin in plugins:
@@ -213,6 +272,8 @@ def _link_toolsets(plugins: list[Plugin]) -> None:
             except (Exception, SystemExit) as error:
                 problems[plugin].append(plugin.problem_from(error, "envoy_toolsets"))
         plugin.tools = tuple(tools.values())
+    if not is_whole:
+        return
 
     toolsets = {toolset.key: toolset for plugin in plugins for toolset in plugin.toolsets}
     for plugin in plugins:

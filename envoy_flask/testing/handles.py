@@ -1,18 +1,20 @@
 """A chat and a call as a test sees them. Each property reads the database afresh."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, Protocol, Self
 
 from pydantic_core import to_jsonable_python
 from sqlalchemy import select
 
-from envoy_flask.calls import deciding, reporting
+from envoy_flask.calls import answering, deciding, reporting
 from envoy_flask.calls.grants import Terms
 from envoy_flask.chats import briefing, sending, stopping
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.live import display
 from envoy_flask.person import Person
 from envoy_flask.runtime import Runtime
 from envoy_flask.testing.model import Arguments, ScriptedModel
@@ -26,10 +28,12 @@ PATIENCE_SECONDS = 60
 class _Harness(Protocol):
     rt: Runtime
     model: ScriptedModel
+    progress: defaultdict[str, list[str]]
 
     @property
     def problems(self) -> list[str]: ...
     def person(self, user: Any) -> Person: ...
+    def connect(self, credential: str, token: str, *, user: Any = None) -> None: ...
 
 
 class HarnessChat:
@@ -99,7 +103,7 @@ class HarnessChat:
         return self.wait()
 
     def wait(self) -> Self:
-        self.until(lambda: self.state != "responding")
+        self.until(lambda: self.state != "responding" or self._is_asking())
         return self
 
     def act(
@@ -109,6 +113,11 @@ class HarnessChat:
         person = self.harness.person(self.user if by is None else by)
         with self._rt.app.app_context():
             action(self._rt.chats, person, *args, **options)
+
+    def _is_asking(self) -> bool:
+        asking = select(Call.id).filter_by(chat_id=self.id, status="running")
+        with self._rt.store.read() as session:
+            return session.scalar(asking.where(Call.needs.is_not(None))) is not None
 
     def _row(self) -> Chat:
         with self._rt.store.read() as session:
@@ -185,6 +194,25 @@ class HarnessCall:
         return self._row().model_text
 
     @property
+    def shown(self) -> list[Block]:
+        """The blocks that its result shows."""
+        return [block_from(each) for each in display.blocks_of(self._row(), whole=True)]
+
+    @property
+    def warning(self) -> str | None:
+        return self._row().warning
+
+    @property
+    def progress(self) -> list[str]:
+        """Every line that it has reported."""
+        return list(self.chat.harness.progress[self.id])
+
+    @property
+    def needs(self) -> dict[str, Any] | None:
+        """The credential or the question that it waits for."""
+        return self._row().shown_needs
+
+    @property
     def files(self) -> list[File]:
         rows = select(Attachment).filter_by(call_id=self.id).order_by(Attachment.position)
         with self.chat.harness.rt.store.read() as session:
@@ -206,8 +234,14 @@ class HarnessCall:
         return self._act(deciding.decide, False, reason=reason, by=by)
 
     def answer(self, result: Any) -> Self:
-        """Post the result of a tool that has no body, as the API's client would."""
-        return self._act(reporting.report_result, result)
+        """Answer its question, or post the result of a tool that has no body."""
+        return self._act(answering.answer if self.needs else reporting.report_result, result)
+
+    def connect(self, token: str) -> Self:
+        """Connect the credential that it waits for."""
+        self.chat.harness.connect((self.needs or {})["key"], token, user=self.chat.user)
+        self.chat.wait()
+        return self
 
     def _act(self, action: Callable[..., object], *args: Any, **options: Any) -> Self:
         self.chat.act(action, self.id, *args, **options)

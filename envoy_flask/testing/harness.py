@@ -1,5 +1,6 @@
 """An Envoy for one test: a host, its people, and chats with the scripted model."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, Self
 from flask import Flask
 from flask_sqlalchemy import SQLAlchemy
 
+from envoy_flask.calls import credentials
 from envoy_flask.chats import commands
 from envoy_flask.db import schema
 from envoy_flask.extension import Envoy
@@ -16,6 +18,7 @@ from envoy_flask.person import SHARED_OWNER, Person
 from envoy_flask.runtime import Runtime
 from envoy_flask.testing.handles import HarnessCall, HarnessChat
 from envoy_flask.testing.model import Arguments, ScriptedModel
+from envoy_flask.tools.credentials import Credential
 from envoy_flask.tools.declaring import Tool
 from envoy_flask.tools.toolsets import Toolset
 
@@ -40,6 +43,8 @@ class Harness:
         self.model = ScriptedModel()
         self._users: dict[str, User] = {}
         self._hooks = _Hooks(self.model)
+        self.progress: defaultdict[str, list[str]] = defaultdict(list)
+        self.rt.calls.progress_listeners.append(lambda id, line: self.progress[id].append(line))
         self.rt.registry.add("testing", self._hooks)
         schema.upgrade(self.rt.store)
         self.rt.start()
@@ -97,6 +102,13 @@ class Harness:
         with self.app.app_context():
             chat = commands.create(self.rt.chats, self.person(user), wanted, origin="api")
         return HarnessChat(self, chat.id, user)
+
+    def connect(self, credential: Credential | str, token: str, *, user: Any = None) -> None:
+        """Give a user a token, as pasting it or signing in would."""
+        person = self.person(User() if user is None else user)
+        key = credential if isinstance(credential, str) else credential.key
+        found = credentials.find(self.rt.calls, person, key).credential
+        credentials.connect(self.rt.calls, person, found, {"access_token": token})
 
     def person(self, user: Any) -> Person:
         """A user as Envoy sees them now."""

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, Vali
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import ErrorDetails, to_jsonable_python
 
+from envoy_flask.tools.blocks import Table
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.contracts import Contract, changed_since_stored, invalid_arguments
 from envoy_flask.tools.errors import DeclarationError, Invalid
@@ -188,7 +189,7 @@ def _require_round_trip(tool: str, model: type[BaseModel]) -> None:
 
 def _value_type(annotation: Any) -> Any:
     """The type of the value alone, where the annotation is or allows a `Result`."""
-    if annotation in (Result, File):
+    if annotation in (Result, File, Table):
         return Any
     if get_origin(annotation) is Result:
         return get_args(annotation)[0]

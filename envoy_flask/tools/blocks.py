@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum
@@ -49,7 +50,7 @@ Block = Diff | Note | Table | Link
 
 
 def stored_blocks(
-    blocks: Sequence[Block], secrets: Sequence[str], max_rows: int
+    blocks: Sequence[Block], secrets: Sequence[str], max_rows: int, *, whole_cells: bool = False
 ) -> list[dict[str, Any]]:
     """As JSON of bounded size, with secrets masked. Raises `TypeError` for anything but blocks."""
     if not isinstance(blocks, list | tuple) or len(blocks) > MAX_BLOCKS:
@@ -59,7 +60,7 @@ def stored_blocks(
         text = _as_text(value)
         return text and storable(head_and_tail(redact(text, secrets), limit))
 
-    stored = []
+    stored, cell_chars = [], sys.maxsize if whole_cells else _CELL_CHARS
     for block in blocks:
         fields: dict[str, Any]
         match block:
@@ -73,7 +74,7 @@ def stored_blocks(
                 columns, rows = _grid(list(block.rows))
                 fields = {
                     "columns": [shown(column, _CELL_CHARS) for column in columns],
-                    "rows": [[shown(cell, _CELL_CHARS) for cell in row] for row in rows[:max_rows]],
+                    "rows": [[shown(cell, cell_chars) for cell in row] for row in rows[:max_rows]],
                     "left_out": max(len(rows) - max_rows, 0),
                 }
             case _:

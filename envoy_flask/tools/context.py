@@ -3,11 +3,13 @@
 import math
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
 from envoy_flask.text import storable
+from envoy_flask.tools.questions import Question
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +26,19 @@ class ToolContext:
     state: dict[str, Any] = field(default_factory=dict, repr=False)
     """JSON that is kept per chat and plugin."""
     settings: Any = field(default=None, repr=False)
+    assistant: str | None = None
+    """The key of the one that the chat began with."""
+    credential: str | None = field(default=None, repr=False)
+    """The person's own token, for a tool that declares one."""
+    answer: dict[str, Any] | None = field(default=None, repr=False)
+    """The values for the `Question` that this call last raised."""
+    question_state: Any = field(default=None, repr=False)
+    around: Callable[["ToolContext"], AbstractContextManager[Any]] | None = field(
+        default=None, repr=False
+    )
+    put_question: Callable[[Question], dict[str, Any] | None] | None = field(
+        default=None, repr=False
+    )
     stop: threading.Event = field(default_factory=threading.Event, repr=False)
     report: Callable[[str], object] | None = field(default=None, repr=False)
 
@@ -31,6 +46,14 @@ class ToolContext:
     def cancelled(self) -> bool:
         """Whether the person pressed Stop. The tool decides where it is safe to end."""
         return self.stop.is_set()
+
+    def as_host(self) -> AbstractContextManager[Any]:
+        """The host's `around_call`, within which a tool's code runs."""
+        return self.around(self) if self.around else nullcontext()
+
+    def ask(self, question: Question) -> dict[str, Any] | None:
+        """Ask in mid-run, holding the thread. None if nobody answers before the timeout."""
+        return self.put_question(question) if self.put_question else None
 
     def progress(self, text: str) -> None:
         """Show a line in the call's card while it runs."""

@@ -15,6 +15,7 @@ from envoy_flask.tools.annotated import AnnotatedContract
 from envoy_flask.tools.blocks import Block
 from envoy_flask.tools.context import Ask, ToolContext
 from envoy_flask.tools.contracts import Contract
+from envoy_flask.tools.credentials import Credential
 from envoy_flask.tools.errors import DeclarationError, Invalid, log_fault
 from envoy_flask.tools.masking import Schema, redact
 from envoy_flask.tools.parsing import check_storable, parse_arguments
@@ -39,6 +40,7 @@ class Declarations(TypedDict, total=False):
     returns: Literal["untrusted", "trusted"] | None
     sends: bool
     targets: Sequence[str]
+    credential: Credential | None
     server: str
     pinned: bool
 

@@ -82,7 +82,10 @@ def _answer(
     rule: str, tool: Tool, ctx: ToolContext, args: dict[str, Any], ask: Callable[[], T]
 ) -> T | Denial | Outcome:
     try:
-        return ask()
+        with ctx.as_host():
+            answer = ask()
+        # Unset, and so a fault, if the host's context manager swallowed one.
+        return answer  # noqa: RET504
     except BaseException as raised:
         error, secrets = as_tool_error(raised), secrets_in(tool, ctx, args)
         if isinstance(error, Invalid | NotFound):

@@ -168,7 +168,8 @@ def _own_demand(tool: Tool, ctx: ToolContext, args: dict[str, Any]) -> Demand | 
             return Denial(str(error), "consent")
         answer = _consult("consent", tool, ctx, tool.consent, (ctx, values), secrets)
     if isinstance(answer, Ask):
-        return Demand(storable(redact(answer.reason, secrets)), answer.approver, answer.seconds)
+        hidden = [*secrets, ctx.credential or ""]
+        return Demand(storable(redact(answer.reason, hidden)), answer.approver, answer.seconds)
     if isinstance(answer, Denial):
         return answer
     return Demand("This tool asks before it runs.") if answer else None
@@ -184,14 +185,15 @@ def _consult(
 ) -> Any:
     """A rule's answer, or a `Denial` where it raised or gave something that is no answer."""
     try:
-        answer = fn(*arguments)
+        with ctx.as_host():
+            answer = fn(*arguments)
         if isinstance(answer, bool) or (rule == "consent" and isinstance(answer, Ask)):
             return answer
         if inspect.iscoroutine(answer):
             answer.close()
         raise TypeError(f"A rule must return True or False, not {type(answer).__name__}.")
     except BaseException as error:
-        hidden = [*(secrets or ()), *secrets_of(ctx.settings)]
+        hidden = [*(secrets or ()), *secrets_of(ctx.settings), ctx.credential or ""]
         if isinstance(error, Forbidden):
             return Denial(storable(redact(str(error), hidden)), rule)
         reference = log_fault(f"The {rule} rule of tool {tool.name}", error, hidden)

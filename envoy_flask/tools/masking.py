@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Annotated, Any, TypeAlias, TypeVar, get_args, get_origin
 
 import pydantic
@@ -102,6 +102,16 @@ def redact(text: str, secrets: Iterable[str]) -> str:
     if not forms:
         return text
     return re.sub("|".join(map(re.escape, sorted(forms, key=len, reverse=True))), MASK, text)
+
+
+def redact_json(value: Any, secrets: Sequence[str]) -> Any:
+    if isinstance(value, dict):
+        return {redact(key, secrets): redact_json(item, secrets) for key, item in value.items()}
+    if isinstance(value, list):
+        return [redact_json(item, secrets) for item in value]
+    if isinstance(value, str):
+        return redact(value, secrets)
+    return MASK if str(value) in secrets else value
 
 
 def _is_misshapen(value: Any, branches: list[Schema]) -> bool:

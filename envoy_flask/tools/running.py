@@ -3,11 +3,10 @@
 The caller has passed the gate, and owns the thread, the app context and the timeout.
 """
 
-import asyncio
 import inspect
 import json
 import re
-from collections.abc import Awaitable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -15,16 +14,21 @@ from pydantic_core import to_jsonable_python
 from sqlalchemy.exc import NoResultFound
 from werkzeug.exceptions import HTTPException
 
-from envoy_flask.text import head_and_tail, storable, storable_json
+from envoy_flask.text import SHOWN_TYPES, head_and_tail, shown_type, storable, storable_json
+from envoy_flask.tools import loop
+from envoy_flask.tools.blocks import Block, Table, stored_blocks
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.declaring import Tool
 from envoy_flask.tools.errors import Forbidden, Invalid, NotFound, ToolError, Uncertain, log_fault
-from envoy_flask.tools.masking import redact, secrets_of
+from envoy_flask.tools.masking import MASK, redact, redact_json, secrets_of
+from envoy_flask.tools.questions import Question
 from envoy_flask.tools.results import File, Result
 
 Status = Literal["ok", "failed", "denied", "declined", "unknown"]
 
 STATUS_OF_TYPE: dict[str, Status] = {Forbidden.type: "denied", Uncertain.type: "unknown"}
+_MOST_ROWS = 10_000
+_SHORTEST_SECRET = 6
 MEDIA_TYPE = re.compile(r"[a-z0-9][a-z0-9.+-]{0,60}/[a-z0-9][a-z0-9.+-]{0,100}")
 NOT_INLINE = (
     "The tool ran, but gave a file as a URL or a path, which Envoy never fetches. "
@@ -51,6 +55,10 @@ class Outcome:
     model_text: str
     files: tuple[File, ...] = ()
     warning: str | None = None
+    shown: list[dict[str, Any]] | None = None
+    """The blocks of `Result.show`."""
+    question: Question | None = None
+    """The tool raised it. Where nobody can answer, the rest stands."""
 
     @classmethod
     def error(cls, status: Status, type: str, message: str) -> "Outcome":
@@ -73,13 +81,25 @@ def invoke(
         return Outcome.error("failed", "invalid", str(error))
     secrets = secrets_in(tool, ctx, args)
     subject = f"Call {ctx.call_id} of tool {tool.name}"
+    has_begun = False
     try:
-        returned = tool.contract.call(ctx, values)
-        if inspect.isawaitable(returned):
-            returned = asyncio.run(_awaited(returned))
+        with ctx.as_host():
+            has_begun = True
+            returned = tool.contract.call(ctx, values)
+            if inspect.isawaitable(returned):
+                returned = loop.wait_for(returned)
+            outcome = _of_returned(tool, returned, limits, subject, secrets, _never_shown(ctx))
+        # Unset, and so a fault, if the host's context manager swallowed one.
+        return outcome  # noqa: RET504
     except BaseException as error:
-        return _bounded(_of_exception(tool, error, subject, secrets), limits)
-    return _of_returned(tool, returned, limits, subject, secrets)
+        may_have_acted = has_begun and tool.access == "write"
+        return _bounded(_of_exception(error, subject, secrets, may_have_acted), limits)
+
+
+def _never_shown(ctx: ToolContext) -> list[str]:
+    """Cut even from a result. Cutting a very short setting would garble ordinary text."""
+    settings = [secret for secret in secrets_of(ctx.settings) if len(secret) >= _SHORTEST_SECRET]
+    return [*settings, ctx.credential] if ctx.credential else settings
 
 
 def outcome_of(
@@ -91,7 +111,7 @@ def outcome_of(
 
 def secrets_in(tool: Tool, ctx: ToolContext, args: dict[str, Any]) -> list[str]:
     """All that a call is given which no record may hold."""
-    return [*tool.secrets(args), *secrets_of(ctx.settings)]
+    return [*tool.secrets(args), *secrets_of(ctx.settings), *filter(None, [ctx.credential])]
 
 
 def as_tool_error(error: BaseException) -> BaseException:
@@ -100,41 +120,52 @@ def as_tool_error(error: BaseException) -> BaseException:
     return NotFound() if is_404 or isinstance(error, NoResultFound) else error
 
 
-async def _awaited(awaitable: Awaitable[Any]) -> Any:
-    return await awaitable
-
-
 def _of_exception(
-    tool: Tool, error: BaseException, subject: str, secrets: Sequence[str]
+    error: BaseException, subject: str, secrets: Sequence[str], may_have_acted: bool
 ) -> Outcome:
+    if isinstance(error, Question):
+        unasked = f"Nobody is there to answer this: {redact(error.message, secrets)}"
+        return replace(Outcome.error("failed", "error", unasked), question=error)
+    if isinstance(error, ToolError) and error.__cause__:
+        log_fault(subject, error, secrets)
     error = as_tool_error(error)
-    if isinstance(error, Uncertain) and tool.access == "read":
+    if isinstance(error, Uncertain) and not may_have_acted:
         error = ToolError(str(error))
     if isinstance(error, ToolError):
         status = STATUS_OF_TYPE.get(error.type, "failed")
         return Outcome.error(status, error.type, redact(str(error), secrets))
     reference = log_fault(subject, error, secrets)
-    if tool.access == "read":
+    if not may_have_acted:
         return Outcome.error("failed", "error", f"The tool failed (reference {reference}).")
     message = f"The tool broke off, and may or may not have acted (reference {reference})."
     return Outcome.error("unknown", "unknown", message)
 
 
 def _of_returned(
-    tool: Tool, returned: Any, limits: ResultLimits, subject: str, secrets: Sequence[str]
+    tool: Tool,
+    returned: Any,
+    limits: ResultLimits,
+    subject: str,
+    secrets: Sequence[str],
+    never_shown: Sequence[str] = (),
 ) -> Outcome:
     if isinstance(returned, File):
         returned = Result({"file": returned.name}, files=[returned])
     rich = returned if isinstance(returned, Result) else Result(returned)
     has_failed = False
     try:
+        if isinstance(returned, Table):
+            table = Table(list(returned.rows), label=returned.label)
+            rich = Result(table.rows, show=[table])
         if has_failed := isinstance(rich.value, dict) and bool(rich.value.get("error")):
             outcome = _of_own_error(rich.value, secrets)
         else:
-            value = storable_json(tool.contract.dump(storable_json(rich.value)))
+            dump = _as_json if isinstance(returned, Table) else tool.contract.dump
+            value = storable_json(dump(storable_json(rich.value)))
             short = value if rich.for_model is None else _as_json(rich.for_model)
             outcome = Outcome("ok", value, _as_text(short))
-        return _bounded(_with_files(outcome, rich.files, limits), limits)
+        outcome = _with_blocks(_with_files(outcome, rich.files, limits), rich.show, secrets, limits)
+        return _bounded(_without(outcome, never_shown), limits)
     except BaseException as error:
         reference = log_fault(f"{subject}: reading its result", error, secrets)
         if has_failed:
@@ -156,7 +187,38 @@ def _of_own_error(returned: dict[Any, Any], secrets: Sequence[str]) -> Outcome:
     result["error"] = redact(_as_text(result["error"]), secrets)
     if not isinstance(result.get("type"), str):
         result["type"] = "error"
-    return Outcome("failed", result, _as_text(result))
+    return Outcome(
+        "denied" if result["type"] == Forbidden.type else "failed", result, _as_text(result)
+    )
+
+
+def _with_blocks(
+    outcome: Outcome, blocks: Sequence[Block], secrets: Sequence[str], limits: ResultLimits
+) -> Outcome:
+    if not blocks:
+        return outcome
+    shown = stored_blocks(blocks, secrets, _MOST_ROWS)
+    tables = [block for block in shown if block["type"] == "table"]
+    while _size(shown) > limits.stored_bytes and any(table["rows"] for table in tables):
+        longest = max(tables, key=lambda table: len(table["rows"]))
+        kept = len(longest["rows"]) * 3 // 4
+        longest["left_out"] += len(longest["rows"]) - kept
+        del longest["rows"][kept:]
+    return replace(outcome, shown=shown)
+
+
+def _without(outcome: Outcome, secrets: Sequence[str]) -> Outcome:
+    if not secrets:
+        return outcome
+    files = list(outcome.files)
+    for secret in map(str.encode, secrets):
+        files = [File(f.data.replace(secret, MASK.encode()), f.media_type, f.name) for f in files]
+    return replace(
+        outcome,
+        result=redact_json(outcome.result, secrets),
+        model_text=redact(outcome.model_text, secrets),
+        files=tuple(replace(file, name=redact(file.name, secrets)) for file in files),
+    )
 
 
 def _with_files(outcome: Outcome, files: Sequence[File], limits: ResultLimits) -> Outcome:
@@ -180,6 +242,8 @@ def _with_files(outcome: Outcome, files: Sequence[File], limits: ResultLimits) -
 def _tidied(file: File) -> File:
     """The file with a name and a type that are safe in a header and in a download folder."""
     media_type = str(file.media_type).partition(";")[0].strip().lower()
+    # A provider refuses an image whose bytes are of another type than it is said to be.
+    media_type = shown_type(file.data) or media_type
     name = "".join(filter(str.isprintable, re.split(r"[/\\]", str(file.name))[-1]))
     return File(
         bytes(file.data),

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from envoy_flask.tools.context import ToolContext
+from envoy_flask.tools.credentials import Credential
 from envoy_flask.tools.errors import DeclarationError
 from envoy_flask.tools.linting import accepts
 
@@ -24,6 +25,7 @@ class Safeguards:
     returns: str | None = None
     sends: bool = False
     targets: tuple[str, ...] = ()
+    credential: Credential | None = None
     server: str | None = None
     """The outside server that writes its description and schema, and could change them."""
     pinned: bool = False
@@ -51,6 +53,7 @@ _FORMS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "returns": (lambda value: value in _RETURNS, 'Use "untrusted" or "trusted".'),
     "sends": (lambda value: isinstance(value, bool), "Use True or False."),
     "targets": (_is_names, "Give a list of the names of arguments."),
+    "credential": (lambda value: isinstance(value, Credential), "Give a Credential."),
     "server": (lambda value: isinstance(value, str), "Give the server's name."),
     "pinned": (lambda value: isinstance(value, bool), "Use True or False."),
 }

@@ -29,6 +29,17 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_envoy_automation_next_at"), ["next_at"], unique=False)
 
     op.create_table(
+        "envoy_credential",
+        sa.Column("user_id", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("sealed_tokens", sa.Text(), nullable=True),
+        sa.Column("sealed_sign_in", sa.Text(), nullable=True),
+        sa.Column("connected_at", sa.DateTime(), nullable=True),
+        sa.Column("refreshing_until", sa.DateTime(), nullable=True),
+        sa.PrimaryKeyConstraint("user_id", "owner", "key", name=op.f("pk_envoy_credential")),
+    )
+    op.create_table(
         "envoy_direct_caller",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("owner", sa.Text(), nullable=False),
@@ -129,6 +140,12 @@ def upgrade() -> None:
     with op.batch_alter_table("envoy_account", schema=None) as batch_op:
         batch_op.add_column(sa.Column("email", sa.Text(), nullable=True))
 
+    with op.batch_alter_table("envoy_assistant", schema=None) as batch_op:
+        batch_op.add_column(sa.Column("max_steps", sa.Integer(), nullable=True))
+        batch_op.add_column(sa.Column("temperature", sa.Double(), nullable=True))
+        batch_op.add_column(sa.Column("reasoning_effort", sa.Text(), nullable=True))
+        batch_op.add_column(sa.Column("tool_choice", sa.Text(), nullable=True))
+
     with op.batch_alter_table("envoy_attachment", schema=None) as batch_op:
         batch_op.alter_column("chat_id", existing_type=sa.TEXT(), nullable=True)
 
@@ -147,10 +164,13 @@ def upgrade() -> None:
             sa.Column("two_people", sa.Boolean(), server_default=sa.false(), nullable=False)
         )
         batch_op.add_column(sa.Column("grant_terms", sa.Text(), nullable=True))
+        batch_op.add_column(sa.Column("needs", sa.Text(), nullable=True))
+        batch_op.add_column(sa.Column("answers", sa.Text(), nullable=True))
         batch_op.add_column(sa.Column("notify_at", sa.DateTime(), nullable=True))
         batch_op.add_column(
             sa.Column("notices", sa.Integer(), server_default=sa.text("0"), nullable=False)
         )
+        batch_op.add_column(sa.Column("shown", sa.Text(), nullable=True))
         batch_op.add_column(sa.Column("verification", sa.Text(), nullable=True))
         batch_op.add_column(sa.Column("verify_at", sa.DateTime(), nullable=True))
         batch_op.alter_column("chat_id", existing_type=sa.TEXT(), nullable=True)
@@ -213,6 +233,9 @@ def upgrade() -> None:
         batch_op.add_column(sa.Column("mark", sa.Text(), nullable=True))
         batch_op.add_column(sa.Column("sources", sa.Text(), nullable=True))
         batch_op.add_column(sa.Column("via", sa.Text(), nullable=True))
+
+    with op.batch_alter_table("envoy_member", schema=None) as batch_op:
+        batch_op.add_column(sa.Column("roles", sa.Text(), nullable=True))
 
     with op.batch_alter_table("envoy_message", schema=None) as batch_op:
         batch_op.add_column(sa.Column("lane", sa.Text(), nullable=True))
@@ -290,6 +313,9 @@ def downgrade() -> None:
         batch_op.drop_column("context_kind")
         batch_op.drop_column("lane")
 
+    with op.batch_alter_table("envoy_member", schema=None) as batch_op:
+        batch_op.drop_column("roles")
+
     with op.batch_alter_table("envoy_ledger", schema=None) as batch_op:
         batch_op.drop_column("via")
         batch_op.drop_column("sources")
@@ -341,8 +367,11 @@ def downgrade() -> None:
         batch_op.alter_column("chat_id", existing_type=sa.TEXT(), nullable=False)
         batch_op.drop_column("verify_at")
         batch_op.drop_column("verification")
+        batch_op.drop_column("shown")
         batch_op.drop_column("notices")
         batch_op.drop_column("notify_at")
+        batch_op.drop_column("answers")
+        batch_op.drop_column("needs")
         batch_op.drop_column("grant_terms")
         batch_op.drop_column("two_people")
         batch_op.drop_column("stale_preview")
@@ -358,6 +387,12 @@ def downgrade() -> None:
 
     with op.batch_alter_table("envoy_attachment", schema=None) as batch_op:
         batch_op.alter_column("chat_id", existing_type=sa.TEXT(), nullable=False)
+
+    with op.batch_alter_table("envoy_assistant", schema=None) as batch_op:
+        batch_op.drop_column("tool_choice")
+        batch_op.drop_column("reasoning_effort")
+        batch_op.drop_column("temperature")
+        batch_op.drop_column("max_steps")
 
     with op.batch_alter_table("envoy_account", schema=None) as batch_op:
         batch_op.drop_column("email")
@@ -382,6 +417,7 @@ def downgrade() -> None:
         batch_op.drop_index(batch_op.f("ix_envoy_direct_caller_token_id"))
 
     op.drop_table("envoy_direct_caller")
+    op.drop_table("envoy_credential")
     with op.batch_alter_table("envoy_automation", schema=None) as batch_op:
         batch_op.drop_index(batch_op.f("ix_envoy_automation_next_at"))
 

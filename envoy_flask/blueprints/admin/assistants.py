@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from typing import Any
 
 from flask import Blueprint, redirect, render_template, request, url_for
@@ -23,6 +24,7 @@ from envoy_flask.catalog.configuration import Configuration
 from envoy_flask.catalog.definitions import DEFAULT_DAILY_TOKENS, AssistantDefinition
 from envoy_flask.catalog.edits import Edit, Rejected, Stale
 from envoy_flask.catalog.preview import Preview, preview
+from envoy_flask.catalog.providers.forms import EFFORTS
 from envoy_flask.catalog.saving import Author, save
 from envoy_flask.db.tables.preference import preferences_of
 from envoy_flask.person import Person
@@ -94,6 +96,10 @@ def _submit(key: str, *, new: bool) -> Page | Response:
         "toolset": posted.get("toolset") or None,
         "openers": [line for line in posted.get("openers", "").splitlines() if line.strip()],
         "roles": listed("roles"),
+        "max_steps": _number(posted.get("max_steps", ""), int),
+        "temperature": _number(posted.get("temperature", ""), float),
+        "reasoning_effort": posted.get("reasoning_effort") or None,
+        "tool_choice": posted.get("tool_choice", "").strip() or None,
         "public": "public" in posted,
         "daily_tokens": _tokens(posted.get("daily_tokens", "")) if "capped" in posted else None,
     }
@@ -101,6 +107,13 @@ def _submit(key: str, *, new: bool) -> Page | Response:
         return _render(form)
     notify(f"{values['name']} is saved.")
     return redirect(url_for(".edit", key=key))
+
+
+def _number(typed: str, kind: Callable[[str], float]) -> float | str | None:
+    try:
+        return kind(typed) if typed.strip() else None
+    except ValueError:
+        return typed
 
 
 def _tokens(typed: str) -> int | str:
@@ -126,6 +139,8 @@ def _render(form: EditorForm) -> Page:
         models=_models(),
         roles=known_roles(now, rt.people.of(now.owner)),
         public_url=public_url(f"/public/{saved.public_id}") if saved and saved.public else None,
+        efforts=EFFORTS,
+        max_steps=rt.settings.max_steps,
         default_cap=DEFAULT_DAILY_TOKENS,
         **_for_visitors(now, form.fields["toolset"]),
     )

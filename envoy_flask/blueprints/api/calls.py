@@ -11,7 +11,7 @@ from envoy_flask.blueprints.api.bodies import Body, Query, typed
 from envoy_flask.blueprints.api.shapes import CallJson, call_json
 from envoy_flask.blueprints.chat.files import send_attachment
 from envoy_flask.blueprints.current import agent, idempotency_key, person, rt
-from envoy_flask.calls import approvals, deciding, direct, reporting
+from envoy_flask.calls import answering, approvals, deciding, direct, reporting
 from envoy_flask.calls.grants import Terms
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
@@ -50,6 +50,10 @@ class DecisionsBody(Body):
 class ResultBody(Body):
     result: Any = None
     error: str | None = None
+
+
+class AnswerBody(Body):
+    values: dict[str, Any] | None = Field(description="Null declines to answer.")
 
 
 class ResolutionBody(Body):
@@ -98,7 +102,14 @@ def show(call_id: str, query: CallQuery) -> CallJson:
             *_, call = direct.watch(rt.calls, rt.followers, call, min(query.wait, _LONGEST_WAIT))
     if approvals.is_requester(person(), call):
         return call_json(call)
-    hidden: dict[str, Any] = {"result": None, "files": [], "late": None, "progress": None}
+    hidden: dict[str, Any] = {
+        "result": None,
+        "files": [],
+        "show": [],
+        "late": None,
+        "progress": None,
+        "needs": None,
+    }
     return call_json(call).model_copy(update=hidden)
 
 
@@ -149,6 +160,13 @@ def report(call_id: str, body: ResultBody) -> CallJson:
         raise BadInput("Give either result, or an error that is not empty.")
     value = {"error": body.error} if body.error else body.result
     return call_json(reporting.report_result(rt.calls, person(), call_id, value))
+
+
+@bp.post("/calls/<call_id>/answer")
+@typed()
+def answer(call_id: str, body: AnswerBody) -> CallJson:
+    """Answer the question in a call's `needs`."""
+    return call_json(answering.answer(rt.calls, person(), call_id, body.values))
 
 
 @bp.post("/calls/<call_id>/resolution")

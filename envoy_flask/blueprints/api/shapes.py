@@ -27,6 +27,8 @@ class CallJson(BaseModel):
     status: Literal["pending", "queued", "running", "ok", "failed", "denied", "declined", "unknown"]
     result: Any
     files: list[dict[str, str]] = Field(description="The `name`, `media_type` and `url` of each.")
+    show: list[dict[str, Any]] = Field(description="The blocks that its result shows.")
+    needs: dict[str, Any] | None = Field(description="The credential or answer that it waits for.")
     reasons: list[str] = Field(description="Why it asks for consent.")
     approvers: list[str] = Field(description="The roles that it waits for.")
     unstaffed: list[str] = Field(description="Those of the roles that nobody is known to hold.")
@@ -97,6 +99,8 @@ def call_json(call: Call, *, for_client: bool = False) -> CallJson:
         status=call.status,
         result=call.result,
         files=list(call.file_links(lambda path: request.script_root + rt.url_prefix + path)),
+        show=call.shown or [],
+        needs=call.shown_needs,
         reasons=call.reasons,
         approvers=[role for role in call.awaited if role] if pending else [],
         unstaffed=call.unstaffed if pending else [],

@@ -1,9 +1,13 @@
 """Reading the forms that decide on calls. Nothing that is missing is given a default."""
 
+import re
+from typing import Any
+
 from flask import request
 
 from envoy_flask.calls.grants import Terms
 from envoy_flask.errors import BadInput
+from envoy_flask.forms import misspelt_number
 
 
 def answer(field: str, *, yes: str, no: str) -> bool:
@@ -25,3 +29,26 @@ def shown_revisions() -> dict[str, int]:
 
 def grant_terms() -> Terms | None:
     return Terms.from_form(request.form) if "grant" in request.form else None
+
+
+def filled_in(question: dict[str, Any]) -> dict[str, Any]:
+    """The values in a question's form, whose controls and options are named by their place."""
+    values: dict[str, Any] = {}
+    for place, field in enumerate(question["fields"]):
+        given = [text.strip() for text in request.form.getlist(f"field-{place}") if text.strip()]
+        options = {str(at): value for at, (value, _) in enumerate(field["options"])}
+        if field["kind"] == "choices":
+            values[field["name"]] = [options[at] for at in given if at in options]
+        elif given and field["kind"] == "number":
+            values[field["name"]] = _number(field["label"], given[0])
+        elif given:
+            values[field["name"]] = options.get(given[0], given[0])
+        elif field["required"]:
+            raise BadInput(f"{field['label']}: Fill this in.")
+    return values
+
+
+def _number(label: str, typed: str) -> float:
+    if not re.fullmatch(r"-?(\d{1,18}|\d{0,15}\.\d{1,15})", typed):
+        raise BadInput(f"{label}: {misspelt_number(typed) or 'Enter a number, such as 12.50.'}")
+    return float(typed) if "." in typed else int(typed)

@@ -1,23 +1,30 @@
 """The forms on a call's card, for the person whose chat it is."""
 
-from flask import Blueprint, Response, request
+import re
+from decimal import Decimal
+
+from flask import Blueprint, Response, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
+from envoy_flask.audit import exports
 from envoy_flask.blueprints.access import visitors_too
 from envoy_flask.blueprints.approving.answers import (
     answer,
+    filled_in,
     grant_terms,
     shown_revision,
     shown_revisions,
 )
-from envoy_flask.blueprints.chat.chat_page import carry_out
+from envoy_flask.blueprints.chat.chat_page import carry_out, chat_url
 from envoy_flask.blueprints.current import person, rt
-from envoy_flask.calls import deciding, reporting
+from envoy_flask.calls import answering, deciding, reporting
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.errors import Missing
 from envoy_flask.live import display
+
+_NEGATIVE = re.compile(r"-(0|[1-9][0-9]*)(\.[0-9]+)?")
 
 bp = Blueprint("cards", __name__, url_prefix="/chats/<chat_id>")
 
@@ -46,6 +53,23 @@ def decide_all(chat_id: str) -> ResponseReturnValue:
     return carry_out(chat_id, decide_calls)
 
 
+@bp.post("/calls/<call_id>/answer")
+def answer_question(chat_id: str, call_id: str) -> ResponseReturnValue:
+    def send_answer() -> None:
+        values = None if "skip" in request.form else filled_in(answering.question_of(call))
+        answering.answer(rt.calls, person(), call_id, values, shown_revision("number"))
+
+    call = _own_call(chat_id, call_id)
+    return carry_out(chat_id, send_answer)
+
+
+@bp.get("/calls/<call_id>/connect")
+def connect(chat_id: str, call_id: str) -> ResponseReturnValue:
+    key = (_own_call(chat_id, call_id).needs or {}).get("key")
+    page = url_for("envoy.connections.show", key=key, call=call_id) if key else chat_url(chat_id)
+    return redirect(page)
+
+
 @bp.post("/calls/<call_id>/resolution")
 def resolve(chat_id: str, call_id: str) -> ResponseReturnValue:
     def record() -> None:
@@ -61,6 +85,26 @@ def resolve(chat_id: str, call_id: str) -> ResponseReturnValue:
 def output(chat_id: str, call_id: str) -> Response:
     """The whole of a result that is too long for its card."""
     return whole_output(_own_call(chat_id, call_id))
+
+
+@bp.get("/calls/<call_id>/tables/<int:position>.csv")
+@visitors_too
+def table(chat_id: str, call_id: str, position: int) -> Response:
+    return table_as_csv(_own_call(chat_id, call_id), position)
+
+
+def table_as_csv(call: Call, position: int) -> Response:
+    blocks = display.blocks_of(call, whole=True)
+    if position >= len(blocks) or blocks[position]["type"] != "table":
+        raise Missing("This call's result has no such table.")
+    # As text, a negative number would be quoted like a formula.
+    rows = [
+        [Decimal(cell) if _NEGATIVE.fullmatch(cell or "") else cell for cell in row]
+        for row in blocks[position]["rows"]
+    ]
+    response = Response(exports.csv_text(blocks[position]["columns"], [rows]), mimetype="text/csv")
+    response.headers.set("Content-Disposition", "attachment", filename=f"{call.tool}.csv")
+    return response
 
 
 def whole_output(call: Call) -> Response:

@@ -4,7 +4,7 @@ from flask import Blueprint, Response, redirect, render_template, request, url_f
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
-from envoy_flask.blueprints.chat.cards import whole_output
+from envoy_flask.blueprints.chat.cards import table_as_csv, whole_output
 from envoy_flask.blueprints.chat.chat_page import chat_url, page_start
 from envoy_flask.blueprints.chat.files import send_attachment
 from envoy_flask.blueprints.current import person, rt
@@ -61,12 +61,21 @@ def file(chat_id: str, file_id: str) -> Response:
 
 @bp.get("/shared/<chat_id>/calls/<call_id>/output")
 def output(chat_id: str, call_id: str) -> Response:
+    return whole_output(_shared_call(chat_id, call_id))
+
+
+@bp.get("/shared/<chat_id>/calls/<call_id>/tables/<int:position>.csv")
+def table(chat_id: str, call_id: str, position: int) -> Response:
+    return table_as_csv(_shared_call(chat_id, call_id), position)
+
+
+def _shared_call(chat_id: str, call_id: str) -> Call:
     with rt.store.read() as session:
         sharing.find(session, person(), chat_id)
         call = session.scalar(select(Call).filter_by(id=call_id, chat_id=chat_id))
     if call is None:
         raise Missing("There is no such call in this chat.")
-    return whole_output(call)
+    return call
 
 
 @bp.post("/shared/<chat_id>/copy")

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
@@ -11,9 +11,10 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 from envoy_flask.catalog.providers.sources import is_http_url
 from envoy_flask.forms import Form, require
 from envoy_flask.providers.http.provider import RESERVED_PARAMETERS
+from envoy_flask.providers.messages import Effort
 from envoy_flask.providers.protocols import PROTOCOLS
 
-EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+EFFORTS = get_args(Effort)
 _HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+):[ \t]*([!-~][ -~]*)", re.ASCII)
 _OWN_HEADERS = {"host", "content-length", "content-type", "transfer-encoding", "connection"}
 _MAX_TOKENS = 100_000_000

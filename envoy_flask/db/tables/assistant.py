@@ -20,6 +20,11 @@ class Assistant(Base):
     toolset: Mapped[str | None]
     openers: Mapped[list[str]] = mapped_column(default=list)
     roles: Mapped[list[str]] = mapped_column(default=list)
+    max_steps: Mapped[int | None]
+    temperature: Mapped[float | None]
+    reasoning_effort: Mapped[str | None]
+    tool_choice: Mapped[str | None]
+    """These four replace the installation's limit and the model's options."""
 
     public: Mapped[bool] = mapped_column(default=False)
     public_id: Mapped[str] = mapped_column(unique=True, default=lambda: secrets.token_urlsafe(16))

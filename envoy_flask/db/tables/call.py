@@ -115,6 +115,10 @@ class Call(Leased, Base):
     """Whether its two roles must approve through two people."""
     grant_terms: Mapped[dict[str, Any] | None]
     """Where its card offers a standing approval: the `argument` that bounds one, or None."""
+    needs: Mapped[dict[str, Any] | None]
+    """What its requester is to give: of the `kind` `credential` or `question`."""
+    answers: Mapped[list[dict[str, Any]] | None]
+    """For each question: its `message` and `state`, the `values`, and those that were `typed`."""
     unstaffed: Mapped[list[str]] = mapped_column(default=list)
     """Roles asked for that nobody, the requester aside, was known to hold."""
     deadline: Mapped[datetime | None]
@@ -127,6 +131,8 @@ class Call(Leased, Base):
     result: Mapped[Any] = mapped_column(Json, nullable=True)
     model_text: Mapped[str] = mapped_column(default="")
     warning: Mapped[str | None]
+    shown: Mapped[list[dict[str, Any]] | None]
+    """The blocks that its result shows."""
     late: Mapped[dict[str, Any] | None]
     """The `status` and `result` that came after the call had been given up on."""
     resolution: Mapped[dict[str, Any] | None]
@@ -179,7 +185,9 @@ class Call(Leased, Base):
     @property
     def awaited(self) -> list[str]:
         """The roles, or `REQUESTER`, that have yet to approve the present arguments."""
-        return self.lacking(self.approvers, self.two_people) if self.demands else []
+        return (
+            self.lacking(self.approvers, self.two_people) if self.demands and not self.needs else []
+        )
 
     def lacking(self, roles: list[str], two_people: bool) -> list[str]:
         """Whose approval would be missing if it asked these roles, or with none its requester."""
@@ -195,6 +203,10 @@ class Call(Leased, Base):
     @property
     def origins(self) -> dict[str, str]:
         return {name: source["origin"] for name, source in (self.sources or {}).items()}
+
+    @property
+    def shown_needs(self) -> dict[str, Any] | None:
+        return self.needs and {key: self.needs[key] for key in self.needs if key != "state"}
 
     @property
     def reasons(self) -> list[str]:
@@ -240,6 +252,7 @@ class Call(Leased, Base):
             approvers=tuple(filter(None, self.awaited)) if self.status == "pending" else (),
             preview=tuple(deepcopy(self.preview or ())),
             sources=self.origins,
+            needs=deepcopy(self.shown_needs),
         )
 
 

@@ -10,3 +10,5 @@ class Member(Base):
 
     owner: Mapped[str] = mapped_column(primary_key=True)
     user_id: Mapped[str] = mapped_column(primary_key=True)
+    roles: Mapped[list[str] | None]
+    """As last seen, to tell whom it is worth loading."""

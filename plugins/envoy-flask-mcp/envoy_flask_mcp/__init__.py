@@ -1,7 +1,9 @@
 """The tools of MCP servers, each server as the toolset `mcp-<server>`."""
 
 import atexit
+import os
 from collections.abc import Callable, Collection
+from pathlib import Path
 
 from flask import Flask
 
@@ -20,7 +22,8 @@ def envoy_settings(app: Flask) -> type[McpSettings]:
 
 @hookimpl
 def envoy_tools(app: Flask, settings: McpSettings, changed: Callable[[], None]) -> list[Tool]:
-    _servers(app).start(settings, changed)
+    data = app.config.get("ENVOY_DATA_DIR") or os.environ.get("ENVOY_DATA_DIR")
+    _servers(app).start(settings, changed, Path(data or app.instance_path, "mcp"))
     return _servers(app).tools()
 
 

@@ -7,7 +7,15 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import json5
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    ValidationError,
+    model_validator,
+)
 
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -45,8 +53,21 @@ class ToolRules(BaseModel):
     pinned: bool = False
 
 
+class SignIn(BaseModel):
+    """Without a `client_id`, Envoy registers itself with the server."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    client_id: str = ""
+    client_secret: str = Field(default="", repr=False)
+    scopes: tuple[str, ...] | None = None
+
+
 class ServerRules(ToolRules):
     description: str = ""
+    oauth: Annotated[
+        SignIn | None, BeforeValidator(lambda on: {} if on is True else None if on is False else on)
+    ] = None
     tools: dict[str, ToolRules] = {}
 
     def of_tool(self, name: str) -> ToolRules:
@@ -76,6 +97,8 @@ class Entry(BaseModel):
             raise ValueError("give either `command` or `url`")
         if self.url and not self.url.startswith(("http://", "https://")):
             raise ValueError("`url` must begin with https:// or http://")
+        if self.envoy.oauth and not self.url:
+            raise ValueError("`oauth` is for a server with a `url`")
         return self
 
 
@@ -137,6 +160,8 @@ def _server(name: str, given: object, folder: Path) -> Server:
         for key in ("command", "args", "env", "cwd", "url", "headers")
         if key in given
     }
+    if isinstance(rules := given.get("envoy"), dict) and "oauth" in rules:
+        expanded["envoy"] = rules | {"oauth": _expanded(rules["oauth"], secrets)}
     try:
         entry = Entry.model_validate(given | expanded)
     except ValidationError as error:

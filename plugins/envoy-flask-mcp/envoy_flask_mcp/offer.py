@@ -8,7 +8,8 @@ from mcp import types
 from envoy_flask import Result, Tool, ToolContext, Toolset
 from envoy_flask_mcp import calling, names
 from envoy_flask_mcp.config import ToolRules
-from envoy_flask_mcp.link import MAX_TOOLS, Link
+from envoy_flask_mcp.link import Link
+from envoy_flask_mcp.listing import MAX_TOOLS
 from envoy_flask_mcp.results import as_result
 
 # Our own deadlines come first, as they know whether the call was sent.
@@ -31,13 +32,19 @@ class Offer:
                 self.tools.append(_tool(link, listed))
             except (ValueError, RecursionError) as error:
                 self.problems.append(f"Tool {name!r} of server {server!r} is left out. {error}")
+        self.problems += [
+            f"Tool {name!r} of server {server!r} is left out. {why}"
+            for name, why in link.left_out.items()
+        ]
+        if link.lists_for_people_only and "connect" not in counts:
+            self.tools.append(_connecting_tool(link))
         if len(self.listing) > MAX_TOOLS:
             self.problems.append(f"Only the first {MAX_TOOLS:,} tools of {server!r} are offered.")
         self.problems += [
             f"The file has rules for {name!r}, but server {server!r} has no such tool. "
             "Use the name that the server gives it, without a prefix."
             for name in rules.tools
-            if counts and name not in counts
+            if counts and name not in counts and name not in link.left_out
         ]
         # The server's own instructions stay out of the system prompt.
         self.toolset = Toolset(
@@ -45,6 +52,28 @@ class Offer:
             description=rules.description or f"You can use the tools of the MCP server {server}.",
             tools=[tool.name for tool in self.tools],
         )
+
+
+def _connecting_tool(link: Link) -> Tool:
+    """The way in to a server that lists its tools only to someone who is signed in."""
+    server, roles = link.server.name, link.server.entry.envoy.roles
+
+    async def decline(*_: Any) -> types.ElicitResult:
+        return types.ElicitResult(action="decline")
+
+    async def count_tools(ctx: ToolContext) -> int:
+        async with calling.as_person(ctx, link, decline) as (_, listing):
+            return len(listing)
+
+    return Tool.from_schema(
+        names.tool_name(server, "connect"),
+        f"Have the user sign in with {server}. Call this if you have no other tools of {server}.",
+        {"properties": {}},
+        lambda ctx, args: f"Connected. It has {link.portal.call(count_tools, ctx)} tools.",
+        access="read",
+        permit=(lambda ctx: not roles.isdisjoint(ctx.roles)) if roles else None,
+        credential=link.account,
+    )
 
 
 def _tool(link: Link, listed: types.Tool) -> Tool:
@@ -57,7 +86,7 @@ def _tool(link: Link, listed: types.Tool) -> Tool:
     is_grantable = "grantable" in own or rules.grantable is True or rules.grantable in known
 
     def run(ctx: ToolContext, args: dict[str, Any]) -> Result[Any]:
-        return as_result(server, calling.call(ctx, link, listed, args, rules.timeout))
+        return as_result(server, calling.Call(ctx, link, listed, rules.timeout).run(args))
 
     return Tool.from_schema(
         names.tool_name(server.name, listed.name),
@@ -71,6 +100,7 @@ def _tool(link: Link, listed: types.Tool) -> Tool:
         returns=rules.returns,
         sends=rules.sends,
         targets=[name for name in rules.targets if "targets" in own or name in known],
+        credential=link.account,
         server=server.name,
         pinned=rules.pinned or server.entry.pinned,
         timeout=calling.longest_wait(link) + rules.timeout + GRACE_SECONDS,

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Collection
+from pathlib import Path
 
 from envoy_flask import Tool, Toolset
 from envoy_flask_mcp import names
@@ -20,13 +21,13 @@ class Servers:
         self._file_problems: list[str] = []
         self._connected_by = 0.0
 
-    def start(self, settings: McpSettings, changed: Callable[[], None]) -> None:
+    def start(self, settings: McpSettings, changed: Callable[[], None], folder: Path) -> None:
         if self._started_in == os.getpid():
             return
         self._started_in = os.getpid()
         servers, self._file_problems = read_servers(settings.config)
         self._connected_by = time.monotonic() + settings.connect_seconds
-        links = [Link(server, settings, changed) for server in servers]
+        links = [Link(server, settings, changed, folder) for server in servers]
         self._offers = {link: Offer(link) for link in links}
 
     def tools(self) -> list[Tool]:

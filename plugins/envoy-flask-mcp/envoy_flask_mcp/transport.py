@@ -1,27 +1,48 @@
 """One attempt to reach a server, over stdio or streamable HTTP, and why it ended."""
 
 import asyncio
+import json
 import os
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
-from typing import TextIO
+from typing import Any, TextIO, cast
 
 import httpx2
-from mcp import Client, ConnectionClosedError, MCPError, StdioServerParameters
+from mcp import Client, ConnectionClosedError, MCPError, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from envoy_flask_mcp.config import Server
+from envoy_flask_mcp.listing import Mender
 
 MAX_EVENT_BYTES = 32 * 1024 * 1024
 KEPT_STDERR_BYTES = 8192
 
 
+# What a program needs to reach the network from behind a company's proxy or CA.
+PASSED_ON = (
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT"),
+    *("NODE_EXTRA_CA_CERTS", "NPM_CONFIG_CAFILE", "UV_NATIVE_TLS", "UV_SYSTEM_CERTS"),
+    *("NODE_USE_ENV_PROXY", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
+)
+REFUSALS = {401: "did not accept the credentials", 403: "forbade it", 429: "is limiting requests"}
+
+Elicit = Callable[[Any, types.ElicitRequestParams], Awaitable[types.ElicitResult | types.ErrorData]]
+
+
+class Refused(httpx2.RequestError):
+    """An HTTP status which says that a call never reached its tool."""
+
+
 class Attempt:
-    def __init__(self, server: Server) -> None:
-        self._server = server
+    def __init__(self, server: Server, elicit: Elicit, token: str | None = None) -> None:
+        self._server, self._elicit = server, elicit
+        self._headers = httpx2.Headers(server.entry.headers)
+        if token:
+            self._headers["Authorization"] = f"Bearer {token}"
+        self.mender = Mender()
         self._stderr = b""
-        self._http_status = 0
+        self.http_status = 0
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Client]:
@@ -30,7 +51,7 @@ class Attempt:
             if entry.url:
                 # No timeout here: each check and each call has a deadline of its own.
                 http = httpx2.AsyncClient(
-                    headers=entry.headers, timeout=None, event_hooks={"response": [self._note]}
+                    headers=self._headers, timeout=None, event_hooks={"response": [self._note]}
                 )
                 transport = streamable_http_client(
                     entry.url,
@@ -40,12 +61,23 @@ class Attempt:
                 )
             else:
                 # The SDK adds only HOME, LOGNAME, PATH, SHELL, TERM and USER to this environment.
+                shared = {k: v for k, v in os.environ.items() if k.upper() in PASSED_ON}
                 parameters = StdioServerParameters(
-                    command=entry.command, args=entry.args, env=entry.env, cwd=self._server.folder
+                    command=entry.command,
+                    args=entry.args,
+                    env=shared | entry.env,
+                    cwd=self._server.folder,
                 )
                 transport = stdio_client(parameters, stack.enter_context(self._stderr_pipe()))
             # A result that breaks its schema is still the result of a call that has acted.
-            client = Client(transport, cache=None, validate_tool_results=False)
+            client = Client(
+                transport,
+                cache=None,
+                validate_tool_results=False,
+                middleware=[self.mender],
+                elicitation_callback=cast(Any, self._elicit),
+                elicitation_capabilities=types.ElicitationCapability(),
+            )
             yield await stack.enter_async_context(client)
 
     def explain(self, error: BaseException) -> str:
@@ -58,8 +90,8 @@ class Attempt:
             reason = f"it could not be started ({error.strerror}: {error.filename})"
         elif isinstance(error.__cause__, httpx2.RequestError):
             reason = f"it could not be reached ({type(error.__cause__).__name__})"
-        elif self._http_status >= 300:
-            reason = f"it answered with HTTP status {self._http_status}"
+        elif self.http_status >= 300:
+            reason = f"it answered with HTTP status {self.http_status}"
         elif isinstance(error, ConnectionClosedError):
             reason = "it closed the connection"
         elif isinstance(error, MCPError):
@@ -76,7 +108,10 @@ class Attempt:
 
     async def _note(self, response: httpx2.Response) -> None:
         if response.request.method == "POST":
-            self._http_status = response.status_code
+            self.http_status = status = response.status_code
+            request = response.request
+            if status in REFUSALS and json.loads(request.content).get("method") == "tools/call":
+                raise Refused(f"{REFUSALS[status]} (HTTP {status})", request=request)
 
     @contextmanager
     def _stderr_pipe(self) -> Iterator[TextIO]:

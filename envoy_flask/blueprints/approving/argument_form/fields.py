@@ -9,6 +9,7 @@ from typing import Any, Final, Literal
 from urllib.parse import quote
 
 from envoy_flask.blueprints.approving.argument_form.shape import Shape
+from envoy_flask.forms import misspelt_number
 from envoy_flask.live import display
 from envoy_flask.tools.masking import MASK
 
@@ -85,6 +86,9 @@ class Field:
         if ticked := (self.ticked - self._first_ticked or self.ticked):
             return _BLANKS[min(ticked)]
         types = self.shape.types
+        is_amount = self.kind in ("text", "number") and types & {"number", "integer"}
+        if is_amount and (problem := misspelt_number(self.text)):
+            raise Mistake(problem)
         match self.kind:
             case "text":
                 uses_crlf = isinstance(self.value, str) and "\r\n" in self.value

@@ -1,0 +1,209 @@
+"""Keeping people's credentials: storing, signing in, refreshing, and waking the calls that wait."""
+
+import hmac
+import json
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from envoy_flask.calls import transitions
+from envoy_flask.calls.services import CallServices
+from envoy_flask.calls.transitions import Cause
+from envoy_flask.db.encryption import Unreadable
+from envoy_flask.db.states import CallState
+from envoy_flask.db.store import advisory_lock, database_now
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.credential import StoredCredential
+from envoy_flask.db.transactions import Superseded, Transaction
+from envoy_flask.errors import BadInput, Missing
+from envoy_flask.person import Person
+from envoy_flask.plugins.inventory import Inventory
+from envoy_flask.tools.credentials import Credential, Json
+from envoy_flask.tools.errors import Forbidden, ToolError
+
+PAGE = "/connections"
+_TOKEN_CHARS = 10_000
+_REFRESH_SECONDS = 45
+_EARLY_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Declared:
+    credential: Credential
+    plugin: str
+    settings: Any
+
+
+def declared_in(inventory: Inventory) -> dict[str, Declared]:
+    """By key. Of two plugins that use one key, the first by name has it."""
+    found: dict[str, Declared] = {}
+    for plugin in sorted(inventory.plugins, key=lambda plugin: plugin.name):
+        for tool in plugin.tools:
+            if credential := tool.safeguards.credential:
+                found.setdefault(credential.key, Declared(credential, plugin.name, plugin.settings))
+    return found
+
+
+def find(services: CallServices, person: Person, key: str) -> Declared:
+    services.catalog.registry.wait_for(None, services.catalog.disabled_plugins(person.owner))
+    if found := declared_in(services.catalog.inventory(person.owner)).get(key):
+        return found
+    raise Missing("No tool asks for such a credential.")
+
+
+def connected(services: CallServices, person: Person) -> dict[str, StoredCredential]:
+    theirs = select(StoredCredential).filter_by(user_id=person.id, owner=person.owner)
+    with services.store.read() as session:
+        return {row.key: row for row in session.scalars(theirs) if row.sealed_tokens}
+
+
+def paste(services: CallServices, person: Person, key: str, value: str) -> None:
+    credential, value = find(services, person, key).credential, value.strip()
+    if credential.signs_in:
+        raise BadInput(f"{credential.name} is connected by signing in, on the Connections page.")
+    if not (0 < len(value) <= _TOKEN_CHARS and value.isprintable()):
+        problem = f"Paste the token as one line of up to {_TOKEN_CHARS:,} characters."
+        raise BadInput(problem, field="value")
+    connect(services, person, credential, {"access_token": value})
+
+
+def begin_sign_in(
+    services: CallServices, person: Person, key: str, redirect_uri: str, back: str
+) -> str:
+    """The address to send the person to. Raises `ToolError` if the service fails."""
+    found = find(services, person, key)
+    if not found.credential.signs_in:
+        raise BadInput(f"{found.credential.name} is connected by pasting a token.")
+    begun = found.credential.begin(found.settings, redirect_uri) | {"back": back}
+    if not begun["url"].startswith(("https://", "http://")):
+        raise ToolError(f"{found.credential.name} gave no web address to sign in at.")
+    with services.store.write() as session:
+        _locked_row(session, person, key).sealed_sign_in = _sealed(services, begun)
+    return str(begun["url"])
+
+
+def finish_sign_in(
+    services: CallServices, person: Person, key: str, state: str, callback_url: str
+) -> str:
+    """Gives the `back` that it began with. The state ties it to this person, and is good once."""
+    found = find(services, person, key)
+    with services.store.write() as session:
+        row, begun = _locked_row(session, person, key), None
+        with suppress(Unreadable):
+            begun = _opened(services, row.sealed_sign_in)
+        if not begun or not hmac.compare_digest(begun["state"].encode(), state.encode()):
+            raise BadInput("This sign-in is not the one that you last began. Connect again.")
+        row.sealed_sign_in = None
+    tokens = found.credential.finish(found.settings, begun, callback_url)
+    if not isinstance(tokens.get("access_token"), str):
+        raise ToolError(f"{found.credential.name} gave no token.")
+    connect(services, person, found.credential, tokens)
+    return str(begun["back"])
+
+
+def remove(services: CallServices, person: Person, key: str) -> None:
+    theirs = delete(StoredCredential).filter_by(user_id=person.id, owner=person.owner, key=key)
+    with services.store.write() as session:
+        session.execute(theirs)
+
+
+def token_for(services: CallServices, person: Person, found: Declared) -> str | None:
+    """None if they have to connect. Raises `ToolError` if it cannot be had just now."""
+    key, name = (person.id, person.owner, found.credential.key), found.credential.name
+    give_up = time.monotonic() + _REFRESH_SECONDS + 5
+    while time.monotonic() < give_up:
+        with services.store.read() as session:
+            row = session.get(StoredCredential, key)
+        try:
+            tokens = _opened(services, row and row.sealed_tokens)
+        except Unreadable:
+            raise ToolError(f"The stored token for {name} cannot be read.") from None
+        if row is None or tokens is None:
+            return None
+        if time.time() < tokens.get("refresh_at", float("inf")):
+            return str(tokens["access_token"])
+        if _claim_refresh(services, person, row):
+            return _refresh(services, person, found, row, tokens)
+        time.sleep(0.05)
+    raise ToolError(f"The sign-in with {name} could not be renewed in time.")
+
+
+def is_connected(tx: Transaction, call: Call, key: str) -> bool:
+    """If not, whoever connects it later will find this call."""
+    advisory_lock(tx.session, f"credential:{call.user_id}:{key}")
+    row = tx.session.get(StoredCredential, (call.user_id, call.owner, key))
+    return bool(row and row.sealed_tokens)
+
+
+def _claim_refresh(services: CallServices, person: Person, seen: StoredCredential) -> bool:
+    with services.store.write() as session:
+        row, now = _locked_row(session, person, seen.key), database_now(session)
+        if row.sealed_tokens != seen.sealed_tokens or (row.refreshing_until or now) > now:
+            return False
+        row.refreshing_until = now + timedelta(seconds=_REFRESH_SECONDS)
+    return True
+
+
+def _refresh(
+    services: CallServices, person: Person, found: Declared, seen: StoredCredential, old: Json
+) -> str | None:
+    sealed, fresh = seen.sealed_tokens, None
+    try:
+        with suppress(Forbidden):
+            if old.get("refresh_token"):
+                fresh = found.credential.refresh(found.settings, old)
+        sealed = _sealed(services, _timed(fresh)) if fresh else None
+    finally:
+        with services.store.write() as session:
+            row = _locked_row(session, person, seen.key)
+            # Unless the person has connected again or disconnected meanwhile.
+            if row.connected_at == seen.connected_at:
+                row.sealed_tokens, row.refreshing_until = sealed, None
+    return str(fresh["access_token"]) if fresh else None
+
+
+def _timed(tokens: Json) -> Json:
+    """A token is renewed a little early, so that it does not run out in mid-call."""
+    if not (end := tokens.get("expires_at")):
+        return tokens
+    early = min(_EARLY_SECONDS, (end - time.time()) / 2) if tokens.get("refresh_token") else 0
+    return tokens | {"refresh_at": end - early}
+
+
+def connect(services: CallServices, person: Person, credential: Credential, tokens: Json) -> None:
+    waiting = select(Call).filter_by(status="pending", owner=person.owner, user_id=person.id)
+    with services.store.write() as session:
+        row = _locked_row(session, person, credential.key)
+        row.sealed_tokens, row.refreshing_until = _sealed(services, _timed(tokens)), None
+        row.connected_at = database_now(session)
+        calls = session.scalars(waiting.where(Call.needs.is_not(None))).all()
+    for seen in calls:
+        if (seen.needs or {}).get("key") == credential.key:
+            with suppress(Missing, Superseded), services.locked(seen.caller_id) as tx:
+                call = tx.session.get(Call, seen.id)
+                if call is None or call.needs != seen.needs:
+                    raise Superseded
+                cause = Cause(person, rule="credential", reason=f"{credential.name} is connected.")
+                transitions.move(tx, call, CallState.QUEUED, "requeued", cause)
+                tx.advance(call)
+
+
+def _locked_row(session: Session, person: Person, key: str) -> StoredCredential:
+    advisory_lock(session, f"credential:{person.id}:{key}")
+    row = session.get(StoredCredential, (person.id, person.owner, key))
+    if row is None:
+        session.add(row := StoredCredential(user_id=person.id, owner=person.owner, key=key))
+    return row
+
+
+def _sealed(services: CallServices, value: Json) -> str:
+    return services.keyring().encrypt(json.dumps(value))
+
+
+def _opened(services: CallServices, sealed: Any) -> Json | None:
+    return dict(json.loads(services.keyring().decrypt(sealed))) if sealed else None
