@@ -14,7 +14,7 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 from envoy_flask import serving
 from envoy_flask.blueprints import failures
 from envoy_flask.config import Settings
-from envoy_flask.db import schema
+from envoy_flask.db import postgres, schema
 from envoy_flask.db.store import OUTAGES
 from envoy_flask.errors import SetupError
 from envoy_flask.extension import Envoy
@@ -55,6 +55,7 @@ def create_app(config: Mapping[str, Any] | None = None) -> Flask:
     )
     rt = app.extensions["envoy"]
     rt.standalone = True
+    postgres.prepare_engine(rt.db.engine)
     app.register_blueprint(pages.build_blueprint())
     app.register_error_handler(HTTPException, failures.respond)
     return app

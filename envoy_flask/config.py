@@ -66,6 +66,8 @@ class Settings(BaseModel):
 
     lease_seconds: Seconds = 30
     drain_seconds: Seconds = 60
+    database_timeout_seconds: Seconds | None = None
+    max_queue_seconds: Seconds = 300
     step_threads: PositiveInt = 400
     call_threads: PositiveInt = 64
     threads_per_tool: PositiveInt = 16
@@ -74,6 +76,7 @@ class Settings(BaseModel):
     max_open_runs: PositiveInt = 200
     agent_wait_seconds: Seconds = 20
     max_sockets: NonNegativeInt = 1200
+    max_streams_per_user: PositiveInt = 50
 
     max_message_chars: PositiveInt = 200_000
     max_reply_chars: PositiveInt = 1_000_000
@@ -81,6 +84,7 @@ class Settings(BaseModel):
     max_body_bytes: PositiveInt = 2 * MB
     max_attachment_bytes: PositiveInt = 20 * MB
     max_attachments: PositiveInt = 5
+    max_unpacked_bytes: PositiveInt = 50 * MB
     max_json_depth: PositiveInt = 64
     max_calls_per_step: PositiveInt = 32
     max_result_bytes: PositiveInt = MB
@@ -103,6 +107,11 @@ class Settings(BaseModel):
             key = f"ENVOY_{str(fault['loc'][0]).upper()}"
             problem = fault["msg"].removeprefix("Value error, ").replace("Input should", "It must")
             raise SetupError(f"{key} is not valid. {problem}.") from None
+
+    @property
+    def database_timeout(self) -> float:
+        """Half a lease leaves time to renew it over a new connection."""
+        return self.database_timeout_seconds or max(self.lease_seconds / 2, 2)
 
     @field_validator("models")
     @classmethod

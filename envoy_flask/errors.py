@@ -16,6 +16,8 @@ class Refusal(Exception):
     def __init__(self, message: str) -> None:
         super().__init__(message)
         self.message = message
+        self.details: dict[str, object] = {}
+        """More keys for its JSON."""
 
 
 class NotSignedIn(Refusal):

@@ -1,9 +1,12 @@
 """A person, as the host's callbacks describe them."""
 
+import hashlib
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
 SHARED_OWNER = "default"
+_SETTING = re.compile(r" \(ENVOY_\w+\)|,? (?:or set|or in|which follows from) ENVOY_\w+")
 
 
 @dataclass(frozen=True)
@@ -32,3 +35,18 @@ class Person:
     @property
     def is_operator(self) -> bool:
         return "operator" in self.roles
+
+    @property
+    def tag(self) -> str:
+        """Tells a page's script whose drafts it holds."""
+        return hashlib.sha256(repr((self.owner, self.id)).encode()).hexdigest()[:16]
+
+    def worded(self, message: str) -> str:
+        """A message for a page, without the names of settings unless this person can use them."""
+        return message if self.is_admin or self.is_operator else without_settings(message)
+
+
+def without_settings(message: str) -> str:
+    short = _SETTING.sub("", message)
+    sentences = (each for each in re.split(r"(?<=[.!?]) ", short) if "ENVOY_" not in each)
+    return " ".join(sentences) or "This is not available. Ask whoever runs this site."

@@ -12,7 +12,7 @@ from flask import Flask
 
 from envoy_flask.audit import delivery, notices, retention, webhooks
 from envoy_flask.calls import direct
-from envoy_flask.calls.recovery import recover_call
+from envoy_flask.calls.recovery import fail_unstarted, recover_call
 from envoy_flask.calls.running import run_call
 from envoy_flask.calls.services import CallServices
 from envoy_flask.calls.verifying import verify_call
@@ -40,7 +40,9 @@ from envoy_flask.live.bus import Bus
 from envoy_flask.live.drafts import Drafts
 from envoy_flask.live.following import Followers
 from envoy_flask.live.hub import Hub
+from envoy_flask.live.viewers import Viewers
 from envoy_flask.plugins.registry import Registry
+from envoy_flask.usage.tally import Tally
 
 
 class Runtime:
@@ -67,7 +69,7 @@ class Runtime:
         self.celery = celery
         self.standalone = False
         self.settings = Settings.load(app.config)
-        self.store = Store(db.engine)
+        self.store = Store(db.engine, self.settings.database_timeout)
         self.people = People(host, self.store)
         installed = True if self.settings.plugins is None else self.settings.plugins
         self.registry = Registry(app, tools, toolsets, providers, installed, on_event)
@@ -83,6 +85,9 @@ class Runtime:
             self.runner = Runner(*self._runner_parts())
         self.hub = Hub(app, self.store, self.bus, self.drafts, self.settings.max_sockets)
         self.followers = Followers(self.store, self.bus, self.drafts, self.link)
+        self.bus.shown_chats = lambda: self.hub.chat_ids() | self.followers.chat_ids()
+        self.viewers = Viewers(self.store, host)
+        self.tally = Tally(self.store)
         self.calls = CallServices(
             app,
             db,
@@ -99,13 +104,23 @@ class Runtime:
             progress_listeners=[],
             kinds={"": ChatTransaction, direct.PREFIX: direct.DirectTransaction},
         )
-        self.chats = ChatServices(**vars(self.calls), drafts=self.drafts, runner=self.runner)
+        self.chats = ChatServices(
+            **vars(self.calls), drafts=self.drafts, runner=self.runner, tally=self.tally
+        )
         self.runner.handlers.update(
             step=Handler(partial(run_step, self.chats), partial(recover_step, self.chats)),
-            call=Handler(partial(run_call, self.calls), partial(recover_call, self.calls)),
+            call=Handler(
+                partial(run_call, self.calls),
+                partial(recover_call, self.calls),
+                partial(fail_unstarted, self.calls),
+            ),
             verify=Handler(partial(verify_call, self.calls)),
         )
-        self.runner.upkeep += [self._upkeep, partial(automations.run_due, self.chats)]
+        self.runner.upkeep += [
+            self._upkeep,
+            partial(automations.run_due, self.chats),
+            self.tally.save,
+        ]
         self._is_cold = True
         self._schema_is_current = False
         self._started_in: int | None = None
@@ -137,7 +152,7 @@ class Runtime:
 
     def _pass_on(self, tx: Transaction) -> None:
         for row in tx.queued:
-            self.runner.dispatch(Job.of(row))
+            self.runner.dispatch(Job.of(row, tx.caller))
         for topic, key in tx.hints:
             self.bus.publish(topic, key)
         self.runner.observers.tell(tx.events)
@@ -193,5 +208,6 @@ class Runtime:
         """Take no new work, hand steps over, and wait for the calls that are running."""
         atexit.unregister(self.drain)
         self.hub.close()
+        self.viewers.close()
         self.runner.drain()
         self.bus.close()

@@ -37,8 +37,7 @@ def install(source, folder, python, lowest):
     uv("venv", "--python", python, folder / "venv")
     options = ["--python", folder / "venv/bin/python"]
     if lowest:
-        options += ["--resolution", "lowest-direct", "--all-extras"]
-        options += [f"--requirements={project}/pyproject.toml" for project in [ROOT, *PLUGINS]]
+        options += ["--resolution", "lowest-direct", f"--requirements={ROOT}/pyproject.toml"]
     else:
         options += ["--constraints", ROOT / "constraints.txt"]
     uv("pip", "install", *options, *requirements(source, folder))
@@ -80,6 +79,9 @@ if __name__ == "__main__":
     parser.add_argument("--python", default=sys.executable)
     parser.add_argument("--lowest", action="store_true", help="use the declared lower bounds")
     asked = parser.parse_args()
+    if asked.lowest:
+        # The MCP SDK sets higher bounds of its own.
+        PLUGINS = [plugin for plugin in PLUGINS if not plugin.name.endswith("mcp")]
     for source in asked.sources:
         with tempfile.TemporaryDirectory(prefix="envoy-installed-") as folder:
             program = install(source, Path(folder), asked.python, asked.lowest)

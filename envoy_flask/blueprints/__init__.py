@@ -15,6 +15,7 @@ from envoy_flask.blueprints import (
     failures,
     guard,
     mcp,
+    once,
     operating,
     probes,
     sidebar,
@@ -45,6 +46,8 @@ def govern(blueprint: Blueprint) -> None:
     """Give a blueprint, and nothing else of the host's, Envoy's guard, headers and error pages."""
     blueprint.url_value_preprocessor(guard.stand_in_for_host_csrf)
     blueprint.before_request(guard.admit)
+    blueprint.before_request(once.answer_a_repeat)
+    blueprint.after_request(once.keep_the_answer)
     blueprint.after_request(guard.add_headers)
     blueprint.context_processor(lambda: {"envoy": view.View()})
     blueprint.register_error_handler(Exception, failures.respond)

@@ -18,6 +18,7 @@ class Access:
     unguarded: bool = False
     uploads: bool = False
     agents: bool = False
+    repeatable: bool = False
 
 
 def access_of(view: object) -> Access:
@@ -61,3 +62,8 @@ def unguarded(view: ViewT) -> ViewT:
 def uploads(view: ViewT) -> ViewT:
     """The body may be large enough for a message's attachments."""
     return _mark(view, uploads=True)
+
+
+def repeatable(view: ViewT) -> ViewT:
+    """`once` leaves it alone: it changes nothing, or keeps its key in its own transaction."""
+    return _mark(view, repeatable=True)

@@ -22,10 +22,11 @@ def check_token() -> None:
     sent = request.headers.get("X-CSRF-Token") or request.form.get("csrf_token", "")
     expected = session.get(_SESSION_KEY, "")
     if not expected or not hmac.compare_digest(sent.encode(), expected.encode()):
-        raise NotAllowed(
-            "The request has no valid CSRF token. Copy what you typed, reload the page "
-            "and try again."
+        stale = NotAllowed(
+            "The page's CSRF token is out of date. Open the page afresh and try again."
         )
+        stale.details["stale_token"] = True
+        raise stale
 
 
 def check_origin() -> None:

@@ -5,6 +5,7 @@ from typing import cast
 from flask import current_app, request
 from werkzeug.local import LocalProxy
 
+from envoy_flask.db.tables.receipt import digest
 from envoy_flask.db.tables.token import Token
 from envoy_flask.errors import NotSignedIn
 from envoy_flask.person import Person
@@ -40,14 +41,21 @@ def agent() -> Token | None:
 
 
 def idempotency_key() -> str | None:
-    return request.headers.get("Idempotency-Key")
+    """A header, or the hidden field that every form has."""
+    in_form = request.mimetype in ("application/x-www-form-urlencoded", "multipart/form-data")
+    if "Idempotency-Key" in request.headers or not in_form:
+        return request.headers.get("Idempotency-Key")
+    field = request.form.get("once")
+    # A form that comes again with other entries, as after Back, is another request.
+    return digest(field, list(request.form.items(multi=True))) if field else None
+
+
+def is_api_request() -> bool:
+    rule = request.url_rule.rule if request.url_rule else request.path
+    return rule.startswith((f"{rt.url_prefix}/api/", f"{rt.url_prefix}/mcp/"))
 
 
 def wants_json() -> bool:
     """Whether the caller is a program or the page's script, not a browser's navigation."""
-    rule = request.url_rule.rule if request.url_rule else request.path
     best = request.accept_mimetypes.best_match(["text/html", "application/json"])
-    return (
-        rule.startswith((f"{rt.url_prefix}/api/", f"{rt.url_prefix}/mcp/"))
-        or best == "application/json"
-    )
+    return is_api_request() or best == "application/json"

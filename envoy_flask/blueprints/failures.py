@@ -9,10 +9,10 @@ from flask import jsonify, make_response, redirect, render_template, request
 from werkzeug import Response
 from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound, RequestEntityTooLarge
 
-from envoy_flask.blueprints.current import rt, wants_json
-from envoy_flask.blueprints.guard import add_headers
+from envoy_flask.blueprints.current import is_api_request, rt, wants_json
+from envoy_flask.blueprints.guard import add_headers, last_public_page
 from envoy_flask.blueprints.view import View
-from envoy_flask.db.store import OUTAGES
+from envoy_flask.db.store import OUTAGES, CommitUnknown
 from envoy_flask.errors import BadInput, NotSignedIn, Refusal, SetupError, TooLarge, Unavailable
 
 log = logging.getLogger(__name__)
@@ -21,9 +21,13 @@ log = logging.getLogger(__name__)
 def respond(error: Exception) -> Response:
     if isinstance(error, HTTPException) and error.response is not None:
         return error.get_response()
-    refusal = _as_refusal(error)
+    request.environ["envoy.error"] = error
+    refusal, view = _as_refusal(error), View()
+    # Programs get the names of settings, as does whoever is still setting Envoy up.
+    is_whole = is_api_request() or (isinstance(error, SetupError) and view.person is None)
+    message = refusal.message if is_whole else view.worded(refusal.message)
     if wants_json():
-        body: dict[str, object] = {"error": refusal.message, "type": refusal.type}
+        body = {"error": message, "type": refusal.type} | refusal.details
         if isinstance(refusal, BadInput) and refusal.fields:
             body["fields"] = refusal.fields
         response = jsonify(body)
@@ -33,10 +37,12 @@ def respond(error: Exception) -> Response:
         title = HTTPStatus(refusal.status).phrase.capitalize()
         page = render_template(
             "envoy/error.html",
-            envoy=View(),
+            envoy=view,
+            public_url=last_public_page(),
+            came_from=_came_from(),
             status=refusal.status,
             title=title,
-            message=refusal.message,
+            message=message,
         )
         response = make_response(page)
     response.status_code = refusal.status
@@ -52,6 +58,12 @@ def answer_stray_api_request() -> Response | None:
     if ours and isinstance(request.routing_exception, NotFound | MethodNotAllowed):
         return respond(request.routing_exception)
     return None
+
+
+def _came_from() -> str | None:
+    """The page of the form that was refused. Its script has kept what was typed."""
+    referrer = request.referrer or ""
+    return referrer if request.method == "POST" and referrer.startswith(request.host_url) else None
 
 
 def _sign_in_url(url: str) -> str:
@@ -71,6 +83,10 @@ def _as_refusal(error: Exception) -> Refusal:
             f"The request is too large. The limit is {rt.settings.max_body_bytes:,} bytes "
             f"(ENVOY_MAX_BODY_BYTES), and {rt.settings.max_attachment_bytes:,} for each "
             "attachment (ENVOY_MAX_ATTACHMENT_BYTES)."
+        )
+    if isinstance(error, CommitUnknown):
+        return Unavailable(
+            "The database went silent, so this may have taken effect. Check before you repeat it."
         )
     if isinstance(error, OUTAGES):
         log.warning("The database cannot be reached: %s", getattr(error, "orig", error))

@@ -3,18 +3,21 @@
 import secrets
 from typing import Any
 
-from flask import Flask, Response, current_app, request, session
+from flask import Flask, Response, current_app, request, session, url_for
 from sqlalchemy import select
+from werkzeug.exceptions import RequestEntityTooLarge
+from werkzeug.wsgi import LimitedStream
 
 from envoy_flask.blueprints import csrf
 from envoy_flask.blueprints.access import Access, access_of
-from envoy_flask.blueprints.current import act_as, person, rt
+from envoy_flask.blueprints.current import act_as, person, person_or_none, rt
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.token import live_token
-from envoy_flask.errors import NotAllowed, NotSignedIn
+from envoy_flask.errors import Missing, NotAllowed, NotSignedIn
 from envoy_flask.person import Person
 
 _VISITOR_KEY = "envoy_visitor"
+PUBLIC_KEY = "envoy_public"
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -40,6 +43,8 @@ def admit() -> None:
     _limit_body(uploads=access.uploads)
     by_token = identify(access)
     _limit_body(uploads=access.uploads and not person().is_visitor)
+    if access.visitors and person_or_none() is None and PUBLIC_KEY in session and not by_token:
+        _refuse_a_chat_that_is_gone()
     if not access.anyone:
         _check_roles(person(), access)
     if by_token:
@@ -75,8 +80,23 @@ def visitor_id() -> str:
     return str(session[_VISITOR_KEY])
 
 
+def last_public_page() -> str | None:
+    """Where an error page leads a visitor. Empty for nowhere, and None for the staff."""
+    someone = person_or_none()
+    if someone and not someone.is_visitor:
+        return None
+    if request.blueprint == "envoy.public":
+        return ""
+    if (
+        PUBLIC_KEY in session
+        and access_of(current_app.view_functions.get(request.endpoint or "")).visitors
+    ):
+        return url_for("envoy.public.welcome", public_id=session[PUBLIC_KEY])
+    return "" if someone else None
+
+
 def _holder_of(secret: str, access: Access) -> Person:
-    with rt.store.read() as db:
+    with rt.store.peek() as db:
         token = live_token(db, secret)
     holder = rt.host.admit(
         rt.host.load_user(token.user_id) if token and rt.host.load_user else None
@@ -94,7 +114,7 @@ def _visitor_of_chat() -> Person | None:
     chat_id = (request.view_args or {}).get("chat_id")
     if not chat_id or _VISITOR_KEY not in session:
         return None
-    with rt.store.read() as db:
+    with rt.store.peek() as db:
         theirs = (Chat.id == chat_id, Chat.visitor_id == visitor_id())
         chat = db.execute(select(Chat.owner, Chat.assistant).where(*theirs)).first()
     if chat is None:
@@ -102,6 +122,14 @@ def _visitor_of_chat() -> Person | None:
     visitor = Person.visitor(visitor_id(), chat.owner)
     rt.catalog.check_assistant(visitor, chat.assistant or "")
     return visitor
+
+
+def _refuse_a_chat_that_is_gone() -> None:
+    """A visitor is not to be sent to the staff's sign-in."""
+    of_staff = (Chat.id == (request.view_args or {}).get("chat_id"), Chat.user_id.is_not(None))
+    with rt.store.peek() as db:
+        if db.scalar(select(Chat.id).where(*of_staff)) is None:
+            raise Missing("There is no such chat. It may have been deleted.")
 
 
 def _check_roles(someone: Person, access: Access) -> None:
@@ -113,8 +141,18 @@ def _limit_body(*, uploads: bool) -> None:
     settings = rt.settings
     files = settings.max_attachments * settings.max_attachment_bytes
     multipart = uploads and request.mimetype == "multipart/form-data"
-    request.max_content_length = settings.max_body_bytes + (files if multipart else 0)
+    limit = settings.max_body_bytes + (files if multipart else 0)
     request.max_form_memory_size = settings.max_body_bytes
+    try:
+        request.max_content_length = limit
+    except AttributeError:
+        # Flask 3.0 has one limit for the whole app, so the request's stream is bounded instead.
+        if (request.content_length or 0) > limit:
+            raise RequestEntityTooLarge from None
+        if request.content_length is None and request.environ.get("wsgi.input_terminated"):
+            request.environ["wsgi.input"] = LimitedStream(
+                request.environ["wsgi.input"], limit, is_max=True
+            )
 
 
 def stand_in_for_host_csrf(endpoint: str | None, _: dict[str, Any] | None) -> None:

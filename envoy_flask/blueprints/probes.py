@@ -4,12 +4,11 @@ import hmac
 
 from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 
 from envoy_flask.blueprints.access import unguarded
 from envoy_flask.blueprints.current import rt
 from envoy_flask.db.store import OUTAGES
-from envoy_flask.db.tables.member import Member
+from envoy_flask.db.tables.process import living, overdue_tools
 from envoy_flask.errors import Missing, NotSignedIn, Refusal, SetupError
 from envoy_flask.operations import metrics
 
@@ -22,12 +21,19 @@ def health() -> ResponseReturnValue:
     """200 while pages can be served. Without Redis they can: work is only delayed."""
     try:
         rt.check_schema()
-        with rt.store.read() as session:
-            session.execute(select(Member.owner).limit(1))
+        rt.store.check_writable()
+        with rt.store.peek() as session:
+            others = [each for each in living(session) if not rt.heartbeat.is_own(each)]
     except SetupError as error:
         return {"error": str(error), "type": "unavailable"}, 503
     except OUTAGES:
         return {"error": "The database cannot be reached.", "type": "unavailable"}, 503
+    own = rt.runner.troubles()
+    if own["stalled"]:
+        stopped = " and ".join(own["stalled"])
+        return {"error": f"This process's {stopped} has stopped.", "type": "unavailable"}, 503
+    if hanging := sorted({*own["overdue"], *overdue_tools(others)}):
+        return {"status": "degraded", "hanging_tools": hanging}
     return {"status": "delayed" if rt.bus.delayed else "ok"}
 
 
@@ -40,6 +46,7 @@ def prometheus() -> ResponseReturnValue:
         # Not the error page, which would send a scraper off to sign in.
         return {"error": refusal.message, "type": refusal.type}, refusal.status
     rt.check_schema()
+    rt.tally.save()
     with rt.store.read() as session:
         return metrics.exposition(session), {"Content-Type": metrics.CONTENT_TYPE}
 

@@ -6,7 +6,9 @@ from functools import cached_property
 from flask import Blueprint, render_template, request
 from sqlalchemy import select
 
-from envoy_flask.blueprints.current import person, rt
+from envoy_flask.blueprints.access import anyone
+from envoy_flask.blueprints.csrf import csrf_token
+from envoy_flask.blueprints.current import person, person_or_none, rt
 from envoy_flask.calls import approvals
 from envoy_flask.db.tables.chat import Chat
 
@@ -21,7 +23,7 @@ class Sidebar:
         mine = select(Chat).where(Chat.of(person())).order_by(Chat.active_at.desc())
         # An automation's runs would crowd out the admin's own chats. Its page lists them.
         mine = mine.where(Chat.automation.is_(None))
-        with rt.store.read() as db:
+        with rt.store.peek() as db:
             return db.scalars(mine.limit(RECENT_CHATS)).all()
 
     @cached_property
@@ -31,6 +33,14 @@ class Sidebar:
     @property
     def current_chat_id(self) -> str | None:
         return (request.view_args or {}).get("chat_id") or request.args.get("chat")
+
+
+@bp.get("/session")
+@anyone
+def whose_session() -> dict[str, str]:
+    """For a page whose CSRF token has gone stale, or that asks whether it is still signed in."""
+    someone = person_or_none()
+    return {"who": someone.tag if someone else "", "csrf_token": csrf_token()}
 
 
 @bp.get("/sidebar")

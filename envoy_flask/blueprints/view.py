@@ -1,5 +1,6 @@
 """`envoy`, the one variable that every template of Envoy's gets."""
 
+import secrets
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,8 +14,9 @@ from envoy_flask.blueprints.access import access_of
 from envoy_flask.blueprints.current import person_or_none, rt
 from envoy_flask.blueprints.sidebar import Sidebar
 from envoy_flask.calls import credentials
+from envoy_flask.person import without_settings
 
-_NOTICES_KEY = "envoy_notices"
+NOTICES_KEY = "envoy_notices"
 
 # By each section's title and icon. A link shows if it is mounted and the person may open it.
 _NAVIGATION = {
@@ -37,6 +39,7 @@ _NAVIGATION = {
         ("Prices", "envoy.prices.index"),
         ("Plugins", "envoy.plugins.index"),
         ("Webhooks", "envoy.webhooks.index"),
+        ("Changes", "envoy.installation.changes"),
     ],
     ("Account", "user"): [
         ("Notifications", "envoy.notifications.index"),
@@ -68,13 +71,13 @@ class Section:
 
 def notify(text: str, category: str = "success") -> None:
     """Show `text` on Envoy's next page. Flask's `flash` would show it on the host's too."""
-    session[_NOTICES_KEY] = [*session.get(_NOTICES_KEY, [])[-2:], (category, text[:500])]
+    session[NOTICES_KEY] = [*session.get(NOTICES_KEY, [])[-2:], (category, text[:500])]
 
 
 class View:
     def __init__(self) -> None:
         self.person = person_or_none()
-        self.standalone = rt.standalone
+        self.standalone, self.url_prefix = rt.standalone, rt.url_prefix
         self.name = rt.host.name
         self.home_url, self.sign_out_url = rt.host.home_url, rt.host.sign_out_url
         self.sidebar = Sidebar()
@@ -83,9 +86,16 @@ class View:
     def csrf_token(self) -> str:
         return csrf.csrf_token()
 
+    @property
+    def form_key(self) -> str:
+        return secrets.token_urlsafe(16)
+
+    def worded(self, message: str) -> str:
+        return self.person.worded(message) if self.person else without_settings(message)
+
     @cached_property
     def notices(self) -> list[tuple[str, str]]:
-        return list(session.pop(_NOTICES_KEY)) if _NOTICES_KEY in session else []
+        return list(session.pop(NOTICES_KEY)) if NOTICES_KEY in session else []
 
     @cached_property
     def navigation(self) -> list[Section]:

@@ -66,7 +66,7 @@ def waiting_for(services: CallServices, person: Person) -> list[Call]:
     candidates = select(Call).where(
         Call.status == "pending", or_(own, and_(Call.needs_role, reach))
     )
-    with services.store.read() as session:
+    with services.store.peek() as session:
         calls = session.scalars(candidates.order_by(*_OLDEST_FIRST)).all()
     return [call for call in calls if roles_to_approve(services, person, call)]
 

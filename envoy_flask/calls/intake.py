@@ -70,9 +70,7 @@ def _check(
     if tool is None:
         message = f"There is no tool named {columns['tool']!r}."
         return Checked(columns, Outcome.error("failed", "unknown_tool", message))
-    columns.update(
-        plugin=permissions.plugin_of(tool), access=tool.access, serial=tool.serial is True
-    )
+    columns.update(plugin=permissions.plugin_of(tool), access=tool.access, serial=bool(tool.serial))
     if denial := permissions.refusal(tool, call_id):
         return Checked(columns, denial)
     try:
@@ -130,7 +128,7 @@ def store(tx: Transaction, checked: Sequence[Checked], **place: Any) -> list[Cal
     calls: list[Call] = []
     for position, item in enumerate(checked):
         call = Call(position=position, created_at=tx.now, **place, **item.columns)
-        ahead = (other for other in calls if other.tool == call.tool and not other.is_settled)
+        ahead = (other.line == call.line for other in calls if not other.is_settled)
         call.held = bool(call.serial) and any(ahead)
         _admit(tx, call, item)
         tx.session.add(call)

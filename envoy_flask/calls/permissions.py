@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 from sqlalchemy import select
@@ -48,8 +49,11 @@ class Permissions:
         self.person = _person_of(services, caller)
         self.toolbox = services.catalog.toolbox(caller.owner, caller.toolset)
         self._tokens: dict[str, str] = {}
-        with services.store.read() as session:
-            self.uncertain = uncertain_tools(session, caller)
+
+    @cached_property
+    def uncertain(self) -> set[str]:
+        with self._services.store.peek() as session:
+            return uncertain_tools(session, self._caller)
 
     def offered(self) -> list[Tool]:
         return [tool for tool in self.toolbox.tools.values() if not self.refusal(tool)]
@@ -89,7 +93,12 @@ class Permissions:
         if lack := self.connect(tool):
             return lack
         ctx, arguments = self.context(tool, call.id), call.arguments or {}
-        policy = replace(self._policy(tool), mark=call.mark, origins=call.origins)
+        policy = replace(
+            self._policy(tool),
+            uncertain=tool.name in self.uncertain,
+            mark=call.mark,
+            origins=call.origins,
+        )
         demands = gate.demands(tool, ctx, arguments, policy)
         if isinstance(demands, Denial):
             return self._contained(demands)
@@ -167,7 +176,7 @@ class Permissions:
         return answer
 
     def _needs_two_people(self) -> bool:
-        with self._services.store.read() as session:
+        with self._services.store.peek() as session:
             return preferences_of(session, self._caller.owner).two_people
 
     def _policy(self, tool: Tool) -> Policy:
@@ -176,7 +185,6 @@ class Permissions:
             read_only=self._caller.read_only,
             visitor=self._caller.user_id is None,
             client=self._caller.origin == "api",
-            uncertain=tool.name in self.uncertain,
             is_changed=tool.name in self.toolbox.changed,
             veto=self._services.host.authorize_tool,
         )
@@ -206,7 +214,7 @@ def _person_of(services: CallServices, caller: Caller, tries: int = 3) -> Person
         is_open = assistant is not None and assistant.public
         return Person.visitor(caller.visitor_id or "", caller.owner) if is_open else None
     if caller.token_id:
-        with services.store.read() as session:
+        with services.store.peek() as session:
             token = session.get(Token, caller.token_id)
         if token is None or token.has_expired:
             return None
@@ -216,7 +224,7 @@ def _person_of(services: CallServices, caller: Caller, tries: int = 3) -> Person
         services.db.session.rollback()
         if isinstance(error, OUTAGES) and tries > 1:
             # If the database is away this raises, and the job waits instead of denying.
-            with services.store.read() as session:
+            with services.store.peek() as session:
                 database_now(session)
             time.sleep(0.2)
             return _person_of(services, caller, tries - 1)

@@ -8,6 +8,7 @@ from envoy_flask.db.tables.call import Call
 from envoy_flask.db.transactions import Superseded, Transaction
 from envoy_flask.jobs.job import MAX_RESTARTS, Job
 from envoy_flask.jobs.sweep import passed
+from envoy_flask.tools.running import Outcome
 
 
 def recover_call(services: CallServices, job: Job) -> None:
@@ -31,3 +32,13 @@ def _after_death(tx: Transaction, call: Call) -> None:
         transitions.move(tx, call, CallState.QUEUED, "requeued", Cause(reason=f"{died}."))
     else:
         transitions.give_up(tx, call, died, harmless=harmless)
+
+
+def fail_unstarted(services: CallServices, job: Job, cause: str) -> None:
+    with services.locked(job.caller_id) as tx:
+        call = tx.session.get(Call, job.id)
+        if call is None or call.state is not CallState.QUEUED:
+            raise Superseded
+        outcome = Outcome.error("failed", "not_run", f"The call did not run: {cause}.")
+        transitions.settle(tx, call, outcome)
+        tx.advance(call)

@@ -15,6 +15,7 @@ from typing import Any, cast
 
 from sqlalchemy import select
 
+from envoy_flask import tracing
 from envoy_flask.calls import credentials, grants, serial, transitions
 from envoy_flask.calls.permissions import Permissions, uncertain_tools, watching_rules
 from envoy_flask.calls.services import CallServices
@@ -45,7 +46,7 @@ _AWAY = Outcome.error("failed", "unknown_tool", "The tool is not available now, 
 
 
 def run_call(services: CallServices, job: Job) -> None:
-    with services.store.read() as session:
+    with services.store.peek() as session:
         call, caller = session.get(Call, job.id), services.caller(session, job.caller_id)
     if call and caller and call.state is CallState.QUEUED:
         with suppress(Superseded, Missing), serial.holding_key(services, call) as key:
@@ -56,7 +57,7 @@ def run_call(services: CallServices, job: Job) -> None:
 
 def _afresh(services: CallServices, caller: Caller) -> Caller | None:
     """The key's last holder may have changed the plugin's state since it was read."""
-    with services.store.read() as session:
+    with services.store.peek() as session:
         return services.caller(session, caller.id)
 
 
@@ -158,7 +159,12 @@ class _Call:
         self.lease.on_tick = self._on_tick
         unsaved = uncommitted.Uncommitted(services.db.session(), tool.name)
         with services.leases.tending(self.lease):
-            outcome = invoke(tool, ctx, self.arguments, result_limits(services.settings))
+            with tracing.span(
+                "execute_tool", tool.name, self.caller.trace, self.call.span_facts
+            ) as span:
+                outcome = invoke(tool, ctx, self.arguments, result_limits(services.settings))
+                if outcome.status != "ok" and not outcome.question:
+                    tracing.fail(span, outcome.status)
             self.lease.on_tick = None
             if outcome.status == "ok" and unsaved:
                 outcome = outcome.warned(uncommitted.WARNING)
@@ -296,7 +302,7 @@ class _Call:
         with suppress(Superseded, Missing):
             number = self.services.retrying(self.caller.id, write)
             while not self.lease.cancel.wait(_ANSWER_SECONDS):
-                with suppress(*OUTAGES), self.services.store.read() as session:
+                with suppress(*OUTAGES), self.services.store.peek() as session:
                     answers = session.scalar(select(Call.answers).filter_by(id=self.call.id)) or []
                     if answers[number:]:
                         return cast(dict[str, Any] | None, answers[number]["values"])
@@ -316,6 +322,7 @@ class _Call:
     def _on_tick(self) -> None:
         """Save progress or a timeout on a new thread, since lease renewals must not wait for it."""
         overdue = time.monotonic() >= self.times_out_at
+        self.lease.is_overdue = overdue
         busy = self.writer is not None and self.writer.is_alive()
         if not busy and (overdue or self.progress != self.shown_progress):
             self.shown_progress = self.progress

@@ -6,6 +6,7 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
+from envoy_flask import tracing
 from envoy_flask.db.states import CallState, check_move
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
@@ -72,6 +73,9 @@ def move(tx: Transaction, call: Call, to: CallState, event: str, cause: Cause) -
     entry.final = call.is_settled
     if before == "pending" and call.asked_at:
         entry.waited_seconds = (tx.now - call.asked_at).total_seconds()
+        facts = call.span_facts | {"envoy.call.status": call.status}
+        with tracing.span("wait_for_approval", call.tool, tx.caller.trace, facts, call.asked_at):
+            pass
 
 
 def record(tx: Transaction, call: Call, event: str, cause: Cause) -> LedgerEntry:

@@ -3,8 +3,9 @@
 Nothing is cached, so every worker obeys an edit at its next step or claim.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
@@ -19,6 +20,7 @@ from envoy_flask.db.tables.plugin import NameChoice, PluginSwitch
 from envoy_flask.db.tables.preference import preferences_of
 from envoy_flask.db.tables.prompt import IS_NEWEST, Prompt, PromptVersion
 from envoy_flask.db.tables.toolset import SavedToolset, ToolRule
+from envoy_flask.db.together import Together
 from envoy_flask.errors import BadInput, NotAllowed
 from envoy_flask.person import Person
 from envoy_flask.plugins.inventory import Inventory
@@ -28,10 +30,11 @@ from envoy_flask.tools.toolsets import Toolset, ToolsetError
 _NOT_PUBLIC = "This assistant is not open to visitors."
 
 # These run several times a step, and building one costs more than running it.
-_SWITCHES = select(PluginSwitch)
-_CHOICES = select(NameChoice.name, NameChoice.plugin)
-_TOOLSETS = select(SavedToolset).where(SavedToolset.owner == bindparam("owner"))
+_SWITCHES, _CHOICES = select(PluginSwitch.__table__), select(NameChoice.__table__)
+_TOOLSETS = select(SavedToolset.__table__).where(SavedToolset.owner == bindparam("owner"))
 _RULES = select(ToolRule.__table__).where(ToolRule.owner == bindparam("owner"))
+_OF_PLUGINS = Together(_SWITCHES, _CHOICES)
+_OF_TOOLS = Together(_SWITCHES, _CHOICES, _TOOLSETS, _RULES)
 
 
 @dataclass(frozen=True)
@@ -51,22 +54,22 @@ class Catalog:
         self.models = OfferedModels(store, registry, environment, self.inventory)
 
     def disabled_plugins(self, owner: str | None) -> frozenset[str]:
-        with self.store.read() as session:
-            return _disabled(session, owner)
+        with self.store.peek() as session:
+            return _disabled(session.execute(_SWITCHES), owner)
 
     def inventory(self, owner: str | None) -> Inventory:
         """What the plugins offer this owner. With None: all that are on for anyone."""
-        with self.store.read() as session:
-            disabled, choices = _disabled(session, owner), _choices(session)
-        return self._offered(disabled, choices)
+        with self.store.peek() as session:
+            switches, choices = _OF_PLUGINS.read(session)
+        return self._offered(_disabled(switches, owner), dict(choices))
 
     def toolbox(self, owner: str, key: str | None) -> Toolbox:
         """An unknown, deleted or cyclic toolset has no tools."""
-        with self.store.read() as session:
-            disabled, choices = _disabled(session, owner), _choices(session)
-            own = _own_toolsets(session, owner)
-            rows = session.connection().execute(_RULES, {"owner": owner})
-            rules = {row.tool: gate_rule(row) for row in rows}
+        with self.store.peek() as session:
+            switches, chosen, toolsets, saved_rules = _OF_TOOLS.read(session, owner=owner)
+        disabled, choices = _disabled(switches, owner), dict(chosen)
+        own = {row.key: row for row in toolsets}
+        rules = {row.tool: gate_rule(row) for row in saved_rules}
         if key is not None:
             # A process that has just started would deny a tool that it is still discovering.
             wanted = Toolsets(self.registry.inventory(disabled, choices), own).mentions(key)
@@ -139,7 +142,7 @@ class Catalog:
         if not version_ids:
             return []
         pinned = select(PromptVersion).where(PromptVersion.id.in_(version_ids))
-        with self.store.read() as session:
+        with self.store.peek() as session:
             bodies = {version.id: version.body for version in session.scalars(pinned)}
         return [bodies[version_id] for version_id in version_ids]
 
@@ -149,11 +152,11 @@ class Catalog:
 
     def prompts_for(self, person: Person) -> list[Prompt]:
         current = select(Prompt).where(Prompt.owner == person.owner, ~Prompt.archived)
-        with self.store.read() as session:
+        with self.store.peek() as session:
             return sorted(session.scalars(current), key=lambda prompt: prompt.name.casefold())
 
     def assistants_for(self, person: Person) -> list[Assistant]:
-        with self.store.read() as session:
+        with self.store.peek() as session:
             found = session.scalars(select(Assistant).where(Assistant.owner == person.owner)).all()
             limits = {key: own.roles for key, own in _own_toolsets(session, person.owner).items()}
         usable = (
@@ -166,19 +169,19 @@ class Catalog:
         return sorted(usable, key=lambda assistant: assistant.name.casefold())
 
     def assistant(self, owner: str, key: str) -> Assistant | None:
-        with self.store.read() as session:
+        with self.store.peek() as session:
             return session.get(Assistant, (owner, key))
 
     def assistants_only(self, person: Person) -> bool:
         """Whether this person must start chats from assistants. An admin never must."""
         if person.is_admin:
             return False
-        with self.store.read() as session:
+        with self.store.peek() as session:
             return preferences_of(session, person.owner).assistants_only
 
     def _toolsets(self, owner: str) -> Toolsets:
         inventory = self.inventory(owner)
-        with self.store.read() as session:
+        with self.store.peek() as session:
             return Toolsets(inventory, _own_toolsets(session, owner))
 
     def _check_toolset(self, person: Person, key: str) -> None:
@@ -200,7 +203,7 @@ class Catalog:
             .join(PromptVersion, IS_NEWEST)
             .where(Prompt.owner == owner, Prompt.name.in_(names))
         )
-        with self.store.read() as session:
+        with self.store.peek() as session:
             rows = session.execute(newest if archived_too else newest.where(~Prompt.archived))
             ids = {row.name: row.id for row in rows}
         for name in names:
@@ -209,18 +212,13 @@ class Catalog:
         return [ids[name] for name in names]
 
 
-def _disabled(session: Session, owner: str | None) -> frozenset[str]:
-    switches = session.scalars(_SWITCHES)
+def _disabled(rows: Iterable[Any], owner: str | None) -> frozenset[str]:
+    switches = (PluginSwitch(plugin=name, on=on, exceptions=others) for name, on, others in rows)
     return frozenset(switch.plugin for switch in switches if not switch.is_on_for(owner))
 
 
-def _choices(session: Session) -> dict[str, str]:
-    return {row.name: row.plugin for row in session.connection().execute(_CHOICES)}
-
-
-def _own_toolsets(session: Session, owner: str) -> dict[str, SavedToolset]:
-    rows = session.scalars(_TOOLSETS, {"owner": owner})
-    return {row.key: row for row in rows}
+def _own_toolsets(session: Session, owner: str) -> dict[str, Any]:
+    return {row.key: row for row in session.execute(_TOOLSETS, {"owner": owner})}
 
 
 def _holds(person: Person, roles: Collection[str]) -> bool:

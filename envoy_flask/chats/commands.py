@@ -1,17 +1,20 @@
 """Starting, finding, renaming and deleting chats."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import and_, select
+from sqlalchemy import ColumnElement, and_, exists, select
 
 from envoy_flask.catalog.providers.offered import Choice
 from envoy_flask.chats import stopping
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.transcript import erase_chat, erase_messages
-from envoy_flask.chats.turns import NO_SUCH_CHAT
+from envoy_flask.chats.turns import NO_SUCH_CHAT, ChatTransaction
 from envoy_flask.config import Settings
+from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.errors import BadInput, Conflict, Missing, NotAllowed, TooLarge
@@ -21,6 +24,7 @@ from envoy_flask.person import Person
 Origin = Literal["page", "panel", "api", "python", "automation"]
 
 TITLE_CHARS = 200
+_TAKEN_CHARS = 60
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,7 @@ def model_for(
 
 
 def get(services: ChatServices, person: Person, chat_id: str) -> Chat:
-    with services.store.read() as session:
+    with services.store.peek() as session:
         chat = session.get(Chat, chat_id)
     if chat is None or not chat.belongs_to(person):
         raise Missing(NO_SUCH_CHAT)
@@ -143,19 +147,50 @@ def erase(
 def delete_turn(services: ChatServices, person: Person, chat_id: str, turn: int) -> None:
     """Remove a person's message with every step that answered it."""
     of_turn = and_(Message.chat_id == chat_id, Message.turn == turn)
-    messages = select(Message.id).where(of_turn)
-    unaccounted = select(Call.id).where(
-        Call.message_id.in_(messages), Call.status == "unknown", Call.resolution.is_(None)
-    )
     with services.locked(chat_id, person) as tx:
         require_idle(tx.chat)
-        if not 0 < turn < 2**31 or tx.session.scalar(messages.limit(1)) is None:
-            raise Missing("There is no such turn.")
-        if tx.session.scalar(unaccounted.limit(1)):
-            # Deleting it would also end the asking that guards against a second run.
-            raise Conflict("First record what happened to this turn's unknown call.")
-        erase_messages(tx.session, of_turn)
-        tx.chat.cleared_revision = tx.chat.revision
+        if not 0 < turn < 2**31 or not tx.session.scalar(select(exists().where(of_turn))):
+            raise Missing("There is no such turn. It may have been deleted.")
+        with retitling(tx):
+            discard(tx, of_turn)
+        tx.chat.last_deleted_turn = max(tx.chat.last_deleted_turn, turn)
+
+
+def discard(tx: ChatTransaction, which: ColumnElement[bool]) -> None:
+    its_calls = Call.message_id.in_(select(Message.id).where(which))
+    if tx.session.scalar(
+        select(exists().where(its_calls, Call.status == "unknown", Call.resolution.is_(None)))
+    ):
+        # Deleting it would also end the asking that guards against a second run.
+        raise Conflict("First record what happened to this turn's unknown call.")
+    erase_messages(tx.session, which)
+    tx.chat.cleared_revision = tx.chat.revision
+
+
+@contextmanager
+def retitling(tx: ChatTransaction) -> Iterator[None]:
+    """A title that was taken from the first message follows it."""
+    first = select(Message.text, Attachment.name).outerjoin(
+        Attachment, Attachment.message_id == Message.id
+    )
+    first = (
+        first.where(Message.chat_id == tx.chat.id)
+        .order_by(Message.id, Attachment.position)
+        .limit(1)
+    )
+
+    def taken() -> str:
+        row = tx.session.execute(first).first()
+        return (
+            title_from(row.text.strip() or row.name)
+            if row and (row.text.strip() or row.name)
+            else ""
+        )
+
+    follows = tx.chat.title == taken()
+    yield
+    if follows:
+        tx.chat.title = taken()
 
 
 def require_idle(chat: Chat) -> None:
@@ -178,3 +213,13 @@ def _checked_title(title: str) -> str:
     if len(title) > TITLE_CHARS:
         raise BadInput(f"A title can have {TITLE_CHARS} characters.", field="title")
     return title
+
+
+def title_from(text: str) -> str:
+    line = " ".join(text[:1000].splitlines()[0].lstrip("#>*` ").split()) or text[:_TAKEN_CHARS]
+    if len(line) <= _TAKEN_CHARS:
+        return line
+    # Scripts without spaces are cut anywhere.
+    head = line[:_TAKEN_CHARS]
+    words = head.rpartition(" ")[0]
+    return f"{words if len(words) > _TAKEN_CHARS // 2 else head}…"

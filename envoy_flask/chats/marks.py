@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+from sqlalchemy import select
+
 from envoy_flask.catalog import Toolbox
 from envoy_flask.chats.history import History
 from envoy_flask.db.store import Store
@@ -53,7 +55,7 @@ class Marks:
                         for typed in answer["typed"]:
                             reading.typed(typed)
                     if call.status == "ok" and self._returns(call) == "trusted":
-                        reading.from_trusted(call.tool, _given_to(call), call.result)
+                        reading.from_trusted(call.tool, _given_to(call), self._results.get(call.id))
         return reading
 
     def vouched_links(self, text: str) -> list[str]:
@@ -74,18 +76,26 @@ class Marks:
                 for file in files:
                     text = file.data.decode() if file.media_type == "text/plain" else ""
                     yield "an attachment", text
-            if row.provider_calls and self.distrusts_search:
+            if (row.provider_calls or row.sources) and self.distrusts_search:
                 yield WEB_SEARCH, ""
             for call in self._history.calls.get(row.id, ()):
                 # Its error counts too, unless the tool's code never saw the call.
                 spoke = call.arguments is not None and call.status != "declined"
                 if spoke and self._returns(call) == "untrusted":
-                    parts = [*map(str, leaves(call.result)), call.model_text]
+                    parts = [*map(str, leaves(self._results.get(call.id))), call.model_text]
                     yield f"the result of {call.tool}", "\n".join(parts)
 
     def _returns(self, call: Call) -> str | None:
         """Untrusted if it was so then or is so now."""
         return "untrusted" if self._toolbox.returns(call.tool) == "untrusted" else call.returns
+
+    @cached_property
+    def _results(self) -> dict[str, Any]:
+        calls = (call for of_step in self._history.calls.values() for call in of_step)
+        tools = {call.tool for call in calls if self._returns(call)}
+        wanted = select(Call.id, Call.result).where(self._chat.its_calls, Call.tool.in_(tools))
+        with self._store.read() as session:
+            return dict(session.execute(wanted).all())
 
     @cached_property
     def _preferences(self) -> Preferences:

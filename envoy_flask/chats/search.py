@@ -5,12 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from markupsafe import Markup
 from sqlalchemy import ColumnElement, exists, func, literal, or_, select, tuple_
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
+from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.base import AnyText, UtcTime
+from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.errors import BadInput
+from envoy_flask.live.markdown import render_markdown
 from envoy_flask.person import Person
 
 _SEARCH_CHARS = 200
@@ -27,13 +31,16 @@ class ChatPage:
 def list_chats(
     session: Session, person: Person, search: str = "", before: str = "", limit: int = 50
 ) -> ChatPage:
-    """A chat matches if each word of `search` is in its title or in one of its messages."""
+    """A chat matches if each word of `search` is in its title, a message or a file's name."""
     if len(search) > _SEARCH_CHARS:
         raise BadInput(f"A search can have {_SEARCH_CHARS} characters.", field="q")
     query = select(Chat).where(Chat.of(person)).order_by(Chat.active_at.desc(), Chat.id.desc())
     for word in dict.fromkeys(search.split()):
         said = exists().where(Message.chat_id == Chat.id, contains(session, Message.text, word))
-        query = query.where(or_(contains(session, Chat.title, word), said))
+        attached = exists().where(
+            Attachment.chat_id == Chat.id, contains(session, Attachment.name, word)
+        )
+        query = query.where(or_(contains(session, Chat.title, word), said, attached))
     if before:
         query = query.where(tuple_(Chat.active_at, Chat.id) < _place_of(before))
     found = list(session.scalars(query.limit(limit + 1)))
@@ -63,21 +70,55 @@ def _place_of(cursor: str) -> ColumnElement[tuple[datetime, str]]:
     return tuple_(literal(active_at, UtcTime), literal(chat_id, AnyText))
 
 
-_BEFORE, _LENGTH = 60, 220
+_BEFORE, _LENGTH, _RENDERED = 60, 220, 1000
+_BETWEEN_WORDS = re.compile(r'<div class="code-bar">.*?</div>|</(?:p|li|td|th|h3|div)>|<br>')
 
 
-def excerpts(session: Session, chats: Sequence[Chat], search: str) -> dict[str, str]:
-    """By chat id, from the first message that has one of the words. One query for all."""
+@dataclass(frozen=True)
+class Excerpt:
+    message_id: int
+    text: str
+
+
+def excerpts(session: Session, chats: Sequence[Chat], search: str) -> dict[str, Excerpt]:
+    """By chat id, from the first message that has one of the words, or else from a file's name."""
     if not chats or not search.split():
         return {}
-    has_word = or_(*(contains(session, Message.text, word) for word in set(search.split())))
+    ids, words = [chat.id for chat in chats], set(search.split())
+    has_word = or_(*(contains(session, Message.text, word) for word in words))
     firsts = (
         select(func.min(Message.id))
-        .where(Message.chat_id.in_([chat.id for chat in chats]), has_word)
+        .where(Message.chat_id.in_(ids), has_word)
         .group_by(Message.chat_id)
     )
-    found = session.execute(select(Message.chat_id, Message.text).where(Message.id.in_(firsts)))
-    return {chat_id: _around(" ".join(text.split()), search) for chat_id, text in found}
+    said = select(Message.chat_id, Message.id, Message.role, Message.text).where(
+        Message.id.in_(firsts)
+    )
+    files = (
+        select(
+            Attachment.chat_id,
+            func.coalesce(Attachment.message_id, Call.message_id),
+            Attachment.name,
+        )
+        .outerjoin(Call, Call.id == Attachment.call_id)
+        .where(
+            Attachment.chat_id.in_(ids),
+            or_(*(contains(session, Attachment.name, word) for word in words)),
+        )
+    )
+    found = {str(chat_id): Excerpt(id or 0, name) for chat_id, id, name in session.execute(files)}
+    for chat_id, id, role, text in session.execute(said):
+        plain = text if role == "user" else _without_markdown(text, search)
+        found[chat_id] = Excerpt(id, _around(" ".join(plain.split()), search))
+    return found
+
+
+def _without_markdown(text: str, search: str) -> str:
+    match = _pattern(search).search(text)
+    near = max(match.start() - _RENDERED if match else 0, 0)
+    start = text.rfind("\n", near - _RENDERED, near) + 1 or near if near > _RENDERED else 0
+    html = render_markdown(text[start : near + 2 * _RENDERED])
+    return Markup(_BETWEEN_WORDS.sub(" ", html)).striptags()
 
 
 def split_at_words(text: str, search: str) -> list[str]:

@@ -1,11 +1,13 @@
 """Starting a turn with a person's message, and taking up one that failed."""
 
 import hashlib
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import and_, func, select
+from sqlalchemy.orm import Session
 
 from envoy_flask.chats import attachments, commands, turns, visitors
 from envoy_flask.chats.services import ChatServices
@@ -13,13 +15,14 @@ from envoy_flask.chats.transcript import last_message
 from envoy_flask.chats.turns import ChatTransaction
 from envoy_flask.db.store import advisory_lock
 from envoy_flask.db.tables.attachment import Attachment
+from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.db.tables.receipt import Once, Repeated
 from envoy_flask.errors import BadInput, Conflict, LimitReached
 from envoy_flask.person import Person
 from envoy_flask.providers.messages import Blob
 
-_TITLE_CHARS = 60
+_ARGUMENTS_CHARS = 500
 
 
 class Context(NamedTuple):
@@ -41,6 +44,7 @@ def send(
     files: Sequence[Blob] = (),
     context: Context = NO_CONTEXT,
     key: str | None = None,
+    encodings: Mapping[int, str] | None = None,
 ) -> None:
     """A message that comes again under the same `key` is not added twice."""
     chat = _usable_chat(services, person, chat_id)
@@ -49,7 +53,7 @@ def send(
     once = Once.of(key, ["message", chat_id], [text, contents])
     check_message(services, person, text, files, context)
     model = commands.model_for(services, chat.owner, chat.model, chat.toolset).model
-    files = attachments.accept(files, model, services.settings)
+    files = attachments.accept(files, model, services.settings, encodings)
 
     with suppress(Repeated), services.locked(chat_id, person) as tx:
         if once and once.claim(tx.session):
@@ -63,7 +67,8 @@ def send(
 def start_turn(tx: ChatTransaction, text: str, files: Sequence[Blob], context: Context) -> None:
     chat = tx.chat
     last = last_message(tx.session, chat.id)
-    message = Message(chat_id=chat.id, turn=last.turn + 1 if last else 1, role="user", text=text)
+    turn = max(last.turn if last else 0, chat.last_deleted_turn) + 1
+    message = Message(chat_id=chat.id, turn=turn, role="user", text=text)
     message.context, message.context_kind = context
     tx.touch(message)
     tx.session.add(message)
@@ -72,7 +77,7 @@ def start_turn(tx: ChatTransaction, text: str, files: Sequence[Blob], context: C
         Attachment.of(file, position, chat_id=chat.id, message_id=message.id)
         for position, file in enumerate(files)
     )
-    chat.title = chat.title or title_from(text.strip() or files[0].name)
+    chat.title = chat.title or commands.title_from(text.strip() or files[0].name)
     turns.add_step(tx, message.turn, 1)
 
 
@@ -104,6 +109,46 @@ def retry(services: ChatServices, person: Person, chat_id: str) -> None:
             turns.add_step(tx, last.turn, 1)
 
 
+def answer_again(
+    services: ChatServices, person: Person, chat_id: str, turn: int, text: str | None = None
+) -> None:
+    """Discard the reply to the last message, which `text` may replace. What its calls did stays."""
+    _usable_chat(services, person, chat_id)
+    with services.locked(chat_id, person) as tx:
+        _require_room(tx, person)
+        last = last_message(tx.session, chat_id)
+        if last is None or last.turn != turn:
+            raise Conflict("Only the last message can be edited or answered again.")
+        of_turn = and_(Message.chat_id == chat_id, Message.turn == turn)
+        message = tx.session.scalars(select(Message).where(of_turn, Message.role == "user")).one()
+        if text is not None and message.is_copy:
+            raise Conflict("This message is a colleague's. Write a new one.")
+        message.done_before = [
+            *(message.done_before or ()),
+            *writes_of(tx.session, chat_id, turn),
+        ] or None
+        with commands.retitling(tx):
+            if text is not None:
+                check_message(services, person, text, (), NO_CONTEXT)
+                message.text = text.replace("\r\n", "\n")
+            commands.discard(tx, and_(of_turn, Message.role == "assistant"))
+        tx.touch(message)
+        turns.add_step(tx, turn, 1)
+
+
+def writes_of(session: Session, chat_id: str, turn: int) -> list[str]:
+    """Those that ran, or may have, in words for the person and the model."""
+    steps = select(Message.id).filter_by(chat_id=chat_id, turn=turn)
+    ran = select(Call).where(
+        Call.message_id.in_(steps), Call.access == "write", Call.status.in_(("ok", "unknown"))
+    )
+    return [
+        f"{call.tool} {json.dumps(call.shown_arguments, ensure_ascii=False)[:_ARGUMENTS_CHARS]}"
+        for call in session.scalars(ran.order_by(Call.message_id, Call.position))
+        if not call.resolution or call.resolution["happened"]
+    ]
+
+
 def _usable_chat(services: ChatServices, person: Person, chat_id: str) -> Chat:
     chat = commands.get(services, person, chat_id)
     if chat.assistant:
@@ -123,13 +168,3 @@ def _require_room(tx: ChatTransaction, person: Person) -> None:
             f"You have {limit} replies under way, which is the limit (ENVOY_MAX_TURNS_PER_USER). "
             "Wait for one to end."
         )
-
-
-def title_from(text: str) -> str:
-    line = " ".join(text[:1000].splitlines()[0].lstrip("#>*` ").split()) or text[:_TITLE_CHARS]
-    if len(line) <= _TITLE_CHARS:
-        return line
-    # Scripts without spaces are cut anywhere.
-    head = line[:_TITLE_CHARS]
-    words = head.rpartition(" ")[0]
-    return f"{words if len(words) > _TITLE_CHARS // 2 else head}…"

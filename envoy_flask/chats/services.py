@@ -8,12 +8,14 @@ from envoy_flask.chats.turns import ChatTransaction
 from envoy_flask.jobs.runner import Runner
 from envoy_flask.live.drafts import Drafts
 from envoy_flask.person import Person
+from envoy_flask.usage.tally import Tally
 
 
 @dataclass(frozen=True)
 class ChatServices(CallServices):
     drafts: Drafts
     runner: Runner
+    tally: Tally
 
     def locked(
         self, caller_id: str, person: Person | None = None

@@ -22,6 +22,7 @@ from envoy_flask.tools.running import Outcome
 _LEFT_BEHIND = Outcome.error("declined", "declined", "It had not run when this copy was made.")
 _OF_MESSAGE = (
     *("turn", "step", "role", "status", "text", "reasoning", "context", "context_kind"),
+    *("sources", "done_before"),
     *("provider_calls", "vouched_links", "model", "stop_reason", "created_at", "finished_at"),
 )
 _OF_CALL = (
@@ -130,7 +131,7 @@ def _copy_message(tx: ChatTransaction, source: Message) -> None:
 
 def _copy_files(tx: ChatTransaction, files: Sequence[Attachment], **parent: Any) -> None:
     for file in files:
-        fields = _fields(file, ("position", "name", "media_type", "size", "data"))
+        fields = _fields(file, ("position", "name", "media_type", "size", "data", "text"))
         tx.session.add(Attachment(chat_id=tx.chat.id, **parent, **fields))
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import random
+import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import replace
@@ -10,12 +11,15 @@ from typing import Any
 
 from sqlalchemy import bindparam, update
 
+from envoy_flask import tracing
 from envoy_flask.calls import intake
 from envoy_flask.calls.permissions import watching_rules
+from envoy_flask.catalog.providers.offered import Choice
 from envoy_flask.chats import turns
 from envoy_flask.chats.briefing import brief
 from envoy_flask.chats.commands import model_for
-from envoy_flask.chats.history import history_before
+from envoy_flask.chats.fitting import Fitting
+from envoy_flask.chats.history import History, history_before
 from envoy_flask.chats.marks import WEB_SEARCH, Marks
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.turns import ChatTransaction
@@ -23,11 +27,13 @@ from envoy_flask.db.states import StepState
 from envoy_flask.db.store import OUTAGES
 from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.db.transactions import Superseded
-from envoy_flask.errors import LimitReached, Missing, Refusal, SetupError
+from envoy_flask.errors import BadInput, LimitReached, Missing, Refusal, SetupError
 from envoy_flask.jobs.job import Job
 from envoy_flask.jobs.leases import Lease
+from envoy_flask.jobs.runner import spawn
 from envoy_flask.jobs.sweep import passed
 from envoy_flask.live.drafts import Draft, Drafts
+from envoy_flask.providers import unparsed_calls
 from envoy_flask.providers.base import Provider, ProviderError
 from envoy_flask.providers.failures import advice
 from envoy_flask.providers.messages import (
@@ -37,17 +43,17 @@ from envoy_flask.providers.messages import (
     ReplyEnd,
     Request,
     TextDelta,
+    TextWasReasoning,
     Usage,
 )
-from envoy_flask.providers.refused_files import without_suspects
-from envoy_flask.providers.window import Fitted, estimate_tokens, fit
+from envoy_flask.providers.window import estimate_tokens
 from envoy_flask.tools.errors import log_fault
 from envoy_flask.usage import budgets, charging
 
 log = logging.getLogger(__name__)
 
 _LONGEST_WAIT_SECONDS = 60
-_SHRINK = 0.6
+SILENCE_SECONDS = 15
 _WHILE_HELD = update(Message).where(
     Message.id == bindparam("of"), Message.lease_token == bindparam("by")
 )
@@ -102,7 +108,10 @@ class _Step:
         self.free = False
         self.notice: str | None = None
         self.activity: str | None = None
+        self.heard_at, self.is_silent = 0.0, False
+        self.first_heard_at: float | None = None
         self.marks: Marks
+        self.fitting: Fitting
 
     @property
     def draft(self) -> Draft:
@@ -139,14 +148,15 @@ class _Step:
         self.free = choice.model.demo
         with watching_rules(partial(self._end, _abandoned)):
             briefing = brief(services, self.chat)
-        with services.store.read() as session:
-            history = history_before(session, self.message)
-        self.marks = Marks(services.store, self.chat, briefing.toolbox, history)
-        self._mark(self.chat.mark or self.marks.first_cause())
-        whole = Request(
+        if len(briefing.tools) > (most := choice.model.max_tools or len(briefing.tools)):
+            raise BadInput(
+                f"This chat's toolset has {len(briefing.tools)} tools, and {choice.label} takes "
+                f"{most}. Nothing was sent. Switch the model, or have an admin split the toolset."
+            )
+        bare = Request(
             choice.model.name,
             briefing.system,
-            history.messages(),
+            (),
             briefing.tools,
             self._options(choice.model.options),
             first_step=self.message.step == 1,
@@ -155,31 +165,72 @@ class _Step:
             max_reply_seconds=services.settings.max_reply_seconds,
             gather_seconds=_gather_seconds(replies=len(services.drafts)),
         )
-        fitted = fit(whole, choice.model.context_window)
-        retries = refused = 0
+        self.fitting = fitting = Fitting(choice, bare, self._read_history, self.chat.learnt)
+        retries = 0
         while not self.lease.cancel.is_set() and not services.runner.draining:
-            self.notice = left_out(fitted, refused)
-            self._reserve(choice.id, 0 if self.free else estimate_tokens(fitted.request))
+            self.marks = Marks(services.store, self.chat, briefing.toolbox, fitting.history)
+            self._mark(self.chat.mark or self.marks.first_cause())
+            self.notice = fitting.notice
+            self._reserve(choice.id, estimate_tokens(fitting.request))
             try:
-                return self._stream(choice.provider, fitted.request)
+                return self._measured(choice, fitting.request)
             except ProviderError as error:
                 self._note_cost_of(error)
-                spared, suspects = without_suspects(fitted.request, error)
-                if suspects:
-                    whole, fitted = spared, replace(fitted, request=spared)
-                    refused += suspects
-                    self._start_over(None)
-                elif error.kind == "context_too_long":
-                    # The window is unknown or the estimate was low: believe the provider.
-                    size = estimate_tokens(fitted.request)
-                    fitted = fit(whole, int(size * _SHRINK))
-                    if estimate_tokens(fitted.request) >= size:
-                        raise
+                if fitting.adjust(error):
                     self._start_over(None)
                 else:
                     retries += 1
                     self._wait_to_retry(error, retries)
         return None
+
+    def _read_history(self, request_bytes: int) -> History:
+        with self.services.store.peek() as session:
+            return history_before(session, self.message, request_bytes)
+
+    def _measured(self, choice: Choice, request: Request) -> ReplyEnd | None:
+        facts = {
+            "gen_ai.provider.name": choice.provider.key,
+            "gen_ai.request.model": request.model,
+            "gen_ai.conversation.id": self.chat.id,
+        }
+        began = self.heard_at = time.monotonic()
+        self.first_heard_at, outcome = None, "stopped"
+        self.lease.on_tick = self._notice_silence
+        with tracing.span("chat", request.model, self.chat.trace, facts) as span:
+            try:
+                if end := self._stream(choice.provider, request):
+                    outcome = "ok"
+                    span.set_attribute("gen_ai.response.finish_reasons", [end.reason])
+                    if end.usage:
+                        span.set_attribute("gen_ai.usage.input_tokens", end.usage.input)
+                        span.set_attribute("gen_ai.usage.output_tokens", end.usage.output)
+                return end
+            except ProviderError as error:
+                tracing.fail(span, outcome := error.kind)
+                raise
+            finally:
+                self.lease.on_tick, now = None, time.monotonic()
+                self.services.tally.count(
+                    choice.id, outcome, (self.first_heard_at or now) - began, now - began
+                )
+
+    def _notice_silence(self) -> None:
+        """On the thread that tends the leases, which must not wait for a write."""
+        if time.monotonic() - self.heard_at > SILENCE_SECONDS and not self.is_silent:
+            self.is_silent = True
+            spawn("silence", self._say_that_it_is_silent, self.draft)
+
+    def _say_that_it_is_silent(self, draft: Draft) -> None:
+        def write(tx: ChatTransaction, message: Message) -> None:
+            if self.is_silent and message.attempt == draft.attempt:
+                message.activity = (
+                    "The model has shown nothing new for a while. Envoy gives up after "
+                    f"{tx.settings.provider_timeout_seconds:g} seconds of silence."
+                )
+                tx.touch(message)
+
+        with suppress(Superseded, Missing):
+            self._write(write)
 
     def _options(self, of_model: Options) -> Options:
         key = self.chat.assistant
@@ -213,6 +264,8 @@ class _Step:
         try:
             with self.services.app_context():
                 for event in provider.stream(request, cancel):
+                    self.heard_at = time.monotonic()
+                    self.first_heard_at = self.first_heard_at or self.heard_at
                     if isinstance(event, ReplyEnd):
                         self.reported = event.usage
                         return event
@@ -224,12 +277,14 @@ class _Step:
                     elif isinstance(event, ReasoningDelta):
                         draft.reasoning.append(event.text)
                         room -= len(event.text) or 1
+                    elif isinstance(event, TextWasReasoning):
+                        draft = self._make_it_reasoning(draft)
                     else:
                         room -= self._note_provider_call(event)
                     if room < 0:
                         limit = f"{self.services.settings.max_reply_chars:,} characters"
                         raise LimitReached(f"The reply passed {limit} (ENVOY_MAX_REPLY_CHARS).")
-                    if self.activity:
+                    if self.activity or self.is_silent:
                         self._write(self._clear_activity)
         except ProviderError:
             if not cancel.is_set():
@@ -237,6 +292,13 @@ class _Step:
         if cancel.is_set():
             return None
         raise ProviderError("ended_early", "The stream ended before the reply did.")
+
+    def _make_it_reasoning(self, draft: Draft) -> Draft:
+        """A draft only grows, so this takes a new one."""
+        self._write(lambda tx, message: _open_draft(tx, self.lease, message, self.services.drafts))
+        self.draft.reasoning += [*draft.reasoning, *draft.text]
+        self.draft.input_estimate = draft.input_estimate
+        return self.draft
 
     def _note_provider_call(self, event: ProviderCall) -> int:
         self.provider_calls.append({"name": event.name, "arguments": event.arguments})
@@ -264,6 +326,7 @@ class _Step:
 
     def _start_over(self, activity: str | None) -> None:
         """Drop what a failed attempt wrote, so that no text or call is there twice."""
+        self.is_silent = False
         self._write(self._next_attempt, self.draft, activity)
         self.provider_calls, self.reported, self.activity = [], None, activity
 
@@ -277,6 +340,7 @@ class _Step:
 
     def _clear_activity(self, tx: ChatTransaction, message: Message) -> None:
         message.activity = self.activity = None
+        self.is_silent = False
         message.provider_calls = list(self.provider_calls)
         tx.touch(message)
 
@@ -289,11 +353,16 @@ class _Step:
             )
         broken_off = finish.reason == "refusal"
         requests = [replace(call, cut_off=True) if broken_off else call for call in finish.calls]
+        text = "".join(self.draft.text)
+        if not requests and unparsed_calls.holds_a_call(text, self.fitting.request):
+            self.notice = " ".join(filter(None, [self.notice, unparsed_calls.NOTICE]))
+        if finish.sources and not self.chat.mark and self.marks.distrusts_search:
+            self._mark(WEB_SEARCH)
         with watching_rules(partial(self._end, _abandoned)) if requests else nullcontext():
             reading = self.marks.reading if self.chat.mark and requests else None
             checked = intake.check(self.services, self.chat, requests, reading)
-        links = self.marks.vouched_links("".join(self.draft.text)) if self.chat.mark else None
-        self._end(_store_reply, finish, checked, links)
+        links = self.marks.vouched_links(text) if self.chat.mark else None
+        self._end(_store_reply, finish, checked, links, self.fitting.learnt)
 
     def _fail(self, kind: str, error: str) -> None:
         self._end(turns.fail_step, kind, error)
@@ -328,8 +397,10 @@ def _store_reply(
     end: ReplyEnd,
     checked: list[intake.Checked],
     links: list[str] | None,
+    learnt: dict[str, Any] | None,
 ) -> None:
-    message.vouched_links = links
+    tx.chat.learnt = learnt
+    message.vouched_links, message.sources = links, list(end.sources) or None
     message.stop_reason, message.opaque = end.reason, end.opaque
     intake.store(tx, checked, message_id=message.id)
     turns.end_step(tx, message, StepState.DONE)
@@ -357,20 +428,3 @@ def _abandoned(tx: ChatTransaction, message: Message, error: str) -> None:
 def _gather_seconds(replies: int) -> float:
     """A batch of tokens costs little more to read and draw than one, so a busy process waits."""
     return min(0.03 + 0.001 * replies, 0.14)
-
-
-def left_out(fitted: Fitted, refused_files: int) -> str | None:
-    def count(number: int, noun: str) -> str:
-        return f"{number} {noun}{' was' if number == 1 else 's were'}"
-
-    changes = []
-    if fitted.shortened:
-        changes.append(f"{count(fitted.shortened, 'old tool result')} shortened")
-    if fitted.dropped_turns:
-        changes.append(f"{count(fitted.dropped_turns, 'early turn')} left out")
-    notes = [f"To fit the model's window, {' and '.join(changes)}."] if changes else []
-    if refused_files:
-        notes.append(
-            f"The provider refused an image or a PDF, so {count(refused_files, 'file')} left out."
-        )
-    return " ".join(notes) or None

@@ -53,7 +53,7 @@ def _wait_for_end(services: ChatServices, step: Message) -> None:
     give_up = time.monotonic() + _PATIENCE_SECONDS
     while time.monotonic() < give_up:
         time.sleep(0.02)
-        with services.store.read() as session:
+        with services.store.peek() as session:
             if session.scalar(select(Message.status).where(Message.id == step.id)) != "running":
                 return
     charging.warm_up()

@@ -5,6 +5,7 @@ from typing import cast
 
 from sqlalchemy import bindparam, select
 
+from envoy_flask import tracing
 from envoy_flask.db.states import CallState, ChatState, StepState
 from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.automation import Automation
@@ -78,6 +79,7 @@ def _queue(tx: ChatTransaction, message: Message) -> None:
     tx.queued.append(message)
     if tx.chat.state == "idle":
         _announce_turn(tx, "turn.started")
+        tx.chat.trace = tracing.begin_turn(tx.chat.id, tx.chat.assistant)
     tx.chat.move(ChatState.RESPONDING)
     tx.chat.active_at = tx.now
 
@@ -161,12 +163,12 @@ def _count_run(tx: ChatTransaction, error: str | None) -> None:
 def _release_serial_calls(tx: ChatTransaction, unsettled: list[Call]) -> None:
     ahead: set[str] = set()
     for call in unsettled:
-        if call.held and call.tool not in ahead:
+        if call.held and call.line not in ahead:
             call.held = False
             tx.touch(call)
             if call.status == "queued":
                 tx.queued.append(call)
-        ahead.add(call.tool)
+        ahead.add(call.line)
 
 
 def _announce_turn(tx: ChatTransaction, kind: str, reason: str | None = None) -> None:

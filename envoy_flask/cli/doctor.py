@@ -1,6 +1,7 @@
 """`doctor`: check the installation, and name the fix for each fault."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import click
 from flask import current_app
@@ -11,19 +12,24 @@ from envoy_flask.db.store import OUTAGES
 from envoy_flask.errors import SetupError
 from envoy_flask.operations import checks
 from envoy_flask.operations.findings import Finding, failure
+from envoy_flask.operations.model_check import check_model
 from envoy_flask.runtime import Runtime
 
 _COLOURS = {"ok": "green", "warn": "yellow", "FAIL": "red"}
 
 
 @click.command("doctor")
+@click.option(
+    "--model", metavar="ID", help="Make one small real turn with it, which may cost money."
+)
 @with_appcontext
-def command() -> None:
+def command(model: str | None) -> None:
     """Check the installation. Exits with 1 if something fails; a warning does not."""
     rt = current_app.extensions["envoy"]
     if not _passes(rt, checks.FOUNDATIONS):
         raise click.ClickException("The other checks have to wait until that is fixed.")
-    if not _passes(rt, checks.CHECKS):
+    trial = [("model", partial(check_model, model_id=model))] if model else []
+    if not _passes(rt, [*checks.CHECKS, *trial]):
         raise click.exceptions.Exit(1)
 
 

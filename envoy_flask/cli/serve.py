@@ -1,6 +1,7 @@
 """`serve`: upgrade the database, then run the app under gunicorn."""
 
 import socket
+from ipaddress import ip_address
 from typing import Any
 
 import click
@@ -34,6 +35,11 @@ def command(
     listener = _listen(host, port)
     url = _url_of(listener)
     click.echo(f"Envoy is at {rt.settings.public_url or url + rt.url_prefix}/")
+    if not ip_address(listener.getsockname()[0]).is_loopback and not rt.settings.trusted_proxies:
+        click.echo(
+            "Put a proxy such as nginx in front of it: without one, clients that send a request "
+            "slowly can hold every thread."
+        )
     if rt.standalone and (invitation := first_admin.invitation(rt, url)):
         click.echo(invitation)
     options = serving.options(rt.settings) | {
@@ -71,7 +77,8 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
 
     def load_config(self) -> None:
         for name, value in self._options.items():
-            self.cfg.set(name, value)
+            if name in self.cfg.settings:  # An older gunicorn lacks some.
+                self.cfg.set(name, value)
 
     def load(self) -> Flask:
         return self._app

@@ -35,12 +35,15 @@ def add(rt: Runtime, name: str, roles: tuple[str, ...], password_stdin: bool) ->
 @command.command()
 @click.argument("name")
 @_password_stdin
+@click.option("--revoke-tokens", is_flag=True, help="Also revoke their API tokens.")
 @pass_runtime
-def password(rt: Runtime, name: str, password_stdin: bool) -> None:
+def password(rt: Runtime, name: str, password_stdin: bool, revoke_tokens: bool) -> None:
     """Set NAME's password, and sign them out everywhere."""
     store = _store_of_accounts(rt)
     account = accounts.get(store, name)
     accounts.set_password(store, account.id, _read_password(password_stdin))
+    if revoke_tokens:
+        accounts.revoke_tokens(store, account.id)
     click.echo(f"Set the password of {account.name}.")
 
 

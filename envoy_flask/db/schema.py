@@ -46,7 +46,7 @@ def upgrade(store: Store) -> bool:
         check(store, "")
     config = Config()
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    with _without_foreign_keys(store), store.write() as session:
+    with _without_foreign_keys(store), store.without_deadline(), store.write() as session:
         advisory_lock(session, "upgrade")
         if store.schema and not store.is_sqlite:
             # Alembic writes some statements as text, which `schema_translate_map` does not reach.

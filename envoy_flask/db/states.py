@@ -7,7 +7,7 @@ class CallState(StrEnum):
     PENDING = "pending"
     """Waits for a person."""
     HELD = "held"
-    """Waits for an earlier call of its serial tool. Its status is `queued`."""
+    """Waits for an earlier call of its step that has its serial key. Its status is `queued`."""
     QUEUED = "queued"
     RUNNING = "running"
     ON_CLIENT = "on_client"

@@ -4,31 +4,55 @@ Never open one inside another, and never run a host's or a plugin's code inside 
 Rows stay readable after their session has closed.
 """
 
+import logging
 import os
 import threading
+import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Engine, event, func, select
+from sqlalchemy import Connection, Engine, delete, event, false, func, select, text
 from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
 
+from envoy_flask.db import postgres
 from envoy_flask.db.tables.base import Clock
+from envoy_flask.db.tables.periodic import PeriodicTask
+from envoy_flask.errors import SetupError
+
+log = logging.getLogger(__name__)
 
 OUTAGES = (OperationalError, InterfaceError, InternalError, PoolTimeout)
 """Errors that say the database cannot be reached now, and may pass."""
 
+# Connection, authorisation, rollback, resources, locks, shutdown, system; a standby; our own limit.
+_PASSING_STATES = ("08", "28", "40", "53", "55", "57", "58", "25006", "25P03")
+_LASTING_SQLITE = ("SQLITE_ERROR", "SQLITE_READONLY", "SQLITE_CORRUPT", "SQLITE_TOOBIG")
+_SQLITE_BUSY_MS = 30_000
+_LONGEST_IDLE_SECONDS = 10
+
+
+class DatabaseFault(SetupError):
+    """The database has answered, with an error that waiting will not cure."""
+
+
+class CommitUnknown(OperationalError):
+    """The answer to a commit was lost, and the database could not be asked about it."""
+
 
 class Store:
-    def __init__(self, host_engine: Engine) -> None:
-        self._host_engine = host_engine
+    def __init__(self, host_engine: Engine, timeout: float | None = None) -> None:
+        self._host_engine, self._timeout = host_engine, timeout
         self.is_sqlite = host_engine.dialect.name == "sqlite"
         self.schema = host_engine.get_execution_options().get("schema_translate_map", {}).get(None)
         """Where the host has moved tables that name no schema, as Envoy's do."""
+        # With psycopg, Envoy writes BEGIN itself, which saves a round trip or two in each session.
+        self._begins_itself = host_engine.dialect.driver == "psycopg"
+        self._idle_seconds = min(timeout or _LONGEST_IDLE_SECONDS, _LONGEST_IDLE_SECONDS)
         self._connect()
 
     def _connect(self) -> None:
@@ -37,10 +61,17 @@ class Store:
         host = self._host_engine
         self._pid = os.getpid()
         self._engine = Engine(host.pool.recreate(), host.dialect, host.url, hide_parameters=True)
-        self._engine.update_execution_options(**host.get_execution_options())
-        self._sqlite_writer = threading.Lock()
+        options = host.get_execution_options()
+        self._engine.update_execution_options(
+            **{k: options[k] for k in options if k != "isolation_level"}
+        )
+        self._sqlite_queue, self._sqlite_writer = threading.Lock(), threading.Lock()
+        self._deadlines = postgres.Deadlines(self._engine, self._timeout)
+        postgres.prepare_engine(self._engine)
         if self.is_sqlite:
             event.listen(self._engine, "connect", _prepare_sqlite)
+        elif self._begins_itself:
+            event.listen(self._engine, "connect", _begin_nothing)
 
     @property
     def engine(self) -> Engine:
@@ -50,36 +81,126 @@ class Store:
         return self._engine
 
     @contextmanager
+    def peek(self) -> Iterator[Session]:
+        """A session with no transaction, for queries that need not see the same moment."""
+        with self._connection() as connection, Session(connection) as session:
+            yield session
+
+    @contextmanager
     def read(self) -> Iterator[Session]:
         """A session that sees one moment of the database."""
-        with self._session("BEGIN", "REPEATABLE READ") as session:
-            yield session
-
-    @contextmanager
-    def write(self) -> Iterator[Session]:
-        """A transaction, committed unless the block raises."""
-        # SQLite's own waiting sleeps and retries; a lock hands over at once between threads.
-        turn = self._sqlite_writer if self.is_sqlite else nullcontext()
-        with turn, self._session("BEGIN IMMEDIATE", "READ COMMITTED") as session:
-            if not self.is_sqlite:
-                # A process that is paused in mid-transaction must not keep its locks.
-                limit = "SET LOCAL idle_in_transaction_session_timeout = '10s'"
-                session.connection().exec_driver_sql(limit)
-            yield session
-            session.commit()
-
-    @contextmanager
-    def _session(self, sqlite_begin: str, isolation: str) -> Iterator[Session]:
-        with Session(self.engine, expire_on_commit=False) as session:
+        with self._connection() as connection:
             if self.is_sqlite:
-                session.connection().exec_driver_sql(sqlite_begin)
+                connection.exec_driver_sql("BEGIN")
+            elif self._begins_itself:
+                connection.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ")
             else:
-                session.connection(execution_options={"isolation_level": isolation})
-            yield session
+                connection.execution_options(isolation_level="REPEATABLE READ").begin()
+            with Session(connection) as session:
+                yield session
+
+    @contextmanager
+    def write(self, *, urgent: bool = False) -> Iterator[Session]:
+        """A transaction, committed unless the block raises. An urgent one jumps SQLite's queue."""
+        # SQLite's own waiting sleeps and retries; a lock hands over at once between threads.
+        queue = self._sqlite_queue if self.is_sqlite and not urgent else nullcontext()
+        turn = self._sqlite_writer if self.is_sqlite else nullcontext()
+        with queue, turn, self._connection() as connection:
+            transaction_id = self._begin_writing(connection)
+            with Session(connection) as session:
+                yield session
+                session.flush()
+            try:
+                connection.commit()
+            except OUTAGES as error:
+                if not (connection.invalidated and self._has_committed(transaction_id, error)):
+                    raise
+
+    @contextmanager
+    def without_deadline(self) -> Iterator[None]:
+        """For a migration, whose statements may take any time."""
+        deadlines = self._deadlines
+        deadlines.seconds, idle, self._idle_seconds = None, self._idle_seconds, 0
+        try:
+            yield
+        finally:
+            deadlines.seconds, self._idle_seconds = self._timeout, idle
+
+    def check_writable(self) -> None:
+        """Raise `DatabaseFault` for a SQLite file that cannot be written. A busy one can be."""
+        if self.is_sqlite:
+            with suppress(OperationalError), self._connection() as connection:
+                connection.exec_driver_sql("PRAGMA busy_timeout = 0")
+                try:
+                    connection.execute(delete(PeriodicTask).where(false()))
+                finally:
+                    connection.exec_driver_sql(f"PRAGMA busy_timeout = {_SQLITE_BUSY_MS}")
+
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (OperationalError, InternalError) as error:
+            if not _is_lasting(error.orig):
+                raise
+            cause = str(error.orig).partition("\n")[0]
+            raise DatabaseFault(
+                f"The database refuses: {cause}. An operator has to correct that."
+            ) from error
+
+    def _begin_writing(self, connection: Connection) -> str | None:
+        """Gives PostgreSQL's id of the transaction."""
+        if self.is_sqlite:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            return None
+        # A process that is paused in mid-transaction must not keep its locks.
+        idle = f"{self._idle_seconds * 1000:.0f}"
+        limit = f"set_config('idle_in_transaction_session_timeout', '{idle}', true)"
+        start = f"SELECT pg_current_xact_id()::text, {limit}"
+        if self._begins_itself:
+            start = f"BEGIN ISOLATION LEVEL READ COMMITTED; {start}"
+        else:
+            connection.execution_options(isolation_level="READ COMMITTED")
+        # SQLAlchemy reads only the first of several results.
+        connection.begin()
+        cursor = connection.connection.cursor()
+        try:
+            cursor.execute(start)
+            while cursor.description is None:
+                cursor.nextset()
+            return str(cursor.fetchall()[0][0])
+        except connection.dialect.loaded_dbapi.Error as error:
+            connection.invalidate()
+            self.engine.dispose()
+            raise OperationalError("BEGIN", None, error) from error
+
+    def _has_committed(self, transaction_id: str | None, lost: Exception) -> bool:
+        ask = text("SELECT pg_xact_status(CAST(:id AS xid8))").bindparams(id=transaction_id)
+        give_up = time.monotonic() + self._idle_seconds + 1
+        while transaction_id and time.monotonic() < give_up:
+            with suppress(*OUTAGES), self.peek() as session:
+                if (status := session.scalar(ask)) != "in progress":
+                    log.warning("The answer to a commit was lost. It is %s.", status)
+                    return bool(status == "committed")
+            time.sleep(0.1)
+        raise CommitUnknown("COMMIT", None, lost)
+
+
+def _is_lasting(error: Any) -> bool:
+    if name := getattr(error, "sqlite_errorname", None):
+        return str(name).startswith(_LASTING_SQLITE)
+    state = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None)
+    return bool(state) and not str(state).startswith(_PASSING_STATES)
+
+
+def _begin_nothing(connection: Any, _: object) -> None:
+    connection.commit()  # The host's own hooks may have begun something.
+    connection.autocommit = True
 
 
 def _prepare_sqlite(connection: Any, _: object) -> None:
-    connection.execute("PRAGMA busy_timeout = 30000")
+    connection.execute(f"PRAGMA busy_timeout = {_SQLITE_BUSY_MS}")
     connection.create_function("envoy_casefold", 1, str.casefold, deterministic=True)
 
 

@@ -25,7 +25,7 @@ class HostDatabase:
         db = (db or app.extensions["sqlalchemy"]) if "sqlalchemy" in app.extensions else None
         if url:
             checked = Settings.load({"ENVOY_DATABASE_URL": url}).database_url or url
-            engine = create_engine(checked, pool_pre_ping=True)
+            engine = create_engine(checked)
         elif db:
             with app.app_context():
                 engine = db.engine

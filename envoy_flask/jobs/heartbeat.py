@@ -7,12 +7,13 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
+from typing import Any
 
 from sqlalchemy import delete
 
 from envoy_flask.config import Settings
 from envoy_flask.db.encryption import Keyring, Unreadable
-from envoy_flask.db.store import OUTAGES, Store, advisory_lock, database_now
+from envoy_flask.db.store import OUTAGES, DatabaseFault, Store, advisory_lock, database_now
 from envoy_flask.db.tables.base import new_id
 from envoy_flask.db.tables.process import Process, living
 
@@ -30,12 +31,15 @@ class Heartbeat:
         self._due_at = 0.0
         self._others: set[str] = set()
         self.sees_no_worker = False
+        self.troubles: Callable[[], dict[str, Any]] = dict
+        self._reported: dict[str, Any] = {}
 
     def beat(self) -> None:
-        if time.monotonic() >= self._due_at:
-            self._report()
+        if (troubles := self.troubles()) != self._reported or time.monotonic() >= self._due_at:
+            self._report(troubles)
+            self._reported = troubles
             self._due_at = time.monotonic() + self._settings.lease_seconds / 3
-        with self._store.read() as session:
+        with self._store.peek() as session:
             processes = living(session)
         self.sees_no_worker = all(process.role != "worker" for process in processes)
         newcomers = [process for process in processes if process.id not in self._others]
@@ -43,13 +47,16 @@ class Heartbeat:
         if mismatch := key_mismatch(self._keyring(), newcomers):
             log.error("%s", mismatch)
 
+    def is_own(self, process: Process) -> bool:
+        return process.id == self._id
+
     def stop(self) -> None:
         """A row that cannot be removed now runs out by itself."""
         if self._id:
-            with suppress(*OUTAGES), self._store.write() as session:
+            with suppress(DatabaseFault, *OUTAGES), self._store.write() as session:
                 session.execute(delete(Process).where(Process.id == self._id))
 
-    def _report(self) -> None:
+    def _report(self, troubles: dict[str, Any]) -> None:
         is_first = self._id is None
         self._id = self._id or new_id()
         process = Process(
@@ -57,9 +64,10 @@ class Heartbeat:
             role=self.role,
             machine=socket.gethostname(),
             pid=os.getpid(),
+            troubles=troubles,
             key_proof=self._keyring().encrypt(self._id),
         )
-        with self._store.write() as session:
+        with self._store.write(urgent=True) as session:
             now = database_now(session)
             if is_first:
                 advisory_lock(session, "processes")

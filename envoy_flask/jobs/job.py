@@ -1,10 +1,11 @@
 """A job: a hint that a step or a call has work due. Running one twice changes nothing."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Self
 
 from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.caller import Caller
 from envoy_flask.db.tables.chat import Message
 
 MAX_RESTARTS = 2
@@ -18,14 +19,16 @@ class Job:
     caller_id: str
     # Whose shares of the pool a call counts against. For a step, `tool` is its lane.
     tool: str = ""
-    user_id: str = ""
+    user_id: str = field(default="", compare=False)
+    owner: str = field(default="", compare=False)
 
     @classmethod
-    def of(cls, row: Message | Call) -> Self:
+    def of(cls, row: Message | Call, caller: Caller | None = None) -> Self:
         if isinstance(row, Call):
             kind: Literal["call", "verify"] = "verify" if row.status == "unknown" else "call"
-            return cls(kind, row.id, row.caller_id, row.tool, row.user_id or "")
-        return cls("step", str(row.id), row.chat_id, row.lane or "")
+            return cls(kind, row.id, row.caller_id, row.tool, row.user_id or "", row.owner)
+        whose = (caller.user_id or "", caller.owner) if caller else ("", "")
+        return cls("step", str(row.id), row.chat_id, row.lane or "", *whose)
 
 
 @dataclass(frozen=True)
@@ -35,3 +38,5 @@ class Handler:
     run: Callable[[Job], None]
     recover: Callable[[Job], None] = lambda job: None
     """For one whose lease or time has run out. It checks that again, under the caller's lock."""
+    give_up: Callable[[Job, str], None] | None = None
+    """For one that has not started in time, with the cause."""

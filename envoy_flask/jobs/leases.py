@@ -7,6 +7,7 @@ blocked in the provider's stream or in the tool.
 import logging
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -30,6 +31,8 @@ log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.2
 _SAVE_SECONDS = 1.0
+_SAVED_CHARS_PER_SECOND = 20_000
+_STOPPING = select(Chat.id).where(Chat.state == "responding", Chat.stopping)
 
 
 @dataclass(eq=False)
@@ -45,6 +48,9 @@ class Lease:
     saved: object = None
     is_of_key: bool = False
     """It holds the call's serial key, not the call."""
+    is_overdue: bool = False
+    """Its call has timed out, and the tool has not returned."""
+    next_save_at: float = 0
 
     def take(self, row: Message | Call, now: datetime) -> None:
         row.lease_token, row.lease_until = self.token, now + timedelta(seconds=self.seconds)
@@ -71,6 +77,13 @@ class Leases:
             yield
         finally:
             self._held.discard(lease)
+
+    def tokens(self) -> set[str]:
+        return {lease.token for lease in self._held.copy()}
+
+    def overdue_tools(self) -> Counter[str]:
+        """How many threads each tool still holds after a timeout."""
+        return Counter(lease.job.tool for lease in self._held.copy() if lease.is_overdue)
 
     def cancel_steps(self) -> None:
         for lease in self._held.copy():
@@ -109,9 +122,8 @@ class Leases:
             self._save_drafts(leases)
             self._saved_at = now
         # The hint may be lost, or Stop may have reached another process.
-        with self._store.read() as session:
-            stopping = select(Chat.id).where(Chat.state == "responding", Chat.stopping)
-            chat_ids = set(session.scalars(stopping))
+        with self._store.peek() as session:
+            chat_ids = set(session.connection().scalars(_STOPPING))
         for lease in leases:
             if lease.job.caller_id in chat_ids:
                 lease.cancel.set()
@@ -124,7 +136,7 @@ class Leases:
     def _renew(self, leases: list[Lease]) -> None:
         tokens = [lease.token for lease in leases]
         kept: set[str | None] = set()
-        with self._store.write() as session:
+        with self._store.write(urgent=True) as session:
             until = database_now(session) + timedelta(seconds=self._settings.lease_seconds)
             for table in (Message, Call):
                 ours = update(table).where(table.status == "running", table.lease_token.in_(tokens))
@@ -143,7 +155,7 @@ class Leases:
         rows: list[dict[str, Any]] = []
         extents: dict[Lease, object] = {}
         for lease in leases:
-            if draft := lease.draft:
+            if (draft := lease.draft) and time.monotonic() >= lease.next_save_at:
                 extent = (
                     draft.attempt,
                     len(draft.text),
@@ -153,7 +165,10 @@ class Leases:
                 if extent != lease.saved:
                     extents[lease] = extent
                     key = {"of": draft.message_id, "by": lease.token, "in": draft.attempt}
-                    rows.append(key | draft.columns())
+                    rows.append(row := key | draft.columns())
+                    # A save rewrites the whole text, so a long one is saved less often.
+                    size = len(str(row["text"])) + len(str(row["reasoning"]))
+                    lease.next_save_at = time.monotonic() + size / _SAVED_CHARS_PER_SECOND
         if not rows:
             return
         save = update(Message).where(
@@ -161,7 +176,7 @@ class Leases:
             Message.lease_token == bindparam("by"),
             Message.attempt == bindparam("in"),
         )
-        with self._store.write() as session:
+        with self._store.write(urgent=True) as session:
             session.connection().execute(save, rows)
         for lease, saved in extents.items():
             lease.saved = saved

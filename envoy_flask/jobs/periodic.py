@@ -15,7 +15,7 @@ _INTERVAL = timedelta(minutes=1)
 
 def do_when_due(store: Store, name: str, batch: Callable[[], bool]) -> None:
     """`batch` tells whether it left work undone, which makes the task due again at once."""
-    with store.read() as session:
+    with store.peek() as session:
         if not _is_due(session, name):
             return
     with store.write() as session:

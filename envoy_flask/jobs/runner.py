@@ -7,11 +7,14 @@ sweep offers it again as soon as a thread is free.
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
 
 from envoy_flask.config import Settings
 from envoy_flask.db.store import OUTAGES, Store
 from envoy_flask.errors import SetupError
+from envoy_flask.jobs.fairness import Fairness
 from envoy_flask.jobs.heartbeat import Heartbeat
 from envoy_flask.jobs.job import Job
 from envoy_flask.jobs.leases import Leases
@@ -23,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _SWEEP_SECONDS = 1.0
 _UPKEEP_SECONDS = 2.0
+_LEAST_PATIENCE_SECONDS = 5
 
 
 class Runner:
@@ -38,11 +42,15 @@ class Runner:
         self._settings, self._store, self._check_schema = settings, store, check_schema
         self.heartbeat, self.observers = heartbeat, observers
         self.leases = Leases(settings, store, bus)
-        self.sweep = Sweep(settings, store, lambda job: self.offer(job))
+        self.sweep = Sweep(settings, store, self.leases, self._offer_all)
         self.handlers = self.sweep.handlers
         self.upkeep: list[Callable[[], None]] = []
         """Tasks to call every few seconds, each on a thread of its own."""
         self._active: set[Job] = set()
+        self._shares: Counter[tuple[str, ...]] = Counter()
+        self._fairness = Fairness()
+        self._waiting_since: dict[Job, float] = {}
+        self._passed_at: dict[str, float] = {}
         self._activity = threading.Condition()
         self._turned_away = False
         self._sweep_now = threading.Event()
@@ -55,17 +63,30 @@ class Runner:
 
     def start(self) -> None:
         sweep_seconds = min(_SWEEP_SECONDS, self._settings.lease_seconds / 4)
+        self._passed_at = dict.fromkeys(("sweep", "heartbeat"), time.monotonic())
+        self.heartbeat.troubles = self.troubles
         self._threads = [
             spawn("leases", self.leases.tend_forever),
             spawn("observers", self.observers.tell_forever),
             spawn("sweep", self._repeat, self.sweep.run, sweep_seconds, self._sweep_now),
+            spawn("heartbeat", self._beat, 2 * sweep_seconds),
             *(
                 spawn("upkeep", self._repeat, t, _UPKEEP_SECONDS, self._draining)
                 for t in self.upkeep
             ),
         ]
-        if not self._store.is_sqlite:
-            self._threads.append(spawn("heartbeat", self._beat, 2 * sweep_seconds))
+
+    @property
+    def takes_jobs(self) -> bool:
+        return bool(self._threads) and not self.draining
+
+    def troubles(self) -> dict[str, Any]:
+        """The `stalled` background tasks, and the threads of each tool that are `overdue`."""
+        patience = max(2 * self._settings.lease_seconds, _LEAST_PATIENCE_SECONDS)
+        late = [name for name, at in self._passed_at.items() if time.monotonic() - at > patience]
+        dead = [t.name.removeprefix("envoy-") for t in self._threads if not t.is_alive()]
+        stalled = sorted({*late, *dead}) if not self.draining else []
+        return {"stalled": stalled, "overdue": dict(self.leases.overdue_tools())}
 
     def dispatch(self, job: Job) -> None:
         """Pass on a job that was just queued. Never raises: the sweep makes up for a loss."""
@@ -74,7 +95,7 @@ class Runner:
     def offer(self, job: Job) -> bool:
         """Run a job here and now, if there is room."""
         with self._activity:
-            if self.draining or not self._threads:
+            if not self.takes_jobs:
                 return False
             if job in self._active or not self._has_room(job):
                 self._turned_away = True
@@ -85,21 +106,56 @@ class Runner:
                 log.warning("chat=%s no thread could be started", job.caller_id)
                 return False
             self._active.add(job)
+            self._shares.update(_shares_of(job))
+            self._fairness.note_start(job)
         return True
+
+    def _offer_all(self, waiting: Sequence[Job], in_line: Collection[Job]) -> None:
+        """Start what there is room for, and give up on calls that have waited here too long."""
+        now, before, self._waiting_since = time.monotonic(), self._waiting_since, {}
+        with self._activity:
+            running = set(self._active)
+        overdue = self.leases.overdue_tools()
+        for job in self._fairness.in_turns(waiting, running):
+            if (job not in in_line and self.offer(job)) or job in running or not self.takes_jobs:
+                continue
+            waited = now - self._waiting_since.setdefault(job, before.get(job, now))
+            limit = self._settings.max_queue_seconds
+            if overdue[job.tool] >= self._threads_per_tool and waited >= min(
+                limit, self._settings.lease_seconds
+            ):
+                self.sweep.give_up(
+                    job, f"every thread of {job.tool} is held by an earlier call that hangs"
+                )
+            elif waited >= limit:
+                cause = (
+                    "an earlier call with its serial key had not ended"
+                    if job in in_line
+                    else "no thread was free"
+                )
+                self.sweep.give_up(
+                    job, f"{cause} after {limit:g} seconds (ENVOY_MAX_QUEUE_SECONDS)"
+                )
+
+    @property
+    def _half_the_pool(self) -> int:
+        return max(self._settings.call_threads // 2, 1)
+
+    @property
+    def _threads_per_tool(self) -> int:
+        return min(self._settings.threads_per_tool, self._half_the_pool)
 
     def _has_room(self, job: Job) -> bool:
         """A call that timed out still counts, until its thread ends."""
         settings = self._settings
-        alike = [other for other in self._active if other.kind == job.kind]
+        alike, of_tool, of_user = (self._shares[share] for share in _shares_of(job))
         if job.kind == "step":
-            in_lane = sum(other.tool == job.tool for other in alike) if job.tool else 0
-            return len(alike) < settings.step_threads and in_lane < settings.max_turns_per_user
-        half = max(settings.call_threads // 2, 1)
+            is_lane_full = job.tool and of_tool >= settings.max_turns_per_user
+            return alike < settings.step_threads and not is_lane_full
         return (
-            len(alike) < settings.call_threads
-            and sum(other.tool == job.tool for other in alike)
-            < min(settings.threads_per_tool, half)
-            and sum(other.user_id == job.user_id for other in alike) < half
+            alike < settings.call_threads
+            and of_tool < self._threads_per_tool
+            and of_user < self._half_the_pool
         )
 
     def _run(self, job: Job) -> None:
@@ -114,6 +170,7 @@ class Runner:
         finally:
             with self._activity:
                 self._active.discard(job)
+                self._shares -= Counter(_shares_of(job))
                 self._activity.notify_all()
                 # A job that broke off would break off again at once; it waits for the clock.
                 if self._turned_away and finished:
@@ -146,6 +203,7 @@ class Runner:
             try:
                 self._check_schema()
                 task()
+                self._note_pass()
                 trouble = None
             except Exception as error:
                 # Once a kind, not once a second.
@@ -155,6 +213,14 @@ class Runner:
                 trouble = type(error)
             if wake.wait(seconds) and not self.draining:
                 wake.clear()
+
+    def _note_pass(self) -> None:
+        if (name := threading.current_thread().name.removeprefix("envoy-")) in self._passed_at:
+            self._passed_at[name] = time.monotonic()
+
+
+def _shares_of(job: Job) -> list[tuple[str, ...]]:
+    return [(job.kind,), (job.kind, "tool", job.tool), (job.kind, "user", job.user_id)]
 
 
 def spawn(name: str, target: Callable[..., None], *args: object) -> threading.Thread:

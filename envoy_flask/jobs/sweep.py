@@ -4,101 +4,117 @@ Every process sweeps. Each finding is checked again under its caller's lock, so 
 """
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from datetime import datetime
+from typing import Any
 
-from sqlalchemy import and_, exists, or_, select
-from sqlalchemy.orm import lazyload, load_only
+from sqlalchemy import and_, exists, func, or_, select
 
 from envoy_flask.config import Settings
-from envoy_flask.db.store import OUTAGES, Store, database_now
+from envoy_flask.db.store import OUTAGES, Store
 from envoy_flask.db.tables.base import Clock
 from envoy_flask.db.tables.call import Call, SerialKey
-from envoy_flask.db.tables.chat import Message
+from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.db.transactions import Superseded
 from envoy_flask.errors import Missing
 from envoy_flask.jobs.job import Handler, Job
+from envoy_flask.jobs.leases import Leases
 
 log = logging.getLogger(__name__)
 
 _STEPS = (
-    select(Message)
+    select(Message.id, Message.chat_id, Message.lane, Chat.user_id, Chat.owner)
+    .add_columns(Message.status, Message.lease_until, Message.lease_token, Clock().label("now"))
+    .join(Chat, Chat.id == Message.chat_id)
     .where(
         or_(
             Message.status == "queued",
             and_(Message.status == "running", Message.lease_until < Clock()),
         )
     )
-    .options(load_only(Message.chat_id, Message.status, Message.lease_until, Message.lane))
     .order_by(Message.id)
 )
 _KEY_IS_HELD = exists().where(SerialKey.key == Call.serial_key, SerialKey.lease_until > Clock())
 _CALLS = (
-    select(Call)
+    select(
+        Call.id, func.coalesce(Call.chat_id, Call.direct_id), Call.tool, Call.user_id, Call.owner
+    )
+    .add_columns(Call.status, Call.lease_until, Call.lease_token, Clock().label("now"))
+    .add_columns(Call.deadline, _KEY_IS_HELD.label("is_in_line"))
     .where(
         Call.status.in_(("pending", "queued", "running", "unknown")),
         or_(
-            and_(Call.status == "queued", ~Call.held, ~_KEY_IS_HELD),
+            and_(Call.status == "queued", ~Call.held),
             Call.verify_at < Clock(),
             Call.lease_until < Clock(),
             Call.deadline < Clock(),
         ),
-    )
-    .options(
-        load_only(
-            Call.chat_id,
-            Call.direct_id,
-            Call.tool,
-            Call.user_id,
-            Call.status,
-            Call.lease_until,
-            Call.deadline,
-        ),
-        lazyload(Call.decisions),
     )
     .order_by(Call.created_at, Call.position)
 )
 
 
 class Sweep:
-    def __init__(self, settings: Settings, store: Store, offer: Callable[[Job], bool]) -> None:
-        self._settings, self._store, self._offer = settings, store, offer
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        leases: Leases,
+        offer_all: Callable[[Sequence[Job], Collection[Job]], None],
+    ) -> None:
+        """`offer_all` gets the jobs that wait, and those of them whose serial key is taken."""
+        self._settings, self._store, self._leases = settings, store, leases
+        self._offer_all = offer_all
         self.handlers: dict[str, Handler] = {}
         self._suspects: dict[tuple[Job, datetime | None], datetime] = {}
 
     def run(self) -> None:
-        with self._store.read() as session:
-            steps, calls = session.scalars(_STEPS).all(), session.scalars(_CALLS).all()
-            if not steps and not calls:
-                return
-            now = database_now(session)
+        with self._store.peek() as session:
+            steps, calls = (session.connection().execute(each).all() for each in (_STEPS, _CALLS))
+        found = [(_job("step", row), row) for row in steps]
+        found += [
+            (_job("verify" if row.status == "unknown" else "call", row), row) for row in calls
+        ]
 
         suspects, self._suspects = self._suspects, {}
         # After an outage every lease looks dead. A living holder gets a moment to renew.
         grace = min(self._settings.lease_seconds / 2, 2)
-        rows: list[Message | Call] = [*steps, *calls]
-        for row in rows:
-            job = Job.of(row)
+        waiting, in_line, own = [], set(), self._leases.tokens()
+        for job, row in found:
             if row.status in ("queued", "unknown"):
-                self._offer(job)
-            elif isinstance(row, Call) and passed(row.deadline, now):
+                waiting.append(job)
+                if job.kind == "call" and row.is_in_line:
+                    in_line.add(job)
+            elif job.kind == "call" and passed(row.deadline, row.now):
                 self.recover(job)
-            else:
+            elif row.lease_token not in own:
                 key = (job, row.lease_until)
-                since = self._suspects[key] = suspects.get(key, now)
-                if (now - since).total_seconds() >= grace:
+                since = self._suspects[key] = suspects.get(key, row.now)
+                if (row.now - since).total_seconds() >= grace:
                     self.recover(job)
+        self._offer_all(waiting, in_line)
 
     def recover(self, job: Job) -> None:
+        self._settle(job, self.handlers[job.kind].recover)
+
+    def give_up(self, job: Job, cause: str) -> None:
+        if handler := self.handlers[job.kind].give_up:
+            self._settle(job, handler, cause)
+
+    def _settle(self, job: Job, how: Callable[..., None], *args: str) -> None:
         try:
             with suppress(Superseded, Missing):
-                self.handlers[job.kind].recover(job)
+                how(job, *args)
         except OUTAGES:
             raise
         except Exception:
             # One job that cannot be settled must not keep the sweep from the others.
             log.exception("chat=%s %s=%s could not be settled", job.caller_id, job.kind, job.id)
+
+
+def _job(kind: Any, row: Any) -> Job:
+    return Job(kind, *(str(value or "") for value in row[:5]))
 
 
 def passed(moment: datetime | None, now: datetime) -> bool:

@@ -15,6 +15,8 @@ class Bus:
 
     def __init__(self) -> None:
         self._listeners: list[Listener] = []
+        self.shown_chats: Callable[[], set[str]] = set
+        """The ids of those whose drafts this process needs."""
 
     def listen(self, listener: Listener) -> None:
         """`listener` runs on the publisher's thread, so it may only set a flag or wake another."""

@@ -7,10 +7,11 @@ from sqlalchemy import case, func, select
 from envoy_flask.db.store import Store
 from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.live.frames import ChatRenderer, Frame, encode, patch_frame
-from envoy_flask.live.snapshot import read_changes
+from envoy_flask.live.snapshot import Snapshot, read_changes
 from envoy_flask.live.sockets import NonBlockingSocket, packet
 
 _HEARTBEAT = packet("{}")
+_QUICK_CHARS = 20_000
 
 
 class Channel:
@@ -24,13 +25,15 @@ class Channel:
         self.sockets: set[NonBlockingSocket] = set()
         self._newcomers: set[NonBlockingSocket] = set()
         self.length_at_last_poll = 0
+        self.is_drawing = False
+        """Another thread has its renderer, so the pump leaves it alone."""
 
     @property
     def is_empty(self) -> bool:
         return not self.sockets and not self._newcomers
 
     def add(self, socket: NonBlockingSocket, revision: int) -> None:
-        """It gets no patch before `refresh` has given it the text that patches apply to."""
+        """It gets no patch before a frame has given it the text that patches apply to."""
         self._newcomers.add(socket)
         self.revision = min(self.revision, revision)
 
@@ -38,7 +41,7 @@ class Channel:
         self.sockets.discard(socket)
         self._newcomers.discard(socket)
 
-    def refresh(self) -> None:
+    def read_news(self) -> Snapshot | None:
         with self._store.read() as db:
             chat = db.get(Chat, self.chat_id)
             has_news = chat is not None and (
@@ -48,10 +51,16 @@ class Channel:
         self.sockets |= self._newcomers
         self._newcomers.clear()
         if snapshot:
-            self.send(self.renderer.frame(snapshot))
             self.revision = snapshot.chat.revision
         elif chat is None:
             self.close()
+        return snapshot
+
+    def is_slow_to_draw(self, snapshot: Snapshot) -> bool:
+        draft = self.renderer.drafts.get(self.chat_id)
+        texts = [*draft.text, *draft.reasoning] if draft else []
+        texts += (text for each in snapshot.messages for text in (each.text, each.reasoning))
+        return sum(map(len, texts)) > _QUICK_CHARS
 
     def stream(self) -> None:
         if reply := self.renderer.reply:

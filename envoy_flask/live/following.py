@@ -6,8 +6,9 @@ Events are worked out from rows and drafts, so a follower can join late or in an
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import selectinload
@@ -20,11 +21,28 @@ from envoy_flask.db.transactions import Topic
 from envoy_flask.errors import Missing
 from envoy_flask.events import TurnEvent
 from envoy_flask.live.bus import Bus
-from envoy_flask.live.drafts import Drafts
+from envoy_flask.live.drafts import Draft, Drafts
 from envoy_flask.text import storable
 
 _FRAME_SECONDS = 0.05
 _POLL_SECONDS = 0.5
+_PATIENCE_SECONDS = 1
+_WRITTEN = (Message.chat_id == Chat.id) & (Message.status == "running")
+_EXTENTS = select(
+    Chat.id, Chat.revision, func.length(Message.text), func.length(Message.reasoning)
+).outerjoin(Message, _WRITTEN)
+
+
+class News(threading.Event):
+    """Set when the rows may have changed. `woken` is set then too, and when a draft has grown."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.woken = threading.Event()
+
+    def set(self) -> None:
+        super().set()
+        self.woken.set()
 
 
 @dataclass
@@ -44,14 +62,14 @@ class Follower:
 
     def __init__(self, followers: "Followers", chat_id: str, after: int = 0) -> None:
         self.chat_id = chat_id
-        self.changed = threading.Event()
+        self.changed = News()
         self._followers = followers
         self._after = after
         self._steps: dict[int, _Told] = {}
         self._calls: dict[str, tuple[object, ...]] = {}
 
     def follow(self) -> Generator[TurnEvent | None, None, None]:
-        """Ends with `Finish`. Gives None after each poll, so that the caller can give up."""
+        """Ends with `Finish`. Gives None about once a second, so that the caller can give up."""
         with self._followers.listening(self.chat_id, self.changed):
             while True:
                 self.changed.clear()
@@ -62,9 +80,11 @@ class Follower:
                     yield events.Finish(state=chat.state, revision=chat.revision)
                     return
                 yield None
-                poll_at = time.monotonic() + _POLL_SECONDS
-                while not self.changed.wait(_FRAME_SECONDS) and time.monotonic() < poll_at:
-                    if steps and steps[-1].status == "running":
+                while not self.changed.is_set():
+                    if not self.changed.woken.wait(_PATIENCE_SECONDS):
+                        yield None
+                    self.changed.woken.clear()
+                    if steps and steps[-1].status == "running" and not self.changed.is_set():
                         yield from self._of_writing(steps[-1])
 
     def _read(self) -> tuple[Chat, list[Message]]:
@@ -140,29 +160,67 @@ class Follower:
 
 
 class Followers:
-    """Wakes this process's followers when the bus says that their chat has changed."""
+    """Wakes this process's followers. One thread watches for all, so an idle one costs nothing."""
 
     def __init__(self, store: Store, bus: Bus, drafts: Drafts, link: Callable[[str], str]) -> None:
         self.store, self.drafts, self.link = store, drafts, link
-        self._listeners: set[tuple[str, threading.Event]] = set()
+        self._listeners: dict[str, frozenset[News]] = {}
+        self._lock = threading.Lock()
+        self._is_watching = False
         bus.listen(self._hear)
 
     def follows(self, chat_id: str) -> bool:
-        return any(key == chat_id for key, _ in self._listeners.copy())
+        return chat_id in self._listeners
+
+    def chat_ids(self) -> set[str]:
+        return set(self._listeners.copy())
 
     @contextmanager
-    def listening(
-        self, caller_id: str, changed: threading.Event | None = None
-    ) -> Iterator[threading.Event]:
+    def listening(self, caller_id: str, changed: News | None = None) -> Iterator[News]:
         """Gives an event that is set whenever the caller may have changed."""
-        listener = caller_id, changed or threading.Event()
-        self._listeners.add(listener)
+        news = changed or News()
+        with self._lock:
+            self._listeners[caller_id] = self._listeners.get(caller_id, frozenset()) | {news}
+            if not self._is_watching:
+                self._is_watching = True
+                threading.Thread(target=self._watch, name="envoy-followers", daemon=True).start()
         try:
-            yield listener[1]
+            yield news
         finally:
-            self._listeners.discard(listener)
+            with self._lock:
+                self._listeners[caller_id] -= {news}
+                if not self._listeners[caller_id]:
+                    del self._listeners[caller_id]
 
     def _hear(self, topic: Topic, key: str) -> None:
-        for caller_id, changed in self._listeners.copy():
-            if topic == "chat" and caller_id == key:
-                changed.set()
+        for news in self._listeners.get(key, ()) if topic == "chat" else ():
+            news.set()
+
+    def _watch(self) -> None:
+        grown: dict[str, object] = {}
+        stored: dict[str, object] = {}
+        for tick in count(1):
+            time.sleep(_FRAME_SECONDS)
+            with self._lock:
+                if not (listeners := self._listeners.copy()):
+                    self._is_watching = False
+                    return
+            before, grown = grown, {key: _extent(self.drafts.get(key)) for key in listeners}
+            for key in (key for key in listeners if grown[key] != before.get(key)):
+                for news in listeners[key]:
+                    news.woken.set()
+            if tick % round(_POLL_SECONDS / _FRAME_SECONDS) == 0:
+                before, stored = stored, self._stored(list(listeners))
+                for key in listeners:
+                    if key not in stored or stored[key] != before.get(key):
+                        self._hear("chat", key)
+
+    def _stored(self, chat_ids: list[str]) -> dict[str, object]:
+        """Empty if it cannot be read, so that each follower meets the error for itself."""
+        with suppress(Exception), self.store.peek() as session:
+            return {row[0]: row for row in session.execute(_EXTENTS.where(Chat.id.in_(chat_ids)))}
+        return {}
+
+
+def _extent(draft: Draft | None) -> object:
+    return draft and (draft.message_id, draft.attempt, len(draft.text), len(draft.reasoning))

@@ -15,9 +15,10 @@ from envoy_flask.db.tables.chat import Message
 from envoy_flask.live import display
 from envoy_flask.live.bus import Bus
 from envoy_flask.live.drafts import Drafts
-from envoy_flask.live.markdown import Patch
+from envoy_flask.live.markdown import Patch, render_typed
 from envoy_flask.live.reply import Reply
 from envoy_flask.live.snapshot import Snapshot
+from envoy_flask.person import Person
 
 Frame = dict[str, Any]
 
@@ -37,6 +38,7 @@ class ChatRenderer:
         bus: Bus,
         drafts: Drafts,
         url: str,
+        viewer: Person,
         csrf_token: str = "",
         for_reader: bool = False,
     ) -> None:
@@ -45,7 +47,7 @@ class ChatRenderer:
             "url": url,
             "for_reader": for_reader,
             "display": display,
-            "envoy": SimpleNamespace(csrf_token=csrf_token),
+            "envoy": SimpleNamespace(csrf_token=csrf_token, form_key="", worded=viewer.worded),
         }
         self.reply: Reply | None = None
 
@@ -76,6 +78,8 @@ class ChatRenderer:
             reply.reasoning.extend(message.reasoning)
             reply.read(self.drafts.get(message.chat_id))
             text, reasoning = reply.text.html, reply.reasoning.html
+        elif message.role == "user":
+            text, reasoning = render_typed(message.text), Markup()
         elif reply:
             text = reply.text.finish(message.text)
             reasoning = reply.reasoning.finish(message.reasoning)

@@ -7,8 +7,9 @@ Between changes it reads drafts from memory once a frame. With no socket open, i
 import logging
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 
@@ -18,12 +19,13 @@ from sqlalchemy import select
 from envoy_flask.db.store import OUTAGES, Store
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.transactions import Topic
-from envoy_flask.errors import Unavailable
+from envoy_flask.errors import LimitReached, Unavailable
 from envoy_flask.live.bus import Bus
 from envoy_flask.live.channel import Channel, follow_saved_text
 from envoy_flask.live.drafts import Drafts
-from envoy_flask.live.frames import ChatRenderer
+from envoy_flask.live.frames import ChatRenderer, Frame
 from envoy_flask.live.sockets import NonBlockingSocket
+from envoy_flask.person import Person
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +50,8 @@ class Hub:
         self.renderer = partial(ChatRenderer, app, bus, drafts)
         self._lock = threading.Lock()
         self._wake = threading.Event()
+        self._slow_lane = ThreadPoolExecutor(1, "envoy-drawing")
+        self._streams: Counter[str] = Counter()
         self._pump: threading.Thread | None = None
         self.closed = False
         self.socket_count = 0
@@ -61,6 +65,25 @@ class Hub:
 
     def watches(self, chat_id: str) -> bool:
         return chat_id in self._channels
+
+    def chat_ids(self) -> set[str]:
+        return set(self._channels.copy())
+
+    @contextmanager
+    def stream_seat(self, user_id: str, most: int) -> Iterator[None]:
+        """A seat that also counts against its user. Raises `LimitReached` beyond `most`."""
+        with self._lock:
+            if self._streams[user_id] >= most:
+                raise LimitReached(
+                    f"You are at the limit of {most} open streams (ENVOY_MAX_STREAMS_PER_USER)."
+                )
+            self._streams[user_id] += 1
+        try:
+            with self.seat():
+                yield
+        finally:
+            with self._lock:
+                self._streams -= Counter([user_id])
 
     def check_room(self, for_visitor: bool = False) -> None:
         """The second half of the seats is kept for users."""
@@ -84,12 +107,12 @@ class Hub:
 
     @contextmanager
     def watch(
-        self, socket: NonBlockingSocket, chat_id: str, url: str, revision: int, for_visitor: bool
+        self, socket: NonBlockingSocket, chat_id: str, url: str, revision: int, person: Person
     ) -> Iterator[None]:
         """Take a seat, and feed a socket that is up to date as of `revision`."""
-        with self.seat(for_visitor):
+        with self.seat(person.is_visitor):
             with self._lock:
-                self._ask(lambda: self._add(socket, chat_id, url, revision))
+                self._ask(lambda: self._add(socket, chat_id, url, revision, person))
                 if self._pump is None:
                     self._pump = threading.Thread(target=self._run, name="envoy-pump", daemon=True)
                     self._pump.start()
@@ -118,11 +141,13 @@ class Hub:
         self._tasks.append(task)
         self._wake.set()
 
-    def _add(self, socket: NonBlockingSocket, chat_id: str, url: str, revision: int) -> None:
+    def _add(
+        self, socket: NonBlockingSocket, chat_id: str, url: str, revision: int, person: Person
+    ) -> None:
         # One app can be reached under several prefixes, and frames hold links.
         channels = self._channels.setdefault(chat_id, {})
         if url not in channels:
-            channels[url] = Channel(self._store, self.renderer(url), chat_id, revision)
+            channels[url] = Channel(self._store, self.renderer(url, person), chat_id, revision)
         channels[url].add(socket, revision)
         self._stale[channels[url]] = None
         if self._delayed:
@@ -212,9 +237,25 @@ class Hub:
 
     def _refresh(self, channel: Channel) -> None:
         with self._guarding(channel):
-            channel.refresh()
+            snapshot = None if channel.is_drawing else channel.read_news()
             del self._stale[channel]
-            self._active.add(channel)
+            if snapshot and channel.is_slow_to_draw(snapshot):
+                channel.is_drawing = True
+                self._active.discard(channel)
+                drawn = self._slow_lane.submit(channel.renderer.frame, snapshot)
+                drawn.add_done_callback(
+                    lambda _: self._ask(lambda: self._send_drawn(channel, drawn))
+                )
+            elif not channel.is_drawing:
+                channel.send(channel.renderer.frame(snapshot) if snapshot else None)
+                self._active.add(channel)
+
+    def _send_drawn(self, channel: Channel, drawn: Future[Frame]) -> None:
+        channel.is_drawing = False
+        if not channel.is_empty:
+            with self._guarding(channel):
+                channel.send(drawn.result())
+                self._stale[channel] = None
 
     def _stream(self, channels: list[Channel]) -> None:
         for channel in channels:
@@ -230,7 +271,7 @@ class Hub:
     def _poll(self) -> None:
         channels = self._all()
         with self._guarding(*channels):
-            with self._store.read() as db:
+            with self._store.peek() as db:
                 watched = select(Chat.id, Chat.revision).where(Chat.id.in_(list(self._channels)))
                 revisions = {row.id: row.revision for row in db.connection().execute(watched)}
             self._database_is_down = False

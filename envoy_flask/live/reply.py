@@ -10,10 +10,13 @@ from envoy_flask.db.tables.chat import Message
 from envoy_flask.live.drafts import Draft
 from envoy_flask.live.markdown import MarkdownStream, Patch, render_markdown
 
+_CHARS_PER_FRAME = 8000
+
 
 class GrowingText:
     def __init__(self) -> None:
         self.length = 0
+        self._unrendered = ""
         self._parts: list[str] = []
         self._stream = MarkdownStream()
         self._pieces: list[str] = []
@@ -21,23 +24,29 @@ class GrowingText:
 
     @property
     def html(self) -> Markup:
+        """Of all the text so far. Patches apply to this from now on."""
+        if self._unrendered:
+            self._stream.feed(self._unrendered)
+            self._unrendered = ""
         return self._stream.html
 
     def extend(self, text: str, offset: int = 0) -> Patch | None:
         """Take what is new in `text`, which begins `offset` characters into the whole."""
-        new = text[self.length - offset :]
-        if not new:
-            return None
-        self.length += len(new)
-        self._parts.append(new)
-        return self._stream.feed(new)
+        if new := text[self.length - offset :]:
+            self.length += len(new)
+            self._parts.append(new)
+            self._unrendered += new
+        # A burst is spread over several frames, so that other chats get theirs in between.
+        new, self._unrendered = (
+            self._unrendered[:_CHARS_PER_FRAME],
+            self._unrendered[_CHARS_PER_FRAME:],
+        )
+        return self._stream.feed(new) if new else None
 
     def read(self, pieces: list[str]) -> Patch | None:
         if pieces is not self._pieces:
             self._pieces, self._pieces_read, self._characters_read = pieces, 0, 0
         unread = pieces[self._pieces_read :]
-        if not unread:
-            return None
         text, offset = "".join(unread), self._characters_read
         self._pieces_read += len(unread)
         self._characters_read += len(text)
@@ -47,7 +56,8 @@ class GrowingText:
         """The HTML of the stored text, reusing what is rendered already."""
         if not text.startswith("".join(self._parts)):
             return render_markdown(text)
-        self._stream.feed(text[self.length :], final=True)
+        rest, self._unrendered = self._unrendered + text[self.length :], ""
+        self._stream.feed(rest, final=True)
         return self.html
 
 
@@ -68,5 +78,5 @@ class Reply:
     def read(self, draft: Draft | None) -> tuple[Patch | None, Patch | None]:
         """Patches for the text and for the reasoning."""
         if draft is None or draft.message_id != self.message_id or draft.attempt != self.attempt:
-            return None, None
+            return self.text.extend(""), self.reasoning.extend("")
         return self.text.read(draft.text), self.reasoning.read(draft.reasoning)

@@ -66,12 +66,13 @@ class Snapshot:
     whole: bool
     """The messages are a page of the chat, not only those that changed."""
     has_earlier: bool = False
+    is_latest: bool = True
 
 
 def read_page(db: Session, chat: Chat, before: int | None = None) -> Snapshot:
     messages = _read(db, _NEWEST.where(Message.id < before) if before else _NEWEST, chat)
     has_earlier = len(messages) > PAGE_SIZE
-    return Snapshot(chat, messages[-PAGE_SIZE:], _totals(db, chat), True, has_earlier)
+    return Snapshot(chat, messages[-PAGE_SIZE:], _totals(db, chat), True, has_earlier, not before)
 
 
 def read_changes(db: Session, chat: Chat, since: int | None) -> Snapshot:

@@ -58,6 +58,7 @@ def check_database(rt: Runtime) -> Iterator[Finding]:
     yield fine(f"{'SQLite' if rt.store.is_sqlite else 'PostgreSQL'} {version} answers: {place}")
     rt.check_schema()
     yield fine("The schema is up to date.")
+    rt.store.check_writable()
     if mode not in (None, "wal"):
         yield warning(
             f"SQLite is not in WAL mode, so writes block reads. Run: {rt.command} upgrade"
@@ -214,6 +215,7 @@ CHECKS: list[tuple[str, Check]] = [
     ("email", check_email),
     ("redis", process_checks.check_redis),
     ("processes", process_checks.check_processes),
+    ("sweep", process_checks.check_background_work),
     ("plugins", check_plugins),
     ("exposure", check_exposure),
     ("draining", check_draining),

@@ -1,6 +1,7 @@
 """Prometheus metrics. They are read from the database, so any worker answers for all."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -10,8 +11,10 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 from envoy_flask.db.store import database_now
 from envoy_flask.db.tables.call import OUTCOMES, Call
 from envoy_flask.db.tables.chat import Chat, Message
-from envoy_flask.db.tables.usage import DailyUsage
+from envoy_flask.db.tables.process import living, overdue_tools
+from envoy_flask.db.tables.usage import DailyUsage, ProviderTally
 from envoy_flask.db.tables.webhook import Delivery
+from envoy_flask.usage.tally import BUCKETS
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -40,6 +43,21 @@ def _families(session: Session) -> Iterator[Iterator[str]]:
         "The calls of stored chats.",
         counts(Call.status, "pending", "queued", "running", *OUTCOMES),
     )
+    by_tool = select(Call.tool, Call.status, func.count()).where(Call.plugin.is_not(None))
+    yield _family(
+        "tool_calls",
+        "The same by tool, without the names that models made up.",
+        [
+            ({"tool": tool, "status": status}, n)
+            for tool, status, n in session.execute(by_tool.group_by(Call.tool, Call.status))
+        ],
+    )
+    yield _family(
+        "hanging_threads",
+        "Threads that a tool still holds after its call timed out.",
+        [({"tool": tool}, threads) for tool, threads in overdue_tools(living(session)).items()],
+    )
+    yield from _of_providers(session.scalars(select(ProviderTally)).all())
     unresolved = select(func.count()).where(Call.status == "unknown", Call.resolution.is_(None))
     yield _family(
         "unresolved_calls",
@@ -80,9 +98,40 @@ def _families(session: Session) -> Iterator[Iterator[str]]:
     )
 
 
-def _family(name: str, meaning: str, samples: Iterable[Sample]) -> Iterator[str]:
+def _of_providers(rows: Sequence[ProviderTally]) -> Iterator[Iterator[str]]:
+    for name, column, meaning in (
+        ("provider_requests_total", "requests", "Requests to models, by how they ended."),
+        ("provider_seconds_total", "seconds", "The time that those requests took."),
+    ):
+        sums: dict[tuple[str, str], float] = defaultdict(int)
+        for row in rows:
+            sums[row.model, row.outcome] += getattr(row, column)
+        yield _family(
+            name, meaning, [({"model": m, "outcome": o}, n) for (m, o), n in sums.items()]
+        )
+
+    name = "provider_first_event_seconds"
+    yield _family(name, "The wait for a successful reply to begin.", (), "histogram")
+    for model in sorted({row.model for row in rows}):
+        its = [row for row in rows if (row.model, row.outcome) == (model, "ok")]
+        for place, bound in enumerate((*BUCKETS, "+Inf")):
+            within = sum(row.requests for row in its if row.bucket <= place)
+            yield _samples(f"{name}_bucket", [({"model": model, "le": str(bound)}, within)])
+        yield _samples(f"{name}_count", [({"model": model}, within)])
+        yield _samples(
+            f"{name}_sum", [({"model": model}, sum(row.first_event_seconds for row in its))]
+        )
+
+
+def _family(
+    name: str, meaning: str, samples: Iterable[Sample], kind: str = "gauge"
+) -> Iterator[str]:
     yield f"# HELP envoy_{name} {meaning}"
-    yield f"# TYPE envoy_{name} {'counter' if name.endswith('_total') else 'gauge'}"
+    yield f"# TYPE envoy_{name} {'counter' if name.endswith('_total') else kind}"
+    yield from _samples(name, samples)
+
+
+def _samples(name: str, samples: Iterable[Sample]) -> Iterator[str]:
     for labels, value in samples:
         pairs = ",".join(f'{label}="{_escaped(text)}"' for label, text in labels.items())
         yield f"envoy_{name}{{{pairs}}} {value}" if pairs else f"envoy_{name} {value}"

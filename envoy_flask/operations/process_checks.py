@@ -2,8 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from datetime import timedelta
 
-from envoy_flask.db.tables.process import living
+from sqlalchemy import func, select
+
+from envoy_flask.db.store import database_now
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.process import Process, living, overdue_tools
 from envoy_flask.jobs.heartbeat import key_mismatch
 from envoy_flask.operations.findings import Finding, failure, fine, warning
 from envoy_flask.runtime import Runtime
@@ -29,8 +34,6 @@ def check_redis(rt: Runtime) -> Iterator[Finding]:
 
 
 def check_processes(rt: Runtime) -> Iterator[Finding]:
-    if rt.store.is_sqlite:
-        return
     with rt.store.read() as session:
         processes = living(session)
     roles = Counter(process.role for process in processes)
@@ -46,3 +49,32 @@ def check_processes(rt: Runtime) -> Iterator[Finding]:
         yield failure(mismatch)
     elif processes:
         yield fine("The secret key here matches that of every running process.")
+
+
+def check_background_work(rt: Runtime) -> Iterator[Finding]:
+    with rt.store.read() as session:
+        processes, now = session.scalars(select(Process)).all(), database_now(session)
+        long_ago = now - timedelta(seconds=rt.settings.lease_seconds)
+        is_late = Call.status.in_(("pending", "running")) & (Call.deadline < long_ago)
+        late = session.scalar(select(func.count()).where(is_late))
+    alive = [process for process in processes if process.alive_until > now]
+    findings = [
+        failure(f"The {task} of {process} has stopped. Read its log, and restart it.")
+        for process in alive
+        for task in (process.troubles or {}).get("stalled", ())
+    ]
+    findings += (
+        warning(f"The heartbeat of {process} has stopped. If it still runs, restart it.")
+        for process in processes
+        if now - timedelta(hours=1) < process.alive_until <= now
+    )
+    findings += (
+        warning(f"{tool} holds {threads} threads that hang. Give its I/O a timeout, and restart.")
+        for tool, threads in overdue_tools(alive).items()
+    )
+    if late:
+        report = failure if processes else warning
+        findings.append(
+            report(f"No sweep has settled {late} calls whose time ran out. Start or restart Envoy.")
+        )
+    yield from findings or [fine("No background work is overdue.")]

@@ -20,6 +20,7 @@ FailureKind = Literal[
     "timeout",
     "ended_early",
     "endless",
+    "policy",
 ]
 
 
@@ -33,12 +34,15 @@ class ProviderError(Exception):
         *,
         retry_after: float | None = None,
         usage: Usage | None = None,
+        status: int | None = None,
+        code: str = "",
     ) -> None:
         super().__init__(message)
         self.kind = kind
         self.message = message
         self.retry_after = retry_after
         self.usage = usage
+        self.status, self.code = status, code
 
     @property
     def transient(self) -> bool:
@@ -83,6 +87,8 @@ class Model:
     """Scripted: labelled as such, free, and the default only when there is no other model."""
     max_image_bytes: int | None = None
     max_image_side: int | None = None
+    max_request_bytes: int = 32_000_000
+    max_tools: int | None = None
 
     def obstacle(self, file: Blob) -> str | None:
         """Why it cannot be shown this image or PDF, as words to follow the model's name."""

@@ -17,6 +17,8 @@ class Blob:
     name: str
     media_type: str
     data: bytes = field(repr=False)
+    text: str | None = field(default=None, repr=False)
+    """Of a Word or Excel file: what a model gets in its place."""
 
     @property
     def is_image(self) -> bool:
@@ -81,6 +83,12 @@ class AssistantMessage:
 Message = UserMessage | AssistantMessage
 
 
+def files_of(message: Message) -> tuple[Blob, ...]:
+    if isinstance(message, UserMessage):
+        return message.files
+    return tuple(file for each in message.exchanges for file in each.result.files)
+
+
 @dataclass(frozen=True)
 class Options:
     """An operator's choices for a model."""
@@ -89,6 +97,7 @@ class Options:
     reasoning_effort: str | None = None
     temperature: float | None = None
     web_search: bool = False
+    no_streaming: bool = False
     tool_choice: str | None = None
     """`auto`, `required`, `none` or a tool's name. Sent on a turn's first step only."""
     headers: dict[str, str] = field(default_factory=dict, repr=False)
@@ -120,6 +129,8 @@ class Usage:
     output: int
     cache_read: int = 0
     cache_write: int = 0
+    cost: float | None = field(default=None, compare=False)
+    """US dollars, where the provider says what it billed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,6 +141,11 @@ class TextDelta:
 @dataclass(frozen=True, slots=True)
 class ReasoningDelta:
     text: str
+
+
+@dataclass(frozen=True)
+class TextWasReasoning:
+    """The text so far has turned out to be the model's reasoning."""
 
 
 @dataclass(frozen=True)
@@ -148,6 +164,8 @@ class ReplyEnd:
     calls: tuple[CallRequest, ...] = ()
     usage: Usage | None = None
     opaque: dict[str, Any] | None = None
+    sources: tuple[dict[str, str], ...] = ()
+    """The `url` and `title` of each page that a web search brought."""
 
 
-StreamEvent = TextDelta | ReasoningDelta | ProviderCall | ReplyEnd
+StreamEvent = TextDelta | ReasoningDelta | TextWasReasoning | ProviderCall | ReplyEnd

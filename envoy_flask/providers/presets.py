@@ -36,6 +36,12 @@ class Preset:
     plain_schemas: bool = False
     """Takes only a subset of JSON Schema, without references."""
     web_search: bool = False
+    max_tools: int | None = None
+    max_request_bytes: int = 32_000_000
+    is_router: bool = False
+    """OpenRouter: it says what it billed, and passes cache marks on to Claude."""
+    hint: str = ""
+    """For the operator who sets it up."""
 
     @property
     def variable_prefix(self) -> str:
@@ -72,6 +78,7 @@ PRESETS = {
             images=True,
             pdfs=True,
             context_window=272_000,
+            max_tools=128,
             call_id=_PLAIN_ID,
             web_search=True,
         ),
@@ -82,6 +89,7 @@ PRESETS = {
             images=True,
             pdfs=True,
             context_window=128_000,
+            max_tools=128,
             output_limit_field="max_completion_tokens",
         ),
         Preset(
@@ -89,6 +97,7 @@ PRESETS = {
             "DeepSeek",
             "https://api.deepseek.com",
             demands_reasoning=True,
+            max_tools=128,
             thinks_unless_disabled=True,
         ),
         Preset(
@@ -98,9 +107,12 @@ PRESETS = {
             images=True,
             demands_signatures=True,
             plain_schemas=True,
+            max_request_bytes=20_000_000,
         ),
         Preset("gpustack", "GPUStack", "", needs_key=False),
-        Preset("groq", "Groq", "https://api.groq.com/openai/v1", reasoning_fields=()),
+        Preset(
+            "groq", "Groq", "https://api.groq.com/openai/v1", reasoning_fields=(), max_tools=128
+        ),
         Preset("hetzner", "Hetzner", "https://inference.hetzner.com/api/v1"),
         Preset(
             "mistral",
@@ -118,6 +130,11 @@ PRESETS = {
             "http://localhost:11434/v1",
             needs_key=False,
             reasoning_fields=_OLLAMA_REASONING,
+            hint=(
+                "Ollama's default context is as small as 4,096 tokens, and it cuts a longer chat "
+                "without saying so. Start it with OLLAMA_CONTEXT_LENGTH=32768, and enter the same "
+                "number as each model's context window."
+            ),
         ),
         Preset(
             "ollama-cloud",
@@ -132,6 +149,7 @@ PRESETS = {
             images=True,
             pdfs=True,
             call_id=r"[A-Za-z0-9_-]{1,40}",
+            is_router=True,
         ),
         Preset("xai", "xAI", "https://api.x.ai/v1", images=True),
         Preset("compatible", "Another compatible server", "", needs_key=False),

@@ -5,20 +5,19 @@ Providers do not say which file it was. Those of earlier turns go first, and the
 """
 
 import json
-import re
 from dataclasses import replace
 from typing import TypeVar
 
 from envoy_flask.providers.base import ProviderError
-from envoy_flask.providers.messages import Message, Request, ToolOutput, UserMessage
+from envoy_flask.providers.failures import is_about_a_file
+from envoy_flask.providers.messages import Message, Request, ToolOutput, UserMessage, files_of
 
 _Holder = TypeVar("_Holder", UserMessage, ToolOutput)
-_ABOUT_A_FILE = re.compile(r"image|pdf|\bdocuments?\b|\bfiles?\b", re.IGNORECASE)
 
 
 def without_suspects(request: Request, error: ProviderError) -> tuple[Request, int]:
     """The request with notes for the files that may have caused `error`, and how many they are."""
-    if error.kind != "invalid_request" or not _ABOUT_A_FILE.search(error.message):
+    if not is_about_a_file(error):
         return request, 0
     messages = request.messages
     turn = max((i for i, each in enumerate(messages) if isinstance(each, UserMessage)), default=0)
@@ -28,10 +27,7 @@ def without_suspects(request: Request, error: ProviderError) -> tuple[Request, i
 
 
 def _count(message: Message) -> int:
-    holders: list[UserMessage | ToolOutput] = (
-        [message] if isinstance(message, UserMessage) else [e.result for e in message.exchanges]
-    )
-    return sum(file.is_image or file.is_pdf for holder in holders for file in holder.files)
+    return sum(file.is_image or file.is_pdf for file in files_of(message))
 
 
 def _without_files(message: Message) -> Message:

@@ -16,8 +16,8 @@ _PLAIN_KEYWORDS = {
     *("type", "description", "enum", "properties", "required", "items", "anyOf"),
     *("minimum", "maximum", "minItems", "maxItems", "minLength", "maxLength"),
 }
-# Servers compile patterns into grammars, with engines that have no lookaround.
-_LOOKAROUND = re.compile(r"\(\?<?[=!]")
+# Servers compile patterns into grammars, with engines that have no lookaround or \p{...}.
+_UNPORTABLE = re.compile(r"\(\?[<=!]|\\[pPu]\{")
 _MAX_INLINED = 200
 
 
@@ -56,7 +56,7 @@ def _tidied(schema: Any) -> Any:
             tidy[key] = {name: {} if v is True else _tidied(v) for name, v in value.items()}
         elif key in _NESTED_SCHEMAS:
             tidy[key] = _tidied(value)
-        elif not (key == "pattern" and _LOOKAROUND.search(value)):
+        elif not (key == "pattern" and _UNPORTABLE.search(value)):
             tidy[key] = value
     if isinstance(tidy.get("items"), list):  # A tuple, as drafts before 2020 wrote it.
         tidy["prefixItems"] = tidy.pop("items")

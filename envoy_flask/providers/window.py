@@ -2,7 +2,9 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from envoy_flask.providers.messages import (
     AssistantMessage,
@@ -20,6 +22,8 @@ _PDF_PAGE_TOKENS = 2000
 _PDF_PAGE = re.compile(rb"/Type\s*/Page\b")
 _REPLY_TOKENS = 8192
 _KEPT_CHARACTERS = 400
+_LEFT_OUT = "Earlier turns of this chat were left out to fit your context window."
+_MINOR_VERSION = re.compile(r"(?<=\d[-.])\d$")
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,19 @@ class Fitted:
     shortened: int = 0
     """Tool results that are still sent, but cut."""
     dropped_turns: int = 0
+
+
+@lru_cache(maxsize=256)
+def listed_window(provider: str, model: str) -> int | None:
+    """From the price library. A version that it lacks has at least its forerunner's window."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    minor = _MINOR_VERSION.search(model)
+    earlier = [f"{model[:-1]}{n}" for n in reversed(range(int(minor[0])))] if minor else []
+    for name in (model, *earlier):
+        with suppress(LookupError):
+            return get_snapshot().find_provider_model(name, None, provider, None)[1].context_window
+    return None
 
 
 def estimate_text_tokens(text: str) -> int:
@@ -76,7 +93,9 @@ def fit(request: Request, context_window: int | None) -> Fitted:
         excess -= sum(map(_message_tokens, messages[first:start]))
         first, dropped = start, dropped + 1
     shorten(range(starts[-1], len(messages) - 1))
-    return Fitted(replace(request, messages=tuple(messages[first:])), sum(cuts[first:]), dropped)
+    system = f"{request.system}\n\n{_LEFT_OUT}".lstrip() if dropped else request.system
+    shorter = replace(request, system=system, messages=tuple(messages[first:]))
+    return Fitted(shorter, sum(cuts[first:]), dropped)
 
 
 def _with_short_results(message: AssistantMessage) -> tuple[AssistantMessage, int]:

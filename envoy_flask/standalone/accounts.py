@@ -82,7 +82,7 @@ def roles_of(account: Account) -> set[str]:
 
 
 def find(store: Store, name: str) -> Account | None:
-    with store.read() as session:
+    with store.peek() as session:
         return session.get(Account, id_for(name))
 
 
@@ -93,7 +93,7 @@ def get(store: Store, name: str) -> Account:
 
 
 def everyone(store: Store) -> Sequence[Account]:
-    with store.read() as session:
+    with store.peek() as session:
         return session.scalars(select(Account).order_by(Account.id)).all()
 
 
@@ -185,6 +185,11 @@ def set_password(store: Store, account_id: str, password: str) -> Account:
         _sign_out_everywhere(session, account_id)
     log.info("Set the password of user %s", account_id)
     return account
+
+
+def revoke_tokens(store: Store, account_id: str) -> None:
+    with store.write() as session:
+        session.execute(delete(Token).where(Token.user_id == account_id))
 
 
 def remove(store: Store, name: str) -> None:

@@ -41,7 +41,7 @@ def current_account(store: Store) -> Account | None:
     if _KEY not in session:
         return None
     live = (SignIn.digest == digest_of(session[_KEY]), SignIn.expires_at > utc_now())
-    with store.read() as db:
+    with store.peek() as db:
         return db.scalar(select(Account).join(SignIn).where(*live))
 
 

@@ -54,8 +54,7 @@ def database_config(settings: Settings, folder: Path) -> dict[str, Any]:
     url = _parse(settings.database_url) if settings.database_url else _own_database(folder)
     options: dict[str, Any] = {}
     if url.get_backend_name() == "postgresql":
-        # After a restart of the database, a dead connection is replaced before anything uses it.
-        options = {"pool_pre_ping": True, "pool_size": 10, "max_overflow": 10}
+        options = {"pool_size": 10, "max_overflow": 10}
         url = url.update_query_dict({"connect_timeout": "5", **url.query})
     elif url.database not in (None, "", ":memory:"):
         # The connection that was used last has its statements prepared already.

@@ -32,16 +32,21 @@ async function refresh() {
     const { html, error } = await response.json();
     if (asked !== latest) return;
     if (response.ok) show(html);
-    else if (response.status < 500) live.textContent = error;
+    else if (response.status < 500 && response.status !== 401) live.textContent = error;
   } catch {
     // Offline. The next poll tries again.
   }
-  if (asked === latest) timer = setTimeout(refresh, POLL_MS);
+  if (asked === latest) follow();
+}
+
+/** The inbox is told of new calls. Only one that is on its way to an outcome is polled. */
+function follow() {
+  const isInbox = live.querySelector("#waiting");
+  if (!isInbox || live.querySelector("[data-unsettled]")) timer = setTimeout(refresh, POLL_MS);
 }
 
 if (live) {
-  timer = setTimeout(refresh, POLL_MS);
-  document.addEventListener("visibilitychange", refresh);
+  follow();
   document.addEventListener("envoy:approvals", refresh);
   // A double click's second half can land on the next page, where another call has moved up.
   live.addEventListener("click", (event) => {

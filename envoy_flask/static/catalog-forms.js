@@ -4,7 +4,7 @@ const PREVIEW_DELAY_MS = 150;
 
 function guardUnsaved(form) {
   const contents = () =>
-    JSON.stringify([...new FormData(form)].filter(([name, value]) => value && name !== "viewer"));
+    JSON.stringify([...new FormData(form)].filter(([name, value]) => value && !["viewer", "csrf_token"].includes(name)));
   // A form that the server sent back holds edits from the start.
   const saved = form.dataset.editor === "unsaved" ? null : contents();
   let leaving = false;
@@ -17,6 +17,7 @@ function guardUnsaved(form) {
   form.addEventListener("input", show);
   form.addEventListener("submit", () => (leaving = true));
   form.querySelector("[data-discards]").addEventListener("click", () => (leaving = true));
+  form.addEventListener("envoy:discarded", () => (leaving = true));
   addEventListener("pageshow", () => (leaving = false));
   addEventListener("beforeunload", (event) => {
     if (!leaving && contents() !== saved) event.preventDefault();

@@ -1,5 +1,7 @@
 // What every page gets: times in the reader's zone, copy buttons, confirmations and menus.
 
+import "./busy.js";
+import "./drafts.js";
 import "./framed.js";
 import "./sidebar.js";
 
@@ -61,6 +63,18 @@ document.addEventListener(
   (event) => {
     const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
     if (question && !confirm(question)) event.preventDefault();
+  },
+  { capture: true },
+);
+
+// A menu opens upward where there is no room below it.
+document.addEventListener(
+  "toggle",
+  ({ target }) => {
+    const items = target.matches(".menu[open]") && target.querySelector(".menu-items");
+    if (!items) return;
+    items.classList.remove("upward");
+    items.classList.toggle("upward", items.getBoundingClientRect().bottom > innerHeight);
   },
   { capture: true },
 );

@@ -1,46 +1,69 @@
-// Keeps the sidebar's chats and its count of approvals current.
-// Dispatches "envoy:approvals" on the document when that count changes.
+// Keeps the sidebar current. The server says when it has changed, and without a socket it is polled.
+// Dispatches "envoy:approvals" on the document when the inbox may have changed.
 
 import { inPanel } from "./framed.js";
 import { morphChildren, parse } from "./morph.js";
+import { showSessionEnded } from "./session.js";
 
-const POLL_MS = 4000;
-// Most open pages are left alone, and a thousand of them would keep a server busy.
-const LEFT_ALONE_MS = 120_000;
-const SLOW_POLL_MS = 30_000;
+const POLL_MS = 5000;
+const LONGEST_POLL_MS = 30_000;
 const live = document.querySelector("[data-sidebar]");
-const count = () => live.querySelector("[data-count]")?.dataset.count;
+// A chat's own socket brings the sidebar's news too.
+const hasOwnSocket = !document.querySelector("[data-chat][data-latest]");
+let socket;
+let isPushed = false;
+let failures = 0;
 let timer;
-let touchedAt = Date.now();
-
-const isLeftAlone = () => Date.now() - touchedAt > LEFT_ALONE_MS;
-
-function touch() {
-  const wasLeftAlone = isLeftAlone();
-  touchedAt = Date.now();
-  if (wasLeftAlone) refresh();
-}
 
 async function refresh() {
-  clearTimeout(timer);
   if (document.hidden) return;
+  document.dispatchEvent(new Event("envoy:approvals"));
   try {
     const response = await fetch(live.dataset.sidebar, { headers: { Accept: "application/json" } });
-    if (response.ok) {
-      const before = count();
-      morphChildren(live, parse(await response.text()));
-      if (count() !== before) document.dispatchEvent(new Event("envoy:approvals"));
-    }
+    if (response.ok) morphChildren(live, parse(await response.text()));
+    else if (response.status === 401) showSessionEnded();
   } catch {
-    // Offline. The next poll tries again.
+    // Offline. The next try follows the socket's.
   }
+}
+
+function connect() {
+  if (!hasOwnSocket || socket || document.hidden) return;
+  socket = new WebSocket(new URL(live.dataset.socket, location.href.replace("http", "ws")));
+  socket.onmessage = ({ data }) => (JSON.parse(data).sidebar ? refresh() : setPushed(true));
+  socket.onclose = () => {
+    socket = null;
+    setPushed(false);
+  };
+}
+
+function setPushed(now) {
+  // Something may have changed while nothing was listening.
+  if (now !== isPushed && (failures || !now)) refresh();
+  isPushed = now;
+  if (now) failures = 0;
+}
+
+function poll() {
   clearTimeout(timer);
-  timer = setTimeout(refresh, isLeftAlone() ? SLOW_POLL_MS : POLL_MS);
+  timer = setTimeout(poll, Math.min(POLL_MS * (1 + failures / 4), LONGEST_POLL_MS));
+  if (isPushed || document.hidden || document.querySelector(".session-ended")) return;
+  failures++;
+  connect();
+  refresh();
+}
+
+function followVisibility() {
+  if (document.hidden) return socket?.close();
+  connect();
+  refresh();
 }
 
 if (live && !inPanel) {
-  timer = setTimeout(refresh, POLL_MS);
-  document.addEventListener("visibilitychange", refresh);
+  timer = setTimeout(poll, POLL_MS);
+  connect();
+  addEventListener("pagehide", () => socket?.close());
+  for (const type of ["visibilitychange", "envoy:signed-in"]) document.addEventListener(type, followVisibility);
   document.addEventListener("envoy:chat-changed", refresh);
-  for (const type of ["pointermove", "pointerdown", "keydown"]) document.addEventListener(type, touch);
+  document.addEventListener("envoy:pushed", ({ detail }) => setPushed(detail));
 }

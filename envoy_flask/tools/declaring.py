@@ -18,7 +18,7 @@ from envoy_flask.tools.contracts import Contract
 from envoy_flask.tools.credentials import Credential
 from envoy_flask.tools.errors import DeclarationError, Invalid, log_fault
 from envoy_flask.tools.masking import Schema, redact
-from envoy_flask.tools.parsing import check_storable, parse_arguments
+from envoy_flask.tools.parsing import check_storable, decode_nested, parse_arguments
 from envoy_flask.tools.safeguards import Safeguards, safeguards_of
 from envoy_flask.tools.schemas import Body, SchemaContract
 
@@ -124,7 +124,7 @@ class Tool:
 
     def validate(self, raw: str | dict[str, Any], max_depth: int = 64) -> dict[str, Any]:
         """The arguments to store and show: JSON, coerced, with defaults. Raises `Invalid`."""
-        given = parse_arguments(raw, max_depth)
+        given = decode_nested(parse_arguments(raw, max_depth), self.input_schema, max_depth)
         stored = self._checked(self.contract.check, given)
         check_storable(stored, max_depth)
         return stored

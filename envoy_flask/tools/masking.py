@@ -10,6 +10,8 @@ from pydantic import BaseModel, GetJsonSchemaHandler
 from referencing import Registry
 from referencing.jsonschema import DRAFT202012
 
+from envoy_flask.tools.patterns import matches
+
 MASK = "••••••••"
 PYDANTIC_SECRETS = (pydantic.SecretStr, pydantic.SecretBytes, pydantic.Secret)
 
@@ -122,9 +124,16 @@ def _is_misshapen(value: Any, branches: list[Schema]) -> bool:
     return bool(expected) and expected <= {"object", "array"} and shape not in expected
 
 
+def _may_match(pattern: str, key: str) -> bool:
+    try:
+        return matches(pattern, key)
+    except TimeoutError:
+        return True
+
+
 def _of_key(schema: Schema, key: str) -> list[Any]:
     patterns = schema.get("patternProperties", {})
-    found = [inner for pattern, inner in patterns.items() if re.search(pattern, key)]
+    found = [inner for pattern, inner in patterns.items() if _may_match(pattern, key)]
     if key in schema.get("properties", {}):
         found.append(schema["properties"][key])
     rest = (schema.get("additionalProperties"), schema.get("unevaluatedProperties"))

@@ -1,6 +1,8 @@
 """Reading a call's arguments as JSON that can mean only one thing."""
 
 import json
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from envoy_flask.text import is_deeper_than, storable_json
@@ -26,6 +28,61 @@ def parse_arguments(raw: str | dict[str, Any], max_depth: int) -> dict[str, Any]
         raise Invalid("The arguments must be a JSON object, with one key for each argument.")
     check_storable(value, max_depth)
     return value
+
+
+def decode_nested(
+    arguments: dict[str, Any], root: dict[str, Any], max_depth: int
+) -> dict[str, Any]:
+    """With lists and objects that came as JSON text decoded, where the schema allows no string."""
+
+    def decoded(value: Any, schemas: list[Any], depth: int) -> Any:
+        if not isinstance(value, str | list | dict) or depth > max_depth:
+            return value
+        if isinstance(value, str) and value.lstrip()[:1] not in ("[", "{"):
+            return value
+        forms = [form for schema in schemas for form in _forms(schema, root)]
+        if isinstance(value, str):
+            if forms and not any(_allows(form, "string") for form in forms):
+                with suppress(Invalid):
+                    inner = parse_arguments(f'{{"value": {value}}}', max_depth)
+                    return decoded(inner["value"], schemas, depth) if len(inner) == 1 else value
+            return value
+        if isinstance(value, list):
+            items = [form.get("items", True) for form in forms if _allows(form, "array")]
+            is_tuple = any("prefixItems" in form for form in forms)
+            return value if is_tuple else [decoded(each, items, depth + 1) for each in value]
+        objects = [form for form in forms if _allows(form, "object")]
+        return {
+            key: decoded(value[key], [_of_key(form, key) for form in objects], depth + 1)
+            for key in value
+        }
+
+    return dict(decoded(arguments, [root], 0))
+
+
+def _forms(schema: Any, root: dict[str, Any], depth: int = 0) -> Iterator[dict[str, Any]]:
+    """The alternatives that a schema allows. One that is not understood allows anything."""
+    if not isinstance(schema, dict) or depth > 4:
+        yield from [] if schema is False else [{}]
+    elif "$ref" in schema:
+        target: Any = root
+        for part in schema["$ref"].split("/")[1:]:
+            target = target.get(part) if isinstance(target, dict) else None
+        yield from _forms(target if "/" in schema["$ref"] else True, root, depth + 1)
+    elif "properties" not in schema and (branches := schema.get("anyOf") or schema.get("oneOf")):
+        for branch in branches:
+            yield from _forms(branch, root, depth + 1)
+    else:
+        yield schema
+
+
+def _allows(form: dict[str, Any], kind: str) -> bool:
+    return kind in form.get("type", kind)
+
+
+def _of_key(form: dict[str, Any], key: str) -> Any:
+    others = True if "patternProperties" in form else form.get("additionalProperties", True)
+    return form.get("properties", {}).get(key, others)
 
 
 def check_storable(arguments: dict[str, Any], max_depth: int) -> None:

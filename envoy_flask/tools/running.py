@@ -14,7 +14,7 @@ from pydantic_core import to_jsonable_python
 from sqlalchemy.exc import NoResultFound
 from werkzeug.exceptions import HTTPException
 
-from envoy_flask.text import SHOWN_TYPES, head_and_tail, shown_type, storable, storable_json
+from envoy_flask.text import head_and_tail, shown_type, storable, storable_json
 from envoy_flask.tools import loop
 from envoy_flask.tools.blocks import Block, Table, stored_blocks
 from envoy_flask.tools.context import ToolContext

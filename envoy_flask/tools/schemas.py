@@ -3,9 +3,10 @@
 import copy
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
-from jsonschema import Draft202012Validator, SchemaError, ValidationError
+import regex
+from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError
 from jsonschema.protocols import Validator
 from jsonschema.validators import validator_for
 from pydantic_core import to_jsonable_python
@@ -13,9 +14,10 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
+from envoy_flask.tools import patterns
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.contracts import Contract, changed_since_stored, invalid_arguments
-from envoy_flask.tools.errors import DeclarationError
+from envoy_flask.tools.errors import DeclarationError, Invalid
 from envoy_flask.tools.masking import Schema, objects_in
 
 Body = Callable[[ToolContext, dict[str, Any]], Any]
@@ -25,6 +27,11 @@ OPENING = {
     *("additionalProperties", "patternProperties", "unevaluatedProperties", "dependentSchemas"),
     *("allOf", "anyOf", "oneOf", "if", "$ref"),
 }
+
+_PATTERN_CHECKER = FormatChecker(())
+_PATTERN_CHECKER.checks("regex", regex.error)(
+    lambda text: not isinstance(text, str) or bool(regex.compile(text))
+)
 
 
 class SchemaContract(Contract):
@@ -45,11 +52,18 @@ class SchemaContract(Contract):
         super().__init__(schema, output_schema)
 
     def check(self, given: dict[str, Any]) -> dict[str, Any]:
-        if faults := list(self._input.iter_errors(given)):
-            raise invalid_arguments((fault.path, self._explain(fault)) for fault in faults)
-        filled = self._with_defaults(given, self.input_schema)
-        # JSON Schema does not promise that a default is valid beside the other values.
-        return dict(filled) if self._input.is_valid(filled) else given
+        try:
+            return self._check(given)
+        except TimeoutError as error:
+            raise Invalid(str(error)) from None
+
+    def _check(self, given: dict[str, Any]) -> dict[str, Any]:
+        with patterns.time_limit():
+            if faults := list(self._input.iter_errors(given)):
+                raise invalid_arguments((fault.path, self._explain(fault)) for fault in faults)
+            filled = self._with_defaults(given, self.input_schema)
+            # JSON Schema does not promise that a default is valid beside the other values.
+            return dict(filled) if self._input.is_valid(filled) else given
 
     def load(self, stored: dict[str, Any]) -> dict[str, Any]:
         if self.check(stored) != stored:
@@ -64,7 +78,11 @@ class SchemaContract(Contract):
     def dump(self, returned: Any) -> Any:
         value = to_jsonable_python(returned)
         if self._output is not None:
-            self._output.validate(value)
+            try:
+                with patterns.time_limit():
+                    self._output.validate(value)
+            except TimeoutError as error:
+                raise ValidationError(str(error)) from None
         return value
 
     def _with_defaults(self, value: Any, schema: Any) -> Any:
@@ -108,9 +126,13 @@ def _validator(tool: str, side: str, schema: Schema) -> Validator:
     subject = f"The {side} schema of tool {tool!r}"
     try:
         json.dumps(schema, allow_nan=False)
-        dialect = validator_for(schema, default=Draft202012Validator)
-        dialect.check_schema(schema)
+        dialect: Any = validator_for(schema, default=Draft202012Validator)
+        dialect.check_schema(schema, format_checker=_PATTERN_CHECKER)
+        schema = copy.deepcopy(schema)
         for part in objects_in(schema):
+            if isinstance(part.get("$schema"), str):
+                # The library would go back to its own class for this part.
+                del part["$schema"]
             for keyword in ("$ref", "$dynamicRef"):
                 if isinstance(part.get(keyword), str):
                     _lookup(schema, part[keyword])
@@ -125,4 +147,4 @@ def _validator(tool: str, side: str, schema: Schema) -> Validator:
             f"{subject} is not valid JSON Schema: {reason}.", "Correct the schema."
         ) from None
     # Without a registry of its own, the library would fetch references over the network.
-    return dialect(schema, registry=Registry())
+    return cast(Validator, patterns.with_safe_patterns(dialect)(schema, registry=Registry()))

@@ -31,7 +31,11 @@ class CapKind:
         return f"{self.period}_{self.unit}"
 
     def spell(self, amount: float) -> str:
-        return dollars(amount) if self.unit == "usd" else f"{amount:,.0f} tokens"
+        return (
+            dollars(amount, 6 if amount < 1 else 2)
+            if self.unit == "usd"
+            else f"{amount:,.0f} tokens"
+        )
 
     def resets_on(self, today: date) -> date:
         if self.period == "daily":

@@ -1,7 +1,8 @@
 """Charging a step: to its message, and to the day's totals that budgets and the overview read."""
 
-from dataclasses import astuple
+from collections.abc import Mapping
 from functools import cache
+from typing import Any
 
 from sqlalchemy import Insert, select, update
 from sqlalchemy.dialects import postgresql, sqlite
@@ -26,9 +27,10 @@ def record(
     session: Session, chat: Chat, message: Message, usage: Usage, *, estimated: bool, free: bool
 ) -> None:
     """Add one attempt's usage. A step may be charged for several."""
-    usage = Usage(*(min(max(count, 0), _MOST_TOKENS) for count in astuple(usage)))
+    billed, counts = usage.cost, (usage.input, usage.output, usage.cache_read, usage.cache_write)
+    usage = Usage(*(min(max(count, 0), _MOST_TOKENS) for count in counts))
     model_id = message.model or chat.model
-    cost = 0.0 if free else prices.cost_of(session, model_id, usage)
+    cost = 0.0 if free else prices.cost_of(session, model_id, usage) if billed is None else billed
     _charge_message(message, usage, cost, estimated)
 
     tokens = usage.input + usage.output
@@ -48,16 +50,21 @@ def record(
         "model": model_id,
         "user_name": "Visitors" if chat.user_id is None else chat.user_name,
     }
+    add_up(session, DailyUsage, row, amounts)
+
+
+def add_up(session: Session, table: Any, row: dict[str, Any], amounts: Mapping[str, float]) -> None:
+    """Insert a row of sums, or add to the one that has its key."""
     connection = session.connection()
-    connection.execute(_adding_up(connection.dialect.name, *amounts), row | amounts)
+    connection.execute(_adding_up(connection.dialect.name, table, *amounts), {**row, **amounts})
 
 
 @cache
-def _adding_up(dialect: str, *amounts: str) -> Insert:
-    """Inserts the day's first row, or adds to it. Building it costs more than running it."""
-    first = (postgresql if dialect == "postgresql" else sqlite).insert(DailyUsage)
-    sums = {name: getattr(DailyUsage, name) + first.excluded[name] for name in amounts}
-    key = list(DailyUsage.__table__.primary_key)
+def _adding_up(dialect: str, table: Any, *amounts: str) -> Insert:
+    """Building it costs more than running it."""
+    first = (postgresql if dialect == "postgresql" else sqlite).insert(table)
+    sums = {name: getattr(table, name) + first.excluded[name] for name in amounts}
+    key = list(table.__table__.primary_key)
     upsert: Insert = first.on_conflict_do_update(index_elements=key, set_=sums)
     return upsert
 

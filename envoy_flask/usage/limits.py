@@ -14,7 +14,7 @@ from envoy_flask.db.tables.budget import EACH_USER, WHOLE_OWNER, Budget, ToolLim
 from envoy_flask.db.tables.change import record_change
 from envoy_flask.db.tables.usage import VISITORS, DailyUsage
 from envoy_flask.errors import BadInput, Conflict
-from envoy_flask.forms import Dollars, Form
+from envoy_flask.forms import Dollars, Form, merge_fields
 from envoy_flask.person import Person
 from envoy_flask.usage.caps import KINDS, Amounts, caps_of, spent, spent_by, unpriced_by
 
@@ -87,7 +87,9 @@ def set_caps(
             f"Someone else changed these caps meanwhile, to: {old}. Yours are below, and not "
             "saved yet. Save again to replace theirs."
         )
-    if subject != WHOLE_OWNER:
+    if subject == WHOLE_OWNER:
+        record_change(session, None, actor, "caps", owner, dict(old), dict(caps))
+    else:
         # The subject is how forgetting a person finds the change.
         before, after = (dict(each, subject=subject) for each in (old, caps))
         record_change(session, owner, actor, "caps", user_name or "each user", before, after)
@@ -98,13 +100,21 @@ def set_caps(
 
 
 def set_hourly_limit(
-    session: Session, admin: Person, tool: str, limit: HourlyLimit, installed: Container[str]
+    session: Session,
+    admin: Person,
+    tool: str,
+    limit: HourlyLimit,
+    installed: Container[str],
+    opened: str | None = None,
 ) -> None:
+    """`opened` has every tool's limit as the admin saw it."""
     owner = admin.owner
     if limit.calls_per_hour and tool not in installed:
         raise BadInput(f"No tool is called {tool[:100]!r}. Choose an installed one.", field="tool")
     advisory_lock(session, f"budget:{owner}")
     before = {"calls_per_hour": hourly_limits(session, owner).get(tool)}
+    merged = merge_fields(opened, {tool: limit.calls_per_hour}, {tool: before["calls_per_hour"]})
+    limit = HourlyLimit(calls_per_hour=merged[tool])
     record_change(session, owner, admin, "limit", tool, before, dict(limit))
     if limit.calls_per_hour is None:
         session.execute(delete(ToolLimit).where(ToolLimit.owner == owner, ToolLimit.tool == tool))

@@ -106,6 +106,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("user_id", name=op.f("pk_envoy_muted")),
     )
     op.create_table(
+        "envoy_provider_tally",
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sa.Column("bucket", sa.Integer(), nullable=False),
+        sa.Column("requests", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("first_event_seconds", sa.Double(), nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("model", "outcome", "bucket", name=op.f("pk_envoy_provider_tally")),
+    )
+    op.create_table(
         "envoy_receipt",
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("request", sa.Text(), nullable=False),
@@ -147,6 +157,7 @@ def upgrade() -> None:
         batch_op.add_column(sa.Column("tool_choice", sa.Text(), nullable=True))
 
     with op.batch_alter_table("envoy_attachment", schema=None) as batch_op:
+        batch_op.add_column(sa.Column("text", sa.LargeBinary(), nullable=True))
         batch_op.alter_column("chat_id", existing_type=sa.TEXT(), nullable=True)
 
     with op.batch_alter_table("envoy_call", schema=None) as batch_op:
@@ -201,6 +212,13 @@ def upgrade() -> None:
         batch_op.add_column(sa.Column("automation", sa.Text(), nullable=True))
         batch_op.add_column(sa.Column("trigger", sa.Text(), nullable=True))
         batch_op.add_column(sa.Column("mark", sa.Text(), nullable=True))
+        batch_op.add_column(sa.Column("learnt", sa.Text(), nullable=True))
+        batch_op.add_column(
+            sa.Column(
+                "last_deleted_turn", sa.Integer(), server_default=sa.text("0"), nullable=False
+            )
+        )
+        batch_op.add_column(sa.Column("trace", sa.Text(), nullable=True))
         batch_op.create_index(
             batch_op.f("ix_envoy_chat_owner_automation_created_at"),
             ["owner", "automation", "created_at"],
@@ -240,10 +258,12 @@ def upgrade() -> None:
     with op.batch_alter_table("envoy_message", schema=None) as batch_op:
         batch_op.add_column(sa.Column("lane", sa.Text(), nullable=True))
         batch_op.add_column(sa.Column("context_kind", sa.Text(), nullable=True))
+        batch_op.add_column(sa.Column("done_before", sa.Text(), nullable=True))
         batch_op.add_column(
             sa.Column("is_copy", sa.Boolean(), server_default=sa.false(), nullable=False)
         )
         batch_op.add_column(sa.Column("vouched_links", sa.Text(), nullable=True))
+        batch_op.add_column(sa.Column("sources", sa.Text(), nullable=True))
 
     with op.batch_alter_table("envoy_preferences", schema=None) as batch_op:
         batch_op.add_column(
@@ -259,6 +279,9 @@ def upgrade() -> None:
                 "untrusted_web_search", sa.Boolean(), server_default=sa.false(), nullable=False
             )
         )
+
+    with op.batch_alter_table("envoy_process", schema=None) as batch_op:
+        batch_op.add_column(sa.Column("troubles", sa.Text(), nullable=True))
 
     with op.batch_alter_table("envoy_token", schema=None) as batch_op:
         batch_op.add_column(sa.Column("expires_at", sa.DateTime(), nullable=True))
@@ -281,14 +304,10 @@ def upgrade() -> None:
         batch_op.add_column(
             sa.Column("is_gone", sa.Boolean(), server_default=sa.false(), nullable=False)
         )
-        batch_op.add_column(
-            sa.Column("revision", sa.Integer(), server_default=sa.text("0"), nullable=False)
-        )
 
 
 def downgrade() -> None:
     with op.batch_alter_table("envoy_webhook", schema=None) as batch_op:
-        batch_op.drop_column("revision")
         batch_op.drop_column("is_gone")
         batch_op.drop_column("role")
 
@@ -302,14 +321,19 @@ def downgrade() -> None:
         batch_op.drop_column("owner")
         batch_op.drop_column("expires_at")
 
+    with op.batch_alter_table("envoy_process", schema=None) as batch_op:
+        batch_op.drop_column("troubles")
+
     with op.batch_alter_table("envoy_preferences", schema=None) as batch_op:
         batch_op.drop_column("untrusted_web_search")
         batch_op.drop_column("untrusted_attachments")
         batch_op.drop_column("two_people")
 
     with op.batch_alter_table("envoy_message", schema=None) as batch_op:
+        batch_op.drop_column("sources")
         batch_op.drop_column("vouched_links")
         batch_op.drop_column("is_copy")
+        batch_op.drop_column("done_before")
         batch_op.drop_column("context_kind")
         batch_op.drop_column("lane")
 
@@ -343,6 +367,9 @@ def downgrade() -> None:
             sqlite_where=sa.text("automation IS NOT NULL"),
             postgresql_where=sa.text("automation IS NOT NULL"),
         )
+        batch_op.drop_column("trace")
+        batch_op.drop_column("last_deleted_turn")
+        batch_op.drop_column("learnt")
         batch_op.drop_column("mark")
         batch_op.drop_column("trigger")
         batch_op.drop_column("automation")
@@ -387,6 +414,7 @@ def downgrade() -> None:
 
     with op.batch_alter_table("envoy_attachment", schema=None) as batch_op:
         batch_op.alter_column("chat_id", existing_type=sa.TEXT(), nullable=False)
+        batch_op.drop_column("text")
 
     with op.batch_alter_table("envoy_assistant", schema=None) as batch_op:
         batch_op.drop_column("tool_choice")
@@ -406,6 +434,7 @@ def downgrade() -> None:
         batch_op.drop_index(batch_op.f("ix_envoy_receipt_created_at"))
 
     op.drop_table("envoy_receipt")
+    op.drop_table("envoy_provider_tally")
     op.drop_table("envoy_muted")
     op.drop_table("envoy_known_tool")
     with op.batch_alter_table("envoy_grant", schema=None) as batch_op:

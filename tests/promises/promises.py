@@ -8,6 +8,7 @@ from sqlalchemy import select
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.live.snapshot import read_changes
+from envoy_flask.person import Person
 from tests.promises.stage import roles_needed
 
 READS = ("look", "read")
@@ -28,6 +29,9 @@ class Account:
     outcome: str | None = None
 
 
+VIEWER = Person("agent", "Agent", "acme")
+
+
 class Promises:
     def __init__(self, stage, chat_id):
         self._stage, self._chat_id = stage, chat_id
@@ -36,7 +40,7 @@ class Promises:
         self.granted = 0
         """What standing approvals have yet to cover, all together."""
         self.chat = self._whole = self._page_revision = None
-        self._open_page, self._renderer = {}, stage.rt.hub.renderer("/chat")
+        self._open_page, self._renderer = {}, stage.rt.hub.renderer("/chat", VIEWER)
 
     @property
     def uncertain_tools(self):
@@ -115,7 +119,9 @@ class Promises:
             news = read_changes(session, self.chat, self._page_revision)
         self._page_revision = self.chat.revision
         self._open_page |= _html_of(self._renderer.frame(news))
-        assert self._open_page == _html_of(self._stage.rt.hub.renderer("/chat").frame(self._whole))
+        assert self._open_page == _html_of(
+            self._stage.rt.hub.renderer("/chat", VIEWER).frame(self._whole)
+        )
         for html in self._open_page.values():
             assert "<script" not in html
             assert "<img" not in html

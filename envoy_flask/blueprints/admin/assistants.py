@@ -8,7 +8,7 @@ from typing import Any
 from flask import Blueprint, redirect, render_template, request, url_for
 from werkzeug import Response
 
-from envoy_flask.blueprints.access import admins
+from envoy_flask.blueprints.access import admins, repeatable
 from envoy_flask.blueprints.admin.editing import (
     EditorForm,
     Page,
@@ -66,6 +66,7 @@ def edit(key: str) -> Page | Response:
 
 
 @bp.post("/_preview")
+@repeatable
 @admins
 def visitors_preview() -> str:
     found = _for_visitors(configuration(), request.form.get("toolset"))

@@ -13,6 +13,7 @@ from envoy_flask.catalog.plugins import known_owners
 from envoy_flask.db.tables.budget import EACH_USER, WHOLE_OWNER
 from envoy_flask.db.tables.usage import spender_of
 from envoy_flask.errors import BadInput, Conflict, Missing
+from envoy_flask.forms import as_opened
 from envoy_flask.usage import limits, prices
 from envoy_flask.usage.caps import KINDS
 from envoy_flask.usage.limits import Caps, HourlyLimit
@@ -135,14 +136,18 @@ def limit_tool() -> ResponseReturnValue:
     try:
         limit = HourlyLimit.from_form(request.form)
         with rt.store.write() as session:
-            limits.set_hourly_limit(session, person(), tool, limit, installed)
+            limits.set_hourly_limit(
+                session, person(), tool, limit, installed, request.form.get("opened")
+            )
     except BadInput as refusal:
         return _tools_page(refusal.fields), refusal.status
+    except Conflict as refusal:
+        return _tools_page({}, refusal.message), refusal.status
     notify(f"The limit on {tool} is saved." if limit.calls_per_hour else f"{tool} has no limit.")
     return redirect(url_for(".tools"), 303)
 
 
-def _tools_page(errors: Mapping[str, str]) -> str:
+def _tools_page(errors: Mapping[str, str], conflict: str = "") -> str:
     installed = sorted(rt.catalog.inventory(person().owner).tools)
     with rt.store.read() as session:
         hourly = limits.hourly_limits(session, person().owner)
@@ -150,6 +155,8 @@ def _tools_page(errors: Mapping[str, str]) -> str:
         "envoy/budgets/tools.html",
         installed=installed,
         hourly=hourly,
+        opened=request.form.get("opened", "") if errors else as_opened(hourly),
+        conflict=conflict,
         values=request.form or request.args,
         errors=errors,
     )

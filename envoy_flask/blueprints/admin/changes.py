@@ -26,17 +26,19 @@ _TABS = {
 @bp.get("")
 @admins
 def index() -> str:
+    return render_history(person().owner, _TABS | ({"user": "Users"} if rt.standalone else {}))
+
+
+def render_history(owner: str | None, tabs: dict[str, str]) -> str:
     kind, name = request.args.get("kind") or None, request.args.get("name") or None
     before = serial(request.args.get("before"))
-    found = latest_changes(
-        rt.catalog, person().owner, PAGE_SIZE + 1, kind=kind, name=name, before=before
-    )
+    found = latest_changes(rt.catalog, owner, PAGE_SIZE + 1, kind=kind, name=name, before=before)
     return render_template(
         "envoy/catalog/changes.html",
         changes=found[:PAGE_SIZE],
         has_older=len(found) > PAGE_SIZE,
         is_first_page=not before,
-        kinds=_TABS | ({"user": "Users"} if rt.standalone else {}),
+        kinds=tabs,
         kind=kind,
         name=name,
         differences=differences,

@@ -4,13 +4,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from flask import render_template, request
+from flask import render_template, request, url_for
 
 from envoy_flask.blueprints.current import person, rt
+from envoy_flask.blueprints.view import notify
 from envoy_flask.catalog.configuration import Configuration, load_configuration
 from envoy_flask.catalog.diffs import differences
-from envoy_flask.catalog.edits import Edit, Rejected, Stale
-from envoy_flask.catalog.merging import Meanwhile
+from envoy_flask.catalog.doubts import doubts
+from envoy_flask.catalog.edits import Edit, Fault, Rejected, Stale
+from envoy_flask.catalog.merging import THEIRS, YOURS, Meanwhile
 from envoy_flask.catalog.saving import Author, parse_all, save
 from envoy_flask.db.tables.change import Change
 from envoy_flask.person import Person
@@ -47,6 +49,12 @@ class EditorForm:
         return self.edits[0].new
 
     @property
+    def action(self) -> str:
+        """Where it posts to, which moves when its thing is renamed or deleted meanwhile."""
+        naming: dict[str, Any] = {"name" if self.edits[0].kind == "prompt" else "key": self.name}
+        return url_for(".new") if self.new else url_for(".edit", **naming)
+
+    @property
     def fields(self) -> Mapping[str, Any]:
         return self.edits[0].values or {}
 
@@ -67,26 +75,45 @@ class Submission:
         self._meanwhile = Meanwhile.since(rt.catalog, person().owner, self._seen)
 
     def as_opened(self, kind: str, name: str) -> Mapping[str, Any]:
-        return self._meanwhile.as_opened(kind, name) or {}
+        present = self._meanwhile.followed(Edit(kind, name, None)).name
+        return self._meanwhile.as_opened(kind, present) or {}
 
     def unsaved(self, edits: Sequence[Edit], rejected: Rejected | None = None) -> EditorForm:
         return EditorForm(self._meanwhile.now, self._seen, edits, rejected)
 
     def save(self, edits: Sequence[Edit]) -> EditorForm | None:
         """None once it is saved, or else the form to show again."""
+        if list(map(self._meanwhile.followed, edits)) != list(edits):
+            return self._overtaken(edits)
         try:
-            save(rt.catalog, Author.of(person()), self._meanwhile.touched(edits), seen=self._seen)
+            _refuse_markers(edits[0])
+            changes = save(
+                rt.catalog, Author.of(person()), self._meanwhile.touched(edits), seen=self._seen
+            )
         except Rejected as rejected:
             return self.unsaved(edits, rejected)
         except Stale:
-            meanwhile = Meanwhile.since(rt.catalog, person().owner, self._seen)
-            return EditorForm(
-                meanwhile.now,
-                meanwhile.now.revision,
-                [meanwhile.rebased(edit) for edit in edits],
-                overtaken_by=meanwhile.changes_to(edits),
-            )
+            return self._overtaken(edits)
+        for doubt in doubts(rt.catalog, rt.people, person().owner, changes):
+            notify(doubt, "warning")
         return None
+
+    def _overtaken(self, edits: Sequence[Edit]) -> EditorForm:
+        meanwhile = Meanwhile.since(rt.catalog, person().owner, self._seen)
+        followed = list(map(meanwhile.followed, edits))
+        if not (theirs := meanwhile.changes_to(followed)):
+            meanwhile.now.require(edits[0].kind, edits[0].name)
+        rebased = list(map(meanwhile.rebased, followed))
+        return EditorForm(meanwhile.now, meanwhile.now.revision, rebased, overtaken_by=theirs)
+
+
+def _refuse_markers(edit: Edit) -> None:
+    for name, value in (edit.values or {}).items():
+        if isinstance(value, str) and YOURS in value and THEIRS in value:
+            problem = (
+                "Keep the lines that you want, and remove those with <<<<<<<, ======= and >>>>>>>."
+            )
+            raise Rejected([Fault(edit.kind, edit.name, name, problem)])
 
 
 def configuration() -> Configuration:

@@ -6,7 +6,7 @@ from flask import Blueprint, redirect, render_template, request, url_for
 from sqlalchemy import func, select
 from werkzeug import Response
 
-from envoy_flask.blueprints.access import admins
+from envoy_flask.blueprints.access import admins, repeatable
 from envoy_flask.blueprints.admin import toolset_editor
 from envoy_flask.blueprints.admin.editing import EditorForm, Page, Submission, configuration, serial
 from envoy_flask.blueprints.current import person, rt
@@ -52,6 +52,7 @@ def edit(key: str) -> Page | Response:
 
 
 @bp.post("/_preview")
+@repeatable
 @admins
 def preview() -> str:
     submission, key = Submission(), request.args.get("key")

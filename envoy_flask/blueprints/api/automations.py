@@ -5,7 +5,7 @@ from typing import Any
 from flask import Blueprint
 from pydantic import BaseModel, Field, model_validator
 
-from envoy_flask.blueprints.access import admins
+from envoy_flask.blueprints.access import admins, repeatable
 from envoy_flask.blueprints.api.bodies import Body, typed
 from envoy_flask.blueprints.api.catalog_shapes import Replacement
 from envoy_flask.blueprints.current import idempotency_key, person, rt
@@ -98,6 +98,7 @@ def delete(key: str) -> dict[str, Any]:
 
 
 @bp.post("/<key>/runs")
+@repeatable
 @admins
 @typed(202)
 def run(key: str, body: RunBody) -> StartedJson:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from flask import Blueprint, Response
 from pydantic import BaseModel, Field
 
-from envoy_flask.blueprints.access import agents_too
+from envoy_flask.blueprints.access import agents_too, repeatable
 from envoy_flask.blueprints.api.bodies import Body, Query, typed
 from envoy_flask.blueprints.api.shapes import CallJson, call_json
 from envoy_flask.blueprints.chat.files import send_attachment
@@ -15,7 +15,7 @@ from envoy_flask.calls import answering, approvals, deciding, direct, reporting
 from envoy_flask.calls.grants import Terms
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
-from envoy_flask.errors import BadInput, Missing, Unavailable
+from envoy_flask.errors import BadInput, LimitReached, Missing, Unavailable
 
 bp = Blueprint("api_calls", __name__, url_prefix="/api")
 
@@ -80,6 +80,7 @@ class ApprovalsJson(BaseModel):
 
 
 @bp.post("/calls")
+@repeatable
 @agents_too
 @typed(201)
 def create(body: CallBody) -> CallJson:
@@ -98,7 +99,10 @@ def show(call_id: str, query: CallQuery) -> CallJson:
     call = _visible(call_id)
     if query.wait and not call.is_settled:
         rt.db.session.rollback()
-        with suppress(Unavailable), rt.hub.seat():
+        with (
+            suppress(Unavailable, LimitReached),
+            rt.hub.stream_seat(person().id, rt.settings.max_streams_per_user),
+        ):
             *_, call = direct.watch(rt.calls, rt.followers, call, min(query.wait, _LONGEST_WAIT))
     if approvals.is_requester(person(), call):
         return call_json(call)

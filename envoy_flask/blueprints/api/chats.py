@@ -3,6 +3,7 @@
 from flask import Blueprint
 from pydantic import Base64Bytes, BaseModel, Field
 
+from envoy_flask.blueprints.access import repeatable
 from envoy_flask.blueprints.api.bodies import Body, Query, typed
 from envoy_flask.blueprints.api.shapes import (
     ChatJson,
@@ -39,11 +40,16 @@ class ChatChangeBody(Body):
 class FileBody(Body):
     name: str
     data: Base64Bytes = Field(strict=False)
+    encoding: str | None = Field(default=None, description="Of text that is not Unicode.")
 
 
 class MessageBody(Body):
     text: str
     files: list[FileBody] = Field(default_factory=list)
+
+
+class AgainBody(Body):
+    text: str | None = Field(default=None, description="Replaces the message's.")
 
 
 class ChatsQuery(Query):
@@ -105,11 +111,17 @@ def delete(chat_id: str) -> AcceptedJson:
 
 
 @bp.post("/<chat_id>/messages")
+@repeatable
 @typed(202)
 def send(chat_id: str, body: MessageBody) -> AcceptedJson:
     """Send a message, which starts a turn. Sent again with its Idempotency-Key, it is one."""
     files = [Blob(file.name, "", file.data) for file in body.files]
-    sending.send(rt.chats, person(), chat_id, body.text, files, key=idempotency_key())
+    encodings = {
+        position: file.encoding for position, file in enumerate(body.files) if file.encoding
+    }
+    sending.send(
+        rt.chats, person(), chat_id, body.text, files, key=idempotency_key(), encodings=encodings
+    )
     return AcceptedJson(id=chat_id)
 
 
@@ -119,6 +131,14 @@ def delete_turn(chat_id: str, turn: int) -> ChatJson:
     """Delete a message and the whole reply to it. What its calls did stays done."""
     commands.delete_turn(rt.chats, person(), chat_id, turn)
     return _whole(chat_id)
+
+
+@bp.post("/<chat_id>/turns/<int:turn>/again")
+@typed(202)
+def answer_again(chat_id: str, turn: int, body: AgainBody) -> AcceptedJson:
+    """Discard the reply to the last message and ask afresh. What its calls did stays done."""
+    sending.answer_again(rt.chats, person(), chat_id, turn, body.text)
+    return AcceptedJson(id=chat_id)
 
 
 @bp.post("/<chat_id>/retry")

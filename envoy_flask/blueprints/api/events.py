@@ -1,6 +1,7 @@
 """A chat's latest turn as server-sent events."""
 
 import json
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
@@ -10,17 +11,18 @@ from flask import Blueprint, Response, request
 from pydantic import Field
 
 from envoy_flask.blueprints.api.bodies import Query, typed
-from envoy_flask.blueprints.current import person, rt, runtime
+from envoy_flask.blueprints.current import person, rt
+from envoy_flask.blueprints.viewing import watched
 from envoy_flask.chats import commands
 from envoy_flask.db.store import OUTAGES
 from envoy_flask.errors import Missing
 from envoy_flask.events import Finish, TurnEvent
 from envoy_flask.live.following import Follower
-from envoy_flask.runtime import Runtime
 
 bp = Blueprint("api_events", __name__, url_prefix="/api/chats")
 
 _KEEP_ALIVE_SECONDS = 10
+UNREAD_SECONDS = 20
 
 
 class EventsQuery(Query):
@@ -34,24 +36,30 @@ def follow(chat_id: str, query: EventsQuery) -> Response:
     commands.get(rt.chats, person(), chat_id)
     after = request.headers.get("Last-Event-ID", query.after, type=int)
     rt.db.session.remove()
+    ended = threading.Event()
+    for key in ("gunicorn.socket", "werkzeug.socket"):
+        if key in request.environ:
+            # A client that has stopped reading would keep its seat for ever.
+            request.environ[key].settimeout(UNREAD_SECONDS)
     response = Response(
-        _stream(runtime(), Follower(rt.followers, chat_id, after)),
+        _stream(Follower(rt.followers, chat_id, after), ended),
         mimetype="text/event-stream",
         headers={"X-Accel-Buffering": "no"},
     )
     # A stream holds a thread as a socket does, so it takes a socket's place.
     seat = ExitStack()
-    seat.enter_context(rt.hub.seat())
+    seat.enter_context(rt.hub.stream_seat(person().id, rt.settings.max_streams_per_user))
+    seat.enter_context(watched(ended.set))
     response.call_on_close(seat.close)
     return response
 
 
-def _stream(rt: Runtime, follower: Follower) -> Iterator[str]:
+def _stream(follower: Follower, ended: threading.Event) -> Iterator[str]:
     """Where it ends without `finish`, the client connects again and the turn is told afresh."""
     spoke_at = 0.0
     with suppress(Missing, *OUTAGES), closing(follower.follow()) as events:
         for event in events:
-            if rt.hub.closed:
+            if ended.is_set():
                 return
             if event or time.monotonic() - spoke_at > _KEEP_ALIVE_SECONDS:
                 spoke_at = time.monotonic()

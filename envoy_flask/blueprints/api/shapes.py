@@ -56,6 +56,7 @@ class MessageJson(BaseModel):
     model: str | None
     stop_reason: str | None
     notice: str | None
+    sources: list[dict[str, str]] = Field(description="The `url` and `title` of searched pages.")
     error: str | None
     error_type: str | None
     usage: UsageJson | None
@@ -150,6 +151,7 @@ def _message_json(message: Message, draft: Draft | None, for_client: bool) -> Me
         model=message.model,
         stop_reason=message.stop_reason,
         notice=message.notice,
+        sources=message.sources or [],
         error=message.error,
         error_type=message.error_kind,
         usage=message.usage,

@@ -25,13 +25,17 @@ def chat_url(chat_id: str) -> str:
 
 
 def read(chat_id: str) -> Snapshot:
-    """The person's chat: what changed `since` a revision, or the page `before` a message."""
+    """Their chat: what changed `since` a revision, or the page `before` or `at` a message."""
     since, before = request.args.get("since", type=_counter), page_start()
     with rt.store.read() as db:
         chat = db.scalar(select(Chat).where(Chat.id == chat_id, Chat.of(person())))
         if chat is None:
             raise Missing("There is no such chat. It may have been deleted.")
-        return read_page(db, chat, before) if before else read_changes(db, chat, since)
+        if before:
+            return read_page(db, chat, before)
+        latest, wanted = read_changes(db, chat, since), request.args.get("at", type=_counter)
+        is_earlier = wanted and latest.has_earlier and wanted < latest.messages[0].id
+        return read_page(db, chat, wanted + 1) if wanted and is_earlier else latest
 
 
 def page_start() -> int | None:
@@ -53,8 +57,8 @@ def body_context(chat_id: str) -> dict[str, Any]:
     return {
         "chat": chat,
         "url": url,
-        "frame": rt.hub.renderer(url, csrf_token()).frame(snapshot),
-        "is_latest": "before" not in request.args,
+        "frame": rt.hub.renderer(url, person(), csrf_token()).frame(snapshot),
+        "is_latest": snapshot.is_latest,
         "choice": choice,
         "models": [] if is_fixed else models,
         "assistant": assistant,
@@ -110,3 +114,10 @@ def typed_text() -> str:
 def uploaded() -> list[Blob]:
     files = request.files.getlist("files")
     return [Blob(file.filename, file.mimetype, file.read()) for file in files if file.filename]
+
+
+def named_encodings() -> dict[int, str]:
+    """By the position of their file."""
+    return {
+        position: name for position, name in enumerate(request.form.getlist("encodings")) if name
+    }

@@ -7,22 +7,23 @@ from flask import Blueprint, jsonify, redirect, render_template, request, url_fo
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
-from envoy_flask.blueprints.access import uploads, visitors_too
+from envoy_flask.blueprints.access import repeatable, uploads, visitors_too
 from envoy_flask.blueprints.chat import first_message, page_context
 from envoy_flask.blueprints.chat.chat_page import (
     carry_out,
     chat_url,
     go_to,
+    named_encodings,
     read,
     render_chat,
     typed_text,
     uploaded,
     within_visitors_limits,
 )
-from envoy_flask.blueprints.current import person, rt, wants_json
+from envoy_flask.blueprints.current import idempotency_key, person, rt, wants_json
 from envoy_flask.catalog.providers.offered import Choice
 from envoy_flask.chats import commands, sending, sharing, stopping
-from envoy_flask.db.tables.chat import Chat
+from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.errors import BadInput, Missing, Refusal
 
 bp = Blueprint("chats", __name__)
@@ -67,10 +68,11 @@ def show(chat_id: str) -> ResponseReturnValue:
 @visitors_too
 def frame(chat_id: str) -> ResponseReturnValue:
     """For a page that has no socket (`since`), or that wants earlier messages (`before`)."""
-    return jsonify(rt.hub.renderer(chat_url(chat_id)).frame(read(chat_id)))
+    return jsonify(rt.hub.renderer(chat_url(chat_id), person()).frame(read(chat_id)))
 
 
 @bp.post("/chats/<chat_id>/messages")
+@repeatable
 @visitors_too
 @uploads
 def send(chat_id: str) -> ResponseReturnValue:
@@ -78,7 +80,16 @@ def send(chat_id: str) -> ResponseReturnValue:
         _switch_model(chat_id)
         context = page_context.received()
         with within_visitors_limits("message"):
-            sending.send(rt.chats, person(), chat_id, typed_text(), uploaded(), context)
+            sending.send(
+                rt.chats,
+                person(),
+                chat_id,
+                typed_text(),
+                uploaded(),
+                context,
+                idempotency_key(),
+                named_encodings(),
+            )
 
     return carry_out(chat_id, send_message)
 
@@ -89,6 +100,7 @@ def switch_model(chat_id: str) -> ResponseReturnValue:
 
 
 @bp.post("/chats/<chat_id>/stop")
+@repeatable
 @visitors_too
 def stop(chat_id: str) -> ResponseReturnValue:
     return carry_out(chat_id, lambda: stopping.stop(rt.chats, person(), chat_id))
@@ -98,10 +110,43 @@ def stop(chat_id: str) -> ResponseReturnValue:
 @visitors_too
 def retry(chat_id: str) -> ResponseReturnValue:
     def ask_again() -> None:
+        _switch_model(chat_id)
         with within_visitors_limits("message"):
             sending.retry(rt.chats, person(), chat_id)
 
     return carry_out(chat_id, ask_again)
+
+
+@bp.route("/chats/<chat_id>/turns/<int:turn>/again", methods=["GET", "POST"])
+def again(chat_id: str, turn: int) -> ResponseReturnValue:
+    """Edit the last message, or have it answered again. Writes that stay done are named first."""
+    chat, error = commands.get(rt.chats, person(), chat_id), None
+    with rt.store.read() as db:
+        asked = select(Message).filter_by(chat_id=chat_id, turn=min(turn, 2**31 - 1), role="user")
+        if (message := db.scalar(asked)) is None:
+            raise Missing("There is no such turn. It may have been deleted.")
+        writes = sending.writes_of(db, chat_id, turn)
+    if request.method == "POST" and (not writes or "confirmed" in request.form):
+        try:
+            _switch_model(chat_id)
+            sending.answer_again(rt.chats, person(), chat_id, turn, request.form.get("text"))
+            return jsonify() if wants_json() else redirect(f"{chat_url(chat_id)}#end", 303)
+        except Refusal as refusal:
+            if wants_json():
+                raise
+            error = refusal
+    elif request.method == "POST":
+        return go_to(url_for(".again", chat_id=chat_id, turn=turn, model=request.form.get("model")))
+    is_edit = "edit" in request.args
+    page = render_template(
+        "envoy/chat/again.html",
+        chat=chat,
+        message=message,
+        writes=writes,
+        is_edit=is_edit,
+        error=error,
+    )
+    return page, error.status if error else 200
 
 
 def _switch_model(chat_id: str) -> None:

@@ -5,6 +5,7 @@ It runs in the host's request, outside the guard. What the panel shows is in `pa
 
 import hashlib
 import logging
+import secrets
 
 from flask import has_request_context, url_for
 from markupsafe import Markup
@@ -59,6 +60,8 @@ def envoy_panel(
     page = rt.app.jinja_env.get_template("envoy/panel/launcher.html").render(
         url=url,
         key=key,
+        who="" if reader.is_visitor else reader.tag,
+        drawing=secrets.token_hex(6),
         label=label,
         nonce=nonce,
         context=shared,

@@ -6,8 +6,15 @@ from contextlib import suppress
 from flask import redirect, render_template, request
 from flask.typing import ResponseReturnValue
 
+from envoy_flask.blueprints import once
 from envoy_flask.blueprints.chat import page_context
-from envoy_flask.blueprints.chat.chat_page import chat_url, go_to, typed_text, uploaded
+from envoy_flask.blueprints.chat.chat_page import (
+    chat_url,
+    go_to,
+    named_encodings,
+    typed_text,
+    uploaded,
+)
 from envoy_flask.blueprints.current import person, rt, wants_json
 from envoy_flask.chats import commands, sending
 from envoy_flask.errors import Missing, Refusal
@@ -15,6 +22,8 @@ from envoy_flask.errors import Missing, Refusal
 
 def resume() -> ResponseReturnValue | None:
     """The way to the chat that the panel remembers, unless it is gone or somebody else's."""
+    if (key := request.args.get("sent")) and (answer := once.earlier_answer(key)):
+        return redirect((answer.get_json(silent=True) or {}).get("url") or request.path)
     if chat_id := request.args.get("chat"):
         with suppress(Missing):
             return redirect(chat_url(commands.get(rt.chats, person(), chat_id).id))
@@ -45,7 +54,7 @@ def start_chat(new: commands.NewChat, origin: commands.Origin) -> str:
     sending.check_message(rt.chats, person(), text, files, context)
     chat = commands.create(rt.chats, person(), new, origin)
     try:
-        sending.send(rt.chats, person(), chat.id, text, files, context)
+        sending.send(rt.chats, person(), chat.id, text, files, context, encodings=named_encodings())
     except Refusal:
         commands.delete(rt.chats, person(), chat.id)
         raise

@@ -1,6 +1,6 @@
 """A public assistant's first page. Whoever opens it is a visitor, signed in or not."""
 
-from flask import Blueprint
+from flask import Blueprint, session
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
@@ -8,7 +8,7 @@ from envoy_flask.blueprints.access import anyone
 from envoy_flask.blueprints.chat import first_message
 from envoy_flask.blueprints.chat.chat_page import within_visitors_limits
 from envoy_flask.blueprints.current import act_as, person, rt
-from envoy_flask.blueprints.guard import visitor_id
+from envoy_flask.blueprints.guard import PUBLIC_KEY, visitor_id
 from envoy_flask.chats import commands, visitors
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.person import Person
@@ -38,6 +38,8 @@ def start(public_id: str) -> ResponseReturnValue:
 def _enter(public_id: str) -> commands.NewChat:
     assistant = visitors.public_assistant(rt.store, public_id)
     act_as(Person.visitor(visitor_id(), assistant.owner))
+    if session.get(PUBLIC_KEY) != public_id:
+        session[PUBLIC_KEY] = public_id
     return commands.NewChat(assistant=assistant.key)
 
 

@@ -48,7 +48,7 @@ def show(chat_id: str) -> str:
     with rt.store.read() as session:
         snapshot = read_page(session, sharing.find(session, person(), chat_id), page_start())
     url = url_for(".show", chat_id=chat_id)
-    frame = rt.hub.renderer(url, for_reader=True).frame(snapshot)
+    frame = rt.hub.renderer(url, person(), for_reader=True).frame(snapshot)
     return render_template("envoy/chat/shared.html", chat=snapshot.chat, frame=frame, url=url)
 
 

@@ -1,7 +1,9 @@
-"""The socket that keeps a chat's page up to date."""
+"""The sockets that keep pages up to date: a chat's, and one for the sidebar of any other page."""
 
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 
 from flask import Blueprint, Response, request
 from flask_sock import Sock
@@ -11,23 +13,30 @@ from wsproto.utilities import RemoteProtocolError
 from envoy_flask.blueprints.access import visitors_too
 from envoy_flask.blueprints.chat.chat_page import chat_url, read
 from envoy_flask.blueprints.current import person, rt
+from envoy_flask.blueprints.viewing import is_recheck, watched
 from envoy_flask.chats import commands
 from envoy_flask.errors import Unavailable
 from envoy_flask.live.frames import encode
-from envoy_flask.live.sockets import NonBlockingSocket
+from envoy_flask.live.hub import HEARTBEAT_SECONDS
+from envoy_flask.live.sockets import NonBlockingSocket, packet
 
 bp = Blueprint("socket", __name__)
 sock = Sock()
 
-# The page then reconnects, and so has to show again that it may watch.
+# The page then reconnects, with the cookie that it has by then.
 LIFETIME_SECONDS = 15 * 60
+_NUDGE, _HEARTBEAT = packet('{"sidebar":true}'), packet("{}")
 
 
 @bp.before_request
 def prepare() -> None:
     """Refuse while HTTP can still say why, and then hand flask-sock a `NonBlockingSocket`."""
-    rt.hub.check_room(person().is_visitor)
-    commands.get(rt.chats, person(), (request.view_args or {})["chat_id"])
+    if is_recheck():
+        return
+    chat_id = (request.view_args or {}).get("chat_id")
+    rt.hub.check_room(person().is_visitor or not chat_id)
+    if chat_id:
+        commands.get(rt.chats, person(), chat_id)
     environ = request.environ
     key = next((key for key in ("werkzeug.socket", "gunicorn.socket") if key in environ), None)
     if key is None:
@@ -46,15 +55,32 @@ def refuse_handshake(error: RemoteProtocolError) -> Response:
 @visitors_too
 def live(socket: Server, chat_id: str) -> None:
     """The first frame holds what changed after the revision `since`, or the whole last page."""
-    socket.max_message_size = 1024
-    rt.db.session.remove()
-    try:
+    with _held(socket, nudges="sidebar" in request.args):
         revision = _catch_up(socket, chat_id)
-        watch = rt.hub.watch(socket.sock, chat_id, chat_url(chat_id), revision, person().is_visitor)
-        with suppress(Unavailable), watch:
+        with rt.hub.watch(socket.sock, chat_id, chat_url(chat_id), revision, person()):
             end = time.monotonic() + LIFETIME_SECONDS
             while (left := end - time.monotonic()) > 0:
                 socket.receive(left)
+
+
+@sock.route("/live", bp=bp)  # type: ignore[untyped-decorator]
+def sidebar(socket: Server) -> None:
+    """It says only that the sidebar has changed. The second half of the seats is kept for chats."""
+    with _held(socket, nudges=True), rt.hub.seat(for_visitor=True):
+        end = time.monotonic() + LIFETIME_SECONDS
+        while time.monotonic() < end:
+            socket.sock.sendall(_HEARTBEAT)
+            socket.receive(HEARTBEAT_SECONDS)
+
+
+@contextmanager
+def _held(socket: Server, *, nudges: bool) -> Iterator[None]:
+    socket.max_message_size = 1024
+    rt.db.session.remove()
+    nudge = partial(socket.sock.sendall, _NUDGE) if nudges and not person().is_visitor else None
+    try:
+        with suppress(Unavailable), watched(socket.sock.close, nudge):
+            yield
     finally:
         with suppress(ConnectionClosed):
             socket.close()
@@ -63,5 +89,5 @@ def live(socket: Server, chat_id: str) -> None:
 
 def _catch_up(socket: Server, chat_id: str) -> int:
     snapshot = read(chat_id)
-    socket.send(encode(rt.hub.renderer(chat_url(chat_id)).frame(snapshot)))
+    socket.send(encode(rt.hub.renderer(chat_url(chat_id), person()).frame(snapshot)))
     return snapshot.chat.revision

@@ -150,9 +150,11 @@ class _Exchange:
         url, said, said_at, count = public_url(f"/approvals/{call.id}"), "", 0.0, 0
         with ExitStack() as held:
             try:
-                held.enter_context(rt.hub.seat())
+                held.enter_context(
+                    rt.hub.stream_seat(person().id, rt.settings.max_streams_per_user)
+                )
                 seconds = rt.settings.agent_wait_seconds
-            except Unavailable:
+            except (Unavailable, LimitReached):
                 seconds = 0 if call.status == "pending" else _UNSEATED_SECONDS
             states = held.enter_context(
                 closing(direct.watch(rt.calls, rt.followers, call, seconds))

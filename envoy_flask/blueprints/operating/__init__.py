@@ -1,5 +1,5 @@
 """What an operator sets for the whole installation."""
 
-from envoy_flask.blueprints.operating import plugins, prices, providers, webhooks
+from envoy_flask.blueprints.operating import installation, plugins, prices, providers, webhooks
 
-BLUEPRINTS = [plugins.bp, prices.bp, providers.bp, webhooks.bp]
+BLUEPRINTS = [installation.bp, plugins.bp, prices.bp, providers.bp, webhooks.bp]

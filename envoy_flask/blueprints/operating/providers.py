@@ -1,18 +1,24 @@
 """The operators' pages for providers and their models."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
+from sqlalchemy import select
 
 from envoy_flask.blueprints.access import operators
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
 from envoy_flask.catalog.providers import connections, models
 from envoy_flask.catalog.providers.forms import EFFORTS
+from envoy_flask.catalog.providers.history import recording
+from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.provider import StoredModel
 from envoy_flask.errors import BadInput, Conflict, Missing, Refusal
+from envoy_flask.forms import Overtaken, as_opened
 from envoy_flask.providers import ProviderError
 from envoy_flask.providers.failures import advice
 from envoy_flask.providers.http.provider import WireProvider
@@ -36,7 +42,8 @@ def index() -> ResponseReturnValue:
 @bp.post("/default-model")
 @operators
 def choose_default() -> ResponseReturnValue:
-    models.choose_default(rt.models, request.form.get("model", ""), person().owner)
+    with recording(rt.models, person()):
+        models.choose_default(rt.models, request.form.get("model", ""), person().owner)
     notify(f"New chats now use {request.form['model']}.")
     return redirect(url_for(".index"), 303)
 
@@ -56,7 +63,8 @@ def new() -> ResponseReturnValue:
         }
         return _page("new", None, preset=preset, form=form)
     try:
-        key = connections.add(rt.models, preset, request.form)
+        with _changing():
+            key = connections.add(rt.models, preset, request.form)
     except BadInput as refusal:
         return _page("new", refusal, preset=preset, form=request.form)
     notify("Added the provider.")
@@ -70,7 +78,8 @@ def show(key: str) -> ResponseReturnValue:
     if request.method != "POST":
         return _provider_page(provider)
     try:
-        cleared = connections.edit(rt.models, key, request.form)
+        with _changing():
+            cleared = connections.edit(rt.models, key, request.form)
     except (BadInput, Conflict) as refusal:
         return _provider_page(provider, refusal, request.form.to_dict())
     notify("Saved the connection.")
@@ -85,7 +94,8 @@ def show(key: str) -> ResponseReturnValue:
 @bp.post("/providers/<key>/delete")
 @operators
 def delete(key: str) -> ResponseReturnValue:
-    connections.remove(rt.models, connections.find(rt.models, key).key)
+    with _changing():
+        connections.remove(rt.models, connections.find(rt.models, key).key)
     notify("Removed the provider. Its chats still open, and can switch to another model.")
     return redirect(url_for(".index"), 303)
 
@@ -106,7 +116,8 @@ def list_models(key: str) -> ResponseReturnValue:
 @operators
 def enable(key: str) -> ResponseReturnValue:
     chosen, before = (set(request.form.getlist(name)) for name in ("enabled", "before"))
-    models.enable(rt.models, connections.find(rt.models, key), chosen, before)
+    with _changing():
+        models.enable(rt.models, connections.find(rt.models, key), chosen, before)
     notify("Saved which models are enabled.")
     return _back_to(key)
 
@@ -116,7 +127,8 @@ def enable(key: str) -> ResponseReturnValue:
 def add_model(key: str) -> ResponseReturnValue:
     provider, name = connections.find(rt.models, key), request.form.get("name", "")
     try:
-        models.add(rt.models, provider, name.strip())
+        with _changing():
+            models.add(rt.models, provider, name.strip())
     except BadInput as refusal:
         return _provider_page(provider, refusal, {"name": name})
     notify(f"Enabled {name}.")
@@ -130,9 +142,13 @@ def model(key: str) -> ResponseReturnValue:
     provider = connections.find(rt.models, key)
     row = models.find(rt.models, provider, request.args.get("name", ""))
     if request.method != "POST":
-        return _model_page(provider, row, None, _model_form(row))
+        return _model_page(provider, row, None, _model_form(row, models.fields_of(row)))
     try:
-        models.edit(rt.models, provider, row.name, request.form)
+        with _changing():
+            models.edit(rt.models, provider, row.name, request.form)
+    except Overtaken as refusal:
+        merged = _model_form(row, refusal.values) | {"headers": request.form.get("headers")}
+        return _model_page(provider, row, refusal, merged)
     except (BadInput, Conflict) as refusal:
         return _model_page(provider, row, refusal, request.form.to_dict())
     notify(f"Saved {row.id}.")
@@ -145,6 +161,32 @@ def model(key: str) -> ResponseReturnValue:
     else:
         notify("The model answered.")
     return redirect(url_for(".model", key=key, name=row.name), 303)
+
+
+@contextmanager
+def _changing() -> Iterator[None]:
+    """Record the change, and say what it means for new chats and for assistants."""
+    owner = person().owner
+    before = rt.models.offered(owner)
+    with recording(rt.models, person()):
+        yield
+        after = [choice.id for choice in rt.models.offered(owner)]
+        if after and [choice.id for choice in before[:1]] != after[:1]:
+            if before and before[0].id in after and not before[0].model.demo:
+                models.choose_default(rt.models, before[0].id, owner)
+            else:
+                notify(f"New chats now use {after[0]}.", "info")
+    if needy := _assistants_on([choice.id for choice in before if choice.id not in after]):
+        notify(f"These assistants have lost their model, and need another: {needy}.", "warning")
+
+
+def _assistants_on(model_ids: list[str]) -> str:
+    """Other owners' are only counted."""
+    with rt.store.read() as session:
+        found = session.scalars(select(Assistant).where(Assistant.model.in_(model_ids))).all()
+    names = sorted(each.name for each in found if each.owner == person().owner)
+    others = len(found) - len(names)
+    return ", ".join([*names, f"{others} of other owners"] if others else names)
 
 
 def _provider_page(
@@ -163,7 +205,10 @@ def _provider_page(
         row=row,
         form=form,
         models=models.models_of(rt.models, provider),
-        sources=rt.models.sources(),
+        sources=(sources := rt.models.sources()),
+        needed_by=_assistants_on(
+            [id for id in sources.offered if id.startswith(f"{provider.key}:")]
+        ),
     )
 
 
@@ -183,10 +228,9 @@ def _model_page(
     )
 
 
-def _model_form(row: StoredModel) -> dict[str, Any]:
-    columns = ("label", "context_window", "tools", "images", "pdfs")
-    form = {name: getattr(row, name) for name in columns} | row.options
-    if "parameters" in form:
+def _model_form(row: StoredModel, values: dict[str, Any]) -> dict[str, Any]:
+    form = values | {"opened": as_opened(models.fields_of(row))}
+    if form["parameters"]:
         form["parameters"] = json.dumps(form["parameters"], indent=2, ensure_ascii=False)
     return form
 

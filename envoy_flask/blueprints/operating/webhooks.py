@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -15,8 +16,10 @@ from envoy_flask.blueprints.access import operators
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
 from envoy_flask.catalog.plugins import known_owners
+from envoy_flask.db.tables.change import hold_history, record_change
 from envoy_flask.db.tables.webhook import CHANNEL, Delivery, Webhook
 from envoy_flask.errors import BadInput, Missing
+from envoy_flask.forms import Overtaken, as_opened, merge_fields
 
 bp = Blueprint("webhooks", __name__, url_prefix="/webhooks")
 
@@ -39,6 +42,7 @@ def add() -> ResponseReturnValue:
     secret = webhooks.replace_secret(webhook, rt.keyring())
     with rt.store.write() as session:
         session.add(webhook)
+        _record(session, webhook, None, _fields(webhook), "added")
     # No redirect: the secret would have to travel in the session's cookie.
     return _page(webhook.id, secret=secret), 201
 
@@ -54,6 +58,7 @@ def add_channel() -> ResponseReturnValue:
     webhook.sealed_secret = rt.keyring().encrypt(channel.address)
     with rt.store.write() as session:
         session.add(webhook)
+        _record(session, webhook, None, _fields(webhook), "added")
     return _back_to(webhook, "Channel added. Send a test to check it.")
 
 
@@ -91,9 +96,16 @@ def save(webhook_id: str) -> ResponseReturnValue:
         destination = Destination.from_form(request.form)
     except BadInput as refusal:
         return _page(webhook_id, request.form, refusal.fields), refusal.status
-    with rt.store.write() as session:
-        webhook = _signed(session, webhook_id)
-        webhook.url, webhook.topic, webhook.is_gone = destination.url, destination.topic, False
+    try:
+        with rt.store.write() as session:
+            hold_history(session, None)
+            now = _fields(webhook := _signed(session, webhook_id))
+            values = merge_fields(request.form.get("opened"), _fields(destination), now)
+            webhook.url, webhook.topic, webhook.is_gone = values["url"], values["topic"], False
+            _record(session, webhook, now, values, "changed")
+    except Overtaken as refusal:
+        values = refusal.values | {"opened": as_opened(now)}
+        return _page(webhook_id, values, conflict=refusal.message), refusal.status
     return _back_to(webhook, "Webhook saved.")
 
 
@@ -101,7 +113,8 @@ def save(webhook_id: str) -> ResponseReturnValue:
 @operators
 def replace_secret(webhook_id: str) -> str:
     with rt.store.write() as session:
-        secret = webhooks.replace_secret(_signed(session, webhook_id), rt.keyring())
+        secret = webhooks.replace_secret(webhook := _signed(session, webhook_id), rt.keyring())
+        _record(session, webhook, None, {}, "replaced the secret of")
     return _page(webhook_id, secret=secret)
 
 
@@ -127,9 +140,19 @@ def retry(webhook_id: str) -> ResponseReturnValue:
 @operators
 def delete(webhook_id: str) -> ResponseReturnValue:
     with rt.store.write() as session:
-        webhooks.remove(session, _find(session, webhook_id))
+        _record(session, webhook := _find(session, webhook_id), _fields(webhook), None, "deleted")
+        webhooks.remove(session, webhook)
     notify("Webhook deleted.")
     return redirect(url_for(".index"), 303)
+
+
+def _fields(webhook: Webhook | Destination) -> dict[str, Any]:
+    return {"url": webhook.url, "topic": webhook.topic}
+
+
+def _record(session: Session, webhook: Webhook, before: Any, after: Any, action: str) -> None:
+    name = urlsplit(webhook.url).hostname or webhook.url
+    record_change(session, None, person(), "webhook", name, before, after, action)
 
 
 def _find(session: Session, webhook_id: str) -> Webhook:
@@ -180,6 +203,7 @@ def _page(
     values: Mapping[str, Any] | None = None,
     errors: Mapping[str, str] | None = None,
     secret: str | None = None,
+    conflict: str = "",
 ) -> str:
     with rt.store.read() as session:
         webhook = _find(session, webhook_id)
@@ -192,7 +216,8 @@ def _page(
         deliveries=deliveries,
         undelivered=undelivered,
         topics=TOPICS,
-        values=values or {"url": webhook.url, "topic": webhook.topic},
+        values=values or _fields(webhook) | {"opened": as_opened(_fields(webhook))},
+        conflict=conflict,
         errors=errors or {},
         secret=secret,
         owner_is_known=webhook.owner in {None, person().owner, *known_owners(rt.catalog)},

@@ -42,7 +42,7 @@ class Connection(_ProviderForm):
 
     @field_validator("protocol")
     @classmethod
-    def _be_known(cls, chosen: str, info: ValidationInfo[Any]) -> str:
+    def _be_known(cls, chosen: str, info: "ValidationInfo[Any]") -> str:
         preset = info.context["preset"]
         protocol = chosen if preset.key == "compatible" else str(preset.protocol)
         require(protocol in PROTOCOLS, "Choose one of the listed protocols")
@@ -50,7 +50,7 @@ class Connection(_ProviderForm):
 
     @field_validator("base_url")
     @classmethod
-    def _be_an_address(cls, url: str, info: ValidationInfo[Any]) -> str:
+    def _be_an_address(cls, url: str, info: "ValidationInfo[Any]") -> str:
         # People paste the address of the endpoint, which Envoy appends itself.
         url = re.sub(r"/(chat/completions|responses|messages)$", "", url.rstrip("/"))
         url = url.removesuffix("/v1") if info.data.get("protocol") == "messages" else url
@@ -62,7 +62,7 @@ class Connection(_ProviderForm):
 
     @field_validator("api_key")
     @classmethod
-    def _be_a_key(cls, key: str, info: ValidationInfo[Any]) -> str:
+    def _be_a_key(cls, key: str, info: "ValidationInfo[Any]") -> str:
         is_plain = re.fullmatch(r"[!-~]{0,4000}", key)
         require(is_plain, "This key holds a space or an unusual character. Copy it again")
         reason = info.context["key_needed"](info.data.get("base_url"))
@@ -75,7 +75,7 @@ class NewConnection(Connection):
 
     @field_validator("key")
     @classmethod
-    def _be_free(cls, typed: str, info: ValidationInfo[Any]) -> str:
+    def _be_free(cls, typed: str, info: "ValidationInfo[Any]") -> str:
         is_name = re.fullmatch(r"[a-z][a-z0-9-]{0,39}", key := typed.lower())
         require(is_name, "Use up to 40 letters, digits and hyphens, beginning with a letter")
         free = info.context["free"]
@@ -96,6 +96,7 @@ class ModelSettings(_ProviderForm):
     reasoning_effort: str | None = None
     temperature: float | None = None
     web_search: bool | None = None
+    no_streaming: bool | None = None
     tool_choice: str | None = None
     parameters: dict[str, Any] | None = None
     headers: dict[str, str] = Field(default_factory=dict)
@@ -108,7 +109,7 @@ class ModelSettings(_ProviderForm):
 
     @field_validator("context_window", "max_output", mode="before")
     @classmethod
-    def _count_tokens(cls, typed: str, info: ValidationInfo[Any]) -> int:
+    def _count_tokens(cls, typed: str, info: "ValidationInfo[Any]") -> int:
         least, digits = (
             16 if info.field_name == "max_output" else 1000,
             re.sub(r"[,_\s]", "", typed),
@@ -127,7 +128,7 @@ class ModelSettings(_ProviderForm):
 
     @field_validator("temperature", mode="before")
     @classmethod
-    def _be_a_temperature(cls, typed: str, info: ValidationInfo[Any]) -> float | None:
+    def _be_a_temperature(cls, typed: str, info: "ValidationInfo[Any]") -> float | None:
         if info.context["preset"].protocol == "messages":
             return None
         is_number = re.fullmatch(r"[0-9]?\.?[0-9]{1,6}", text := typed.replace(",", "."))
@@ -136,7 +137,7 @@ class ModelSettings(_ProviderForm):
 
     @field_validator("web_search")
     @classmethod
-    def _be_offered(cls, wanted: bool, info: ValidationInfo[Any]) -> bool | None:
+    def _be_offered(cls, wanted: bool, info: "ValidationInfo[Any]") -> bool | None:
         return (wanted and info.context["preset"].web_search) or None
 
     @field_validator("tool_choice")

@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
@@ -14,6 +15,7 @@ from envoy_flask.catalog.providers.offered import OfferedModels
 from envoy_flask.db.encryption import Unreadable
 from envoy_flask.db.tables.provider import StoredModel
 from envoy_flask.errors import BadInput, Conflict, Missing
+from envoy_flask.forms import merge_fields
 from envoy_flask.providers import Cancel, Model, Request, UserMessage
 from envoy_flask.providers.http.provider import WireProvider
 
@@ -89,9 +91,18 @@ def edit(
     offered: OfferedModels, provider: WireProvider, name: str, form: Mapping[str, str]
 ) -> None:
     settings = ModelSettings.from_form(form, preset=provider.preset)
+    assumed = _new_row(provider, provider.describe(name))
     with changing(offered) as session:
         saved = session.get(StoredModel, (provider.key, name))
-        if saved and saved.edited and form.get("revision") != saved.revision:
+        now = fields_of(saved or assumed)
+        merged = merge_fields(form.get("opened"), settings.model_dump(exclude={"headers"}), now)
+        settings = settings.model_copy(update=merged)
+        if (
+            saved
+            and saved.edited
+            and not form.get("opened")
+            and form.get("revision") != saved.revision
+        ):
             raise Conflict(
                 "Someone changed this model meanwhile. Your entries are below. Save again to "
                 "replace theirs."
@@ -106,6 +117,12 @@ def edit(
             row.sealed_headers = None
 
 
+def fields_of(row: StoredModel) -> dict[str, Any]:
+    """As `ModelSettings` has them, without the headers."""
+    names = (name for name in ModelSettings.model_fields if name != "headers")
+    return {name: getattr(row, name, row.options.get(name)) for name in names}
+
+
 def header_names(offered: OfferedModels, row: StoredModel) -> list[str]:
     with suppress(Unreadable):
         if row.sealed_headers:
@@ -118,8 +135,7 @@ def try_out(provider: WireProvider, name: str) -> None:
     options = replace(provider.describe(name).options, web_search=False)
     question = (UserMessage("Reply with the one word OK."),)
     request = Request(name, "", question, options=options, silence_seconds=_TRIAL_SECONDS)
-    for _ in provider.stream(replace(request, max_reply_seconds=_TRIAL_SECONDS), Cancel()):
-        break
+    list(provider.stream(replace(request, max_reply_seconds=_TRIAL_SECONDS), Cancel()))
 
 
 def _rows(session: Session, provider: WireProvider) -> dict[str, StoredModel]:

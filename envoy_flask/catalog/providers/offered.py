@@ -44,10 +44,11 @@ class OfferedModels:
 
     def sources(self) -> Sources:
         """Rebuilt only when a row has changed, in this process or another."""
-        with self.store.read() as session:
-            revisions = frozenset(session.scalars(self._revisions))
-            cached = self._cached
-            if cached is None or cached[0] != revisions:
+        with self.store.peek() as session:
+            revisions = frozenset(session.connection().scalars(self._revisions))
+        cached = self._cached
+        if cached is None or cached[0] != revisions:
+            with self.store.read() as session:
                 cached = self._cached = (revisions, load_sources(self.env, session))
         return cached[1]
 
@@ -75,6 +76,10 @@ class OfferedModels:
         return next(iter(self.offered(owner)), None)
 
     def find(self, model_id: str, owner: str) -> Choice:
+        key, _, name = model_id.partition(":")
+        sources = self.sources()
+        if model_id in sources.offered and key in sources.providers:
+            return Choice(sources.providers[key], sources.providers[key].describe(name))
         choices = self.offered(owner)
         for choice in choices:
             if choice.id == model_id:

@@ -66,7 +66,7 @@ def load_sources(env: Environment, session: Session) -> Sources:
             headers = _headers(env, row)
         except Unreadable:
             provider.fault = _unreadable(f"extra headers of {row.id}")
-        models[row.provider].append(_model(provider.describe(row.name), row, headers))
+        models[row.provider].append(_model(provider, row, headers))
     for key, described in models.items():
         providers[key].models = described
 
@@ -144,14 +144,16 @@ def _headers(env: Environment, row: StoredModel) -> dict[str, str]:
     return dict(json.loads(env.keyring().decrypt(sealed))) if sealed else {}
 
 
-def _model(assumed: Model, row: StoredModel, headers: dict[str, str]) -> Model:
+def _model(provider: WireProvider, row: StoredModel, headers: dict[str, str]) -> Model:
+    assumed = provider.describe(row.name)
+    is_guess = not row.edited and row.context_window == provider.preset.context_window
     return replace(
         assumed,
         label=row.label,
         tools=row.tools,
         images=row.images,
         pdfs=row.pdfs,
-        context_window=row.context_window,
+        context_window=assumed.context_window if is_guess else row.context_window,
         options=Options(**row.options, headers=headers),
     )
 

@@ -22,8 +22,15 @@ class Attachment(Base):
     media_type: Mapped[str]
     size: Mapped[int]
     data: Mapped[bytes] = mapped_column(deferred=True)
+    text: Mapped[bytes | None] = mapped_column(deferred=True)
+    """Of a Word or Excel file: what a model gets in its place, in UTF-8."""
 
     @classmethod
     def of(cls, file: Blob | File, position: int, **parents: str | int | None) -> Self:
         described = {"name": file.name, "media_type": file.media_type, "size": len(file.data)}
-        return cls(position=position, data=file.data, **described, **parents)
+        text = (
+            file.text.encode(errors="replace")
+            if isinstance(file, Blob) and file.text is not None
+            else None
+        )
+        return cls(position=position, data=file.data, text=text, **described, **parents)

@@ -168,6 +168,19 @@ class Call(Leased, Base):
         return CallState.ON_CLIENT if on_client else CallState(self.status)
 
     @property
+    def span_facts(self) -> dict[str, Any]:
+        return {
+            "gen_ai.tool.name": self.tool,
+            "gen_ai.tool.call.id": self.id,
+            "gen_ai.conversation.id": self.chat_id,
+        }
+
+    @property
+    def line(self) -> str:
+        """A step's serial calls that share this run in the order asked."""
+        return self.serial_key or self.tool
+
+    @property
     def is_settled(self) -> bool:
         return self.status in OUTCOMES
 

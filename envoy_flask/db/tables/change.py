@@ -25,7 +25,7 @@ class Change(Base):
     actor_name: Mapped[str]
     kind: Mapped[str]
     """`prompt`, `toolset`, `rule`, `assistant`, `settings`, `caps`, `limit` or `user`; for the
-    installation, `plugin` or `clash`."""
+    installation, `plugin`, `clash`, `provider`, `model`, `price`, `webhook` or `caps`."""
     name: Mapped[str]
     action: Mapped[str]
     """A verb in the past tense, such as `created`."""
@@ -47,7 +47,7 @@ def record_change(
     kind: str,
     name: str,
     before: dict[str, Any] | None,
-    after: dict[str, Any],
+    after: dict[str, Any] | None,
     action: str = "changed",
 ) -> None:
     """Unless nothing differs. With no actor, it was someone at the server."""

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from envoy_flask.db.states import ChatState, StepState, check_move
 from envoy_flask.db.tables.attachment import Attachment
-from envoy_flask.db.tables.base import Base, Leased, Serial, flag, new_id, utc_now, where
+from envoy_flask.db.tables.base import Base, Leased, Serial, counter, flag, new_id, utc_now, where
 from envoy_flask.db.tables.call import Call
 from envoy_flask.person import Person
 
@@ -46,6 +46,13 @@ class Chat(Base):
 
     mark: Mapped[str | None]
     """Once its model has read outsiders' text: the words for the first, such as "an attachment"."""
+
+    learnt: Mapped[dict[str, Any] | None]
+    """What its model has turned out to take: `tokens` and `bytes`, and `of` which model."""
+    last_deleted_turn: Mapped[int] = counter()
+    """The highest number that a deleted turn had. None is given twice."""
+    trace: Mapped[str | None]
+    """The W3C `traceparent` of its latest turn, where tracing is on."""
 
     state: Mapped[str] = mapped_column(default="idle")
     stopping: Mapped[bool] = mapped_column(default=False)
@@ -125,12 +132,16 @@ class Message(Leased, Base):
     """What the host's page said the person was looking at, or an automation's input."""
     context_kind: Mapped[str | None]
     """Where outsiders wrote the context: `untrusted` for a page's, or `input`."""
+    done_before: Mapped[list[str] | None]
+    """The writes that ran in earlier answers to it, which stay done."""
     is_copy: Mapped[bool] = flag()
     """It came from a chat that somebody shared."""
     vouched_links: Mapped[list[str] | None]
     """In a marked chat: the addresses of those links that need not show in full."""
     provider_calls: Mapped[list[dict[str, Any]]] = mapped_column(default=list)
     """The `name` and `arguments` of each call that the provider ran itself."""
+    sources: Mapped[list[dict[str, Any]] | None]
+    """The `url` and `title` of each page that a web search brought."""
     opaque: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
 
     model: Mapped[str | None]
@@ -138,7 +149,7 @@ class Message(Leased, Base):
     activity: Mapped[str | None]
     """Why a running step is held up, such as a retry."""
     notice: Mapped[str | None]
-    """What the model was not sent, to fit its window."""
+    """What the model was not sent, or what its server got wrong."""
     error: Mapped[str | None]
     error_kind: Mapped[str | None]
     """A provider's `FailureKind`, or `step_limit`, `limit`, `setup`, `crashed` or `internal`."""

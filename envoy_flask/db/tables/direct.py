@@ -30,6 +30,7 @@ class DirectCaller(Base):
     origin: ClassVar[str] = "direct"
     visitor_id: ClassVar[None] = None
     assistant: ClassVar[None] = None
+    trace: ClassVar[None] = None
     read_only: ClassVar[bool] = False
     stopping: ClassVar[bool] = False
     is_attended: ClassVar[bool] = False

@@ -1,7 +1,9 @@
-"""The processes that share a PostgreSQL database, each as it last reported itself."""
+"""The processes that share the database, each as it last reported itself."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Mapped, Session, mapped_column
@@ -20,6 +22,8 @@ class Process(Base):
     key_proof: Mapped[str]
     """Its id, sealed with its secret key: whoever can open it has that key."""
     alive_until: Mapped[datetime]
+    troubles: Mapped[dict[str, Any] | None]
+    """As `Runner.troubles` gives them."""
 
     def __str__(self) -> str:
         return f"the {self.role} process {self.pid} on {self.machine}"
@@ -28,3 +32,8 @@ class Process(Base):
 def living(session: Session) -> Sequence[Process]:
     alive = select(Process).where(Process.alive_until > Clock())
     return session.scalars(alive.order_by(Process.machine, Process.pid)).all()
+
+
+def overdue_tools(processes: Sequence[Process]) -> Counter[str]:
+    """How many threads each tool still holds after a timeout."""
+    return sum((Counter((each.troubles or {}).get("overdue")) for each in processes), Counter())

@@ -54,3 +54,18 @@ class Price(Base):
     cache_read: Mapped[float | None]
     cache_write: Mapped[float | None]
     """Where either is None, those tokens cost as much as other input."""
+
+
+class ProviderTally(Base):
+    """How requests to a model have ended, and how long they took, for the metrics."""
+
+    __tablename__ = "envoy_provider_tally"
+
+    model: Mapped[str] = mapped_column(primary_key=True)
+    outcome: Mapped[str] = mapped_column(primary_key=True)
+    """`ok`, `stopped`, or the kind of failure."""
+    bucket: Mapped[int] = mapped_column(primary_key=True)
+    """Of the wait for the first event: its place in `tally.BUCKETS`."""
+    requests: Mapped[int] = mapped_column(WideInteger)
+    first_event_seconds: Mapped[float]
+    seconds: Mapped[float]

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from envoy_flask.db.tables.base import Base, Serial, counter, flag, new_id, utc_now, where
+from envoy_flask.db.tables.base import Base, Serial, flag, new_id, utc_now, where
 
 CHANNEL = "channel"
 """The topic of a chat channel. Its address is the secret, and `url` has that with parts hidden."""
@@ -26,7 +26,6 @@ class Webhook(Base):
     sealed_secret: Mapped[str]
     is_gone: Mapped[bool] = flag()
     """Its receiver answered 410, so it gets nothing until an operator tries it again."""
-    revision: Mapped[int] = counter()
     created_at: Mapped[datetime] = mapped_column(default=utc_now)
 
 

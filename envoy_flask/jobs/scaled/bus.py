@@ -1,7 +1,8 @@
 """The bus on Redis pub/sub. Only its two threads talk to Redis, so no request waits for it.
 
 A message is a JSON object with its `sender` and any of `hints`, `pieces` of drafts, and the chats
-whose drafts were `missed`. Web processes listen on one channel, and workers on another.
+whose drafts were `missed`. Web processes listen on one channel, and workers on another. Each chat's
+drafts have a channel of their own, to which only the processes that show it listen.
 """
 
 import json
@@ -28,7 +29,8 @@ log = logging.getLogger(__name__)
 
 _BACKLOG = 10_000
 _TICK_SECONDS = 0.5
-_TICKS_TO_ANSWER = round(TIMEOUT_SECONDS / _TICK_SECONDS)
+_LISTEN_SECONDS = 0.05
+_TICKS_TO_ANSWER = round(TIMEOUT_SECONDS / _LISTEN_SECONDS)
 
 
 class RedisBus(Bus):
@@ -90,15 +92,17 @@ class RedisBus(Bus):
     def _send(self, pieces: list[DraftUpdate]) -> None:
         """One message a channel, however much has gathered."""
         messages: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
-        if pieces:
-            messages["web"]["pieces"] = pieces
+        for piece in pieces:
+            messages[f"draft.{piece.chat_id}"]["pieces"].append(piece)
         for _ in range(len(self._outbox)):
             role, field, item = self._outbox.popleft()
             messages[role][field].append(item)
         try:
+            together = self.installation.redis.pipeline(transaction=False)
             for role, fields in messages.items():
                 message = json.dumps({"sender": self._id, **fields}, separators=(",", ":"))
-                self.installation.redis.publish(self._channel(role), message)
+                together.publish(self._channel(role), message)
+            together.execute()
         except (RedisError, *OUTAGES):
             # The listening thread reports the outage, and polling makes up for the loss.
             pass
@@ -118,12 +122,15 @@ class RedisBus(Bus):
     def _listen(self) -> None:
         with self.installation.redis.pubsub() as subscription:
             subscription.subscribe(self._channel(self._heartbeat.role))
-            ticked_at = time.monotonic()
+            ticked_at = followed_at = time.monotonic()
+            followed: set[str] = set()
             # Counted, not timed: a process that was paused must not blame Redis for the silence.
             silent_ticks = 0
             while not self._closed.is_set():
-                message = subscription.get_message(timeout=_TICK_SECONDS)
+                message = subscription.get_message(timeout=_LISTEN_SECONDS)
                 now = time.monotonic()
+                if now - followed_at >= _LISTEN_SECONDS:
+                    followed, followed_at = self._follow(subscription, followed), now
                 if message:
                     silent_ticks = 0
                     self._receive(message, now)
@@ -134,6 +141,18 @@ class RedisBus(Bus):
                 if now - ticked_at >= _TICK_SECONDS:
                     ticked_at = now
                     self._mirror.forget_silent(now)
+
+    def _follow(self, subscription: Any, followed: set[str]) -> set[str]:
+        shown = self.shown_chats() if self._heartbeat.role == "web" else set()
+        for change, chat_ids in (
+            (subscription.subscribe, shown - followed),
+            (subscription.unsubscribe, followed - shown),
+        ):
+            if chat_ids:
+                change(*(self._channel(f"draft.{chat_id}") for chat_id in chat_ids))
+        for chat_id in shown - followed:
+            self._post("worker", "missed", chat_id)
+        return shown
 
     def _receive(self, message: dict[str, Any], now: float) -> None:
         if self._is_cut_off:

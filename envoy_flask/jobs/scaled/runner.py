@@ -15,7 +15,7 @@ from celery import Celery
 
 from envoy_flask.jobs.job import Job
 from envoy_flask.jobs.runner import Runner, spawn
-from envoy_flask.jobs.scaled.installation import TIMEOUT_SECONDS, Installation
+from envoy_flask.jobs.scaled.installation import TIMEOUT_SECONDS, Installation, for_celery
 
 log = logging.getLogger(__name__)
 
@@ -46,8 +46,9 @@ class CeleryRunner(Runner):
         if not self.offer(job) and self._sender and self._outbox.qsize() < _BACKLOG:
             self._outbox.put(job)
 
-    def offer(self, job: Job) -> bool:
-        return self.heartbeat.role == "worker" and super().offer(job)
+    @property
+    def takes_jobs(self) -> bool:
+        return self.heartbeat.role == "worker" and super().takes_jobs
 
     def drain(self) -> None:
         super().drain()
@@ -86,9 +87,7 @@ class CeleryRunner(Runner):
 
 def own_celery(url: str) -> Celery:
     celery = Celery("envoy_flask", set_as_current=False)
-    if url.startswith("rediss://") and "ssl_cert_reqs=" not in url:
-        # Unless it is told to check, kombu gives the password to a server with any certificate.
-        url += f"{'&' if '?' in url else '?'}ssl_cert_reqs=required"
+    url = for_celery(url)
     celery.conf.update(
         # These two, unlike broker_url, do not yield to a CELERY_BROKER_URL meant for the host.
         broker_read_url=url,

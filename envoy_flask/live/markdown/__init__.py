@@ -5,5 +5,6 @@ and `stream` keeps a growing reply up to date by rendering only its unfinished p
 """
 
 from envoy_flask.live.markdown.stream import MarkdownStream, Patch, render_markdown
+from envoy_flask.live.markdown.typed import render_typed
 
-__all__ = ["MarkdownStream", "Patch", "render_markdown"]
+__all__ = ["MarkdownStream", "Patch", "render_markdown", "render_typed"]

@@ -1,19 +1,21 @@
 """Renders one piece of Markdown through mistune, and cleans the outcome with nh3."""
 
 import re
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import mistune
 import nh3
 from mistune.plugins.formatting import strikethrough
 from mistune.plugins.table import table, table_in_list, table_in_quote
-from mistune.plugins.url import url
 
+from envoy_flask.live.markdown import maths
 from envoy_flask.live.markdown.code import code_frame, code_lines
+from envoy_flask.live.markdown.inline import model_habits
 from envoy_flask.live.markdown.pieces import Code, List, Piece, Table, cells
 
 # Characters that mean nothing to Markdown or HTML once a line has begun with a word.
-PLAIN = r"(?:[^\W_]|[,.;:?!'%$’“”—–，。、-])"
+PLAIN = r"(?:[^\W_]|[,.;:?!'%’“”—–，。、-])"
 
 _PLAIN_LINE = re.compile(rf"[^\W\d_](?: ?{PLAIN})*")
 _PLAIN_CELL = re.compile(rf"(?: ?{PLAIN})*")
@@ -62,7 +64,7 @@ def _parser() -> mistune.Markdown:
         _renderer,
         block,
         mistune.InlineParser(hard_wrap=True),
-        [strikethrough, url, table, table_in_list, table_in_quote],
+        [strikethrough, model_habits, maths.maths, table, table_in_list, table_in_quote],
     )
 
 
@@ -70,12 +72,14 @@ _renderer = _Renderer(escape=True)
 _markdown = _parser()
 _cleaner = nh3.Cleaner(
     tags={"a", "blockquote", "br", "button", "code", "del", "div", "em", "h3", "hr", "li", "ol"}
-    | {"p", "pre", "span", "strong", "table", "tbody", "td", "th", "thead", "tr", "ul"},
+    | {"p", "pre", "span", "strong", "table", "tbody", "td", "th", "thead", "tr", "ul"}
+    | maths.TAGS,
     attributes={
         "*": {"class", "dir", "tabindex"},
         "a": {"href", "title"},
         "button": {"type", "data-copy"},
         "ol": {"start"},
+        **dict.fromkeys(maths.TAGS, maths.ATTRIBUTES),
     },
     url_schemes={"http", "https", "mailto", "tel"},
     link_rel="noopener noreferrer nofollow",
@@ -116,9 +120,14 @@ def _prose(text: str) -> str:
 
 def _row(row: str, delimiter: str, *, head: bool) -> str:
     """A row with too few or too many cells is shown as it is, and the table stays a table."""
-    aligns = (_alignment(cell) for cell in cells(delimiter))
+    aligns = iter(_alignments(delimiter))
     html = (_renderer.table_cell(_inline(cell), next(aligns, None), head) for cell in cells(row))
     return f"<tr>{''.join(html)}</tr>"
+
+
+@lru_cache(maxsize=64)
+def _alignments(delimiter: str) -> tuple[str | None, ...]:
+    return tuple(map(_alignment, cells(delimiter)))
 
 
 def _alignment(delimiter: str) -> str | None:

@@ -18,6 +18,7 @@ _FENCE = re.compile(r"( *)(`{3,}(?=[^`]*$)|~{3,})[ \t]*(\S*)")
 _RULE = re.compile(r" {0,3}([-*_])(?:[ \t]*\1){2,}\s*$")
 _ITEM = re.compile(r"( *)(?:([-*+])|([0-9]{1,9})[.)])(?: {1,4}(?! )|[ \t])")
 _DELIMITER_CELL = re.compile(r":?-+:?")
+_FORMULA_FENCES = ("$$", "\\[")
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
 
 
@@ -147,8 +148,14 @@ def _item(lines: list[str], item: re.Match[str], inside: Container | None, cut_o
 
 def _prose_end(lines: list[str]) -> tuple[int, int]:
     is_indented_code = _indent(lines[0]) >= 4
+    in_formula = lines[0].strip() in _FORMULA_FENCES
     for n, line in enumerate(lines[1:], 1):
-        if is_indented_code:
+        # A formula's lines may begin with a minus or hold bars.
+        if in_formula and line.strip():
+            in_formula = not line.rstrip().endswith(("$$", "\\]"))
+        elif line.strip() in _FORMULA_FENCES and not is_indented_code:
+            in_formula = True
+        elif is_indented_code:
             if line.strip() and _indent(line) < 4:
                 return n, n
         elif not line.strip() or _FENCE.match(line) or _starts_list(line):

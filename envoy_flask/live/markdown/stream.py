@@ -15,7 +15,7 @@ from envoy_flask.live.markdown.pieces import MAX_PIECE, Code, Container, Piece, 
 # it, the rest of a text is shown as it was written, in a code block that nothing closes.
 MAX_MARKS = 100_000
 _MARKS_PER_PIECE = 4
-_MARK = re.compile(r"[-*_`~\[\]<>|#\\\n]")
+_MARK = re.compile(r"[-*_`~\[\]<>|#$^{}=+\\\n]")
 _VERBATIM = Code(fence="\0", indent=0, language="")
 
 _UNSHOWABLE = re.compile("[\0\ud800-\udfff]")

@@ -80,6 +80,8 @@ class MessagesReader(ReplyReader):
                 self._count(event.get("usage"))
             case "message_stop":
                 self.ended = True
+            case "message":
+                self._take_whole(event)
             case kind if kind == "error" or event.get("error"):
                 raise failures.from_body(event)
 
@@ -94,7 +96,20 @@ class MessagesReader(ReplyReader):
             reason = _INTERRUPTED.get(self._stop_reason, "length")
         if reason == "refusal":
             return ReplyEnd(reason, (), self.usage)
+        # Those that the text cites come first.
+        self.cite(citation for block in self._blocks for citation in block.citations)
+        for block in self._blocks:
+            if block.type == "web_search_tool_result":
+                self.cite(block.start.get("content") or ())
         return ReplyEnd(reason, calls, self.usage, self._opaque(paused=reason == "pause"))
+
+    def _take_whole(self, message: Event) -> None:
+        for index, block in enumerate(message["content"]):
+            self._open(index, block)
+            self._blocks[-1].citations += block.get("citations") or ()
+            self._close(self._blocks[-1])
+        self._count(message.get("usage"))
+        self._stop_reason, self.ended = message["stop_reason"], True
 
     def _open(self, index: int, start: Event) -> None:
         block = self._by_index[index] = _Block(start)

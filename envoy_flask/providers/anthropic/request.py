@@ -11,6 +11,7 @@ import httpx2
 from envoy_flask.providers.anthropic.reply import MessagesReader
 from envoy_flask.providers.anthropic.thinking import always_thinks, thinking
 from envoy_flask.providers.history import encoded
+from envoy_flask.providers.http.connection import Line
 from envoy_flask.providers.http.provider import Json, WireProvider, tool_choice
 from envoy_flask.providers.http.reply import json_object
 from envoy_flask.providers.messages import (
@@ -33,7 +34,7 @@ class AnthropicMessages(WireProvider):
     path = "/v1/messages"
     models_path = "/v1/models?limit=1000"
 
-    def credentials(self) -> dict[str, str]:
+    def own_headers(self) -> dict[str, str]:
         key = {"x-api-key": self._api_key} if self._api_key else {}
         return {**key, "anthropic-version": _API_VERSION}
 
@@ -41,14 +42,13 @@ class AnthropicMessages(WireProvider):
         super().warm_up()
         importlib.import_module("anthropic")
 
-    def send(self, client: httpx2.Client, body: bytes, headers: dict[str, str]) -> Iterator[bytes]:
+    def send(self, line: Line, body: bytes, headers: dict[str, str]) -> Iterator[bytes]:
         import anthropic  # Slow and large, so only where it is used.
 
-        sdk = anthropic.Anthropic(
+        sdk = line.sdk = line.sdk or anthropic.Anthropic(
             api_key=self._api_key or "none",
             base_url=self.base_url,
-            http_client=client,
-            timeout=client.timeout,
+            http_client=line.client,
             max_retries=0,
             open_telemetry=False,
         )
@@ -80,7 +80,7 @@ class AnthropicMessages(WireProvider):
         body: Json = {
             "model": request.model,
             "max_tokens": request.options.max_output or _MAX_OUTPUT,
-            "stream": True,
+            "stream": not request.options.no_streaming,
             "messages": transcript.messages,
             "cache_control": _CACHED,
         }

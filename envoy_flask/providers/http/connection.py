@@ -1,10 +1,15 @@
-"""One HTTP connection to a provider, which another thread can cut."""
+"""HTTP connections to a provider: kept between requests, and cut from another thread on Stop."""
 
 import socket
 import ssl
 import threading
+import time
+import weakref
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import islice
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
@@ -17,18 +22,51 @@ from envoy_flask.providers.base import Cancel, ProviderError
 _CONNECT_SECONDS = 10
 _MAX_ERROR_BYTES = 64_000
 _EAGER_READS = 5
+_IDLE_SECONDS = 30
+_MOST_IDLE = 64
+_LAST_BYTES_SECONDS = 0.05
+_BROKEN = (httpcore2.ReadError, httpcore2.WriteError, httpcore2.RemoteProtocolError)
+
+
+class Lines:
+    """One provider's idle connections."""
+
+    def __init__(self, tls: ssl.SSLContext) -> None:
+        self._tls = tls
+        self._idle: deque[tuple[float, Line]] = deque()
+        self._lock = threading.Lock()
+        weakref.finalize(self, _close_all, self._idle)
+
+    @contextmanager
+    def borrow(
+        self, cancel: Cancel, silence: float, gather: float = 0, setting: str = ""
+    ) -> Iterator["Line"]:
+        """For one request, failing with `ProviderError`. `setting` is `silence`'s name."""
+        with self._lock:
+            while self._idle and self._idle[0][0] < time.monotonic() - _IDLE_SECONDS:
+                self._idle.popleft()[1].close()
+            line = self._idle.pop()[1] if self._idle else Line(self._tls)
+        line.begin(cancel, silence, gather)
+        try:
+            with _as_provider_errors(silence, setting):
+                yield line
+        finally:
+            with self._lock:
+                if line.end() and len(self._idle) < _MOST_IDLE:
+                    self._idle.append((time.monotonic(), line))
+                else:
+                    line.close()
+
+
+def _close_all(idle: deque[tuple[float, "Line"]]) -> None:
+    for _, line in idle:
+        line.close()
 
 
 @contextmanager
-def connect(
-    tls: ssl.SSLContext, cancel: Cancel, silence: float, gather: float = 0, setting: str = ""
-) -> Iterator[httpx2.Client]:
-    """A client for one request, failing with `ProviderError`. `setting` is `silence`'s name."""
-    line = _Line(tls, cancel, gather)
-    timeout = httpx2.Timeout(silence, connect=min(silence, _CONNECT_SECONDS))
+def _as_provider_errors(silence: float, setting: str) -> Iterator[None]:
     try:
-        with httpx2.Client(transport=line, timeout=timeout) as client:
-            yield client
+        yield
     except (httpcore2.ConnectError, httpcore2.ConnectTimeout, httpcore2.ProxyError) as error:
         raise ProviderError("timeout", f"Could not connect to the provider: {error}") from None
     except httpcore2.TimeoutException:
@@ -70,33 +108,75 @@ def _proxy(url: httpx2.URL) -> httpcore2.Proxy | None:
     return httpcore2.Proxy(str(proxy.url), proxy.raw_auth)
 
 
-class _Line(httpx2.BaseTransport, httpcore2.NetworkBackend, httpcore2.NetworkStream):
+class Line(httpx2.BaseTransport, httpcore2.NetworkBackend, httpcore2.NetworkStream):
     """A transport of one connection. It is its own network backend, and so has the socket."""
 
-    def __init__(self, tls: ssl.SSLContext, cancel: Cancel, gather: float) -> None:
-        self._tls, self._cancel, self._gather, self._reads = tls, cancel, gather, 0
-        self._lock = threading.Lock()
+    def __init__(self, tls: ssl.SSLContext) -> None:
+        self._tls, self._lock = tls, threading.Lock()
         self._socket: socket.socket | None = None
+        self._pool: httpcore2.ConnectionPool | None = None
+        self._cancel: Cancel | None = None
+        self._silence = self._gather = 0.0
+        self._reads, self._is_finished = 0, False
+        self.client = httpx2.Client(transport=self)
+        self.sdk: Any = None
+        """A provider's own client around `client`, which is slow to build."""
+
+    def begin(self, cancel: Cancel, silence: float, gather: float) -> None:
+        self._cancel, self._silence, self._gather = cancel, silence, gather
+        self._is_finished = False
+
+    def finish(self, chunks: Iterator[bytes]) -> None:
+        """Read what follows a reply's last event, so that the connection can serve again."""
+        self._silence, self._gather = _LAST_BYTES_SECONDS, 0
+        with suppress(httpcore2.TimeoutException, httpx2.RequestError, *_BROKEN):
+            if next(islice(chunks, _EAGER_READS, None), None) is None:
+                self._answer.close()
+                self._is_finished = True
+
+    def end(self) -> bool:
+        """Whether it can serve again."""
+        with self._lock:
+            cancel, self._cancel = self._cancel, None
+        return bool(self._is_finished and self._socket and cancel and not cancel.is_set())
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        pool = httpcore2.ConnectionPool(self._tls, _proxy(request.url), network_backend=self)
+        assert self._cancel
+        self._pool = self._pool or httpcore2.ConnectionPool(
+            self._tls, _proxy(request.url), network_backend=self
+        )
         url, headers, body = str(request.url), request.headers.raw, request.read()
         sent = httpcore2.Request(request.method, url, headers=headers, content=body)
-        sent.extensions = request.extensions
-        answer = pool.handle_request(sent)
+        timeout = httpx2.Timeout(self._silence, connect=min(self._silence, _CONNECT_SECONDS))
+        sent.extensions = {"timeout": timeout.as_dict()}
+        kept = self._socket
+        self._cancel.on_set(partial(self._cut, self._cancel))
+        try:
+            answer = self._pool.handle_request(sent)
+        except _BROKEN:
+            if kept is None or self._cancel.is_set():
+                raise
+            # The server closed the idle connection as the request went out.
+            answer = self._pool.handle_request(sent)
+        self._answer = answer
         chunks = answer.iter_stream()
         return _accepted(httpx2.Response(answer.status, headers=answer.headers, content=chunks))
 
-    def connect_tcp(self, *args: Any, **options: Any) -> "_Line":
+    def connect_tcp(self, *args: Any, **options: Any) -> "Line":
+        self.close()
         self._stream = httpcore2.SyncBackend().connect_tcp(*args, **options)
         # A duplicate stays valid when TLS takes over the original.
         self._socket = self._stream.get_extra_info("socket").dup()
-        self._cancel.on_set(self.cut)
+        if self._cancel and self._cancel.is_set():
+            self._cut(self._cancel)
         return self
 
-    def start_tls(self, *args: Any, **options: Any) -> "_Line":
+    def start_tls(self, *args: Any, **options: Any) -> "Line":
         self._stream = self._stream.start_tls(*args, **options)
         return self
+
+    def get_extra_info(self, info: str) -> Any:
+        return self._stream.get_extra_info(info)
 
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
         self._reads = 0
@@ -106,14 +186,14 @@ class _Line(httpx2.BaseTransport, httpcore2.NetworkBackend, httpcore2.NetworkStr
         # Tokens gather in the socket: waking a thread costs several times more than parsing one.
         # The first tokens never wait. Nor does data at hand, as TLS hands over a record at a time.
         self._reads += 1
-        if self._reads > _EAGER_READS and not self._stream.get_extra_info("is_readable"):
+        if self._reads > _EAGER_READS and self._cancel and not self.get_extra_info("is_readable"):
             self._cancel.wait(self._gather)
-        return self._stream.read(max_bytes, timeout)
+        return self._stream.read(max_bytes, self._silence)
 
-    def cut(self) -> None:
+    def _cut(self, cancel: Cancel) -> None:
         """Shutting the socket down is the only way to wake a read that is blocked."""
         with self._lock, suppress(OSError):
-            if self._socket:
+            if self._socket and cancel is self._cancel:
                 self._socket.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:

@@ -12,12 +12,14 @@ from typing import Any
 import httpx2
 
 from envoy_flask.providers import history
+from envoy_flask.providers.argument_names import ArgumentNames
 from envoy_flask.providers.base import Cancel, Model, Provider, ProviderError
-from envoy_flask.providers.http.connection import connect, read_at_most
+from envoy_flask.providers.http.connection import Line, Lines, read_at_most
 from envoy_flask.providers.http.listing import read_listing
 from envoy_flask.providers.http.reply import ReplyReader
 from envoy_flask.providers.messages import ReplyEnd, Request, StreamEvent
 from envoy_flask.providers.presets import Preset
+from envoy_flask.providers.window import listed_window
 
 Json = dict[str, Any]
 
@@ -66,26 +68,37 @@ class WireProvider(Provider):
         origin = f"{self.preset.protocol} {self.key}:{request.model}"
         model = self.describe(request.model)
         messages = history.prepare(request.messages, model, origin, self.preset.call_id)
-        body, reader = self.write(replace(request, messages=tuple(messages)))
-        content = json.dumps(_with_parameters(body, request), ensure_ascii=False)
+        request = replace(request, messages=tuple(messages))
+        is_claude = self.preset.protocol == "messages" or "claude" in request.model
+        names = ArgumentNames(request if is_claude else replace(request, tools=()))
+        body, reader = self.write(names.outgoing(request))
+        content = json.dumps(_with_parameters(body, request), ensure_ascii=False).encode(
+            errors="replace"
+        )
+        del body
         try:
             headers = self._headers(request.options.headers)
             silence, gather = request.silence_seconds, request.gather_seconds
-            with connect(self._tls, cancel, silence, gather, _SILENCE_SETTING) as client:
-                chunks = self.send(client, content.encode(errors="replace"), headers)
+            with self._lines.borrow(cancel, silence, gather, _SILENCE_SETTING) as line:
+                chunks = self.send(line, content, headers)
                 for event in reader.read(chunks):
                     if cancel.is_set():
                         return
-                    if type(event) is ReplyEnd and event.opaque is not None:
-                        event = replace(event, opaque={**event.opaque, "origin": origin})
-                    yield event
+                    if isinstance(event, ReplyEnd):
+                        end = event
+                    else:
+                        yield event
+                line.finish(chunks)
         except ProviderError as failure:
             if not cancel.is_set():
                 raise self._without_secrets(failure, request.options.headers) from None
+        else:
+            opaque = end.opaque and {**end.opaque, "origin": origin}
+            yield replace(end, calls=tuple(map(names.incoming, end.calls)), opaque=opaque)
 
-    def send(self, client: httpx2.Client, body: bytes, headers: dict[str, str]) -> Iterator[bytes]:
+    def send(self, line: Line, body: bytes, headers: dict[str, str]) -> Iterator[bytes]:
         url = self.base_url + self.path
-        with client.stream("POST", url, content=body, headers=headers) as response:
+        with line.client.stream("POST", url, content=body, headers=headers) as response:
             yield from response.iter_bytes()
 
     @property
@@ -95,9 +108,9 @@ class WireProvider(Provider):
 
     def warm_up(self) -> None:
         """Do the slow parts of a first request that need no network."""
-        _ = self._tls
+        _ = self._lines
 
-    def credentials(self) -> dict[str, str]:
+    def own_headers(self) -> dict[str, str]:
         return {"authorization": f"Bearer {self._api_key}"} if self._api_key else {}
 
     def describe(self, name: str) -> Model:
@@ -108,8 +121,8 @@ class WireProvider(Provider):
         url = self.base_url + self.models_path
         try:
             with (
-                connect(self._tls, Cancel(), _LISTING_SECONDS) as client,
-                client.stream("GET", url, headers=self._headers({})) as response,
+                self._lines.borrow(Cancel(), _LISTING_SECONDS) as line,
+                line.client.stream("GET", url, headers=self._headers({})) as response,
             ):
                 text = read_at_most(response, _MAX_LISTING_BYTES).decode(errors="replace")
         except ProviderError as failure:
@@ -122,16 +135,21 @@ class WireProvider(Provider):
             name,
             images=preset.images,
             pdfs=preset.pdfs,
-            context_window=preset.context_window,
+            context_window=listed_window(preset.key.removesuffix("-chat"), name)
+            or preset.context_window,
             max_image_bytes=preset.max_image_bytes,
             max_image_side=preset.max_image_side,
+            max_request_bytes=preset.max_request_bytes,
+            max_tools=preset.max_tools,
         )
 
     @cached_property
-    def _tls(self) -> ssl.SSLContext:
+    def _lines(self) -> Lines:
         # Loading the trusted roots takes tens of milliseconds, and plain HTTP needs none.
         plain = self.base_url.startswith("http://")
-        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else httpx2.create_ssl_context()
+        return Lines(
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else httpx2.create_ssl_context()
+        )
 
     def _headers(self, extra: Mapping[str, str]) -> dict[str, str]:
         if self.fault:
@@ -142,7 +160,7 @@ class WireProvider(Provider):
             "content-type": "application/json",
             # A compressed stream arrives in bursts, and can unpack to any size.
             "accept-encoding": "identity",
-            **self.credentials(),
+            **self.own_headers(),
             **{name.lower(): value for name, value in extra.items()},
         }
 
@@ -156,7 +174,12 @@ class WireProvider(Provider):
         message = re.sub(r"[\w-]{0,20}\*{4,}[\w-]{0,20}", "[hidden]", message[:8000])
         message = message[:_MAX_MESSAGE_CHARACTERS].encode(errors="replace").decode()
         return ProviderError(
-            failure.kind, message, retry_after=failure.retry_after, usage=failure.usage
+            failure.kind,
+            message,
+            retry_after=failure.retry_after,
+            usage=failure.usage,
+            status=failure.status,
+            code=failure.code,
         )
 
 

@@ -2,9 +2,11 @@
 
 import json
 import math
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from envoy_flask.providers.base import ProviderError
@@ -22,6 +24,8 @@ from envoy_flask.providers.messages import (
 # Framing outweighs text many times over, and this also bounds a stream of nothing but framing.
 _WIRE_BYTES_PER_CHARACTER = 64
 _MAX_PARTS = 2000
+_MAX_SOURCES = 50
+_WEB_ADDRESS = re.compile(r"https?://\S{1,2000}")
 
 
 class ReplyReader(ABC):
@@ -35,6 +39,7 @@ class ReplyReader(ABC):
         self._request = request
         self._characters = 0
         self._half_character = ""
+        self._sources: dict[str, str] = {}
 
     @abstractmethod
     def take(self, event: Event) -> None: ...
@@ -62,7 +67,20 @@ class ReplyReader(ABC):
             yield from self.ready
             raise
         yield from self.ready
-        yield finish
+        sources = tuple({"url": url, "title": title} for url, title in self._sources.items())
+        yield replace(finish, sources=sources)
+
+    def cite(self, pages: Iterable[Any]) -> None:
+        """Note those that are objects with a web address."""
+        for page in pages:
+            url = page.get("url") if isinstance(page, dict) else None
+            if (
+                isinstance(url, str)
+                and _WEB_ADDRESS.fullmatch(url)
+                and len(self._sources) < _MAX_SOURCES
+            ):
+                title = _mended(str(page.get("title") or "")[:200])
+                self._sources[_mended(url)] = self._sources.get(url) or title
 
     def say(self, text: str) -> None:
         if text := self._whole_characters(self.counted(text)):

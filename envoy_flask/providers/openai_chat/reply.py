@@ -13,26 +13,32 @@ from envoy_flask.providers.http.reply import (
     ended_early,
 )
 from envoy_flask.providers.http.sse import DONE, Event
-from envoy_flask.providers.messages import ReplyEnd, Request, StopReason, Usage
+from envoy_flask.providers.messages import ReplyEnd, Request, StopReason, TextWasReasoning, Usage
 from envoy_flask.providers.openai_chat.calls import CallAssembler, PartialCall
+from envoy_flask.providers.openai_chat.reasoning import ReasoningSplitter
+from envoy_flask.providers.presets import Preset
 
 _COMPLETE = {"stop", "tool_calls", "function_call", "tool_use", "end_turn", "eos", "eos_token"}
 _LENGTH = {"length", "max_tokens", "max_output_tokens", "model_length"}
 _REFUSAL = {"content_filter", "refusal", "safety", "prohibited_content", "recitation"}
-_FAILURE = {"error", "abort", "insufficient_system_resource", "malformed_function_call"}
-_OPEN, _CLOSE = "<think>", "</think>"
+_FAILURE = {
+    "error",
+    "abort",
+    "insufficient_system_resource",
+    "malformed_function_call",
+    "unexpected_tool_call",
+}
 
 
 class ChatReader(ReplyReader):
-    def __init__(self, request: Request, replayed_fields: tuple[str, ...]) -> None:
+    def __init__(self, request: Request, preset: Preset) -> None:
         super().__init__(request)
-        self._replayed_fields = replayed_fields
+        self._preset = preset
         self._calls = CallAssembler(self.counted)
         self._reasoning: defaultdict[str, list[str]] = defaultdict(list)
         self._details: list[Event] = []
         self._finish_reasons: set[str] = set()
-        self._awaited_tag: str | None = _OPEN
-        self._held = ""
+        self._text = ReasoningSplitter(self.say, self.think, self._retract)
         self._began = False
 
     def take(self, event: Event) -> None:
@@ -40,22 +46,24 @@ class ChatReader(ReplyReader):
             self.ended = True
             return
         if usage := event.get("usage") or (event.get("x_groq") or {}).get("usage"):
-            self.usage = _usage(usage) or self.usage
+            self.usage = _usage(usage, self._preset.is_router) or self.usage
         choices = event.get("choices")
         if event.get("error") or (choices is None and ("message" in event or "detail" in event)):
             raise failures.from_body(event)
+        self.cite({"url": url} for url in event.get("citations") or ())
         for choice in choices or ():
             if not choice.get("index"):
                 self._take_choice(choice)
 
     def finish(self) -> ReplyEnd:
         reasons = self._finish_reasons
-        if failed := reasons & _FAILURE:
+        # Gemini words it as "function_call_filter: MALFORMED_FUNCTION_CALL".
+        if failed := {each for each in reasons if each.rpartition(" ")[2] in _FAILURE}:
             raise ProviderError("server", f"The provider gave up on the reply: {min(failed)}.")
         if not reasons and not (self.ended and self._began):
             raise ended_early()
-        (self.think if self._awaited_tag == _CLOSE else self.say)(self._held)
-        if reasons & _REFUSAL:
+        self._text.take("", is_last=True)
+        if any(each.partition(":")[0] in _REFUSAL for each in reasons):
             return ReplyEnd("refusal", (), self.usage)
         partials, limited = self._calls.calls(), bool(reasons & _LENGTH)
         calls = tuple(
@@ -80,6 +88,7 @@ class ChatReader(ReplyReader):
             self._take_reasoning(delta)
             if content := delta.get("content"):
                 self._take_content(content)
+            self.cite(each.get("url_citation") for each in delta.get("annotations") or ())
             if refusal := delta.get("refusal"):
                 self._finish_reasons.add("refusal")
                 self.say(refusal)
@@ -98,6 +107,7 @@ class ChatReader(ReplyReader):
         name = "reasoning_content" if delta.get("reasoning_content") else "reasoning"
         if shown := isinstance(text := delta.get(name), str) and text:
             self.think(shown)
+            self._text.has_reasoned = True
             self._reasoning[name].append(shown)
         for detail in delta.get("reasoning_details") or ():
             if not shown:
@@ -120,43 +130,25 @@ class ChatReader(ReplyReader):
 
     def _take_content(self, content: Any) -> None:
         if isinstance(content, str):
-            self._take_text(content)
+            self._text.take(content)
             return
         for part in content:  # Mistral
             if isinstance(part, str) or part.get("type") != "thinking":
-                self._take_text(_text_of([part]))
+                self._text.take(_text_of([part]))
             else:
                 self.think(text := _text_of(part["thinking"]))
                 self._reasoning["thinking"].append(text)
 
-    def _take_text(self, text: str) -> None:
-        """A server with no reasoning parser opens the text with the model's `<think>` block."""
-        if self._awaited_tag is None:
-            self.say(text)
-            return
-        text, self._held = self._held + text, ""
-        if self._awaited_tag == _CLOSE:
-            thought, closed, rest = text.partition(_CLOSE)
-            if closed:
-                self._awaited_tag = None
-            elif (start := text.rfind("<")) >= 0 and _CLOSE.startswith(text[start:]):
-                thought, self._held = text[:start], text[start:]
-            self.think(thought)
-            self.say(rest)
-        elif text.lstrip().startswith(_OPEN):
-            self._awaited_tag = _CLOSE
-            self._take_text(text.lstrip().removeprefix(_OPEN))
-        elif _OPEN.startswith(text.lstrip()) and len(text) < 2 * len(_OPEN):
-            self._held = text
-        else:
-            self._awaited_tag = None
-            self.say(text)
+    def _retract(self) -> None:
+        self.ready.append(TextWasReasoning())
 
     def _opaque(self, calls: list[PartialCall]) -> dict[str, Any] | None:
         fields: Event = {name: "".join(pieces) for name, pieces in self._reasoning.items()}
         fields["reasoning_details"] = self._details
         opaque: Event = {}
-        if reasoning := {name: fields[name] for name in self._replayed_fields if fields.get(name)}:
+        if reasoning := {
+            name: fields[name] for name in self._preset.reasoning_fields if fields.get(name)
+        }:
             opaque["reasoning"] = reasoning
         if any(call.extra_content for call in calls):
             opaque["extra_content"] = [call.extra_content for call in calls]
@@ -167,11 +159,20 @@ def _text_of(parts: Any) -> str:
     return "".join(part if isinstance(part, str) else part.get("text") or "" for part in parts)
 
 
-def _usage(counts: Event) -> Usage | None:
+def _usage(counts: Event, is_billed: bool) -> Usage | None:
     input, output = count(counts.get("prompt_tokens")), count(counts.get("completion_tokens"))
     # xAI and Gemini count reasoning only in the total.
     output = max(output, count(counts.get("total_tokens")) - input)
     details = counts.get("prompt_tokens_details") or {}
     read = count(details.get("cached_tokens") or counts.get("prompt_cache_hit_tokens"))
     written = count(details.get("cache_write_tokens"))
-    return Usage(input, output, read, written) if input or output else None
+    cost = _cost(counts) if is_billed else None
+    return Usage(input, output, read, written, cost) if input or output else None
+
+
+def _cost(counts: Event) -> float | None:
+    """With a key of one's own at OpenRouter, the provider behind it bills apart."""
+    upstream = (counts.get("cost_details") or {}).get("upstream_inference_cost")
+    parts = [counts.get("cost"), (counts.get("is_byok") and upstream) or 0]
+    amounts = [each for each in parts if isinstance(each, int | float) and 0 <= each < 10**6]
+    return sum(amounts) if amounts == parts else None

@@ -17,20 +17,38 @@ from envoy_flask.providers.schemas import portable
 
 # Gemini's documented stand-in for the signature of a call that another model made.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+_CACHED: Json = {"cache_control": {"type": "ephemeral"}}
+# OpenRouter lists an app's address in public, so the installation's own is not given.
+_ATTRIBUTION = {
+    "http-referer": "http://localhost/envoy-flask",
+    "x-openrouter-title": "Envoy",
+    "x-title": "Envoy",
+}
 
 
 class ChatCompletions(WireProvider):
     path = "/chat/completions"
 
+    def own_headers(self) -> dict[str, str]:
+        return super().own_headers() | (_ATTRIBUTION if self.preset.is_router else {})
+
     def write(self, request: Request) -> tuple[Json, ChatReader]:
         preset, options = self.preset, request.options
-        system = [{"role": "system", "content": request.system}] if request.system.strip() else []
+        is_cached = preset.is_router and "claude" in request.model
+        prompt = (
+            [_parts(request.system)[0] | _CACHED]
+            if is_cached and request.system
+            else request.system
+        )
+        system = [{"role": "system", "content": prompt}] if request.system.strip() else []
         body: Json = {
             "model": request.model,
             "messages": [*system, *self._messages(request.messages)],
-            "stream": True,
+            "stream": not options.no_streaming,
         }
-        if not preset.reports_usage_unasked:
+        if is_cached:
+            body |= _CACHED
+        if body["stream"] and not preset.reports_usage_unasked:
             body["stream_options"] = {"include_usage": True}
         if request.tools:
             body["tools"] = [self._tool(tool) for tool in request.tools]
@@ -45,7 +63,7 @@ class ChatCompletions(WireProvider):
             body["reasoning_effort"] = options.reasoning_effort
         if takes_temperature(request):
             body["temperature"] = options.temperature
-        return body, ChatReader(request, preset.reasoning_fields)
+        return body, ChatReader(request, preset)
 
     def _tool(self, tool: ToolSpec) -> Json:
         function: Json = {"name": tool.name, "description": tool.description}

@@ -53,6 +53,8 @@ class ResponsesReader(ReplyReader):
                 self.think(event["delta"])
             case "response.function_call_arguments.delta":
                 self._item(event).pieces.append(self.counted(event["delta"]))
+            case "response.output_text.annotation.added":
+                self.cite([event.get("annotation")])
             case "response.output_item.added":
                 self._item(event).latest = event["item"]
             case "response.output_item.done":
@@ -73,6 +75,11 @@ class ResponsesReader(ReplyReader):
         details = self._response.get("incomplete_details") or {}
         if self._refused or details.get("reason") == "content_filter":
             return ReplyEnd("refusal", (), self.usage)
+        for whole in (item.latest for item in self._items.values()):
+            for part in (whole.get("content") or ()) if whole.get("type") == "message" else ():
+                self.cite(part.get("annotations") or ())
+        for whole in (item.latest for item in self._items.values()):
+            self.cite((whole.get("action") or {}).get("sources") or ())
         limited = self._response["status"] != "completed"
         calls = tuple(self._calls(limited=limited))
         reason: StopReason = "length" if limited else "tool_calls" if calls else "stop"

@@ -21,7 +21,7 @@ class Responses(WireProvider):
         body: Json = {
             "model": request.model,
             "input": [item for message in request.messages for item in _items(message)],
-            "stream": True,
+            "stream": not options.no_streaming,
             "store": False,
         }
         if not _NOT_REASONING.match(request.model):

@@ -32,6 +32,9 @@ def change() -> ResponseReturnValue:
         return _form({"current": refusal.message}), refusal.status
     sessions.begin(rt.store, account)
     notify("Your password is changed, and you are signed out everywhere else.")
+    if "revoke_tokens" in request.form:
+        accounts.revoke_tokens(rt.store, account.id)
+        notify("Your API tokens are revoked.")
     return redirect(url_for(".index"), 303)
 
 

@@ -3,7 +3,7 @@
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from envoy_flask.blueprints.access import anyone
+from envoy_flask.blueprints.access import anyone, repeatable
 from envoy_flask.blueprints.current import rt
 from envoy_flask.blueprints.view import notify
 from envoy_flask.errors import BadInput, Conflict
@@ -13,6 +13,7 @@ bp = Blueprint("setup", __name__)
 
 
 @bp.route("/setup", methods=["GET", "POST"])
+@repeatable
 @anyone
 def index() -> ResponseReturnValue:
     if not first_admin.is_needed(rt):

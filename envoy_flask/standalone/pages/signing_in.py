@@ -6,7 +6,7 @@ import re
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from envoy_flask.blueprints.access import anyone
+from envoy_flask.blueprints.access import anyone, repeatable
 from envoy_flask.blueprints.current import person_or_none, rt
 from envoy_flask.db.tables.account import Account
 from envoy_flask.errors import BadInput, LimitReached, NotAllowed, Refusal
@@ -20,6 +20,7 @@ _LOCAL_PATH = re.compile(r"/(?!/)[^\\\x00-\x1f\x7f]*")
 
 
 @bp.route("/sign-in", methods=["GET", "POST"])
+@repeatable
 @anyone
 def sign_in() -> ResponseReturnValue:
     if request.method != "POST":
@@ -35,6 +36,7 @@ def sign_in() -> ResponseReturnValue:
 
 
 @bp.post("/sign-out")
+@repeatable
 @anyone
 def sign_out() -> ResponseReturnValue:
     sessions.end(rt.store)

@@ -4,8 +4,10 @@ from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from envoy_flask.blueprints.access import admins
+from envoy_flask.blueprints.admin.editing import configuration, known_roles
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
+from envoy_flask.catalog.doubts import similar_role
 from envoy_flask.db.tables.account import Account
 from envoy_flask.errors import BadInput, Conflict
 from envoy_flask.standalone import accounts, sessions
@@ -32,6 +34,7 @@ def new() -> ResponseReturnValue:
     except BadInput as refusal:
         return _form(None, refusal), refusal.status
     notify(f"Added {account.name}.")
+    _doubt_new_roles(account.id)
     return redirect(url_for(".index"), 303)
 
 
@@ -56,6 +59,9 @@ def edit(name: str) -> ResponseReturnValue:
         return _form(accounts.get(rt.store, name), refusal), refusal.status
     except BadInput as refusal:
         return _form(account, refusal), refusal.status
+    if "revoke_tokens" in request.form:
+        accounts.revoke_tokens(rt.store, account.id)
+    _doubt_new_roles(account.id)
     if account.id == person().id:
         account = accounts.get(rt.store, name)
         sessions.begin(rt.store, account)
@@ -63,6 +69,14 @@ def edit(name: str) -> ResponseReturnValue:
             return redirect(f"{request.script_root}/", 303)
     notify(f"Saved {account.name}.")
     return redirect(url_for(".index"), 303)
+
+
+def _doubt_new_roles(account_id: str) -> None:
+    others = [each for each in rt.people.of(person().owner) if each.id != account_id]
+    known = {"admin", "operator", *known_roles(configuration(), others)}
+    for role in sorted(set(accounts.get(rt.store, account_id).roles) - known):
+        if hint := similar_role(role, known):
+            notify(f"Nothing else names the role {role!r}.{hint}", "warning")
 
 
 def _form(account: Account | None, refusal: BadInput | Conflict | None = None) -> str:

@@ -1,7 +1,9 @@
 // The box that a message is written in, on the first page and in a chat.
 
+import { keepDraft, readDraft } from "../drafts.js";
+import { inPanel } from "../framed.js";
 import { Attachments } from "./attachments.js";
-import { showError, submit } from "./forms.js";
+import { goTo, showError, submit } from "./forms.js";
 
 const BUSY = {
   responding: "A reply is being written. Wait for it, or press Stop; your text stays here.",
@@ -12,32 +14,70 @@ const BUSY = {
 export function setUpComposer(form, chat, sent) {
   const { text, model, toolset } = form.elements;
   const attachments = new Attachments(form);
+  const keep = keepingDraft(form, attachments);
 
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     const isOpener = event.submitter?.name === "opener";
-    const [typed, files] = [text.value, attachments.files];
+    const [typed, files] = [isOpener ? "" : text.value, attachments.files];
     if (chat && !isOpener && !typed.trim() && !files.length) return text.focus();
     if (chat && BUSY[chat.dataset.state]) return showError(BUSY[chat.dataset.state]);
 
-    const answer = await submit(form, event.submitter);
-    if (!answer) return;
+    const sending = (key) => form.dispatchEvent(new CustomEvent("envoy:sending", { detail: { key, typed } }));
+    const { ok, body } = await submit(form, event.submitter, { sending });
+    if (body.encodings) attachments.askForEncoding(files[body.file], body);
+    if (!ok) return;
     // Whatever was typed while the message was on its way is the start of the next one.
-    if (!isOpener && text.value.startsWith(typed)) text.value = text.value.slice(typed.length);
+    if (text.value.startsWith(typed)) text.value = text.value.slice(typed.length);
     attachments.remove(files);
     form.dispatchEvent(new Event("envoy:sent"));
-    // A frame shares its history with the host's page, whose Back button should stay its own.
-    if (answer.url) return window === top ? location.assign(answer.url) : location.replace(answer.url);
+    keep(body.url);
+    if (body.url) return goTo(body.url);
     text.focus();
     sent();
   });
 
+  let isToolsetChosen = false;
+  toolset?.addEventListener("change", () => (isToolsetChosen = true));
   model?.addEventListener("change", () => {
     attachments.check();
-    const suggested = model.selectedOptions[0].dataset.toolset;
-    if ([...(toolset?.options ?? [])].some(({ value }) => value === suggested)) toolset.value = suggested;
+    const { label, toolset: suggested } = model.selectedOptions[0].dataset;
+    const isOffered = [...(toolset?.options ?? [])].some(({ value }) => value === suggested);
+    if (isOffered && toolset.value !== suggested && !(suggested && isToolsetChosen)) {
+      toolset.value = suggested;
+      note(suggested ? `The toolset is now ${suggested}, which ${label} is made for.` : `${label} cannot call tools.`);
+    }
     for (const openers of document.querySelectorAll(".openers[data-model]")) {
       openers.hidden = openers.dataset.model !== model.value;
     }
   });
+}
+
+function note(text) {
+  const notice = Object.assign(document.createElement("p"), { className: "notice info", textContent: text });
+  document.querySelector("[data-error]").append(notice);
+}
+
+/** Gives a function that stores the draft: for this page, or for the one that it moves on to. */
+function keepingDraft(form, attachments) {
+  const boxes = [...form.querySelectorAll("textarea, [name=title]")];
+  // The panel keeps the text itself, as it goes from one of the host's pages to the next.
+  const kept = boxes.filter(({ name }) => !(inPanel && name === "text"));
+  const draft = readDraft(location.pathname) ?? {};
+  for (const box of kept) box.value ||= draft[box.name] ?? "";
+  if (draft.title || draft.instructions) form.querySelector("details").open = true;
+  if (draft.files?.length && !attachments.files.length) {
+    note(`Files are not kept when a page is left. Attach again: ${draft.files.join(", ")}`);
+  }
+
+  function keep(url) {
+    const now = { files: attachments.files.map(({ name }) => name) };
+    for (const box of kept) if (!url || box.name === "text") now[box.name] = box.value;
+    if (url) keepDraft(location.pathname, null);
+    keepDraft(url ?? location.pathname, Object.values(now).some(({ length }) => length) ? now : null);
+  }
+
+  keep();
+  for (const type of ["input", "envoy:files"]) form.addEventListener(type, () => keep());
+  return keep;
 }

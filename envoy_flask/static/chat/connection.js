@@ -8,6 +8,8 @@ const SILENCE_MS = 60_000;
 // Long enough for a glance at another tab.
 const RELEASE_MS = 5000;
 
+const tellSidebar = (isPushed) => document.dispatchEvent(new CustomEvent("envoy:pushed", { detail: isPushed }));
+
 export class Connection {
   #chat;
   #handlers;
@@ -16,13 +18,14 @@ export class Connection {
   #failures = 0;
   #timers = {};
 
-  /** `handlers` has `frame(frame)`, `offline(isOffline)` and `refused(message)`. */
+  /** `handlers` has `frame(frame)`, `offline(isOffline)` and `refused(message, status)`. */
   constructor(chat, handlers) {
     this.#chat = chat;
     this.#handlers = handlers;
     document.addEventListener("visibilitychange", () => this.#followVisibility());
+    document.addEventListener("envoy:signed-in", () => this.#followVisibility());
     addEventListener("online", () => this.#followVisibility());
-    addEventListener("pagehide", () => this.#release());
+    addEventListener("pagehide", () => this.release());
     addEventListener("pageshow", () => this.#followVisibility());
     this.#followVisibility();
   }
@@ -43,8 +46,8 @@ export class Connection {
       } else if (response.status >= 500) {
         this.#handlers.frame({ delayed: true });
       } else {
-        this.#release();
-        this.#handlers.refused(body.error);
+        this.release();
+        this.#handlers.refused(body.error, response.status);
       }
     } catch {
       if (!this.#isLive) this.#handlers.offline(true);
@@ -53,18 +56,20 @@ export class Connection {
 
   #followVisibility() {
     clearTimeout(this.#timers.release);
-    if (document.hidden) this.#after("release", RELEASE_MS, () => this.#release());
+    if (document.hidden) this.#after("release", RELEASE_MS, () => this.release());
     else this.#open();
   }
 
   #open() {
     if (this.#socket || document.hidden) return;
     const address = this.#address("live");
+    if (window === top) address.searchParams.set("sidebar", 1);
     address.protocol = address.protocol.replace("http", "ws");
     this.#socket = new WebSocket(address);
     this.#socket.onclose = () => this.#retry();
     this.#socket.onmessage = ({ data }) => {
       if (!this.#isLive) this.#after("steady", STEADY_MS, () => (this.#failures = 0));
+      if (!this.#isLive) tellSidebar(true);
       this.#isLive = true;
       this.#after("silence", SILENCE_MS, () => this.#retry());
       this.#handlers.offline(false);
@@ -75,13 +80,14 @@ export class Connection {
   }
 
   #retry() {
-    this.#release();
+    this.release();
     const wait = Math.min(500 * 2 ** this.#failures++, LONGEST_RETRY_MS);
     this.#after("open", wait * (0.5 + Math.random()), () => this.#open());
     this.poll();
   }
 
-  #release() {
+  release() {
+    if (this.#isLive) tellSidebar(false);
     Object.values(this.#timers).forEach(clearTimeout);
     this.#isLive = false;
     if (!this.#socket) return;

@@ -1,7 +1,8 @@
 // Shows the form that edits a call over the chat, so that a side panel is never left.
 
+import { setBusy } from "../busy.js";
 import { parse, rendered } from "../morph.js";
-import { showError } from "./forms.js";
+import { request, showError } from "./forms.js";
 
 const dialog = Object.assign(document.createElement("dialog"), { className: "editor" });
 dialog.setAttribute("aria-label", "Edit and approve");
@@ -9,10 +10,11 @@ let isBusy = false;
 let card;
 
 /** Resolves to `{html}` for a form to show, `{url}` once it is decided, or `{error}`. */
-async function ask(url, options) {
+async function ask(url, body) {
   isBusy = true;
   try {
-    const response = await fetch(url, { ...options, headers: { Accept: "application/json" } });
+    if (body) return (await request(url, body)).body;
+    const response = await fetch(url, { headers: { Accept: "application/json" } });
     return await response.json();
   } catch {
     return { error: "The server could not be reached. Check the connection and try again." };
@@ -50,7 +52,9 @@ dialog.addEventListener("submit", async (event) => {
   event.preventDefault();
   if (isBusy) return;
   const body = new URLSearchParams(new FormData(event.target, event.submitter));
-  const { html, url, error } = await ask(event.target.action, { method: "POST", body });
+  setBusy(event.target, event.submitter, true);
+  const { html, url, error } = await ask(event.target.action, body);
+  setBusy(event.target, event.submitter, false);
   if (url) return dialog.close();
   if (html) return show(html);
   const notice = Object.assign(document.createElement("p"), { className: "notice danger", role: "alert" });

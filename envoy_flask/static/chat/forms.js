@@ -1,39 +1,66 @@
 // Sends a form without leaving the page, so that a refusal loses nothing that was typed.
 
-const sending = new WeakSet();
+import { setBusy } from "../busy.js";
+import { csrfToken, newKey, renewSession, showSessionEnded } from "../session.js";
 
-export function showError(message) {
+// A request that is kept alive may be no larger than 64 KB.
+const SMALL_CHARS = 15_000;
+const UNANSWERED = "No answer came from the server. Check the connection and send it again: it will not count twice.";
+/** The keys of the requests that got no answer, by what they asked. */
+const unanswered = new Map();
+
+export function showError(message, ...more) {
   const notice = Object.assign(document.createElement("p"), { className: "notice danger" });
   notice.textContent = message;
-  document.querySelector("[data-error]").replaceChildren(...(message ? [notice] : []));
+  document.querySelector("[data-error]").replaceChildren(...(message ? [notice, ...more] : []));
 }
 
-/** Resolves to the server's answer, or to null after showing why there is none. */
-export async function post(url, body) {
-  const token = document.querySelector("meta[name=csrf-token]").content;
-  const headers = { Accept: "application/json", "X-CSRF-Token": token };
-  showError(null);
-  let response;
-  try {
-    response = await fetch(url, { method: "POST", body, headers });
-  } catch {
-    showError("The server could not be reached. Check the connection and try again.");
-    return null;
+/** Resolves to `{ ok, body }`. `sending` is given the request's key before it leaves. */
+export async function request(url, body, sending) {
+  const fields = [...body].filter(([name]) => !["csrf_token", "once"].includes(name));
+  const asked = JSON.stringify([url, fields.map(([name, value]) => [name, value.name ?? value, value.size])]);
+  if (!unanswered.has(asked)) unanswered.set(asked, newKey());
+  const key = unanswered.get(asked);
+  const keepalive = asked.length < SMALL_CHARS && fields.every(([, value]) => !value.size);
+  sending?.(key);
+
+  async function attempt() {
+    const headers = { Accept: "application/json", "X-CSRF-Token": csrfToken(), "Idempotency-Key": key };
+    const response = await fetch(url, { method: "POST", body, headers, keepalive });
+    return { status: response.status, ok: response.ok, body: (await response.json().catch(() => null)) ?? {} };
   }
-  const answer = (await response.json().catch(() => null)) ?? {};
-  if (response.ok) return answer;
-  const fallback =
-    response.status === 413
-      ? "The request is larger than the server in front of Envoy allows. Attach smaller files."
-      : `The server answered with status ${response.status}. Try again.`;
-  showError(answer.error ?? fallback);
-  return null;
+
+  try {
+    let answer = await attempt();
+    if (answer.body.stale_token && (await renewSession())) answer = await attempt();
+    if (answer.status < 500) unanswered.delete(asked);
+    if (answer.status === 401) showSessionEnded();
+    answer.body.error ??= answer.ok ? undefined : fallback(answer.status);
+    return answer;
+  } catch {
+    return { ok: false, body: { error: UNANSWERED } };
+  }
 }
 
-export async function submit(form, submitter) {
-  if (sending.has(form)) return null;
-  sending.add(form);
-  const answer = await post(form.getAttribute("action"), new FormData(form, submitter));
-  sending.delete(form);
+function fallback(status) {
+  if (status === 413) return "The request is larger than the server in front of Envoy allows. Attach smaller files.";
+  return `The server answered with status ${status}. Send it again: it will not count twice.`;
+}
+
+/** As `request`, with the form busy meanwhile and a refusal shown. `more` are further fields. */
+export async function submit(form, submitter, { more = {}, sending } = {}) {
+  const body = new FormData(form, submitter);
+  for (const [name, value] of Object.entries(more)) body.set(name, value);
+  showError(null);
+  setBusy(form, submitter, true);
+  const answer = await request(form.getAttribute("action"), body, sending);
+  setBusy(form, submitter, false);
+  if (!answer.ok) showError(answer.body.error);
   return answer;
+}
+
+export function goTo(url) {
+  // A frame shares its history with the host's page, whose Back button should stay its own.
+  if (window === top) location.assign(url);
+  else location.replace(url);
 }

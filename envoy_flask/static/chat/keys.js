@@ -4,6 +4,8 @@
 document.addEventListener("keydown", (event) => {
   const text = event.target;
   if (event.key !== "Enter" || event.shiftKey || !text.matches?.("[data-composer] [name=text]")) return;
+  // A phone has no Shift to make a line with, and its Send button is at hand.
+  if (matchMedia("(pointer: coarse)").matches && !event.ctrlKey && !event.metaKey) return;
   // Safari ends a composition before the Enter that confirms it, and marks that key as 229.
   if (event.isComposing || event.keyCode === 229) return;
   event.preventDefault();

@@ -20,6 +20,11 @@ export class Transcript {
 
     this.#scroller.classList.add("scripted");
     this.follow();
+    const found = location.hash.startsWith("#message-") && document.getElementById(location.hash.slice(1));
+    if (found) {
+      this.#following = false;
+      found.scrollIntoView();
+    }
     this.#scroller.addEventListener("scroll", () => this.#noteScroll(), { passive: true });
     this.#toEnd.addEventListener("click", () => this.follow());
     // What the reader opens should stay where they clicked it.

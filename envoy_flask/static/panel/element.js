@@ -2,6 +2,7 @@
 // It runs in the host's page, so it imports nothing and touches nothing outside itself.
 
 const PHONE = matchMedia("(width < 40rem)");
+const WATCH_MS = 3000;
 const OUTCOMES = ["ok", "failed", "denied", "declined", "unknown"];
 
 /** What a tab keeps of a panel from one page to the next. */
@@ -10,8 +11,15 @@ class Memory {
   chat = null;
   draft = "";
   shares = true;
-  /** The calls whose outcome the host has been told. */
+  /** The outcomes that the host has been told. */
   told = [];
+  /** The `key` and the `typed` text of a first message whose answer has not come. */
+  sending = null;
+  /** The addresses of chats that were not idle when last seen, by id. */
+  busy = {};
+  /** For each recent drawing of a host's page, how many calls had been told by then. */
+  drawings = {};
+  who = null;
   #key;
 
   constructor(key) {
@@ -44,11 +52,21 @@ class Panel extends HTMLElement {
   #launcher;
   #isLoaded = false;
   #wantsFocus = false;
+  #seen = 0;
+  #watcher;
 
   connectedCallback() {
     this.#memory = new Memory(this.dataset.key);
     this.#isLoaded = false;
+    this.#forgetOthers();
     if (!this.shadowRoot) this.#build();
+    // Back can bring a page from the cache, drawn before calls that have changed its data.
+    const { drawings, told } = this.#memory;
+    this.#seen = drawings[this.dataset.drawing] ?? told.length;
+    const recent = Object.fromEntries(Object.entries(drawings).slice(-50));
+    this.#memory.keep({ drawings: { ...recent, [this.dataset.drawing]: this.#seen } });
+    if (document.readyState === "complete") setTimeout(() => this.#catchUp());
+    this.#watcher = setInterval(() => this.#watchOtherChats(), WATCH_MS);
     if (this.#memory.open) this.#reveal();
     PHONE.addEventListener("change", this.#refit);
     addEventListener("pageshow", this.#comeBack);
@@ -57,6 +75,7 @@ class Panel extends HTMLElement {
   disconnectedCallback() {
     PHONE.removeEventListener("change", this.#refit);
     removeEventListener("pageshow", this.#comeBack);
+    clearInterval(this.#watcher);
   }
 
   open() {
@@ -82,7 +101,7 @@ class Panel extends HTMLElement {
     this.#launcher.addEventListener("click", () => this.open());
     root.querySelector("[data-close]").addEventListener("click", () => this.close());
     root.querySelector("[data-new]").addEventListener("click", () => {
-      this.#memory.keep({ chat: null, told: [] });
+      this.#memory.keep({ chat: null, sending: null });
       this.#wantsFocus = true;
       this.#load();
     });
@@ -93,7 +112,53 @@ class Panel extends HTMLElement {
     this.#dialog.addEventListener("keydown", (event) => this.#closeOnEscape(event));
     this.#frame.addEventListener("envoy:framed", () => this.#adopt(this.#frame.contentDocument));
     // Also for a page that is not Envoy's, such as the host's sign-in.
-    this.#frame.addEventListener("load", () => this.#frame.classList.remove("loading"));
+    this.#frame.addEventListener("load", () => {
+      this.#frame.classList.remove("loading");
+      // The browser's own error page: offline, or a sign-in page that may not be framed.
+      this.#frame.hidden = !this.#frame.contentDocument;
+      root.querySelector(".unreachable").hidden = !this.#frame.hidden;
+    });
+    root.querySelector("[data-retry]").addEventListener("click", () => this.#load());
+    addEventListener("online", () => this.#frame.hidden && this.#load());
+    new BroadcastChannel("envoy").onmessage = () => this.#memory.keep({ draft: "", sending: null });
+  }
+
+  #forgetOthers() {
+    const { who } = this.dataset;
+    this.#memory.keep({ who });
+    try {
+      for (const key of Object.keys(sessionStorage).filter((each) => each.startsWith("envoy-panel-"))) {
+        const theirs = JSON.parse(sessionStorage.getItem(key)).who;
+        if (who && theirs && theirs !== who) sessionStorage.removeItem(key);
+      }
+    } catch {
+      // With storage blocked, nothing was kept.
+    }
+  }
+
+  /** A call can settle in a chat that the panel is not showing, as when a colleague approves it. */
+  async #watchOtherChats() {
+    for (const [chat, url] of Object.entries(document.hidden ? {} : this.#memory.busy)) {
+      if (this.#isLoaded && chat === this.#memory.chat) continue;
+      const response = await fetch(`${url}/frame`, { headers: { Accept: "application/json" } }).catch(() => null);
+      if (!response || response.status >= 500) continue;
+      const { messages = [], state = "idle" } = await response.json().catch(() => ({}));
+      this.#noteState({ chat, url, state });
+      this.#tellOf(chat, new DOMParser().parseFromString(messages.map(({ html }) => html).join(""), "text/html"));
+    }
+  }
+
+  #noteState({ chat, url, state }) {
+    const busy = { ...this.#memory.busy, [chat]: url };
+    if (state === "idle") delete busy[chat];
+    this.#memory.keep({ busy });
+  }
+
+  #tellOf(chat, root) {
+    for (const card of root.querySelectorAll("[data-call]")) {
+      const { call, tool, status } = card.dataset;
+      if (OUTCOMES.includes(status)) this.#tell({ chat, call, tool, status });
+    }
   }
 
   #reveal() {
@@ -118,8 +183,9 @@ class Panel extends HTMLElement {
 
   /** A page from the back-forward cache has missed what happened on later ones. */
   #comeBack = ({ persisted }) => {
+    if (persisted) this.#memory.recall();
+    this.#catchUp();
     if (!persisted) return;
-    this.#memory.recall();
     this.#isLoaded = false;
     this.#refit();
   };
@@ -134,6 +200,7 @@ class Panel extends HTMLElement {
   #address() {
     const address = new URL(this.dataset.url, location.href);
     if (this.#memory.chat) address.searchParams.set("chat", this.#memory.chat);
+    else if (this.#memory.sending) address.searchParams.set("sent", this.#memory.sending.key);
     return address;
   }
 
@@ -147,17 +214,20 @@ class Panel extends HTMLElement {
     page.addEventListener("envoy:call-settled", ({ detail }) => this.#tell(detail));
 
     const chat = page.querySelector("[data-chat]")?.dataset.chat;
-    if (chat || page.querySelector("[data-welcome]")) this.#memory.keep({ chat });
+    const { draft, sending } = this.#memory;
+    if (chat && sending && draft.startsWith(sending.typed)) this.#memory.keep({ draft: draft.slice(sending.typed.length) });
+    if (chat || page.querySelector("[data-welcome]")) this.#memory.keep({ chat, sending: null });
     this.shadowRoot.querySelector("a").href = this.#address();
     const composer = page.querySelector("[data-composer]");
     if (composer) this.#watch(composer);
     this.#focus();
 
+    if (!chat) return;
+    const shown = page.querySelector("[data-chat]");
+    this.#noteState(shown.dataset);
+    page.addEventListener("envoy:chat-changed", () => this.#noteState(shown.dataset));
     // These may have settled between two pages, while nothing was listening.
-    for (const card of page.querySelectorAll("[data-chat] [data-call]")) {
-      const { call, tool, status } = card.dataset;
-      if (OUTCOMES.includes(status)) this.#tell({ chat, call, tool, status });
-    }
+    this.#tellOf(chat, shown);
   }
 
   #watch(composer) {
@@ -168,6 +238,13 @@ class Panel extends HTMLElement {
     }
     composer.addEventListener("formdata", ({ formData }) => {
       if (this.#memory.shares) formData.set("context", this.dataset.context);
+    });
+    composer.addEventListener("envoy:sending", ({ detail }) => {
+      if (!this.#memory.chat) this.#memory.keep({ sending: detail });
+    });
+    composer.addEventListener("envoy:sent", () => {
+      const { sending } = this.#memory;
+      if (sending) this.#memory.keep({ sending: { ...sending, typed: "" } });
     });
     // After the first message, the person goes on typing in the chat's own page.
     composer.addEventListener("envoy:sent", () => (this.#wantsFocus = !this.#memory.chat));
@@ -190,10 +267,18 @@ class Panel extends HTMLElement {
   /** Noted first, so that a host which reloads on the event is not told again. */
   #tell(detail) {
     const { told } = this.#memory;
-    if (told.includes(detail.call)) return;
-    this.#memory.keep({ told: [...told, detail.call] });
-    const options = { detail: { ...detail }, bubbles: true, composed: true };
-    this.dispatchEvent(new CustomEvent("envoy:call-settled", options));
+    if (told.some((each) => (each.call ?? each) === detail.call)) return;
+    this.#memory.keep({ told: [...told, { ...detail }] });
+    this.#catchUp();
+  }
+
+  #catchUp() {
+    const unseen = this.#memory.told.slice(this.#seen);
+    this.#seen += unseen.length;
+    for (const detail of unseen) {
+      const options = { detail: { ...detail }, bubbles: true, composed: true };
+      this.dispatchEvent(new CustomEvent("envoy:call-settled", options));
+    }
   }
 }
 

@@ -1,0 +1,102 @@
+"""Making a step's request smaller until its model takes it, and saying what was left out."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from envoy_flask.catalog.providers.offered import Choice
+from envoy_flask.chats.history import History
+from envoy_flask.providers.base import ProviderError
+from envoy_flask.providers.messages import Request, files_of
+from envoy_flask.providers.refused_files import without_suspects
+from envoy_flask.providers.window import Fitted, estimate_tokens, fit
+
+_SHRINK = 0.6
+_TOO_SMALL_TO_OVERFLOW = 300
+
+
+class Fitting:
+    def __init__(
+        self,
+        choice: Choice,
+        bare: Request,
+        read_history: Callable[[int], History],
+        learnt: dict[str, Any] | None,
+    ) -> None:
+        """`bare` has no messages. `learnt` holds until the model or its stated window changes."""
+        self._model, self._bare, self._read_history = choice.model, bare, read_history
+        self._of = [choice.id, choice.model.context_window]
+        self.learnt = learnt if learnt and learnt["of"] == self._of else None
+        self._refused_files = self._guesses = 0
+        self._fitted: Fitted
+        self._unnamed: ProviderError | None = None
+        self._load()
+
+    @property
+    def request(self) -> Request:
+        return self._fitted.request
+
+    def adjust(self, error: ProviderError) -> bool:
+        """Whether there is a smaller request to try. Raises if guessing has failed."""
+        spared, suspects = without_suspects(self.request, error)
+        if suspects:
+            self._whole, self._fitted = spared, replace(self._fitted, request=spared)
+            self._refused_files += suspects
+            return True
+        if error.status == 413 and (
+            files := [f for m in self.request.messages for f in files_of(m)]
+        ):
+            self._learn(bytes=sum(len(file.data) for file in files) * 4 // 5)
+            self._load()
+            return True
+        size = estimate_tokens(self.request)
+        if error.kind == "context_too_long":
+            return self._shrink_to(int(size * _SHRINK), size)
+        if error.kind != "invalid_request" or error.status not in (400, 422):
+            return False
+        # Servers word an overflow in many ways. Two shorter tries tell whether this was one.
+        self._unnamed, self._guesses = self._unnamed or error, self._guesses + 1
+        has_grown = size - estimate_tokens(self._bare) > _TOO_SMALL_TO_OVERFLOW
+        if self._guesses == 1 and has_grown and self._shrink_to(int(size * _SHRINK), size):
+            return True
+        if self._guesses == 2 and self._shrink_to(1, size):
+            self._learn(tokens=int(size * _SHRINK))
+            return True
+        raise self._unnamed
+
+    @property
+    def notice(self) -> str | None:
+        fitted, changes = self._fitted, []
+        if fitted.shortened:
+            changes.append(f"{_count(fitted.shortened, 'old tool result')} shortened")
+        if fitted.dropped_turns:
+            changes.append(f"{_count(fitted.dropped_turns, 'early turn')} left out")
+        notes = [f"To fit the model's window, {' and '.join(changes)}."] if changes else []
+        if unsent := sum(map(len, self.history.unsent.values())):
+            notes.append(f"To fit the size of a request, {_count(unsent, 'file')} left out.")
+        if self._refused_files:
+            files = _count(self._refused_files, "file")
+            notes.append(f"The provider refused an image or a PDF, so {files} left out.")
+        sent = (file for message in self.request.messages for file in files_of(message))
+        if obstacles := list(filter(None, map(self._model.obstacle, sent))):
+            why = " and ".join(dict.fromkeys(obstacles))
+            notes.append(f"This model {why}, so {_count(len(obstacles), 'file')} left out.")
+        return " ".join(notes) or None
+
+    def _load(self) -> None:
+        learnt = self.learnt or {}
+        self.history = self._read_history(learnt.get("bytes", self._model.max_request_bytes))
+        self._whole = replace(self._bare, messages=self.history.messages())
+        self._fitted = fit(self._whole, learnt.get("tokens", self._model.context_window))
+
+    def _shrink_to(self, window: int, size: int) -> bool:
+        self._fitted = fit(self._whole, window)
+        self._learn(tokens=window)
+        return estimate_tokens(self.request) < size
+
+    def _learn(self, **limits: int) -> None:
+        self.learnt = {**(self.learnt or {}), **limits, "of": self._of}
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{' was' if number == 1 else 's were'}"

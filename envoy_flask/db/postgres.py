@@ -1,0 +1,114 @@
+"""Connections to PostgreSQL that cannot hang for ever, and that work behind a pooler."""
+
+import logging
+import os
+import select
+import socket
+import threading
+import time
+import weakref
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Engine, event
+from sqlalchemy.exc import DisconnectionError
+
+log = logging.getLogger(__name__)
+
+_ACTIVE = 1  # libpq's status while a command has been sent and not yet answered.
+_TICK_SECONDS = 0.25
+
+
+def prepare_engine(engine: Engine) -> None:
+    """For an engine that Envoy made, and never for the host's."""
+    if engine.dialect.driver == "psycopg":
+        event.listen(engine, "connect", _prepare_nothing)
+    if engine.dialect.driver in ("psycopg", "psycopg2"):
+        event.listen(engine, "checkout", _refuse_if_closed)
+
+
+def _prepare_nothing(connection: Any, _: object) -> None:
+    # Behind PgBouncer, the next transaction may meet another server connection.
+    connection.prepare_threshold = None
+
+
+def _refuse_if_closed(connection: Any, *_: object) -> None:
+    """An idle connection has nothing to read unless the server has ended it. A ping costs more."""
+    if connection.closed:
+        raise DisconnectionError
+    watch = select.poll()
+    watch.register(connection.fileno(), select.POLLIN)
+    if watch.poll(0):
+        raise DisconnectionError
+
+
+@dataclass
+class _Watched:
+    connection: Any
+    line: socket.socket
+    """A duplicate, since the driver may close its own at any moment."""
+    busy_since: float | None = None
+
+
+class Deadlines:
+    """Cuts a connection whose command has gone unanswered, which wakes the thread that waits.
+
+    SQLAlchemy then replaces every connection that is as old.
+    """
+
+    def __init__(self, engine: Engine, seconds: float | None) -> None:
+        self.seconds = seconds
+        self._watched: dict[int, _Watched] = {}
+        self._thread: threading.Thread | None = None
+        if seconds and engine.dialect.driver in ("psycopg", "psycopg2"):
+            event.listen(engine, "connect", self._add)
+            event.listen(engine, "close", self._remove)
+            event.listen(engine, "checkin", self._note_answer)
+            event.listen(engine, "after_cursor_execute", self._after_statement)
+
+    def _add(self, connection: Any, _: object) -> None:
+        line = socket.socket(fileno=os.dup(connection.fileno()))
+        self._watched[id(connection)] = _Watched(connection, line)
+        if self._thread is None or not self._thread.is_alive():
+            self._thread = threading.Thread(
+                target=_watch, args=(weakref.ref(self),), name="envoy-deadlines", daemon=True
+            )
+            self._thread.start()
+
+    def _remove(self, connection: Any, _: object) -> None:
+        if watched := self._watched.pop(id(connection), None):
+            watched.line.close()
+
+    def _after_statement(self, connection: Connection, *_: object) -> None:
+        self._note_answer(connection.connection.dbapi_connection)
+
+    def _note_answer(self, connection: Any, *_: object) -> None:
+        if watched := self._watched.get(id(connection)):
+            watched.busy_since = None
+
+    def cut_the_overdue(self, now: float) -> None:
+        for watched in self._watched.copy().values():
+            if watched.connection.closed or watched.connection.info.transaction_status != _ACTIVE:
+                watched.busy_since = None
+            elif (since := watched.busy_since) is None:
+                watched.busy_since = now
+            elif self.seconds and now - since >= self.seconds:
+                log.warning(
+                    "The database was silent for %g s (ENVOY_DATABASE_TIMEOUT_SECONDS).",
+                    self.seconds,
+                )
+                watched.busy_since = None
+                with suppress(OSError):
+                    watched.line.shutdown(socket.SHUT_RDWR)
+
+
+def _watch(reference: "weakref.ref[Deadlines]") -> None:
+    # Counted, not timed: a process that was paused must not blame the database.
+    now = 0.0
+    while deadlines := reference():
+        with suppress(Exception):  # A connection can close between two looks at it.
+            deadlines.cut_the_overdue(now)
+        del deadlines
+        time.sleep(_TICK_SECONDS)
+        now += _TICK_SECONDS

@@ -1,0 +1,150 @@
+"""The people behind this process's sockets and streams.
+
+One thread ends a connection whose person has lost access, and tells a page when its sidebar or its
+inbox is out of date. It asks the database for all of them at once, so any process notices.
+"""
+
+import logging
+import random
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import bindparam, func, select
+
+from envoy_flask.db.store import OUTAGES, Store
+from envoy_flask.db.tables.account import Account, SignIn
+from envoy_flask.db.tables.base import Clock
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.chat import Chat
+from envoy_flask.db.tables.token import Token
+from envoy_flask.host.callbacks import Host
+from envoy_flask.person import Person
+
+log = logging.getLogger(__name__)
+
+RECHECK_SECONDS = 25
+_TICK_SECONDS = 1
+# A change is stamped when its transaction begins, and seen when that commits.
+_OVERLAP = timedelta(seconds=3)
+_USERS: Any = bindparam("users", expanding=True)
+_KEYS = [
+    select(Account.id, Account.revision, Account.is_active).where(Account.id.in_(_USERS)),
+    *(
+        select(holder, func.count(), func.max(newest)).where(holder.in_(_USERS)).group_by(holder)
+        for holder, newest in (
+            (SignIn.account_id, SignIn.expires_at),
+            (Token.user_id, Token.created_at),
+        )
+    ),
+]
+_CHATS = select(Chat.id, Chat.user_id, Chat.title, Chat.state).where(
+    Chat.changed_at > bindparam("since"), Chat.automation.is_(None)
+)
+_PENDING = select(Call.id, Call.revision, Call.owner, Call.user_id, Call.demands).where(
+    Call.status == "pending"
+)
+
+
+@dataclass(eq=False)
+class Viewer:
+    person: Person
+    credentials: str
+    """Viewers that share these are asked about once."""
+    is_admitted: Callable[[], bool]
+    end: Callable[[], None]
+    nudge: Callable[[], None] | None = None
+    keys: object = None
+    """Their sign-ins and tokens, as last seen."""
+    recheck_at: float = field(
+        default_factory=lambda: time.monotonic() + RECHECK_SECONDS * random.uniform(0.5, 1)
+    )
+
+
+class Viewers:
+    def __init__(self, store: Store, host: Host) -> None:
+        self._store, self._host = store, host
+        self._viewers: set[Viewer] = set()
+        self._lock = threading.Lock()
+        self._is_watching = self._is_closed = False
+        self._since: datetime | None = None
+        self._chats: dict[str, Any] = {}
+        self._pending: dict[tuple[str, int], Any] = {}
+
+    @contextmanager
+    def watching(self, viewer: Viewer) -> Iterator[None]:
+        with self._lock:
+            self._viewers.add(viewer)
+            if not self._is_watching:
+                self._is_watching = True
+                threading.Thread(target=self._watch, name="envoy-viewers", daemon=True).start()
+        if self._is_closed:
+            viewer.end()
+        try:
+            yield
+        finally:
+            self._viewers.discard(viewer)
+
+    def close(self) -> None:
+        self._is_closed = True
+        for viewer in self._viewers.copy():
+            viewer.end()
+
+    def _watch(self) -> None:
+        while True:
+            time.sleep(_TICK_SECONDS)
+            with self._lock:
+                if not (viewers := list(self._viewers.copy())):
+                    self._is_watching, self._since, self._pending = False, None, {}
+                    return
+            try:
+                with suppress(*OUTAGES):
+                    self._check_access(viewers)
+                    self._nudge([viewer for viewer in viewers if viewer.nudge])
+            except Exception:
+                log.exception("Open pages could not be checked")
+
+    def _check_access(self, viewers: list[Viewer]) -> None:
+        """At once where Envoy's own rows have changed. Only the host knows the rest."""
+        keys, users = defaultdict(list), {"users": list({each.person.id for each in viewers})}
+        with self._store.peek() as session:
+            for query in _KEYS:
+                for row in session.connection().execute(query, users):
+                    keys[row[0]].append(tuple(row))
+        now, answers = time.monotonic(), {}
+        for viewer in viewers:
+            if viewer.keys != keys[viewer.person.id] or now >= viewer.recheck_at:
+                if viewer.credentials not in answers:
+                    answers[viewer.credentials] = viewer.is_admitted()
+                if not answers[viewer.credentials]:
+                    viewer.end()
+                viewer.keys, viewer.recheck_at = keys[viewer.person.id], now + RECHECK_SECONDS
+
+    def _nudge(self, viewers: list[Viewer]) -> None:
+        if not viewers:
+            return
+        with self._store.peek() as session:
+            connection = session.connection()
+            now = connection.execute(select(Clock())).scalar_one()
+            since = {"since": (self._since or now) - _OVERLAP}
+            chats = {row.id: row for row in connection.execute(_CHATS, since)}
+            pending = {(row.id, row.revision): row for row in connection.execute(_PENDING)}
+        users = {row.user_id for key, row in chats.items() if self._chats.get(key) != row}
+        roles = set()
+        for key in pending.keys() ^ self._pending.keys():
+            call = pending.get(key) or self._pending[key]
+            users.add(call.user_id)
+            roles |= {(call.owner, each["approver"]) for each in call.demands if each["approver"]}
+        self._since, self._chats, self._pending = now, chats, pending
+        for viewer in viewers if users else ():
+            person = viewer.person
+            is_asked = any((person.owner, role) in roles for role in person.roles)
+            if viewer.nudge and (
+                person.id in users or is_asked or (roles and self._host.can_decide)
+            ):
+                viewer.nudge()

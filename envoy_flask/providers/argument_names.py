@@ -1,0 +1,99 @@
+"""Other names for the arguments that Claude refuses, such as `$top`, out and back."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from envoy_flask.providers.messages import AssistantMessage, CallRequest, Request
+
+_ILLEGAL = re.compile(r"[^a-zA-Z0-9_.-]")
+_LONGEST = 64
+
+Names = dict[str, str]
+
+
+class ArgumentNames:
+    def __init__(self, request: Request) -> None:
+        aliases = {tool.name: _aliases(tool.schema) for tool in request.tools}
+        self._out = {tool: names for tool, names in aliases.items() if names}
+
+    def outgoing(self, request: Request) -> Request:
+        if not self._out:
+            return request
+        tools = [
+            replace(t, schema=_in_schema(t.schema, self._out.get(t.name, {})))
+            for t in request.tools
+        ]
+        messages = [
+            self._in_step(each) if isinstance(each, AssistantMessage) else each
+            for each in request.messages
+        ]
+        return replace(request, tools=tuple(tools), messages=tuple(messages))
+
+    def incoming(self, call: CallRequest) -> CallRequest:
+        return _in_call(call, {alias: name for name, alias in self._out.get(call.name, {}).items()})
+
+    def _in_step(self, step: AssistantMessage) -> AssistantMessage:
+        exchanges = (
+            replace(each, call=_in_call(each.call, self._out.get(each.call.name, {})))
+            for each in step.exchanges
+        )
+        return replace(step, exchanges=tuple(exchanges))
+
+
+def _aliases(schema: dict[str, Any]) -> Names:
+    names = dict.fromkeys(_property_names(schema))
+    aliases: Names = {}
+    for name in names:
+        if _ILLEGAL.search(name) or not 0 < len(name) <= _LONGEST:
+            alias = stem = _ILLEGAL.sub("_", name)[: _LONGEST - 6] or "_"
+            number = 1
+            while alias in names or alias in aliases.values():
+                alias = f"{stem}_{(number := number + 1)}"
+            aliases[name] = alias
+    return aliases
+
+
+def _property_names(node: Any) -> Iterator[str]:
+    if isinstance(node, dict):
+        properties = node.get("properties")
+        if isinstance(properties, dict):
+            yield from properties
+            node = {**node, "properties": list(properties.values())}
+        node = list(node.values())
+    for child in node if isinstance(node, list) else ():
+        yield from _property_names(child)
+
+
+def _in_schema(node: Any, names: Names) -> Any:
+    if isinstance(node, list):
+        return [_in_schema(child, names) for child in node]
+    if not isinstance(node, dict):
+        return node
+    renamed = {key: _in_schema(node[key], names) for key in node if key != "properties"}
+    if isinstance(properties := node.get("properties"), dict):
+        pairs = properties.items()
+        renamed["properties"] = {names.get(key, key): _in_schema(v, names) for key, v in pairs}
+    if isinstance(required := node.get("required"), list):
+        renamed["required"] = [names.get(str(key), key) for key in required]
+    return renamed
+
+
+def _in_call(call: CallRequest, names: Names) -> CallRequest:
+    """Text that is not sound JSON stays as it is, for validation to refuse."""
+
+    def renamed(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found = {names.get(key, key): value for key, value in pairs}
+        if len(found) < len(pairs):
+            raise ValueError("A key is given twice.")
+        return found
+
+    if not names:
+        return call
+    try:
+        arguments = json.loads(call.arguments, object_pairs_hook=renamed)
+        return replace(call, arguments=json.dumps(arguments))
+    except (ValueError, RecursionError):
+        return call
