@@ -52,7 +52,11 @@ def misspelt_number(typed: object) -> str | None:
         return None
     if signs:
         return f"Leave out the {signs[0]} sign."
-    return "Leave out the comma. Write decimals with a point." if "," in text else None
+    return (
+        "Enter a number without separators: leave out the comma, and write decimals with a point."
+        if "," in text
+        else None
+    )
 
 
 def _in_words(fault: Any) -> str:

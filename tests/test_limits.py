@@ -74,7 +74,7 @@ def test_large_attachment_is_refused_by_name(server):
     files = {"files": ("notes.txt", b"x" * (20 * MB + 1))}
     answer = server.me.post(path, files=files, headers={"Accept": "application/json"})
     assert answer.status_code == 413
-    assert "ENVOY_MAX_ATTACHMENT_BYTES" in answer.json["error"]
+    assert answer.json["error"] == "notes.txt is over 20,971,520 bytes."
 
 
 def test_too_many_calls_are_refused_by_name_and_none_runs(server):

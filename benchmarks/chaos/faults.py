@@ -1,4 +1,4 @@
-"""Kills, pauses and restarts, each aimed at a moment when a tool or the model has just moved."""
+"""Kills, pauses, restarts and a bad network, each aimed at when a tool or the model has moved."""
 
 import random
 import signal
@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+
+from scripts.tcp_proxy import TcpProxy
 
 from benchmarks.chaos.fleet import LEASE_SECONDS, Fleet, Member
 from benchmarks.chaos.journal import Journal
@@ -19,7 +21,7 @@ _AT_ONCE = 2
 @dataclass(frozen=True)
 class Fault:
     name: str
-    target: Member | Service
+    target: Member | Service | TcpProxy
     strike: Callable[[], None]
     """Returns once the target is on its way back."""
 
@@ -27,7 +29,7 @@ class Fault:
 class Faults:
     def __init__(self, fleet: Fleet, journal: Journal, rng: random.Random) -> None:
         self._fleet, self._journal, self._rng = fleet, journal, rng
-        self._under_way: dict[Member | Service, Future[None]] = {}
+        self._under_way: dict[Member | Service | TcpProxy, Future[None]] = {}
         self.injected: Counter[str] = Counter()
         self.on_work = 0
         """Those whose target was in a tool or a reply. For a service: when any process was."""
@@ -75,6 +77,10 @@ class Faults:
         if (pg := fleet.postgres) and pg not in self._under_way:
             odds[Fault("restart PostgreSQL", pg, lambda: _restart(pg, signal.SIGINT, short))] = 4
             odds[Fault("crash PostgreSQL", pg, lambda: _restart(pg, signal.SIGQUIT, short))] = 4
+        if (net := fleet.network) and net not in self._under_way:
+            odds[Fault("silence the connections", net, net.silence)] = 5
+            odds[Fault("lose answers to COMMIT", net, lambda: _lose_commits(net))] = 8
+            odds[Fault("add 50 ms of latency", net, lambda: _delay(net, long))] = 4
         if (redis := fleet.redis) and redis not in self._under_way:
             odds[Fault("kill -9 Redis", redis, lambda: _restart(redis, signal.SIGKILL, short))] = 8
             odds[Fault("pause Redis", redis, lambda: _pause_service(redis, long))] = 4
@@ -102,6 +108,16 @@ def _restart(service: Service, how: signal.Signals, seconds: float) -> None:
     service.stop(how)
     time.sleep(seconds)
     service.start()
+
+
+def _lose_commits(network: TcpProxy) -> None:
+    network.commits_to_lose = 3
+
+
+def _delay(network: TcpProxy, seconds: float) -> None:
+    network.latency = 0.05
+    time.sleep(seconds)
+    network.latency = 0
 
 
 def _pause_service(service: Service, seconds: float) -> None:

@@ -8,7 +8,8 @@ import socket
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from sqlalchemy import create_engine
+from scripts.tcp_proxy import TcpProxy
+from sqlalchemy import create_engine, make_url
 
 from benchmarks.chaos import launching
 from envoy_flask.config import Settings
@@ -57,7 +58,7 @@ class Member:
 
 class Fleet:
     def __init__(self, mode: str, folder: Path, sabotaged: bool, running: ExitStack) -> None:
-        self.postgres = self.redis = None
+        self.postgres = self.redis = self.network = None
         env = {
             "ENVOY_DATA_DIR": str(folder),
             "ENVOY_DATABASE_URL": f"sqlite:///{folder}/envoy.db",
@@ -76,6 +77,10 @@ class Fleet:
         self.store = Store(create_engine(url, pool_pre_ping=True))
         running.callback(self.store.engine.dispose)
         schema.upgrade(self.store)
+        if self.postgres:
+            direct = make_url(url)
+            self.network = running.enter_context(TcpProxy(direct.port or 0))
+            env["ENVOY_DATABASE_URL"] = direct.set(port=self.network.port).render_as_string(False)
 
         roles = ["web", "web", "worker", "worker", "worker"] if self.redis else ["web"] * 3
         self.members: list[Member] = []

@@ -163,6 +163,9 @@ def discard(tx: ChatTransaction, which: ColumnElement[bool]) -> None:
     ):
         # Deleting it would also end the asking that guards against a second run.
         raise Conflict("First record what happened to this turn's unknown call.")
+    # SQLite uses the ids again.
+    for message in tx.session.scalars(select(Message).where(which)).all():
+        tx.session.expunge(message)
     erase_messages(tx.session, which)
     tx.chat.cleared_revision = tx.chat.revision
 

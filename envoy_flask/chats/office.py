@@ -1,7 +1,6 @@
 """Word and Excel files as the text that a model gets. It needs the `files` extra."""
 
 import csv
-import datetime
 import io
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -82,9 +81,10 @@ def _tag(element: Any) -> str:
 
 def _workbook(name: str, data: bytes) -> Iterator[str]:
     import openpyxl
-    from ssf import SSF
 
-    formats, cells = SSF(errors="raise"), 0
+    from envoy_flask.chats.cell_formats import as_shown
+
+    cells = 0
     with closing(openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)) as book:
         sheets: list[Any] = book.worksheets
         for sheet in sheets:
@@ -94,24 +94,7 @@ def _workbook(name: str, data: bytes) -> Iterator[str]:
                 if (cells := cells + (len(row) or 1)) > _MOST_CELLS:
                     raise TooLarge(f"{name} has more than {_MOST_CELLS:,} cells.")
                 if any(cell.value is not None for cell in row):
-                    yield _csv_line(_as_shown(cell, formats) for cell in row)
-
-
-def _as_shown(cell: Any, formats: Any) -> str:
-    value = cell.value
-    if value is None or isinstance(value, str):
-        return value or ""
-    if isinstance(value, bool):
-        return str(value).upper()
-    if cell.number_format == "General" and isinstance(value, int | float):
-        return f"{value:.15g}"
-    # Excel shows these two in its reader's own locale.
-    if isinstance(value, datetime.datetime) and cell.number_format in ("mm-dd-yy", "m/d/yy h:mm"):
-        return value.isoformat(" ", "minutes").removesuffix(" 00:00")
-    try:
-        return str(formats.format(cell.number_format, value)).strip()
-    except Exception:
-        return str(value)
+                    yield _csv_line(as_shown(cell.value, cell.number_format) for cell in row)
 
 
 def _csv_line(values: Iterable[str]) -> str:

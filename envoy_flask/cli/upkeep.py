@@ -20,7 +20,8 @@ def upgrade() -> None:
     if schema.upgrade(current_app.extensions["envoy"].store):
         click.echo(
             "The SQLite file is now in WAL mode, for every program that opens it. It has -wal and "
-            "-shm files beside it, so back it up with sqlite3's .backup, not by copying."
+            "-shm files beside it, so back it up with sqlite3's .backup, not by copying.",
+            err=True,
         )
     click.echo("The database is up to date.")
 

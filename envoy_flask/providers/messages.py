@@ -97,11 +97,11 @@ class Options:
     reasoning_effort: str | None = None
     temperature: float | None = None
     web_search: bool = False
-    no_streaming: bool = False
     tool_choice: str | None = None
     """`auto`, `required`, `none` or a tool's name. Sent on a turn's first step only."""
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     parameters: dict[str, Any] = field(default_factory=dict)
+    no_streaming: bool = False
 
 
 @dataclass(frozen=True)

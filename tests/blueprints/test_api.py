@@ -79,7 +79,8 @@ def test_file_goes_to_the_model_as_what_its_bytes_are(site, provider):
         file = {"name": name, "data": base64.b64encode(data).decode()}
         return api.post(path, json={"text": "See this.", "files": [file]})
 
-    assert "save it as UTF-8" in send("photo.png", b"\x00\x01\xff").json["error"]
+    assert "is not a PNG" in send("photo.png", b"\x00\x01\xff").json["error"]
+    assert "UTF-8" in send("notes.txt", "Grüße".encode("cp1252")).json["error"]
     assert send("../notes.txt", "Grüße".encode("utf-16")).status_code == 202
     assert api.wait(chat_id)["messages"][0]["files"] == ["notes.txt"]
     assert "Grüße" in str(provider.requests[0].body)
@@ -133,7 +134,12 @@ def test_openapi_document_is_valid_and_describes_every_body(site):
         for path, method, it in operations
         if method not in ("get", "delete") and "requestBody" not in it
     }
-    assert bodiless == {"/api/chats/{chat_id}/retry", "/api/chats/{chat_id}/stop"}
+    assert bodiless == {
+        "/api/chats/{chat_id}/retry",
+        "/api/chats/{chat_id}/stop",
+        "/api/chats/{chat_id}/readers/{reader}",
+        "/api/shared/{chat_id}/copy",
+    }
 
 
 def test_body_of_unstated_length_is_held_to_the_limit_too(make_site):

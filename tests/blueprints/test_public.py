@@ -51,7 +51,7 @@ def test_chat_belongs_to_the_session_that_began_it(site):
 
     assert visitor.get(resume).location.endswith(chat)
     assert chat in visitor.get(public).text
-    assert (other.get(resume).status_code, other.get(chat).status_code) == (200, 401)
+    assert (other.get(resume).status_code, other.get(chat).status_code) == (200, 404)
     assert chat not in other.get(public).text
     assert site.signed_in("admin").get(chat).status_code == 404
     for path in ["/", "/chats", f"/api{chat}", f"{chat}/briefing", f"{chat}/export.json"]:
@@ -66,7 +66,7 @@ def test_fresh_cookie_does_not_reset_the_limit_on_new_chats(make_site):
     assert start(visitor, public, "2001:db8::1").status_code == 200
     moved = start(visitor, public, "192.0.2.7")
     assert moved.status_code == 429
-    assert "(ENVOY_VISITOR_CHATS_PER_HOUR). Try again in 60 min" in moved.json["error"]
+    assert "which is 1. Try again in 60 min" in moved.json["error"]
 
     assert start(site.signed_in(None), public, "2001:db8::2").status_code == 200
     crowded = start(site.signed_in(None), public, "2001:db8::3")

@@ -20,7 +20,7 @@ def test_token_is_shown_once_stored_hashed_and_revoked_only_by_its_holder(site):
         row = session.execute(select(Token.__table__)).one()
     assert secret not in str(tuple(row))
 
-    for other in map(site.signed_in, ["admin", "outsider"]):
+    for other in map(site.signed_in, ["colleague", "outsider"]):
         assert "Reports" not in other.get("/tokens").text
         assert other.post(f"/tokens/{row.id}/revoke").status_code == 404
     assert agent.post(f"/tokens/{row.id}/revoke").status_code == 303

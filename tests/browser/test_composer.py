@@ -55,5 +55,5 @@ def test_a_refused_message_loses_nothing(visit, make_site, provider):
     page.get_by_label("Attach files").set_input_files(pdf)
     expect(page.get_by_role("alert")).to_contain_text("cannot read PDFs")
     say(page, "Too long by far")
-    expect(page.get_by_role("alert")).to_contain_text("ENVOY_MAX_MESSAGE_CHARS")
+    expect(page.get_by_role("alert")).to_contain_text("the limit is 5")
     expect(page.get_by_role("textbox", name="Message")).to_have_value("Too long by far")

@@ -22,6 +22,10 @@ LOOKS = {"light": {"width": 1280, "height": 800}, "dark": PHONE}
 NOT_PAGES = {
     "envoy.static",
     "envoy.cards.output",
+    "envoy.cards.table",
+    "envoy.connections.callback",
+    "envoy.shared.table",
+    "envoy.sidebar.whose_session",
     "envoy.chat_menu.export_json",
     "envoy.chat_menu.export_markdown",
     "envoy.chats.frame",

@@ -14,7 +14,7 @@ def test_admin_goes_from_the_overview_to_a_calls_entries_and_exports_them(server
     page.get_by_role("row", name="overseen_tool").get_by_role("link", name="1 denied").click()
     expect(page.get_by_role("link", name="overseen_tool")).to_have_count(1)
     with page.expect_download() as download:
-        page.get_by_role("link", name="CSV").click()
+        page.get_by_role("button", name="CSV").click()
     assert download.value.path().read_text().count("overseen_tool") == 1
     page.get_by_role("link", name="overseen_tool").click()
     expect(page.get_by_text('"amount": 600')).to_be_visible()

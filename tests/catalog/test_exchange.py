@@ -117,7 +117,7 @@ def test_file_reads_the_same_however_it_was_saved(encoding, mark, newline):
 @given(st.text(st.sampled_from("a\"'\\\n\r\t\0\x1b\x7f \u2028\ufeff客")).filter(str.strip))
 def test_any_text_survives_the_file(body):
     prompt = PromptDefinition(body=body)
-    configuration = Configuration("north", 0, None, {"a.b c": prompt}, {}, {}, {})
+    configuration = Configuration("north", 0, None, {"a.b c": prompt}, {}, {}, {}, {})
     [edit] = edits_from(to_toml(configuration).encode())
     assert (edit.name, edit.parse()) == ("a.b c", prompt)
 

@@ -57,7 +57,7 @@ def test_what_an_admin_builds_binds_a_chat_on_another_server(
         say(user, "Can I send it back?")
         # A new server's first step also imports the provider's SDK.
         expect(badges(user)).to_contain_text("pending", timeout=60_000)
-        press(user, "Approve")
+        user.get_by_role("button", name="Approve:").click()
         expect(badges(user)).to_contain_text("ok")
         expect_state(user, "idle")
     finally:

@@ -101,7 +101,10 @@ def test_second_admin_is_told_and_loses_nothing(admin, second_admin):
     assert "+ Theirs" in refused.text
     assert admin.get("/api/prompts/tone").json["body"] == "Theirs"
 
-    second_admin.post("/prompts/tone/edit", data=EditorForm(refused).fields)
+    conflicted = EditorForm(refused)
+    assert second_admin.post("/prompts/tone/edit", data=conflicted.fields).status_code == 422
+    assert {"Mine", "Theirs"} < set(conflicted.fields["body"].splitlines())
+    second_admin.post("/prompts/tone/edit", data=conflicted.filled(body="Mine"))
     saved = admin.get("/api/prompts/tone").json
     assert (saved["version"], saved["body"], saved["description"]) == (3, "Mine", "Their words")
 

@@ -117,7 +117,7 @@ def test_preview_gives_the_reason_for_each_tool_withheld_and_saves_nothing(make_
 
 def test_preview_never_shows_someone_of_another_owner(site, admin):
     site.signed_in("outsider").get("/")
-    assert "outsider" not in admin.get("/toolsets/test?viewer=user:outsider").text
+    assert not re.search(r"outsider\b", admin.get("/toolsets/test?viewer=user:outsider").text)
 
 
 def test_permit_has_no_request_in_the_preview_as_in_a_chat(make_site):

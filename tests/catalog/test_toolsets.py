@@ -204,7 +204,7 @@ def test_resolving_takes_as_few_queries_for_500_tools_as_for_5(make_site):
             queries.append(statement)
 
     sizes = [len(site.rt.catalog.toolbox("north", key).tools) for key in ("few", "all")]
-    assert (sizes, len(queries)) == ([5, 500], 8)
+    assert (sizes, len(queries)) == ([5, 500], 2)
 
 
 def test_put_that_leaves_a_field_out_neither_empties_a_toolset_nor_opens_it(admin):

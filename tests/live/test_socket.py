@@ -150,7 +150,7 @@ def test_a_stalled_client_holds_up_no_other_and_catches_up_later(site, watch, pr
     chat_id = site.api().new_chat()
     ours, theirs = socket.socketpair()
     stalled = NonBlockingSocket(ours)
-    feeding = site.rt.hub.watch(stalled, chat_id, "", 0, for_visitor=False)
+    feeding = site.rt.hub.watch(stalled, chat_id, "", 0, site.rt.people.of("north")[0])
     with ours, theirs, feeding, watch(site, chat_id) as reading:
         site.api().send(chat_id)
         read_until(reading, "Begun")

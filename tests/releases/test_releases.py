@@ -79,7 +79,7 @@ def test_database_of_a_release_opens(dump, database, provider, tmp_path, request
     assert as_far_as(expected["pages"], pages) == expected["pages"]
     assert as_far_as(chat, api.chat(chat["id"])) == chat
     assert "<strong>$600</strong>" in site.signed_in().get(f"/chats/{chat['id']}").text
-    assert PROVIDER_KEY in str(site.rt.models.sources().providers["local"].credentials())
+    assert PROVIDER_KEY in str(site.rt.models.sources().providers["local"].own_headers())
     account = accounts.get(site.rt.store, "sample")
     assert passwords.verify(site.rt, "sample", account, PASSWORD, "127.0.0.1")
 

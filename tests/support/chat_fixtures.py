@@ -1,11 +1,13 @@
 """A `Site` served from this process, so that a browser's test can bring tools of its own."""
 
 import threading
+from types import SimpleNamespace
 
 import pytest
 from werkzeug.serving import make_server
 
 from tests.support.host import CSRF
+from tests.support.oauth_server import OAuthServer
 
 
 @pytest.fixture
@@ -22,6 +24,14 @@ def serve():
     yield start
     for server in servers.values():
         server.shutdown()
+
+
+@pytest.fixture
+def oauth(serve):
+    server = OAuthServer()
+    server.rt = SimpleNamespace(url_prefix="")
+    server.url = serve(server)
+    return server
 
 
 @pytest.fixture

@@ -59,6 +59,6 @@ def badges(page):
 def shown(page):
     """The markup of the messages, apart from what a page's own session and reader decide."""
     html = page.locator(".messages").inner_html()
-    html = re.sub(r'(name="csrf_token" value=)"[^"]*"', r"\1", html)
+    html = re.sub(r'(name="(?:csrf_token|once)" value=)"[^"]*"', r"\1", html)
     tags = re.findall(r"<[^>]+>|[^<]+", html)
     return [sorted(tag[:-1].split()) if tag[0] == "<" else tag for tag in tags]

@@ -78,6 +78,7 @@ class ProviderServer:
         self.requests = []
         self.refusals = []
         self.listings = []
+        self.connections = set()
         self.respond = None
         self.models = ["model-large", "model-small"]
         self.keys = None
@@ -129,6 +130,11 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         provider = self.server.provider
         content = self.rfile.read(int(self.headers["content-length"]))
+        if self.path.endswith("/messages") and len(content) > 32_000_000:
+            provider.refusals.append("messages: request_too_large")
+            self._json(413, {"type": "error", "error": {"type": "request_too_large"}})
+            return
+        provider.connections.add(self.client_address)
         body = json.loads(content, parse_constant=int)  # NaN and Infinity are not JSON.
         protocol = next((name for end, name in PROTOCOLS.items() if self.path.endswith(end)), None)
         if protocol is None:

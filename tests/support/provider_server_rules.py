@@ -36,7 +36,11 @@ def check(request):
     rules = {"messages": _check_messages, "chat": _check_chat, "responses": _check_responses}
     body = request.body
     try:
-        need(body["model"] and body["stream"], "model and stream are required")
+        need(body["model"] and "stream" in body, "model and stream are required")
+        need(body["stream"] or "stream_options" not in body, "stream_options needs stream")
+        is_capped = request.protocol != "messages" and "gpt" in body["model"]
+        need(not is_capped or len(request.tool_names) <= 128, "tools: array too long")
+        need(r"\\p{" not in json.dumps(body.get("tools")), "a pattern is not a 'regex'")
         need(body.get("tools") != [], "tools may not be empty")
         need("tool_choice" not in body or "tools" in body, "tool_choice needs tools")
         need(len(set(request.tool_names)) == len(request.tool_names), "tool names must be unique")
@@ -106,6 +110,8 @@ def _check_messages(request):
     for tool in body.get("tools", []):
         if "type" not in tool:
             _check_tool(tool["name"], tool["input_schema"])
+            for key in tool["input_schema"]["properties"]:
+                need(re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", key), f"property key {key!r} is illegal")
     need(messages[0]["role"] == "user", "the first message must be the user's")
 
     seen, waiting = set(), []

@@ -83,8 +83,10 @@ class Submission:
 
     def save(self, edits: Sequence[Edit]) -> EditorForm | None:
         """None once it is saved, or else the form to show again."""
-        if list(map(self._meanwhile.followed, edits)) != list(edits):
+        followed = list(map(self._meanwhile.followed, edits))
+        if followed != list(edits) and self._meanwhile.changes_to(followed):
             return self._overtaken(edits)
+        edits = followed
         try:
             _refuse_markers(edits[0])
             changes = save(

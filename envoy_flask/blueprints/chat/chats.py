@@ -28,6 +28,8 @@ from envoy_flask.errors import BadInput, Missing, Refusal
 
 bp = Blueprint("chats", __name__)
 
+_CORE_TOOLSETS = ("basics", "questions")
+
 
 @bp.get("/")
 def home() -> str:
@@ -189,5 +191,5 @@ def _suggest_toolset(choice: Choice, keys: list[str]) -> str:
     with rt.store.read() as db:
         mine = select(Chat.toolset).where(Chat.of(person())).order_by(Chat.active_at.desc())
         last_used = db.scalar(mine.limit(1))
-    wanted = [choice.model.toolset, last_used, *sorted(keys, key=lambda key: key == "basics")]
+    wanted = [choice.model.toolset, last_used, *sorted(keys, key=lambda key: key in _CORE_TOOLSETS)]
     return next((key for key in wanted if key and key in keys), "")

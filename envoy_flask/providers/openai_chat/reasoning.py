@@ -41,6 +41,8 @@ class ReasoningSplitter:
         self._held = ""
         self._last = ""
         """The last character that was said. Empty until the answer has begun."""
+        self._blank = ""
+        """White space at the very start, which is dropped if reasoning follows it."""
         self._backticks = 0
 
     def take(self, text: str, *, is_last: bool = False) -> None:
@@ -88,7 +90,9 @@ class ReasoningSplitter:
     def _emit(self, text: str) -> None:
         if self._closer:
             self._think(text)
+        elif not (self._last or self.has_reasoned or text.strip()):
+            self._blank += text
         elif text:
-            self._say(text)
+            self._say(text if self.has_reasoned or self._last else self._blank + text)
             self._backticks += text.count("`")
             self._last = text[-1] if self._last or text.strip() else ""

@@ -43,7 +43,7 @@ def call(name, arguments):
 def listing(cursor):
     path = FOLDER / "tools.json"
     tools = json.loads(path.read_text()) if path.exists() else TOOLS
-    return {"tools": tools[2:]} if cursor else {"tools": tools[:2], "nextCursor": "rest"}
+    return {"tools": tools[2:]} if cursor == "" else {"tools": tools[:2], "nextCursor": ""}
 
 
 def reply_to(request):
@@ -76,6 +76,8 @@ class Handler(BaseHTTPRequestHandler):
         elif request.get("params", {}).get("arguments") == {"streaming": True}:
             self.respond(200, b"id: 1\nretry: 10\ndata:\n\n", "text/event-stream")
             reply_to(request)
+        elif status := (request.get("params", {}).get("arguments") or {}).get("status"):
+            self.respond(status)
         elif "id" in request:
             self.respond(200, reply_to(request).encode())
         else:

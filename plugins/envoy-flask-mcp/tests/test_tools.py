@@ -106,7 +106,7 @@ def test_inline_content_becomes_files_and_a_link_stays_text(tmp_path):
     ]
     server = Server("stub", Entry(command="x"), tmp_path, frozenset())
     result = as_result(server, types.CallToolResult.model_validate({"content": content}))
-    assert result.files == [File(b"bytes", "image/png", "image.png"), File(b"bytes", name="b.bin")]
+    assert result.files == [File(b"bytes", name="image.png"), File(b"bytes", name="b.bin")]
     assert result.value.splitlines() == [
         "[audio.mp3 was left out, as it is not valid base64]",
         "[file:///a/c.txt]",

@@ -7,7 +7,7 @@ from envoy_flask_shop.script import OPENERS
 from envoy_flask_shop.tools import find_order, refund
 
 from envoy_flask import Invalid, ToolContext
-from envoy_flask.chats.sending import send
+from envoy_flask.chats.sending import Context, send
 from envoy_flask.testing import User
 
 pytest_plugins = ["envoy_flask.testing.fixtures"]
@@ -34,10 +34,17 @@ def refunded(envoy, owner="default"):
 
 def test_first_admin_can_follow_every_opener(envoy, ask):
     chats = [ask(opener) for opener in OPENERS]
-    assert [chat.calls[-1].status for chat in chats] == ["pending", "ok", "failed", "denied"]
+    assert [chat.calls[-1].status for chat in chats] == [
+        "pending",
+        "ok",
+        "pending",
+        "failed",
+        "denied",
+    ]
     call = chats[0].calls[-1]
     assert call.summary == "Refund $90 of order 1042"
     assert call.approve().status == "ok"
+    del chats[2]
     for chat, words in zip(chats, ["$90.00", "| 1042 |", "no order 9999", "denied"], strict=True):
         assert words in chat.reply
     assert envoy.problems == []
@@ -123,7 +130,7 @@ def test_demo_proposes_no_refund_that_it_only_half_understands(ask, text):
 
 def test_demo_takes_the_order_from_the_page_of_a_side_panel(envoy):
     chat = envoy.chat(user=ADMIN, toolset="shop", model="demo:shop")
-    chat.act(send, chat.id, "Refund $5 of this order", context="Order 1041, $420")
+    chat.act(send, chat.id, "Refund $5 of this order", context=Context("Order 1041, $420"))
     assert chat.wait().calls[-1].summary == "Refund $5 of order 1041"
 
 

@@ -57,7 +57,8 @@ def test_draft_reaches_a_web_process_that_joins_late_or_loses_redis(scaled, prov
     provider.script(reply := Reply(["One, ", "two", "."], pause_after=2))
     api.send(chat_id := api.new_chat())
     assert reply.paused.wait(30)
-    drafts = scaled.web().rt.drafts
+    web = scaled.web().rt
+    web.bus.shown_chats, drafts = lambda: {chat_id}, web.drafts
 
     def text():
         return "".join(draft.text) if (draft := drafts.get(chat_id)) else None

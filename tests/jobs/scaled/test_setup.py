@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from envoy_flask.errors import SetupError
+from envoy_flask.jobs.scaled.installation import Installation, for_celery
 from envoy_flask.operations.process_checks import check_processes, check_redis
 from tests.support.host import Site
 from tests.support.scaled_fixtures import workers_in
@@ -82,3 +83,18 @@ def test_doctor_checks_redis_and_workers(scaled, redis, make_site):
     [finding] = findings(site, check_redis)
     assert finding.startswith("FAIL Redis cannot be used")
     assert redis.password not in finding
+
+
+@pytest.mark.parametrize("options", ["health_check_interval=30", "db=2&socket_keepalive=true"])
+def test_url_with_options_of_redis_py_carries_a_chat(scaled, redis, options):
+    scaled.config = scaled.config | {"ENVOY_REDIS_URL": f"{redis.url.removesuffix('/0')}?{options}"}
+    site = scaled.web()
+    worker = scaled.worker(site.rt.store)
+    assert site.api().ask()["messages"][-1]["text"] == "OK."
+    assert "Traceback" not in worker.log
+
+
+def test_celerys_spelling_of_certificate_checks_suits_both():
+    url = "rediss://cache/1?ssl_cert_reqs=CERT_NONE&client_name=a"
+    assert for_celery(url) == "rediss://cache/1?ssl_cert_reqs=none"
+    assert Installation(url, None).redis.get_connection_kwargs()["ssl_cert_reqs"] == "none"

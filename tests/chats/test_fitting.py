@@ -1,0 +1,81 @@
+"""A chat never dies of its own history."""
+
+import json
+
+from envoy_flask.chats import commands, sending, step
+from envoy_flask.providers.messages import Blob
+from tests.support.chat_page import PNG
+from tests.support.host import MODEL
+from tests.support.provider_server import Reply
+from tests.support.waiting import until
+
+
+def tell(site, chat_id, text, *files):
+    sending.send(site.rt.chats, site.person("agent"), chat_id, text, files)
+    return site.api().wait(chat_id)["messages"][-1]
+
+
+def test_overflow_in_unknown_words_is_settled_remembered_and_told(site, provider):
+    provider.respond = lambda asked: (
+        Reply(status=400, error="Kein Platz")
+        if len(json.dumps(asked.body)) > 20_000
+        else Reply("OK.")
+    )
+    chat_id = site.api().new_chat()
+    assert {tell(site, chat_id, "word " * 700)["text"] for _ in range(12)} == {"OK."}
+    assert len(provider.requests) == 13
+    assert "Earlier turns of this chat were left out" in provider.requests[-1].system
+
+
+def test_refusal_that_is_no_overflow_shows_its_first_error(site, provider):
+    chat_id = site.api().new_chat()
+    for _ in range(4):
+        tell(site, chat_id, "word " * 700)
+    provider.script(*(Reply(status=400, error=words) for words in ("First", "Second", "Third")))
+    assert tell(site, chat_id, "Go")["error"] == "First"
+    assert tell(site, chat_id, "Again")["notice"] is None
+
+
+def test_bytes_are_budgeted_and_old_files_go_before_any_text(site, provider):
+    chat_id = site.api().new_chat()
+    for number in range(3):
+        last = tell(
+            site, chat_id, f"File {number}", Blob(f"{number}.pdf", "", b"%PDF-" + bytes(9_000_000))
+        )
+    (first, *rest) = provider.requests[-1].user_texts
+    assert (first.startswith("File 0"), '"0.pdf" is left out' in first, rest) == (
+        True,
+        True,
+        ["File 1", "File 2"],
+    )
+    assert last["notice"] == "To fit the size of a request, 1 file was left out."
+
+
+def test_smaller_limit_on_bytes_is_learnt(site, provider):
+    provider.respond = lambda asked: (
+        Reply(status=413) if len(json.dumps(asked.body)) > 200_000 else Reply("OK.")
+    )
+    chat_id = site.api().new_chat()
+    for number in range(4):
+        assert (
+            tell(site, chat_id, "See", Blob(f"{number}.pdf", "", b"%PDF-" + bytes(100_000)))["text"]
+            == "OK."
+        )
+    assert (len(provider.requests), len(provider.requests[-1].user_texts)) == (5, 4)
+
+
+def test_model_that_cannot_see_the_pictures_says_so(make_site, provider):
+    site = make_site(config={"ENVOY_MODELS": [MODEL, "groq:blind"], "GROQ_BASE_URL": provider.url})
+    tell(site, chat_id := site.api().new_chat(), "See", Blob("a.png", "", PNG))
+    commands.switch_model(site.rt.chats, site.person("agent"), chat_id, "groq:blind")
+    assert "cannot read images, so 1 file" in tell(site, chat_id, "And now?")["notice"]
+
+
+def test_silence_is_shown_until_it_ends(site, provider, monkeypatch):
+    monkeypatch.setattr(step, "SILENCE_SECONDS", 0.1)
+    provider.script(silent := Reply("Here.", pause_after=0))
+    site.api().send(chat_id := site.api().new_chat())
+    until(lambda: "shown nothing new" in site.signed_in().get(f"/chats/{chat_id}").text)
+    silent.resume()
+    site.api().wait(chat_id)
+    assert "shown nothing new" not in site.signed_in().get(f"/chats/{chat_id}").text

@@ -1,0 +1,105 @@
+"""PostgreSQL behind a bad network, and behind a pooler."""
+
+import os
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+
+import pytest
+from sqlalchemy import make_url, text
+
+from envoy_flask import Ask
+from envoy_flask.db.store import DatabaseFault
+from scripts.tcp_proxy import TcpProxy
+from tests.support.desk import asks_for, refund_of
+from tests.support.host import MODEL, Site, calls_of
+from tests.support.programs import free_port, need
+from tests.support.provider_server import Reply
+from tests.support.waiting import until
+
+
+@pytest.fixture
+def site_at(postgres, postgres_template, provider, desk):
+    with ExitStack() as stack:
+
+        def make(port, *tools, **config):
+            url = make_url(postgres.create_database(like=postgres_template)).set(port=port)
+            config |= provider.env | {"ENVOY_MODELS": MODEL, "ENVOY_PLUGINS": ()}
+            return stack.enter_context(closing(Site(url, config, tools)))
+
+        yield make
+
+
+@pytest.fixture
+def network(postgres):
+    with TcpProxy(postgres.port) as proxy:
+        yield proxy
+
+
+def test_all_recovers_when_open_connections_go_silent(network, site_at, desk, waiting):
+    expiring = desk.refund(consent=lambda ctx, args: Ask("Sure?", expires_in=2))
+    site = site_at(network.port, expiring, ENVOY_LEASE_SECONDS=4)
+    api = site.api()
+    chat_id, _ = waiting(site, refund_of(5))
+    network.silence()
+    until(lambda: api.get("/healthz").status_code == 200)
+    until(lambda: api.get(f"/api/chats/{chat_id}").json.get("state") == "idle")
+    assert calls_of(api.chat(chat_id))[0]["status"] == "declined"
+
+
+def test_commit_whose_answer_is_lost_is_a_success(network, site_at, caplog):
+    site = site_at(network.port)
+    site.rt.start = lambda: None
+    api = site.api()
+    api.new_chat()
+    network.commits_to_lose = 1
+    chat_id = api.new_chat()
+    network.commits_to_lose = 1
+    api.send(chat_id)
+    assert len(api.get("/api/chats").json["chats"]) == 2
+    assert [m["role"] for m in api.chat(chat_id)["messages"]] == ["user", "assistant"]
+    assert caplog.text.count("It is committed") == 2
+
+
+@pytest.mark.both_databases
+def test_lasting_error_is_not_waited_out(site):
+    def write(tx):
+        too_big = "SELECT repeat('x', 2000000000)"
+        tx.session.execute(text("SELECT * FROM gone" if site.rt.store.is_sqlite else too_big))
+
+    with pytest.raises(DatabaseFault):
+        site.rt.calls.retrying(site.api().new_chat(), write)
+
+
+@pytest.fixture
+def pgbouncer(postgres, tmp_path):
+    program, port = (
+        need("/usr/sbin/pgbouncer", "pgbouncer", how="apt-get install pgbouncer"),
+        free_port(),
+    )
+    (config := tmp_path / "pgbouncer.ini").write_text(
+        f"[databases]\n* = host=127.0.0.1 port={postgres.port} user=envoy\n[pgbouncer]\n"
+        f"listen_addr=127.0.0.1\nlisten_port={port}\nunix_socket_dir=\nauth_type=any\n"
+        "pool_mode=transaction\ndefault_pool_size=3\n"
+    )
+    as_user = ["-u", "nobody"] * (os.geteuid() == 0)
+    with subprocess.Popen(
+        [program, *as_user, config], stderr=subprocess.PIPE, text=True
+    ) as process:
+        try:
+            assert any("listening on" in line for line in process.stderr)
+            threading.Thread(target=process.stderr.read, daemon=True).start()
+            yield port
+        finally:
+            process.kill()
+
+
+def test_chats_run_through_pgbouncer(pgbouncer, site_at, desk, provider):
+    provider.respond = lambda asked: (
+        Reply("Done.") if asked.results else asks_for(("lookup", {"order": 1}))
+    )
+    api = site_at(pgbouncer, desk.lookup()).api()
+    with ThreadPoolExecutor(6) as pool:
+        chats = list(pool.map(lambda _: api.ask(), range(18)))
+    assert {chat["messages"][-1]["text"] for chat in chats} == {"Done."}

@@ -1,0 +1,62 @@
+"""Open streams and sockets end with their person's access, and are told of news."""
+
+import json
+import re
+
+import pytest
+from websockets.exceptions import ConnectionClosed
+from websockets.sync.client import connect as open_socket
+
+from envoy_flask.live import viewers
+from tests.support.provider_server import Reply
+from tests.support.shop import make_call, refund
+
+
+def socket_of(serve, site, user, path):
+    cookie = site.signed_in(user).flask.get_cookie("session").value
+    return open_socket(
+        serve(site).replace("http", "ws") + path, additional_headers={"Cookie": f"session={cookie}"}
+    )
+
+
+def test_socket_ends_when_only_the_host_knows(site, serve, monkeypatch):
+    monkeypatch.setattr(viewers, "RECHECK_SECONDS", 1)
+    with socket_of(serve, site, "agent", f"/chats/{site.api().new_chat()}/live") as page:
+        page.recv(30)
+        site.users["agent"].is_active = False
+        with pytest.raises(ConnectionClosed):
+            page.recv(20)
+
+
+def test_stream_ends_with_its_token_and_each_user_has_a_cap(make_site, provider):
+    site = make_site(config={"ENVOY_MAX_STREAMS_PER_USER": 1})
+    api = site.api()
+    provider.script(silent := Reply(["a", "b"], pause_after=1))
+    api.send(chat_id := api.new_chat())
+    assert silent.paused.wait(30)
+    with api.get(f"/api/chats/{chat_id}/events") as stream:
+        assert api.get(f"/api/chats/{chat_id}/events").status_code == 429
+        page = site.signed_in()
+        page.post(re.search(r"/tokens/\w+/revoke", page.get("/tokens").text)[0])
+        assert "event: finish" not in stream.text
+    assert site.rt.hub.socket_count == 0
+
+
+def test_approver_is_told_of_a_call_from_another_process(make_site, serve, shop):
+    site, other = make_site(shop.refund()), make_site(shop.refund())
+    with socket_of(serve, site, "treasurer", "/live") as page:
+        assert page.recv(30) == "{}"
+        make_call(other.api(), refund(600))
+        assert json.loads(page.recv(20)) == {"sidebar": True}
+
+
+def test_long_reply_reaches_its_page_whole(site, serve, provider):
+    provider.script(Reply(["word " * 3000] * 4 + ["The end."]))
+    with socket_of(
+        serve, site, "agent", f"/chats/{(chat_id := site.api().new_chat())}/live"
+    ) as page:
+        page.recv(30)
+        site.api().send(chat_id)
+        while (frame := json.loads(page.recv(30))).get("state") != "idle":
+            pass
+        assert "The end." in frame["messages"][-1]["html"]
