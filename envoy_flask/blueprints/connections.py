@@ -42,9 +42,11 @@ def connect(key: str) -> ResponseReturnValue:
 
 
 @bp.get("/<key>/callback")
-def callback(key: str) -> ResponseReturnValue:
+@bp.get("/<key>/callback/<issuer>")
+def callback(key: str, issuer: str = "") -> ResponseReturnValue:
     name = credentials.find(rt.calls, person(), key).credential.name
-    url = public_url(f"{credentials.PAGE}/{key}/callback?{request.query_string.decode('latin-1')}")
+    path = f"{credentials.PAGE}/{key}/callback/{issuer}".removesuffix("/")
+    url = public_url(f"{path}?{request.query_string.decode('latin-1')}")
     try:
         if refused := request.args.get("error"):
             raise BadInput(f"The sign-in ended with: {refused[:60]}.")

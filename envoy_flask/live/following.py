@@ -93,7 +93,8 @@ class Follower:
         steps = select(Message).where(of_chat, Message.role == "assistant")
         # Once it has begun, a follower also sees out its turn if another has started since.
         since = Message.id >= max(self._steps) if self._steps else Message.turn == latest_turn
-        steps = steps.where(since).order_by(Message.id).options(selectinload(Message.calls))
+        with_calls = selectinload(Message.calls).selectinload(Call.files)
+        steps = steps.where(since).order_by(Message.id).options(with_calls)
         with self._followers.store.read() as session:
             chat = session.get(Chat, self.chat_id)
             if chat is None:

@@ -21,7 +21,7 @@ def blueprint(envoy: Envoy) -> Blueprint:
             envoy.trigger(
                 "new-ticket", input=ticket, idempotency_key=request.form["id"], owner=order.company
             )
-            flash("The ticket is with the assistant. A refund that it drafts waits for approval.")
+            flash("The ticket is with the assistant. A refund that it drafts waits for the admin.")
         except Refusal as refusal:
             flash(refusal.message)
         return redirect(url_for("desk.order", order_id=order.id))

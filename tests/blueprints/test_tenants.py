@@ -44,7 +44,9 @@ NOT_FOUND = endpoints("""
     api_sharing.share api_sharing.unshare api_sharing.show api_sharing.copy approvals.resolve
     approvals.revoke_grant automations.show automations.edit automations.run automations.pause
     automations.resume automations.delete shared.readers shared.share shared.show shared.file
-    shared.output shared.copy tokens.show
+    shared.output shared.copy tokens.show api_calls.answer api_chats.answer_again chats.again
+    cards.answer_question cards.connect cards.table shared.table api_credentials.connect
+    api_credentials.remove connections.show connections.connect connections.callback
 """)
 
 # They start a chat from the other tenant's toolset, prompt or assistant.
@@ -64,7 +66,7 @@ OWN = endpoints("""
     toolsets.preview toolsets.clear_rule api_automations.index api_automations.put api_grants.index
     api_ledger.calls api_sharing.index approvals.grants automations.index automations.new
     ledger.entries ledger.calls_csv ledger.calls_jsonl notifications.index notifications.save
-    shared.index
+    shared.index api_credentials.index connections.index connections.remove sidebar.whose_session
 """)
 
 # Posted to, they save under that name in the asker's own tenant, as a PUT does.
@@ -84,6 +86,7 @@ OPERATORS = endpoints("""
     providers.enable providers.add_model providers.model webhooks.index webhooks.add webhooks.show
     webhooks.save webhooks.replace_secret webhooks.send_test webhooks.retry webhooks.delete
     plugins.accept webhooks.add_channel webhooks.test_email webhooks.retry_email
+    installation.changes
 """)
 
 # They hold nothing of any tenant's, or only what it has made public.
@@ -91,6 +94,11 @@ OPEN = ["static", "openapi.document", "probes.health", "probes.prometheus", "pub
 
 # The assistant is not public here.
 CLOSED = ["public.start"]
+
+NOT_IN_THE_FIXTURE = endpoints("""
+    call_editor.in_chat api_calls.file cards.table cards.connect shared.table connections.show
+    connections.callback
+""")
 
 FOR_AGENTS = ["api_calls.create", "api_calls.show", "api_calls.file", "mcp.serve"]
 
@@ -100,6 +108,8 @@ CASES = [
     *((endpoint, {403}) for endpoint in [*OPERATORS, "mcp.serve"]),
     *((endpoint, {200, 404}) for endpoint in OPEN),
     *((endpoint, ANSWERED) for endpoint in OWN),
+    # It holds the asker's own sidebar, and needs a real server.
+    ("socket.sidebar", None),
 ]
 
 
@@ -150,6 +160,8 @@ class North:
             "api_calls.decide": {"decision": "approve"},
             "api_calls.decide_all": {"decision": "approve", "calls": {self.names["call_id"]: 0}},
             "api_calls.create": {"toolset": self.names["key"], "tool": "refund"},
+            "api_calls.answer": {"values": {}},
+            "api_credentials.connect": {"value": "a-token"},
             "api_calls.report": {"result": 1},
             "api_calls.resolve": {"happened": True},
             "api_catalog.put_prompt": {"body": "Be brief."},
@@ -212,6 +224,7 @@ def north(site, provider):
             "turn": 1,
             "grant_id": "grant",
             "position": 0,
+            "issuer": "issuer",
             "reader": "role:admin",
             "toolset": "north-key",
             "extension": None,
@@ -250,6 +263,7 @@ def test_no_route_shows_or_changes_another_tenants_things(site, north, asker):
     cases = [
         (rule, method, ANSWERED if method == "POST" and rule.endpoint in EDITORS else allowed)
         for endpoint, allowed in CASES
+        if allowed
         for rule, method in routes(site, endpoint)
     ]
     # Writes that work come last: they make things of the same names in the asker's own tenant.
@@ -277,10 +291,7 @@ def test_the_same_addresses_do_open_within_the_tenant(site, north):
                 statuses = {
                     client.get(path, buffered=True, **options).status_code for client in clients
                 }
-                assert statuses - {403, 404} or endpoint in (
-                    "call_editor.in_chat",
-                    "api_calls.file",
-                ), path
+                assert statuses - {403, 404} or endpoint in NOT_IN_THE_FIXTURE, path
 
 
 def test_agents_token_opens_no_other_route(site, north):

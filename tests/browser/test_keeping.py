@@ -42,7 +42,7 @@ def test_draft_survives_a_reload_a_stale_token_and_a_lost_answer(site, visit, pr
       window.wasTold ||= document.body.textContent.includes("will not count twice");
     }).observe(document.body, { childList: true, subtree: true })""")
     box_of(page).press("Enter")
-    page.wait_for_function("window.wasTold")
+    page.wait_for_function("() => window.wasTold")
     expect(page.locator(".reply")).to_have_text("OK.")
     expect_state(page, "idle")
     box_of(page).press("Enter")
@@ -115,6 +115,7 @@ def test_password_change_ends_other_pages_and_sign_out_ends_drafts(standalone, s
     page.goto(f"{serve(standalone)}/prompts/_new")
     page.on("dialog", lambda dialog: dialog.accept())
     sign_in(page, PASSWORD)
+    page.wait_for_url("**/prompts/_new")
     page.get_by_label("Text").fill("Half a thought")
     other.submit(
         "/password",
@@ -173,7 +174,7 @@ def test_panel_tells_of_an_earlier_chats_call_and_says_when_it_is_offline(hosted
     page.get_by_role("button", name="New chat").click()
     expect(panel.locator("[data-welcome]")).to_be_visible()
     site.api("treasurer").decide(call)
-    page.wait_for_function("told[0] === 'ok'")
+    page.wait_for_function("() => told[0] === 'ok'")
     page.context.set_offline(True)
     page.get_by_role("button", name="New chat").click()
     expect(page.get_by_text("The assistant cannot be shown")).to_be_visible()

@@ -64,9 +64,9 @@ def test_call_is_declined_and_the_next_edited_on_a_phone(orderdesk, new_page):
     say(panel, "Refund $80")
     expect(badges(panel)).to_have_text(["declined", "pending"])
     panel.get_by_role("link", name="Edit").click()
-    panel.get_by_label("Amount").press("Escape")
+    panel.get_by_role("dialog").get_by_label("Amount").press("Escape")
     panel.get_by_role("link", name="Edit").click()
-    panel.get_by_label("Amount").fill("40")
+    panel.get_by_role("dialog").get_by_label("Amount").fill("40")
     panel.get_by_role("dialog").get_by_role("button", name="Approve").click()
     expect(badges(panel)).to_have_text(["declined", "ok"])
     page.get_by_role("button", name="Close").click()
@@ -115,3 +115,18 @@ def test_sign_in_leads_on_and_a_whole_refund_fits_a_small_phone(orderdesk, new_p
 def test_hosts_migrations_match_its_models_and_ignore_envoys_tables(orderdesk):
     result = orderdesk.app.test_cli_runner().invoke(args=["db", "check"])
     assert result.exit_code == 0, result.output
+
+
+def test_ticket_arrives_and_a_person_approves_the_drafted_refund(orderdesk, new_page):
+    page = orderdesk.sign_in(new_page(viewport=PHONE), "north-admin")
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+    page.get_by_role("link", name="1042").click()
+    order = page.url
+    page.get_by_role("button", name="Send the ticket").click()
+    page.get_by_role("status").get_by_role("link", name="Approvals").click()
+    expect(page.get_by_text("Refund $30.00 of order 1042").first).to_be_visible()
+    expect(page.get_by_text("Appears only in the automation's input").first).to_be_visible()
+    page.get_by_role("button", name="Approve:").click()
+    expect(page.locator(".badge", has_text="ok").first).to_be_visible()
+    page.goto(order)
+    expect(page.locator("#refunded")).to_have_text("$30.00")

@@ -72,7 +72,7 @@ def test_records_show_as_a_table_with_a_safe_csv_and_files_reach_the_api(make_si
         """Draw."""
         return Result(
             "ok",
-            files=[File.from_base64(f"data:image/png;base64,{base64.b64encode(PNG).decode()}")],
+            files=[File(f"data:image/png;base64,{base64.b64encode(PNG).decode()}")],
         )
 
     site = make_site(rows, chart)
@@ -106,8 +106,8 @@ def test_app_with_plain_rows_and_no_flask_sqlalchemy(database_url, provider, des
         assert all(value in page for value in (*links.values(), "ann"))
         with app.app_context():
             chat = envoy.start_chat(row)
-            list(chat.send("Hi"))
-            assert chat.reply == "OK."
+            chat.send("Hi")
+            assert chat.wait().reply == "OK."
     finally:
         app.extensions["envoy"].drain()
 

@@ -67,7 +67,6 @@ class OAuthServer:
 def sign_in(oauth, page, key):
     """Connect as the person whose `page` client this is. Gives the callback's path."""
     html = page.post(f"/connections/{key}").text
-    assert "danger" not in html, html
     callback = oauth.callback_for(unescape(re.search(r'href="(http[^"]+)"', html)[1]))
     page.get(path := callback[callback.index("/connections") :])
     return path

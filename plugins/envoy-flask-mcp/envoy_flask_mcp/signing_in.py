@@ -32,6 +32,10 @@ class ServerAccount(Credential):
         return True
 
     def begin(self, settings: Any, redirect_uri: str) -> Json:
+        if not self.sign_in.client_id:
+            # An address for each issuer, so that one's code cannot be sent to another.
+            redirect_uri += "/{issuer_hash}"
+
         async def start() -> Json:
             discovery = await _STEPS.discover(self._context(redirect_uri))
             own, client = self.sign_in, None
@@ -68,7 +72,11 @@ class ServerAccount(Credential):
         self, redirect_uri: str | None = None, client: oauth.RegisteredClient | None = None
     ) -> oauth.StepContext:
         settings = oauth.ServerSettings(
-            client=client, scopes=self.sign_in.scopes, redirect_uri=redirect_uri, token_timeout=15
+            client=client,
+            scopes=self.sign_in.scopes,
+            redirect_uri=redirect_uri,
+            allow_fixed_redirect_uri="{" not in (redirect_uri or "{"),
+            token_timeout=15,
         )
         return oauth.StepContext(server_url=self.url, settings=settings, client_name="Envoy")
 
