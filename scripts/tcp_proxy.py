@@ -49,17 +49,19 @@ class TcpProxy:
         with suppress(OSError):
             while True:
                 client, _ = self._listener.accept()
-                try:
-                    link = _Link(client, socket.create_connection(("127.0.0.1", self._target)))
-                except OSError:
-                    client.close()
-                    continue
-                self._links.add(link)
-                for source, sink in ((client, link.server), (link.server, client)):
-                    sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    threading.Thread(
-                        target=self._pass, args=(link, source, sink), daemon=True
-                    ).start()
+                threading.Thread(target=self._connect, args=(client,), daemon=True).start()
+
+    def _connect(self, client: socket.socket) -> None:
+        try:
+            link = _Link(client, socket.create_connection(("127.0.0.1", self._target)))
+        except OSError:
+            client.close()
+            return
+        for end in (client, link.server):
+            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._links.add(link)
+        threading.Thread(target=self._pass, args=(link, link.server, client), daemon=True).start()
+        self._pass(link, client, link.server)
 
     def _pass(self, link: _Link, source: socket.socket, sink: socket.socket) -> None:
         with suppress(OSError):

@@ -41,8 +41,9 @@ class Member:
 
     def start(self) -> None:
         arguments = (self._env, self._log, self._listener)
-        self.process = _forks.Process(target=launching.run, args=arguments)
-        self.process.start()
+        process = _forks.Process(target=launching.run, args=arguments)
+        process.start()
+        self.process = process
 
     def signal(self, number: signal.Signals) -> None:
         if self.process.is_alive():

@@ -15,11 +15,11 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmarks.speed import compare, growth, reach, scaled
+from benchmarks.speed import compare, growth, overheads, reach, scaled
 from benchmarks.speed.processes import CORES, HARNESS_CORE
 from benchmarks.speed.servers import CHAINLIT
 
-PARTS = ("compare", "reach", "turns", "growth", "scaled")
+PARTS = ("compare", "reach", "overheads", "turns", "growth", "scaled")
 
 
 @click.command()
@@ -38,6 +38,7 @@ def main(parts: tuple[str, ...], repeats: int, chart: Path | None) -> None:
     runs: dict[str, Callable[[], Coroutine[None, None, None]]] = {
         "compare": lambda: compare.run(repeats, chart),
         "reach": lambda: reach.run(repeats),
+        "overheads": overheads.run,
         "turns": reach.run_turns,
         "growth": growth.run,
         "scaled": scaled.run,

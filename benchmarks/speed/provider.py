@@ -6,6 +6,7 @@ It shares a process with the clients, so a token's writing and its arrival are o
 import asyncio
 import json
 import re
+import ssl
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -17,7 +18,7 @@ TOKENS_PER_SECOND = 50
 _SLOTS = 10
 """Replies take turns within a token's interval, so that their tokens do not come in bursts."""
 _PROMPT = re.compile(rb"Send reply (\d+)")
-_HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
+_HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n"
 _numbers = count()
 
 
@@ -52,11 +53,16 @@ class Provider:
         """By how much each beat of the clock was late. It rises if this process is the limit."""
         self._slots: list[set[_Stream]] = [set() for _ in range(_SLOTS)]
         self._beat = 0
+        self.tls: ssl.SSLContext | None = None
+        self.keeps_alive = True
+        self.connections = 0
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
-        server = await asyncio.start_server(self._answer, "127.0.0.1", 0, backlog=1000)
-        self.url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        server = await asyncio.start_server(
+            self._answer, "127.0.0.1", 0, backlog=1000, ssl=self.tls
+        )
+        self.url = f"http{'s' if self.tls else ''}://127.0.0.1:{server.sockets[0].getsockname()[1]}"
         pace = asyncio.create_task(self._keep_pace())
         try:
             yield
@@ -65,6 +71,7 @@ class Provider:
             server.close()
 
     async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self.connections += 1
         with suppress(asyncio.IncompleteReadError, asyncio.CancelledError, ConnectionError):
             while head := (await reader.readuntil(b"\r\n\r\n")).lower():
                 body = await reader.readexactly(int(head.split(b"content-length:")[1].split()[0]))
@@ -72,6 +79,7 @@ class Provider:
         writer.close()
 
     def _begin(self, reply: Reply, writer: asyncio.StreamWriter) -> None:
+        writer.write(_HEAD + (b"\r\n" if self.keeps_alive else b"connection: close\r\n\r\n"))
         if reply.call:
             call = {"type": "tool_use", "id": f"toolu_{reply.number}", "name": reply.call}
             writer.write(_opening(call | {"input": {}}) + _ending("tool_use", 10))
@@ -120,7 +128,7 @@ def _opening(block: dict[str, object]) -> bytes:
     message = {"id": "msg_1", "type": "message", "role": "assistant", "model": "paced"}
     usage = {"input_tokens": 100, "output_tokens": 1}
     start = _event("message_start", message={**message, "content": [], "usage": usage})
-    return _HEAD + start + _event("content_block_start", index=0, content_block=block)
+    return start + _event("content_block_start", index=0, content_block=block)
 
 
 def _ending(reason: str, tokens: int) -> bytes:

@@ -10,7 +10,7 @@ from benchmarks.speed.crowd import Crowd
 from benchmarks.speed.figures import percentile, print_table, spread
 from benchmarks.speed.markdown import tokens
 from benchmarks.speed.provider import Reply
-from benchmarks.speed.servers import Envoy
+from benchmarks.speed.servers import USERS, Envoy
 from benchmarks.speed.tabs import EnvoyTab
 from envoy_flask.live.hub import HEARTBEAT_SECONDS
 
@@ -71,10 +71,10 @@ async def _approve(tab: EnvoyTab) -> float:
 
 async def _crowded(server: Envoy) -> Figures:
     at_rest = server.megabytes()
-    sidebar = await _cpu_of_sidebar(server)
     crowd = Crowd(server)
-    await crowd.open(IDLE_SOCKETS)
-    await asyncio.sleep(1)
+    for page in range(IDLE_SOCKETS):
+        await server.open_chat(page % USERS, has_sidebar=True)
+    await asyncio.sleep(5)
     before = server.cpu_seconds()
     # Long enough for every socket's heartbeat.
     await asyncio.sleep(HEARTBEAT_SECONDS)
@@ -82,21 +82,13 @@ async def _crowded(server: Envoy) -> Figures:
     figures = {
         "memory at rest, MB": at_rest,
         "memory for each idle socket, KB": 1000 * (server.megabytes() - at_rest) / IDLE_SOCKETS,
-        "idle with 1,000 sockets, % of a core": 100 * idle,
-        "a page's poll for its sidebar, ms of CPU": 1000 * sidebar,
+        "idle with 1,000 pages and their sidebars, % of a core": 100 * idle,
     }
     await crowd.open(STREAMS)
     await crowd.grow_to(STREAMS)
     figures |= await loaded(server, crowd)
     await crowd.leave()
     return figures | {"tokens lost": crowd.lost}
-
-
-async def _cpu_of_sidebar(server: Envoy, polls: int = 200) -> float:
-    tab, before = await server.open_chat(), server.cpu_seconds()
-    for _ in range(polls):
-        (await tab.http.get("/sidebar", headers=tab.headers)).raise_for_status()
-    return (server.cpu_seconds() - before) / polls
 
 
 async def loaded(server: Envoy, crowd: Crowd) -> Figures:

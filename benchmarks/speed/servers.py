@@ -26,7 +26,7 @@ from scripts.services import free_port
 
 CHAINLIT = ROOT / ".venv-chainlit" / "bin"
 _START_SECONDS = 120
-_USERS = 200
+USERS = 200
 
 
 class Server(ABC):
@@ -114,7 +114,7 @@ class Envoy(Server):
         self.stack.callback(self.store.engine.dispose)
         schema.upgrade(self.store)
         with self.store.write() as session:
-            names = [f"user-{number}" for number in range(_USERS)]
+            names = [f"user-{number}" for number in range(USERS)]
             session.add_all(Account(id=n, name=n, password_hash="", roles=["admin"]) for n in names)
             self.tokens = [issue_token(session, name, "bench") for name in names]
         self._chats = 0
@@ -129,7 +129,7 @@ class Envoy(Server):
 
     async def _new_tab(self) -> EnvoyTab:
         self._chats += 1
-        return await self._new_chat(self._chats % _USERS, "usual")
+        return await self._new_chat(self._chats % USERS, "usual")
 
     async def _new_chat(self, user: int, toolset: str) -> EnvoyTab:
         headers = {"Authorization": f"Bearer {self.tokens[user]}"}
@@ -137,9 +137,12 @@ class Envoy(Server):
         chat_id = made.raise_for_status().json()["id"]
         return EnvoyTab(self.provider, self.http, self.tokens[user], chat_id)
 
-    async def open_chat(self, user: int = 0, toolset: str = "usual") -> EnvoyTab:
-        tab = await (await self._new_chat(user, toolset)).open()
-        self.stack.callback(tab.close)
+    async def open_chat(
+        self, user: int = 0, toolset: str = "usual", *, has_sidebar: bool = False
+    ) -> EnvoyTab:
+        tab = await self._new_chat(user, toolset)
+        tab.has_sidebar = has_sidebar
+        self.stack.callback((await tab.open()).close)
         return tab
 
 

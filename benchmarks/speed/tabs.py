@@ -95,6 +95,8 @@ class Tab(ABC):
 
 
 class EnvoyTab(Tab):
+    has_sidebar = False
+
     def __init__(self, provider: Provider, http: httpx2.AsyncClient, token: str, chat: str) -> None:
         super().__init__(provider, str(http.base_url).rstrip("/"))
         self.http, self.chat = http, chat
@@ -102,7 +104,7 @@ class EnvoyTab(Tab):
         self.waiting = asyncio.Event()
 
     async def _connect(self) -> None:
-        await self._dial(f"/chats/{self.chat}/live", self.headers)
+        await self._dial(f"/chats/{self.chat}/live{'?sidebar=1' * self.has_sidebar}", self.headers)
         await self.socket.recv()
 
     async def _say(self, text: str) -> None:
@@ -113,6 +115,8 @@ class EnvoyTab(Tab):
     async def _ends_turn(self, frame: str) -> bool:
         if '"state":"waiting"' in frame:
             self.waiting.set()
+        if frame == '{"sidebar":true}':
+            (await self.http.get("/sidebar", headers=self.headers)).raise_for_status()
         return '"state":"idle"' in frame
 
 

@@ -5,12 +5,13 @@ import re
 
 import pytest
 from flask import Flask, render_template_string
-from flask_login import LoginManager, UserMixin
+from flask_babel import Babel, get_locale
+from flask_login import LoginManager, UserMixin, current_user
 from flask_sqlalchemy import SQLAlchemy
 from jinja2 import DictLoader
 from playwright.sync_api import expect
 
-from envoy_flask import Envoy
+from envoy_flask import Ask, Envoy, Note, tool
 from envoy_flask.blueprints.chat.embedding import envoy_panel
 from tests.support.chat_page import say
 from tests.support.host import MODEL
@@ -18,8 +19,9 @@ from tests.support.manual import code_blocks, manual_page
 from tests.support.provider_server import Reply
 from tests.support.public import open_assistant
 from tests.support.servers import ROOT
+from tests.support.shop import outcome
 
-MOUNTING, FROM_PYTHON = code_blocks("mounting", "python")
+MOUNTING, AROUND, FROM_PYTHON = code_blocks("mounting", "python")
 PANEL, PUBLIC_PANEL, THEME = code_blocks("mounting", "jinja")
 
 
@@ -101,3 +103,23 @@ def test_every_option_and_variable_is_described_and_exists():
         assert [name for name in names if f"`{name}`" not in first_cells] == []
     styles = "".join(path.read_text() for path in (ROOT / "envoy_flask/static").rglob("*.css"))
     assert [n for n in re.findall(r"--envoy-[\w-]+", page) if f"var({n}" not in styles] == []
+
+
+def test_around_call_gives_tools_rules_and_previews_the_user_and_their_language(make_site):
+    def seen(*_):
+        return f"{current_user.id} {get_locale()}"
+
+    @tool(consent=lambda ctx, args: Ask(seen()), preview=lambda ctx, args: [Note("By", seen())])
+    def greet() -> str:
+        """Greet."""
+        return seen()
+
+    exec(AROUND, names := {})
+    site = make_site(greet, around_call=names["as_the_person"])
+    Babel(site.app)
+    site.users["agent"].locale = "de"
+    api = site.api()
+    call = outcome(api, ("greet", {}))
+    assert (call["reasons"], call["preview"][0]["text"]) == (["agent de"], "agent de")
+    api.decide(call["id"])
+    assert api.get(f"/api/calls/{call['id']}?wait=30").json["result"] == "agent de"

@@ -36,8 +36,8 @@ def examples(monkeypatch):
 
 @pytest.fixture
 def with_examples(make_envoy, examples):
-    def make(config, **options):
-        harness = make_envoy(config=config | {"ENVOY_PLUGINS": "basics"}, **options)
+    def make(config=None, **options):
+        harness = make_envoy(config=(config or {}) | {"ENVOY_PLUGINS": "basics"}, **options)
         harness.rt.registry.add("refunds", examples)
         return harness
 
@@ -92,8 +92,9 @@ def test_every_declaration_is_documented():
 
 
 def test_every_attribute_of_the_context_is_documented():
-    fields = {field.name for field in dataclasses.fields(ToolContext)} - {"stop", "report"}
-    assert set(first_column("The context")) == fields | {"cancelled", "progress"}
+    internal = {"stop", "report", "around", "put_question"}
+    fields = {field.name for field in dataclasses.fields(ToolContext)} - internal
+    assert set(first_column("The context")) == fields | {"ask", "cancelled", "progress"}
 
 
 def test_example_provider_answers(with_examples):

@@ -59,4 +59,6 @@ def test_any_worker_reports_what_another_did(make_site, provider):
     assert settled["envoy_calls", "pending"] == 0
     assert settled["envoy_calls", "unknown"] == settled[("envoy_unresolved_calls",)] == 1
     documented = re.findall(r"^\| `(envoy_\w+)`", manual_page("deploying"), re.MULTILINE)
-    assert {key[0] for key in settled} == set(documented)
+    text = ApiClient(bystander, {"Authorization": "Bearer scraper"}).get("/metrics").text
+    assert set(re.findall(r"^# TYPE (\w+)", text, re.MULTILINE)) == set(documented)
+    assert settled["envoy_tool_calls", "refund", "unknown"] == 1

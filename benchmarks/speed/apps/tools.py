@@ -7,13 +7,19 @@ from functools import cache
 from envoy_flask import Tool, Toolset, hookimpl, tool
 
 _SIZES = [int(size) for size in os.environ.get("BENCH_TOOLSETS", "").split()]
-_USUAL = 4
+_USUAL = 3
 
 
 @tool(consent="always")
 def stamp() -> dict[str, float]:
     """Say when this call started, by a clock that all processes share."""
     return {"started": time.monotonic()}
+
+
+@tool(access="read")
+def today() -> str:
+    """Say what day it is."""
+    return time.strftime("%A")
 
 
 def _lookup(number: int) -> Tool:
@@ -32,10 +38,10 @@ def _lookups() -> list[Tool]:
 
 @hookimpl
 def envoy_tools() -> list[Tool]:
-    return [stamp, *_lookups()]
+    return [stamp, today, *_lookups()]
 
 
 @hookimpl
 def envoy_toolsets() -> list[Toolset]:
     sized = [Toolset(f"tools-{size}", tools=_lookups()[:size]) for size in _SIZES]
-    return [Toolset("usual", tools=[stamp, *_lookups()[:_USUAL]]), *sized]
+    return [Toolset("usual", tools=[stamp, today, *_lookups()[:_USUAL]]), *sized]
