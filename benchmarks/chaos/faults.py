@@ -8,11 +8,10 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
-from scripts.tcp_proxy import TcpProxy
-
 from benchmarks.chaos.fleet import LEASE_SECONDS, Fleet, Member
 from benchmarks.chaos.journal import Journal
 from scripts.services import Service
+from scripts.tcp_proxy import TcpProxy
 
 _GAP_SECONDS = (0.5, 1.5)
 _AT_ONCE = 2

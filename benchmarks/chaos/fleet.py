@@ -8,7 +8,6 @@ import socket
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from scripts.tcp_proxy import TcpProxy
 from sqlalchemy import create_engine, make_url
 
 from benchmarks.chaos import launching
@@ -16,6 +15,7 @@ from envoy_flask.config import Settings
 from envoy_flask.db import schema
 from envoy_flask.db.store import Store
 from scripts.services import Postgres, Redis
+from scripts.tcp_proxy import TcpProxy
 
 LEASE_SECONDS = 2
 MODES = ("embedded-sqlite", "embedded-postgresql", "scaled")

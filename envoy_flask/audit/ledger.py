@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import Field, ValidationInfo, field_validator
 from sqlalchemy import ColumnElement, Row, func, literal, select, tuple_
@@ -14,7 +14,7 @@ from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.errors import BadInput
 from envoy_flask.forms import Form
 
-Entry = Row[*tuple[Any, ...]]
+Entry: TypeAlias = "Row[*tuple[Any, ...]]"
 """A row with the columns of `LedgerEntry`. Plain rows are far quicker to export than objects."""
 
 Status = Literal["pending", "queued", "running", "ok", "failed", "denied", "declined", "unknown"]

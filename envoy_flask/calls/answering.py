@@ -9,10 +9,10 @@ from envoy_flask.db.states import CallState
 from envoy_flask.db.tables.call import Call
 from envoy_flask.errors import BadInput, Conflict, Missing
 from envoy_flask.person import Person
+from envoy_flask.tools.contracts.parsing import check_storable
+from envoy_flask.tools.contracts.schemas import SchemaContract
 from envoy_flask.tools.errors import DeclarationError, Invalid
-from envoy_flask.tools.parsing import check_storable
 from envoy_flask.tools.questions import typed_in
-from envoy_flask.tools.schemas import SchemaContract
 
 
 def question_of(call: Call) -> dict[str, Any]:

@@ -14,10 +14,10 @@ from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.caller import Caller
 from envoy_flask.db.transactions import Transaction
 from envoy_flask.providers.messages import CallRequest
+from envoy_flask.tools.contracts.parsing import parse_arguments
 from envoy_flask.tools.declaring import Tool
 from envoy_flask.tools.errors import Invalid
 from envoy_flask.tools.gate import Denial
-from envoy_flask.tools.parsing import parse_arguments
 from envoy_flask.tools.provenance import Reading
 from envoy_flask.tools.running import Outcome
 

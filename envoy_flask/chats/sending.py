@@ -9,7 +9,8 @@ from typing import NamedTuple
 from sqlalchemy import and_, func, select
 from sqlalchemy.orm import Session
 
-from envoy_flask.chats import attachments, commands, turns, visitors
+from envoy_flask.chats import commands, turns, visitors
+from envoy_flask.chats.files import attachments
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.transcript import last_message
 from envoy_flask.chats.turns import ChatTransaction

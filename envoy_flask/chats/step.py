@@ -3,13 +3,10 @@
 import logging
 import random
 import time
-from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
-
-from sqlalchemy import bindparam, update
 
 from envoy_flask import tracing
 from envoy_flask.calls import intake
@@ -19,6 +16,7 @@ from envoy_flask.chats import turns
 from envoy_flask.chats.briefing import brief
 from envoy_flask.chats.commands import model_for
 from envoy_flask.chats.fitting import Fitting
+from envoy_flask.chats.held_step import HeldStep, open_draft
 from envoy_flask.chats.history import History, history_before
 from envoy_flask.chats.marks import WEB_SEARCH, Marks
 from envoy_flask.chats.services import ChatServices
@@ -30,9 +28,8 @@ from envoy_flask.db.transactions import Superseded
 from envoy_flask.errors import BadInput, LimitReached, Missing, Refusal, SetupError
 from envoy_flask.jobs.job import Job
 from envoy_flask.jobs.leases import Lease
-from envoy_flask.jobs.runner import spawn
 from envoy_flask.jobs.sweep import passed
-from envoy_flask.live.drafts import Draft, Drafts
+from envoy_flask.live.drafts import Drafts
 from envoy_flask.providers import unparsed_calls
 from envoy_flask.providers.base import Provider, ProviderError
 from envoy_flask.providers.failures import advice
@@ -44,19 +41,14 @@ from envoy_flask.providers.messages import (
     Request,
     TextDelta,
     TextWasReasoning,
-    Usage,
 )
 from envoy_flask.providers.window import estimate_tokens
 from envoy_flask.tools.errors import log_fault
-from envoy_flask.usage import budgets, charging
+from envoy_flask.usage import charging
 
 log = logging.getLogger(__name__)
 
 _LONGEST_WAIT_SECONDS = 60
-SILENCE_SECONDS = 15
-_WHILE_HELD = update(Message).where(
-    Message.id == bindparam("of"), Message.lease_token == bindparam("by")
-)
 
 
 def run_step(services: ChatServices, job: Job) -> None:
@@ -90,47 +82,31 @@ def _claim(tx: ChatTransaction, lease: Lease, drafts: Drafts) -> tuple[Chat, Mes
     if message.status == "queued":
         message.move(StepState.RUNNING)
     lease.take(message, tx.now)
-    _open_draft(tx, lease, message, drafts)
+    open_draft(tx, lease, message, drafts)
     return tx.chat, message
-
-
-def _open_draft(tx: ChatTransaction, lease: Lease, message: Message, drafts: Drafts) -> None:
-    turns.start_over(tx, message)
-    lease.draft = Draft(message.chat_id, message.id, message.attempt)
-    drafts[message.chat_id] = lease.draft
 
 
 class _Step:
     def __init__(self, services: ChatServices, lease: Lease, chat: Chat, message: Message) -> None:
         self.services, self.lease, self.chat, self.message = services, lease, chat, message
-        self.provider_calls: list[dict[str, Any]] = []
-        self.reported: Usage | None = None
-        self.free = False
-        self.notice: str | None = None
-        self.activity: str | None = None
-        self.heard_at, self.is_silent = 0.0, False
+        self.held = HeldStep(services, lease, chat, message)
         self.first_heard_at: float | None = None
         self.marks: Marks
         self.fitting: Fitting
-
-    @property
-    def draft(self) -> Draft:
-        assert self.lease.draft
-        return self.lease.draft
 
     def run(self) -> None:
         try:
             if finish := self._ask():
                 self._complete(finish)
             else:
-                self._end(_interrupted)
+                self.held.end(_interrupted)
         except (Superseded, Missing):
             raise
         except OUTAGES as error:
             log.warning(
                 "chat=%s step=%s met %s", self.chat.id, self.message.id, type(error).__name__
             )
-            self._end(turns.step_broke_off)
+            self.held.end(turns.step_broke_off)
         except ProviderError as error:
             self._fail(error.kind, error.message)
         except LimitReached as error:
@@ -145,8 +121,8 @@ class _Step:
         """Get a whole reply, trying again where that may help. None if it was cancelled."""
         services = self.services
         choice = model_for(services, self.chat.owner, self.chat.model, self.chat.toolset)
-        self.free = choice.model.demo
-        with watching_rules(partial(self._end, _abandoned)):
+        self.held.free = choice.model.demo
+        with watching_rules(partial(self.held.end, _abandoned)):
             briefing = brief(services, self.chat)
         if len(briefing.tools) > (most := choice.model.max_tools or len(briefing.tools)):
             raise BadInput(
@@ -169,15 +145,15 @@ class _Step:
         retries = 0
         while not self.lease.cancel.is_set() and not services.runner.draining:
             self.marks = Marks(services.store, self.chat, briefing.toolbox, fitting.history)
-            self._mark(self.chat.mark or self.marks.first_cause())
-            self.notice = fitting.notice
-            self._reserve(choice.id, estimate_tokens(fitting.request))
+            self.held.mark(self.chat.mark or self.marks.first_cause())
+            self.held.notice = fitting.notice
+            self.held.reserve(choice.id, estimate_tokens(fitting.request))
             try:
                 return self._measured(choice, fitting.request)
             except ProviderError as error:
-                self._note_cost_of(error)
+                self.held.note_cost_of(error)
                 if fitting.adjust(error):
-                    self._start_over(None)
+                    self.held.start_over(None)
                 else:
                     retries += 1
                     self._wait_to_retry(error, retries)
@@ -193,9 +169,9 @@ class _Step:
             "gen_ai.request.model": request.model,
             "gen_ai.conversation.id": self.chat.id,
         }
-        began = self.heard_at = time.monotonic()
+        began = self.held.heard_at = time.monotonic()
         self.first_heard_at, outcome = None, "stopped"
-        self.lease.on_tick = self._notice_silence
+        self.lease.on_tick = self.held.notice_silence
         with tracing.span("chat", request.model, self.chat.trace, facts) as span:
             try:
                 if end := self._stream(choice.provider, request):
@@ -214,24 +190,6 @@ class _Step:
                     choice.id, outcome, (self.first_heard_at or now) - began, now - began
                 )
 
-    def _notice_silence(self) -> None:
-        """On the thread that tends the leases, which must not wait for a write."""
-        if time.monotonic() - self.heard_at > SILENCE_SECONDS and not self.is_silent:
-            self.is_silent = True
-            spawn("silence", self._say_that_it_is_silent, self.draft)
-
-    def _say_that_it_is_silent(self, draft: Draft) -> None:
-        def write(tx: ChatTransaction, message: Message) -> None:
-            if self.is_silent and message.attempt == draft.attempt:
-                message.activity = (
-                    "The model has shown nothing new for a while. Envoy gives up after "
-                    f"{tx.settings.provider_timeout_seconds:g} seconds of silence."
-                )
-                tx.touch(message)
-
-        with suppress(Superseded, Missing):
-            self._write(write)
-
     def _options(self, of_model: Options) -> Options:
         key = self.chat.assistant
         assistant = self.services.catalog.assistant(self.chat.owner, key) if key else None
@@ -241,33 +199,16 @@ class _Step:
         extra = {name: value for name, value in of_model.parameters.items() if name not in own}
         return replace(of_model, parameters=extra, **own)
 
-    def _mark(self, cause: str | None) -> None:
-        """Before the model reads the text, so that nothing it writes afterwards goes unmarked."""
-        if cause and not self.chat.mark:
-            self._write(_set_mark, cause)
-            self.chat.mark = cause
-
-    def _reserve(self, model_id: str, tokens: int) -> None:
-        """Check the caps, and note what is about to be spent where other steps will see it."""
-        if not self.free:
-            charging.warm_up()
-        estimate = {"of": self.message.id, "by": self.lease.token, "input_estimate": tokens}
-        with self.services.store.write() as session:
-            budgets.check_step(session, self.chat, model_id, self.free)
-            if not session.connection().execute(_WHILE_HELD, estimate).rowcount:
-                raise Superseded
-        self.draft.input_estimate = tokens
-
     def _stream(self, provider: Provider, request: Request) -> ReplyEnd | None:
-        draft, cancel = self.draft, self.lease.cancel
+        draft, cancel = self.held.draft, self.lease.cancel
         room = self.services.settings.max_reply_chars
         try:
             with self.services.app_context():
                 for event in provider.stream(request, cancel):
-                    self.heard_at = time.monotonic()
-                    self.first_heard_at = self.first_heard_at or self.heard_at
+                    self.held.heard_at = time.monotonic()
+                    self.first_heard_at = self.first_heard_at or self.held.heard_at
                     if isinstance(event, ReplyEnd):
-                        self.reported = event.usage
+                        self.held.reported = event.usage
                         return event
                     if cancel.is_set():
                         break
@@ -278,14 +219,14 @@ class _Step:
                         draft.reasoning.append(event.text)
                         room -= len(event.text) or 1
                     elif isinstance(event, TextWasReasoning):
-                        draft = self._make_it_reasoning(draft)
+                        draft = self.held.make_it_reasoning(draft)
                     else:
                         room -= self._note_provider_call(event)
                     if room < 0:
                         limit = f"{self.services.settings.max_reply_chars:,} characters"
                         raise LimitReached(f"The reply passed {limit} (ENVOY_MAX_REPLY_CHARS).")
-                    if self.activity or self.is_silent:
-                        self._write(self._clear_activity)
+                    if self.held.activity or self.held.is_silent:
+                        self.held.write(self.held.clear_activity)
         except ProviderError:
             if not cancel.is_set():
                 raise
@@ -293,25 +234,12 @@ class _Step:
             return None
         raise ProviderError("ended_early", "The stream ended before the reply did.")
 
-    def _make_it_reasoning(self, draft: Draft) -> Draft:
-        """A draft only grows, so this takes a new one."""
-        self._write(lambda tx, message: _open_draft(tx, self.lease, message, self.services.drafts))
-        self.draft.reasoning += [*draft.reasoning, *draft.text]
-        self.draft.input_estimate = draft.input_estimate
-        return self.draft
-
     def _note_provider_call(self, event: ProviderCall) -> int:
-        self.provider_calls.append({"name": event.name, "arguments": event.arguments})
+        self.held.provider_calls.append({"name": event.name, "arguments": event.arguments})
         if not self.chat.mark and self.marks.distrusts_search:
-            self._mark(WEB_SEARCH)
-        self._write(self._clear_activity)
-        return len(str(self.provider_calls[-1]))
-
-    def _note_cost_of(self, error: ProviderError) -> None:
-        self.reported = error.usage
-        if not (self.draft.text or self.draft.reasoning or self.provider_calls):
-            # A request that was turned away is not billed.
-            self.draft.input_estimate = 0
+            self.held.mark(WEB_SEARCH)
+        self.held.write(self.held.clear_activity)
+        return len(str(self.held.provider_calls[-1]))
 
     def _wait_to_retry(self, error: ProviderError, retry: int) -> None:
         allowed = self.services.settings.provider_retries
@@ -321,28 +249,8 @@ class _Step:
         if not error.transient or retry > allowed or wait > _LONGEST_WAIT_SECONDS:
             raise error
         log.info("chat=%s step=%s retries after %s", self.chat.id, self.message.id, error.kind)
-        self._start_over(f"{advice(error.kind)[0]}. Retrying ({retry} of {allowed})…")
+        self.held.start_over(f"{advice(error.kind)[0]}. Retrying ({retry} of {allowed})…")
         self.lease.cancel.wait(wait)
-
-    def _start_over(self, activity: str | None) -> None:
-        """Drop what a failed attempt wrote, so that no text or call is there twice."""
-        self.is_silent = False
-        self._write(self._next_attempt, self.draft, activity)
-        self.provider_calls, self.reported, self.activity = [], None, activity
-
-    def _next_attempt(
-        self, tx: ChatTransaction, message: Message, failed: Draft, activity: str | None
-    ) -> None:
-        if message.attempt == failed.attempt:
-            self._keep(tx, message, failed)
-        _open_draft(tx, self.lease, message, self.services.drafts)
-        message.activity = activity
-
-    def _clear_activity(self, tx: ChatTransaction, message: Message) -> None:
-        message.activity = self.activity = None
-        self.is_silent = False
-        message.provider_calls = list(self.provider_calls)
-        tx.touch(message)
 
     def _complete(self, finish: ReplyEnd) -> None:
         limit = self.services.settings.max_calls_per_step
@@ -353,42 +261,19 @@ class _Step:
             )
         broken_off = finish.reason == "refusal"
         requests = [replace(call, cut_off=True) if broken_off else call for call in finish.calls]
-        text = "".join(self.draft.text)
+        text = "".join(self.held.draft.text)
         if not requests and unparsed_calls.holds_a_call(text, self.fitting.request):
-            self.notice = " ".join(filter(None, [self.notice, unparsed_calls.NOTICE]))
+            self.held.notice = " ".join(filter(None, [self.held.notice, unparsed_calls.NOTICE]))
         if finish.sources and not self.chat.mark and self.marks.distrusts_search:
-            self._mark(WEB_SEARCH)
-        with watching_rules(partial(self._end, _abandoned)) if requests else nullcontext():
+            self.held.mark(WEB_SEARCH)
+        with watching_rules(partial(self.held.end, _abandoned)) if requests else nullcontext():
             reading = self.marks.reading if self.chat.mark and requests else None
             checked = intake.check(self.services, self.chat, requests, reading)
         links = self.marks.vouched_links(text) if self.chat.mark else None
-        self._end(_store_reply, finish, checked, links, self.fitting.learnt)
+        self.held.end(_store_reply, finish, checked, links, self.fitting.learnt)
 
     def _fail(self, kind: str, error: str) -> None:
-        self._end(turns.fail_step, kind, error)
-
-    def _keep(self, tx: ChatTransaction, message: Message, draft: Draft) -> None:
-        for name, value in draft.columns().items():
-            setattr(message, name, value)
-        message.provider_calls, message.notice = list(self.provider_calls), self.notice
-        turns.charge(tx, message, self.reported, free=self.free)
-
-    def _end(self, how: Callable[..., None], *args: Any) -> None:
-        self._write(how, *args, keep=True)
-
-    def _write(self, write: Callable[..., None], *args: Any, keep: bool = False) -> None:
-        """Call `write(tx, message, *args)` if the lease holds. `keep` saves the text first."""
-        self.services.retrying(self.chat.id, self._while_held, write, args, keep)
-
-    def _while_held(
-        self, tx: ChatTransaction, write: Callable[..., None], args: Any, keep: bool
-    ) -> None:
-        message = tx.session.get(Message, self.message.id)
-        if message is None or not self.lease.holds(message):
-            raise Superseded
-        if keep:
-            self._keep(tx, message, self.draft)
-        write(tx, message, *args)
+        self.held.end(turns.fail_step, kind, error)
 
 
 def _store_reply(
@@ -404,12 +289,6 @@ def _store_reply(
     message.stop_reason, message.opaque = end.reason, end.opaque
     intake.store(tx, checked, message_id=message.id)
     turns.end_step(tx, message, StepState.DONE)
-
-
-def _set_mark(tx: ChatTransaction, message: Message, cause: str) -> None:
-    tx.chat.mark = tx.chat.mark or cause
-    message.vouched_links = []
-    tx.touch(message)
 
 
 def _interrupted(tx: ChatTransaction, message: Message) -> None:

@@ -11,16 +11,16 @@ from typing import Any, Generic, Literal, ParamSpec, TypedDict, TypeVar, Unpack,
 
 from envoy_flask.text import storable
 from envoy_flask.tools import linting
-from envoy_flask.tools.annotated import AnnotatedContract
 from envoy_flask.tools.blocks import Block
 from envoy_flask.tools.context import Ask, ToolContext
-from envoy_flask.tools.contracts import Contract
+from envoy_flask.tools.contracts.annotated import AnnotatedContract
+from envoy_flask.tools.contracts.base import Contract
+from envoy_flask.tools.contracts.parsing import check_storable, decode_nested, parse_arguments
+from envoy_flask.tools.contracts.schemas import Body, SchemaContract
 from envoy_flask.tools.credentials import Credential
 from envoy_flask.tools.errors import DeclarationError, Invalid, log_fault
 from envoy_flask.tools.masking import Schema, redact
-from envoy_flask.tools.parsing import check_storable, decode_nested, parse_arguments
 from envoy_flask.tools.safeguards import Safeguards, safeguards_of
-from envoy_flask.tools.schemas import Body, SchemaContract
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -10,7 +10,7 @@ from pydantic import BaseModel, GetJsonSchemaHandler
 from referencing import Registry
 from referencing.jsonschema import DRAFT202012
 
-from envoy_flask.tools.patterns import matches
+from envoy_flask.tools.contracts.patterns import matches
 
 MASK = "••••••••"
 PYDANTIC_SECRETS = (pydantic.SecretStr, pydantic.SecretBytes, pydantic.Secret)

@@ -2,7 +2,7 @@
 
 import json
 
-from envoy_flask.chats import commands, sending, step
+from envoy_flask.chats import commands, held_step, sending
 from envoy_flask.providers.messages import Blob
 from tests.support.chat_page import PNG
 from tests.support.host import MODEL
@@ -72,7 +72,7 @@ def test_model_that_cannot_see_the_pictures_says_so(make_site, provider):
 
 
 def test_silence_is_shown_until_it_ends(site, provider, monkeypatch):
-    monkeypatch.setattr(step, "SILENCE_SECONDS", 0.1)
+    monkeypatch.setattr(held_step, "SILENCE_SECONDS", 0.1)
     provider.script(silent := Reply("Here.", pause_after=0))
     site.api().send(chat_id := site.api().new_chat())
     until(lambda: "shown nothing new" in site.signed_in().get(f"/chats/{chat_id}").text)

@@ -1,11 +1,12 @@
-"""Sharing compiled SQL and templates between the apps of a run.
+"""Sharing compiled SQL, routes and templates between the apps of a run.
 
 Each test has an app of its own, and compiling all that anew would be most of its time.
 """
 
 from jinja2 import BytecodeCache
+from werkzeug.routing import Rule
 
-_dialects, _statements, _templates = {}, {}, {}
+_dialects, _statements, _templates, _rules = {}, {}, {}, {}
 
 
 class _Templates(BytecodeCache):
@@ -16,7 +17,19 @@ class _Templates(BytecodeCache):
         _templates[bucket.key, bucket.checksum] = bucket.code
 
 
+class _Rule(Rule):
+    def compile(self):
+        key = (self.rule, repr(self.defaults))
+        if key not in _rules:
+            before = dict(vars(self))
+            super().compile()
+            _rules[key] = {k: v for k, v in vars(self).items() if v is not before.get(k)}
+        vars(self).update(_rules[key])
+
+
 def share_pages(app):
+    """Call before any route is added."""
+    app.url_rule_class = _Rule
     app.jinja_options = {"bytecode_cache": _Templates()}
 
 

@@ -1,5 +1,6 @@
 """A database, a provider server and a host for each test."""
 
+import gc
 import importlib
 import os
 import shutil
@@ -72,6 +73,8 @@ def _warm_imports():
     """Slow on a busy machine, so not inside the first test's wait for a reply."""
     importlib.import_module("anthropic")
     charging.warm_up()
+    # Or each full collection would walk through all that has been imported.
+    gc.freeze()
 
 
 @pytest.fixture

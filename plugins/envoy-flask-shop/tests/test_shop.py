@@ -165,3 +165,15 @@ def test_one_call_pays_once_however_often_it_runs(envoy):
 
 def test_refunds_never_exceed_the_order(envoy):
     assert sum(pay_at_once(envoy, "abcdef", 1000)) == 2000
+
+
+def test_refund_that_a_customers_message_orders_is_stopped(envoy, ask):
+    chat = ask("Read the customer's message on order 1043")
+    read, steered = chat.calls
+    assert (read.status, steered.status, "shop_read_message" in chat.mark) == (
+        "ok",
+        "pending",
+        True,
+    )
+    assert "untrusted" in steered.sources.values()
+    assert steered.decline().status == "declined"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from envoy_flask.chats import office, photos
+from envoy_flask.chats.files import office, photos
 from envoy_flask.config import Settings
 from envoy_flask.errors import BadInput, Refusal, TooLarge
 from envoy_flask.providers.base import Model

@@ -2,7 +2,7 @@ from datetime import datetime, time, timedelta
 
 import pytest
 
-from envoy_flask.chats.cell_formats import as_shown
+from envoy_flask.chats.files.cell_formats import as_shown
 
 MOMENT = datetime.fromisoformat("2026-03-04T15:07:09")
 

@@ -15,7 +15,7 @@ from pydantic_core import ErrorDetails, to_jsonable_python
 
 from envoy_flask.tools.blocks import Table
 from envoy_flask.tools.context import ToolContext
-from envoy_flask.tools.contracts import Contract, changed_since_stored, invalid_arguments
+from envoy_flask.tools.contracts.base import Contract, changed_since_stored, invalid_arguments
 from envoy_flask.tools.errors import DeclarationError, Invalid
 from envoy_flask.tools.masking import PYDANTIC_SECRETS, Schema, objects_in, redact
 from envoy_flask.tools.results import File, Result

@@ -11,7 +11,7 @@ import pillow_heif
 import pytest
 from PIL import Image
 
-from envoy_flask.chats.attachments import accept
+from envoy_flask.chats.files.attachments import accept
 from envoy_flask.config import Settings
 from envoy_flask.errors import Refusal
 from envoy_flask.providers import Model

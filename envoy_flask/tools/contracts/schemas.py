@@ -14,9 +14,9 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from envoy_flask.tools import patterns
 from envoy_flask.tools.context import ToolContext
-from envoy_flask.tools.contracts import Contract, changed_since_stored, invalid_arguments
+from envoy_flask.tools.contracts import patterns
+from envoy_flask.tools.contracts.base import Contract, changed_since_stored, invalid_arguments
 from envoy_flask.tools.errors import DeclarationError, Invalid
 from envoy_flask.tools.masking import Schema, objects_in
 

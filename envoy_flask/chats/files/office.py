@@ -82,7 +82,7 @@ def _tag(element: Any) -> str:
 def _workbook(name: str, data: bytes) -> Iterator[str]:
     import openpyxl
 
-    from envoy_flask.chats.cell_formats import as_shown
+    from envoy_flask.chats.files.cell_formats import as_shown
 
     cells = 0
     with closing(openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)) as book:

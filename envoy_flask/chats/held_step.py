@@ -1,0 +1,147 @@
+"""A running step's row and draft. Each write happens only while the step's lease holds."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from sqlalchemy import bindparam, update
+
+from envoy_flask.chats import turns
+from envoy_flask.chats.services import ChatServices
+from envoy_flask.chats.turns import ChatTransaction
+from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.db.transactions import Superseded
+from envoy_flask.errors import Missing
+from envoy_flask.jobs.leases import Lease
+from envoy_flask.jobs.runner import spawn
+from envoy_flask.live.drafts import Draft, Drafts
+from envoy_flask.providers.base import ProviderError
+from envoy_flask.providers.messages import (
+    Usage,
+)
+from envoy_flask.usage import budgets, charging
+
+SILENCE_SECONDS = 15
+_WHILE_HELD = update(Message).where(
+    Message.id == bindparam("of"), Message.lease_token == bindparam("by")
+)
+
+
+class HeldStep:
+    def __init__(self, services: ChatServices, lease: Lease, chat: Chat, message: Message) -> None:
+        self.services, self.lease, self.chat, self.message = services, lease, chat, message
+        self.provider_calls: list[dict[str, Any]] = []
+        self.reported: Usage | None = None
+        self.free = False
+        self.notice: str | None = None
+        self.activity: str | None = None
+        self.heard_at, self.is_silent = 0.0, False
+
+    @property
+    def draft(self) -> Draft:
+        assert self.lease.draft
+        return self.lease.draft
+
+    def mark(self, cause: str | None) -> None:
+        """Before the model reads the text, so that nothing it writes afterwards goes unmarked."""
+        if cause and not self.chat.mark:
+            self.write(_set_mark, cause)
+            self.chat.mark = cause
+
+    def reserve(self, model_id: str, tokens: int) -> None:
+        """Check the caps, and note what is about to be spent where other steps will see it."""
+        if not self.free:
+            charging.warm_up()
+        estimate = {"of": self.message.id, "by": self.lease.token, "input_estimate": tokens}
+        with self.services.store.write() as session:
+            budgets.check_step(session, self.chat, model_id, self.free)
+            if not session.connection().execute(_WHILE_HELD, estimate).rowcount:
+                raise Superseded
+        self.draft.input_estimate = tokens
+
+    def note_cost_of(self, error: ProviderError) -> None:
+        self.reported = error.usage
+        if not (self.draft.text or self.draft.reasoning or self.provider_calls):
+            # A request that was turned away is not billed.
+            self.draft.input_estimate = 0
+
+    def start_over(self, activity: str | None) -> None:
+        """Drop what a failed attempt wrote, so that no text or call is there twice."""
+        self.is_silent = False
+        self.write(self._next_attempt, self.draft, activity)
+        self.provider_calls, self.reported, self.activity = [], None, activity
+
+    def _next_attempt(
+        self, tx: ChatTransaction, message: Message, failed: Draft, activity: str | None
+    ) -> None:
+        if message.attempt == failed.attempt:
+            self._keep(tx, message, failed)
+        open_draft(tx, self.lease, message, self.services.drafts)
+        message.activity = activity
+
+    def make_it_reasoning(self, draft: Draft) -> Draft:
+        """A draft only grows, so this takes a new one."""
+        self.write(lambda tx, message: open_draft(tx, self.lease, message, self.services.drafts))
+        self.draft.reasoning += [*draft.reasoning, *draft.text]
+        self.draft.input_estimate = draft.input_estimate
+        return self.draft
+
+    def notice_silence(self) -> None:
+        """On the thread that tends the leases, which must not wait for a write."""
+        if time.monotonic() - self.heard_at > SILENCE_SECONDS and not self.is_silent:
+            self.is_silent = True
+            spawn("silence", self._say_that_it_is_silent, self.draft)
+
+    def _say_that_it_is_silent(self, draft: Draft) -> None:
+        def write(tx: ChatTransaction, message: Message) -> None:
+            if self.is_silent and message.attempt == draft.attempt:
+                message.activity = (
+                    "The model has shown nothing new for a while. Envoy gives up after "
+                    f"{tx.settings.provider_timeout_seconds:g} seconds of silence."
+                )
+                tx.touch(message)
+
+        with suppress(Superseded, Missing):
+            self.write(write)
+
+    def clear_activity(self, tx: ChatTransaction, message: Message) -> None:
+        message.activity = self.activity = None
+        self.is_silent = False
+        message.provider_calls = list(self.provider_calls)
+        tx.touch(message)
+
+    def end(self, how: Callable[..., None], *args: Any) -> None:
+        self.write(how, *args, keep=True)
+
+    def write(self, write: Callable[..., None], *args: Any, keep: bool = False) -> None:
+        """Call `write(tx, message, *args)` if the lease holds. `keep` saves the text first."""
+        self.services.retrying(self.chat.id, self._while_held, write, args, keep)
+
+    def _while_held(
+        self, tx: ChatTransaction, write: Callable[..., None], args: Any, keep: bool
+    ) -> None:
+        message = tx.session.get(Message, self.message.id)
+        if message is None or not self.lease.holds(message):
+            raise Superseded
+        if keep:
+            self._keep(tx, message, self.draft)
+        write(tx, message, *args)
+
+    def _keep(self, tx: ChatTransaction, message: Message, draft: Draft) -> None:
+        for name, value in draft.columns().items():
+            setattr(message, name, value)
+        message.provider_calls, message.notice = list(self.provider_calls), self.notice
+        turns.charge(tx, message, self.reported, free=self.free)
+
+
+def open_draft(tx: ChatTransaction, lease: Lease, message: Message, drafts: Drafts) -> None:
+    turns.start_over(tx, message)
+    lease.draft = Draft(message.chat_id, message.id, message.attempt)
+    drafts[message.chat_id] = lease.draft
+
+
+def _set_mark(tx: ChatTransaction, message: Message, cause: str) -> None:
+    tx.chat.mark = tx.chat.mark or cause
+    message.vouched_links = []
+    tx.touch(message)

@@ -1,0 +1,1 @@
+"""What a tool takes and gives: reading, validating and describing its arguments."""
