@@ -53,11 +53,11 @@ class CallRecord:
         return held
 
     @property
-    def ending(self) -> Entry | None:
+    def ending(self) -> "Entry | None":
         return next((entry for entry in self.entries if entry.final), None)
 
     @property
-    def resolution(self) -> Entry | None:
+    def resolution(self) -> "Entry | None":
         return next((entry for entry in self.entries if entry.event == "resolved"), None)
 
     @property

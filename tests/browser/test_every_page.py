@@ -21,9 +21,11 @@ MARKDOWN = f"# Orders\n\n{TEXT}\n\n| a | b |\n|---|---|\n| {LONG} | 1 |\n\n```py
 LOOKS = {"light": {"width": 1280, "height": 800}, "dark": PHONE}
 NOT_PAGES = {
     "envoy.static",
+    "envoy.cards.connect",
     "envoy.cards.output",
     "envoy.cards.table",
     "envoy.connections.callback",
+    "envoy.connections.show",  # No plugin here has a credential. See test_credentials.py.
     "envoy.shared.table",
     "envoy.sidebar.whose_session",
     "envoy.chat_menu.export_json",
@@ -40,6 +42,7 @@ NOT_PAGES = {
     "envoy.probes.prometheus",
     "envoy.sidebar.parts",
     "envoy.socket.live",
+    "envoy.socket.sidebar",
 }
 SIGNED_OUT = {"accounts.session.sign_in", "accounts.setup.index"}
 
@@ -98,6 +101,7 @@ def fill(server, provider, receiver):
         "envoy.budgets.one_owner": {"key": "default"},
         "envoy.budgets.one_person": {"key": spender_of("agent")},
         "envoy.call_editor.in_chat": {"chat_id": chat_id, "call_id": own_call["id"]},
+        "envoy.chats.again": {"chat_id": chat_id, "turn": 1},
         "envoy.prices.edit": {"model": f"lab:{LONG}"},
         "envoy.prompts.show": {"name": LONG, "against": 1},
         "envoy.providers.model": {"key": "lab", "name": LONG},

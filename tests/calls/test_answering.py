@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from envoy_flask import Toolset, tool
+from tests.support.browser import assert_accessible
 from tests.support.chat_page import badges
 from tests.support.desk import asks_for
 from tests.support.host import calls_of
@@ -28,6 +29,7 @@ def test_question_waits_as_a_row_and_is_answered_in_the_page(make_site, provider
     )
     page = visit(site, f"/chats/{chat['id']}")
     page.get_by_label("voucher").check()
+    assert_accessible(page)
     page.get_by_label("Amount").fill("12.5")
     page.get_by_label("Amount").press("Enter")
     expect(badges(page)).to_have_text("ok")

@@ -9,6 +9,7 @@ from sqlalchemy import select
 from envoy_flask import Credential, ToolContext, tool
 from envoy_flask.db.tables.credential import StoredCredential
 from envoy_flask.operations import keys
+from tests.support.browser import assert_accessible
 from tests.support.chat_page import badges
 from tests.support.desk import ledger_of
 from tests.support.oauth_server import sign_in
@@ -34,6 +35,7 @@ def test_call_waits_to_connect_then_asks_and_the_token_goes_nowhere(
     page = visit(site, f"/chats/{chat_id}")
     page.get_by_role("link", name="Connect").last.click()
     page.locator("[name=value]").fill("token-of-agent")
+    assert_accessible(page)
     page.get_by_role("button", name="Connect").click()
     page.get_by_role("button", name="Approve").click()
     expect(badges(page)).to_have_text("ok")

@@ -105,10 +105,11 @@ class Promises:
 
     def _check_state(self):
         """Promise 4: a chat that is not idle has a job to run or a person to wait for."""
-        unsettled = {call.status for call in self.calls if not call.is_settled}
+        unsettled = [call.state for call in self.calls if not call.is_settled]
+        assert unsettled[:1] != ["held"]
         open_steps = sum(message.is_open for message in self.messages)
         assert open_steps <= (0 if unsettled else 1)
-        is_busy = open_steps or unsettled - {"pending"}
+        is_busy = open_steps or set(unsettled) - {"pending", "held"}
         assert self.chat.state == ("responding" if is_busy else "waiting" if unsettled else "idle")
 
     def check_pages(self):

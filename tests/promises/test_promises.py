@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 import pytest
-from hypothesis import HealthCheck, seed, settings
+from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -263,6 +263,8 @@ def test_promises_hold_through_any_history(make_site, monkeypatch):
         stateful_step_count=25,
         deadline=None,
         database=None,
+        # Shrinking a history takes many minutes, so only a longer search does it.
+        phases=tuple(Phase) if "ENVOY_TEST_HISTORIES" in os.environ else [Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
     run_state_machine_as_test(seed(1)(lambda: Turn(stage)), settings=search)

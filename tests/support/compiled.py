@@ -21,7 +21,7 @@ class _Rule(Rule):
     def compile(self):
         key = (self.rule, repr(self.defaults))
         if key not in _rules:
-            before = dict(vars(self))
+            before = vars(self) | {"arguments": None}
             super().compile()
             _rules[key] = {k: v for k, v in vars(self).items() if v is not before.get(k)}
         vars(self).update(_rules[key])

@@ -63,9 +63,11 @@ def database_url(database, request, tmp_path):
     """A database with Envoy's tables and nothing in them."""
     if database == "sqlite":
         template = request.getfixturevalue("sqlite_template")
-        return f"sqlite:///{shutil.copy(template, tmp_path / 'envoy.db')}"
-    template = request.getfixturevalue("postgres_template")
-    return request.getfixturevalue("postgres").create_database(like=template)
+        yield f"sqlite:///{shutil.copy(template, tmp_path / 'envoy.db')}"
+        return
+    server = request.getfixturevalue("postgres")
+    yield (url := server.create_database(like=request.getfixturevalue("postgres_template")))
+    server.drop_database(url)
 
 
 @pytest.fixture(scope="session")

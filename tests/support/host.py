@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 
 from flask import Flask, session
 from flask_sqlalchemy import SQLAlchemy
+from sqlalchemy import bindparam, select
 
 from envoy_flask import Toolset
+from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.token import issue_token
 from envoy_flask.extension import Envoy
 from tests.support import compiled
@@ -14,6 +16,7 @@ from tests.support.waiting import until
 PREFIX = "/assistant"
 MODEL = "anthropic:claude-sonnet-5-6"
 CSRF = "csrf-token-for-tests"
+_STATE = select(Chat.state).where(Chat.id == bindparam("chat"))
 
 
 @dataclass
@@ -131,6 +134,16 @@ class ApiClient(Client):
 
     def __init__(self, site, headers):
         self.site, self.headers = site, headers
+
+    def wait(self, chat_id, *states):
+        # Asking the API in a loop would take the interpreter from the turn that it waits for.
+        wanted = (*(states or ("idle", "waiting")), None)
+        until(lambda: self._state(chat_id) in wanted, lambda: f"{wanted} in {self.chat(chat_id)}")
+        return super().wait(chat_id, *states)
+
+    def _state(self, chat_id):
+        with self.site.rt.store.engine.connect() as connection:
+            return connection.scalar(_STATE, {"chat": chat_id})
 
     def open(self, method, path, headers=None, **options):
         return self.site.app.test_client().open(

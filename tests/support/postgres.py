@@ -61,6 +61,11 @@ class Postgres:
             connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return f"postgresql+psycopg://envoy@127.0.0.1:{self.port}/{name}"
 
+    def drop_database(self, url):
+        """Files that have not reached the disk yet are far quicker to remove."""
+        with self._connect() as connection:
+            connection.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
     def _connect(self):
         return psycopg.connect(f"postgres://envoy@127.0.0.1:{self.port}/postgres", autocommit=True)
 
