@@ -16,7 +16,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # $(call install,ENVIRONMENT,REQUIREMENTS)
 install = $(1)/bin/uv pip install --quiet --python $(1)/bin/python --constraints constraints.txt $(2)
 
-.PHONY: run test lint format lock axe install-check clean
+.PHONY: run test test-quick lint format lock axe install-check clean
 
 run: $(RUN)/.installed
 	@exec $(RUN)/bin/envoy-flask serve --port $(PORT)
@@ -24,6 +24,9 @@ run: $(RUN)/.installed
 # Three at a time on two cores, since tests spend a third of their time waiting.
 test: $(DEV)/.installed axe
 	$(DEV)/bin/pytest -n 3 --dist worksteal $(ARGS)
+
+test-quick: $(DEV)/.installed
+	$(DEV)/bin/pytest -n 3 --dist worksteal -m "not heavy" tests/calls tests/tools tests/providers $(ARGS)
 
 lint: $(DEV)/.installed
 	$(DEV)/bin/ruff check

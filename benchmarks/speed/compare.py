@@ -10,7 +10,7 @@ from benchmarks.speed.figures import print_table, spread
 from benchmarks.speed.servers import Chainlit, Envoy, Relay, Server
 
 _SERVERS: tuple[type[Server], ...] = (Envoy, Relay, Chainlit)
-_STAIRS = (50, 70, 80, 90, 100, 120, 140, 160, 180, 200, 225, 250, 275, 300)
+_STAIRS = (*range(30, 50, 5), *range(50, 140, 10), *range(140, 301, 20))
 _SECONDS_ON_A_STAIR = 3
 
 

@@ -9,7 +9,7 @@ from typing import Literal
 
 import httpx2
 from pydantic import Field, field_validator
-from sqlalchemy import delete, or_, select
+from sqlalchemy import bindparam, delete, or_, select
 from sqlalchemy.orm import Session
 
 from envoy_flask.audit import outbox
@@ -81,19 +81,24 @@ def retry(session: Session, webhook: Webhook) -> None:
     outbox.retry(session, webhook.id)
 
 
+_LISTENING = (
+    select(Webhook.id)
+    .where(or_(Webhook.owner.is_(None), Webhook.owner == bindparam("owner")))
+    .where(Webhook.topic != CHANNEL, ~Webhook.is_gone)
+    # The lock keeps a webhook that is being deleted from failing the turn's transaction.
+    .with_for_update(read=True, key_share=True)
+)
+_LISTENING_TO_CALLS = _LISTENING.where(Webhook.topic == "calls")
+
+
 def enqueue(session: Session, event: Event) -> None:
     """In the transaction of what it tells of, so that neither exists without the other."""
     if event.call is None:
         return
-    wanting = select(Webhook.id).where(
-        or_(Webhook.owner.is_(None), Webhook.owner == event.owner),
-        Webhook.topic != CHANNEL,
-        ~Webhook.is_gone,
-    )
-    if event.call.status not in ("pending", "declined") and event.type != "call.approved":
-        wanting = wanting.where(Webhook.topic == "calls")
-    # The lock keeps a webhook that is being deleted from failing the turn's transaction.
-    for webhook_id in session.scalars(wanting.with_for_update(read=True, key_share=True)).all():
+    is_approval = event.call.status in ("pending", "declined") or event.type == "call.approved"
+    wanting = _LISTENING if is_approval else _LISTENING_TO_CALLS
+    # Past the session, which would first write what the transaction is still changing.
+    for webhook_id in session.connection().scalars(wanting, {"owner": event.owner}).all():
         data = asdict(replace(event, result=None))
         del data["result"]
         payload = {"type": data.pop("type"), "timestamp": data.pop("at").isoformat(), "data": data}

@@ -23,7 +23,7 @@ from envoy_flask.calls.transitions import Cause, Consent
 from envoy_flask.config import Settings
 from envoy_flask.db.states import CallState
 from envoy_flask.db.store import OUTAGES
-from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.call import Call, find_call
 from envoy_flask.db.tables.caller import Caller
 from envoy_flask.db.transactions import Superseded, Transaction
 from envoy_flask.errors import LimitReached, Missing
@@ -47,7 +47,7 @@ _AWAY = Outcome.error("failed", "unknown_tool", "The tool is not available now, 
 
 def run_call(services: CallServices, job: Job) -> None:
     with services.store.peek() as session:
-        call, caller = session.get(Call, job.id), services.caller(session, job.caller_id)
+        call, caller = find_call(session, job.id), services.caller(session, job.caller_id)
     if call and caller and call.state is CallState.QUEUED:
         with suppress(Superseded, Missing), serial.holding_key(services, call) as key:
             if key and (caller := _afresh(services, caller)) is None:
@@ -175,7 +175,7 @@ class _Call:
 
     def _as_judged(self, tx: Transaction) -> Call:
         """The call, provided that it is still what the rules were asked about."""
-        call = tx.session.get(Call, self.call.id)
+        call = find_call(tx.session, self.call.id)
         if call is None or call.status != "queued" or call.revision != self.call.revision:
             raise Superseded
         return call
@@ -189,7 +189,7 @@ class _Call:
 
     def _claim(self, tx: Transaction, verdict: _Verdict) -> bool:
         """Whether this job is now the one to enter the tool."""
-        if (own := tx.session.get(Call, self.call.id)) and self.lease.holds(own):
+        if (own := find_call(tx.session, self.call.id)) and self.lease.holds(own):
             return True
         call = self._as_judged(tx)
         if time.monotonic() - self.judged_at > self.lease.seconds:
@@ -249,7 +249,7 @@ class _Call:
         transitions.move(tx, call, CallState.RUNNING, "started", Cause())
 
     def _record(self, tx: Transaction, outcome: Outcome, state: dict[str, Any]) -> None:
-        call = tx.session.get(Call, self.call.id)
+        call = find_call(tx.session, self.call.id)
         if call is None or call.lease_token != self.lease.token:
             raise Superseded
         call.end_lease()
@@ -309,7 +309,7 @@ class _Call:
         return None
 
     def _held(self, tx: Transaction) -> Call:
-        call = tx.session.get(Call, self.call.id)
+        call = find_call(tx.session, self.call.id)
         if call is None or not self.lease.holds(call):
             raise Superseded
         return call

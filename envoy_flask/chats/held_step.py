@@ -17,9 +17,7 @@ from envoy_flask.jobs.leases import Lease
 from envoy_flask.jobs.runner import spawn
 from envoy_flask.live.drafts import Draft, Drafts
 from envoy_flask.providers.base import ProviderError
-from envoy_flask.providers.messages import (
-    Usage,
-)
+from envoy_flask.providers.messages import Usage
 from envoy_flask.usage import budgets, charging
 
 SILENCE_SECONDS = 15
@@ -53,11 +51,15 @@ class HeldStep:
         """Check the caps, and note what is about to be spent where other steps will see it."""
         if not self.free:
             charging.warm_up()
-        estimate = {"of": self.message.id, "by": self.lease.token, "input_estimate": tokens}
-        with self.services.store.write() as session:
-            budgets.check_step(session, self.chat, model_id, self.free)
-            if not session.connection().execute(_WHILE_HELD, estimate).rowcount:
-                raise Superseded
+        with self.services.store.peek() as session:
+            is_capped = budgets.is_capped(session, self.chat)
+        # With no cap, it is soon enough for the estimate to be saved with the draft.
+        if is_capped:
+            estimate = {"of": self.message.id, "by": self.lease.token, "input_estimate": tokens}
+            with self.services.store.write() as session:
+                budgets.check_step(session, self.chat, model_id, self.free)
+                if not session.connection().execute(_WHILE_HELD, estimate).rowcount:
+                    raise Superseded
         self.draft.input_estimate = tokens
 
     def note_cost_of(self, error: ProviderError) -> None:

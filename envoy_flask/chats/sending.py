@@ -164,7 +164,7 @@ def _require_room(tx: ChatTransaction, person: Person) -> None:
     responding = select(func.count()).where(
         Chat.state == "responding", Chat.of(person), Chat.automation.is_(None)
     )
-    if tx.session.execute(responding).scalar_one() >= limit:
+    if tx.session.connection().execute(responding).scalar_one() >= limit:
         raise LimitReached(
             f"You have {limit} replies under way, which is the limit (ENVOY_MAX_TURNS_PER_USER). "
             "Wait for one to end."

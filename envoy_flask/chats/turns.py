@@ -4,6 +4,7 @@ import logging
 from typing import cast
 
 from sqlalchemy import bindparam, select
+from sqlalchemy.orm import joinedload
 
 from envoy_flask import tracing
 from envoy_flask.db.states import CallState, ChatState, StepState
@@ -22,7 +23,12 @@ log = logging.getLogger(__name__)
 
 NO_SUCH_CHAT = "There is no such chat."
 
-_CALLS_OF_STEP = select(Call).where(Call.message_id == bindparam("step")).order_by(Call.position)
+_CALLS_OF_STEP = (
+    select(Call)
+    .where(Call.message_id == bindparam("step"))
+    .order_by(Call.position)
+    .options(joinedload(Call.decisions))
+)
 
 
 class ChatTransaction(Transaction):
@@ -100,9 +106,9 @@ def end_step(tx: ChatTransaction, message: Message, to: StepState) -> None:
     message.finished_at, message.activity = tx.now, None
     message.end_lease()
     tx.touch(message)
-    tx.chat.active_at = tx.now
     log.info("chat=%s step=%s %s", message.chat_id, message.id, message.error_kind or to)
     advance(tx, message.id)
+    tx.chat.active_at = tx.now
 
 
 def fail_step(tx: ChatTransaction, message: Message, kind: str, error: str) -> None:
@@ -128,7 +134,7 @@ def advance(tx: ChatTransaction, message_id: int) -> None:
     Under the chat's lock exactly one change sees the last call settle, so that happens once.
     """
     chat, session = tx.chat, tx.session
-    calls = session.scalars(_CALLS_OF_STEP, {"step": message_id}).all()
+    calls = session.scalars(_CALLS_OF_STEP, {"step": message_id}).unique().all()
     if unsettled := [call for call in calls if not call.is_settled]:
         _release_serial_calls(tx, unsettled)
         busy = any(call.state in (CallState.QUEUED, CallState.RUNNING) for call in unsettled)

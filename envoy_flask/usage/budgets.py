@@ -38,6 +38,10 @@ class _Purse:
     """Its amounts are kept from whoever reaches them."""
 
 
+def is_capped(session: Session, chat: Chat) -> bool:
+    return any(purse.caps for purse in _purses(session, chat))
+
+
 def check_step(session: Session, chat: Chat, model_id: str, free: bool) -> None:
     """Raise `LimitReached` if a cap forbids another step. Money caps spare a free model."""
     purses = [purse for purse in _purses(session, chat) if purse.caps]

@@ -1,17 +1,28 @@
-"""What CI asks of the suite: no test is skipped, and those that use a database can be picked."""
+"""How the suite is picked from and ordered, and that CI skips nothing."""
 
 import os
 
 import pytest
 
+_LONGEST = ("test_every_page.py", "test_promises.py", "test_tutorial.py")
+
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "database: given to each test that uses that fixture")
+    config.addinivalue_line("markers", "heavy: given to each that needs another program")
 
 
 def pytest_itemcollected(item):
-    if "database" in getattr(item, "fixturenames", ()):
+    fixtures = set(getattr(item, "fixturenames", ()))
+    if "database" in fixtures:
         item.add_marker("database")
+    if fixtures & {"browser", "make_server", "postgres"} or "postgresql" in item.name:
+        item.add_marker("heavy")
+
+
+def pytest_collection_modifyitems(items):
+    # The longest go first, so that no worker is left alone with one at the end.
+    items.sort(key=lambda item: item.path.name not in _LONGEST)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ForeignKey, Index
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy.orm import Mapped, Session, joinedload, mapped_column, relationship
 
 from envoy_flask.db.states import CallState
 from envoy_flask.db.tables.attachment import Attachment
@@ -277,3 +277,8 @@ class SerialKey(Base):
     key: Mapped[str] = mapped_column(primary_key=True)
     lease_token: Mapped[str]
     lease_until: Mapped[datetime]
+
+
+def find_call(session: Session, call_id: str) -> Call | None:
+    """With its decisions in one query, where `session.get` would make two."""
+    return session.get(Call, call_id, options=[joinedload(Call.decisions)])
