@@ -5,6 +5,7 @@ A new page is walked with no change here, unless its address needs a value that 
 
 import re
 
+import pytest
 from flask import url_for
 
 from envoy_flask import create_app
@@ -139,6 +140,7 @@ _SCROLLS_SIDEWAYS = """
 """
 
 
+@pytest.mark.timeout(600)
 def test_every_page_is_accessible_and_fits_a_phone(make_server, provider, receiver, new_page):
     server = make_server(env={"ENVOY_PLUGINS": "basics,shop"})
     pages = paths(server, fill(server, provider, receiver)) | {"error": "/nowhere"}

@@ -3,6 +3,7 @@
 Each test has an app of its own, and compiling all that anew would be most of its time.
 """
 
+from flask import Flask
 from jinja2 import BytecodeCache
 from werkzeug.routing import Rule
 
@@ -27,10 +28,10 @@ class _Rule(Rule):
         vars(self).update(_rules[key])
 
 
-def share_pages(app):
-    """Call before any route is added."""
-    app.url_rule_class = _Rule
-    app.jinja_options = {"bytecode_cache": _Templates()}
+def share_pages():
+    """Between all apps that are made from now on."""
+    Flask.url_rule_class = _Rule
+    Flask.jinja_options = {"bytecode_cache": _Templates()}
 
 
 def share_statements(engine):

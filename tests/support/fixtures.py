@@ -11,12 +11,14 @@ from sqlalchemy import create_engine
 from envoy_flask.db import schema
 from envoy_flask.db.store import Store
 from envoy_flask.usage import charging
+from tests.support import compiled
 from tests.support.host import MODEL, Site
 from tests.support.postgres import Postgres
 from tests.support.provider_server import ProviderServer
 
 
 def pytest_configure(config):
+    compiled.share_pages()
     config.addinivalue_line("markers", "both_databases: run on PostgreSQL as well as SQLite")
     config.addinivalue_line("markers", "sqlite_only: about SQLite itself, so never on PostgreSQL")
 

@@ -45,7 +45,6 @@ class Site:
     def __init__(self, database_url, config, tools=(), toolsets=(), users=None, **options):
         self.users = cast()
         self.app = app = Flask("host")
-        compiled.share_pages(app)
         app.config.update(SECRET_KEY="key-for-tests", SQLALCHEMY_DATABASE_URI=database_url)
         app.config.update(config)
         self.db = SQLAlchemy(app)
@@ -136,6 +135,7 @@ class ApiClient(Client):
         self.site, self.headers = site, headers
 
     def wait(self, chat_id, *states):
+        self.site.rt.start()
         # Asking the API in a loop would take the interpreter from the turn that it waits for.
         wanted = (*(states or ("idle", "waiting")), None)
         until(lambda: self._state(chat_id) in wanted, lambda: f"{wanted} in {self.chat(chat_id)}")
