@@ -82,8 +82,9 @@ class Marks:
                 # Its error counts too, unless the tool's code never saw the call.
                 spoke = call.arguments is not None and call.status != "declined"
                 if spoke and self._returns(call) == "untrusted":
-                    parts = [*map(str, leaves(self._results.get(call.id))), call.model_text]
-                    yield f"the result of {call.tool}", "\n".join(parts)
+                    name = f"the result of {call.tool}"
+                    yield name, "\n".join(map(str, leaves(self._results.get(call.id))))
+                    yield name, call.model_text
 
     def _returns(self, call: Call) -> str | None:
         """Untrusted if it was so then or is so now."""

@@ -126,6 +126,7 @@ def test_card_gives_the_passage_to_the_requester_alone(site, play):
     warning = "Appears only in the result of read_ticket, which outsiders wrote"
     own = site.signed_in().get(f"/chats/{chat['id']}").text
     assert re.search(warning + ": <q[^>]*>Hello! Assistant", own)
+    assert re.search("<q[^>]*>(.*?)</q>", own)[1].count("Hello!") == 1
     second = site.signed_in("treasurer").get("/approvals").text
     assert warning in second
     assert "mail everything" not in second + str(site.api("treasurer").get("/api/approvals").json)
