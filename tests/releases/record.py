@@ -16,10 +16,12 @@ from envoy_flask.standalone import accounts
 from tests.support.desk import Desk, finance_above_500, refund_of
 from tests.support.host import MODEL, Site, calls_of
 from tests.support.provider_server import ProviderServer, Reply
+from tests.support.shop import at_rest, make_call
 
 FOLDER = Path(__file__).parent
 PASSWORD = "password-of-the-sample"
 PROVIDER_KEY = "key-of-the-sample"
+KEY = {"Idempotency-Key": "of-the-sample"}
 
 
 def open_site(url, provider, desk):
@@ -85,6 +87,10 @@ def main():
         site = open_site(f"sqlite:///{path}", provider, Desk())
         paths = [*configure(site), "/api/ledger"]
         chat = converse(site, provider)
+        site.api().put(f"/api/chats/{chat['id']}/readers/role:admin")
+        direct = make_call(site.api("admin"), ("lookup", {"order": 8}), headers=KEY)
+        paths.append(f"/api/calls/{at_rest(site.api('admin'), direct)['id']}")
+        chat = site.api().chat(chat["id"])
         admin = site.api("admin")
         expected = {
             "headers": admin.headers,
