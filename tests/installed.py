@@ -56,6 +56,8 @@ def chat_with_an_approval(program, folder):
         assert calls_of(chat)[-1]["status"] == "pending", chat
         page = admin.get(f"/chats/{chat['id']}").text
         assert "Approve" in page
+        with admin.socket(f"/chats/{chat['id']}/live") as socket:
+            assert "Approve" in socket.recv(30)
 
         # Every page in the navigation, and every script and stylesheet.
         paths = set(re.findall(r'(?:href|src)="(/(?!chats/)[^"]*)"', page))

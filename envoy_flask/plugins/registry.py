@@ -143,7 +143,8 @@ class Registry:
         # pluggy leaves a plugin out of a call only if it is hashable and has the hook by name.
         module = ModuleType(plugin.name)
         try:
-            vars(module).update(inspect.getmembers(load(), callable))
+            members = inspect.getmembers(load(), callable)
+            vars(module).update(member for member in members if not member[0].startswith("__"))
             plugin.hooks = self._hooks_of(plugin.name, module)
             vars(module).update({hook: impl.function for hook, impl in plugin.hooks.items()})
         except (Exception, SystemExit) as error:

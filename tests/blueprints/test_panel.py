@@ -109,7 +109,9 @@ def test_public_panel_works_under_a_nonce_policy_and_no_style_leaks(site, provid
     expect(panel.locator(".reply")).to_have_text("OK.")
     assert "<b>Lamps</b>" in provider.requests[0].last_user_text
 
-    page.goto(page.get_by_role("link", name="Open in a new tab").evaluate("(link) => link.href"))
+    new_tab = page.get_by_role("link", name="Open in a new tab")
+    expect(new_tab).to_have_attribute("href", re.compile("chat="))
+    page.goto(new_tab.get_attribute("href"))
     say(page, "And returns?")
     expect(page.locator(".reply")).to_have_text(["OK.", "OK."])
     page.get_by_role("link", name="New chat").click()

@@ -85,4 +85,5 @@ def _kind_of_word(word: str, language: str) -> str | None:
 
 @cache
 def _lexer(language: str) -> Lexer:
-    return get_lexer_by_name(language, startinline=True)
+    # Older versions of Pygments do not know the name "yml".
+    return get_lexer_by_name("yaml" if language == "yml" else language, startinline=True)

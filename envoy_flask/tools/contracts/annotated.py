@@ -16,6 +16,7 @@ from pydantic_core import ErrorDetails, to_jsonable_python
 from envoy_flask.tools.blocks import Table
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.contracts.base import Contract, changed_since_stored, invalid_arguments
+from envoy_flask.tools.contracts.parsing import unknown_keys
 from envoy_flask.tools.errors import DeclarationError, Invalid
 from envoy_flask.tools.masking import PYDANTIC_SECRETS, Schema, objects_in, redact
 from envoy_flask.tools.results import File, Result
@@ -23,6 +24,8 @@ from envoy_flask.tools.results import File, Result
 # Fields are prefixed so that an argument may be called `json`, `schema` or `model_name`.
 PREFIX = "arg_"
 MAX_DECIMAL_DIGITS = 1000
+# From Pydantic 2.12.
+_CAN_FORBID_NESTED = "extra" in inspect.signature(BaseModel.model_validate_json).parameters
 
 
 class AnnotatedContract(Contract):
@@ -76,10 +79,14 @@ class AnnotatedContract(Contract):
         return self._output.dump_python(value, mode="json", by_alias=True, warnings="error")
 
     def _validate(self, given: dict[str, Any]) -> BaseModel:
+        schema = self.input_schema
+        options: dict[str, Any] = {}
+        if self._closed and _CAN_FORBID_NESTED:
+            options["extra"] = "forbid"
+        elif self._closed and (unknown := list(unknown_keys(given, [schema], schema))):
+            raise invalid_arguments((path, "Unknown key") for path in unknown)
         try:
-            return self._model.model_validate_json(
-                json.dumps(given), extra="forbid" if self._closed else None
-            )
+            return self._model.model_validate_json(json.dumps(given), **options)
         except ValidationError as error:
             faults = error.errors(include_url=False, include_input=False)
             raise invalid_arguments((f["loc"], self._explain(f, given)) for f in faults) from None

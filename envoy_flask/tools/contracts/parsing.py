@@ -60,6 +60,24 @@ def decode_nested(
     return dict(decoded(arguments, [root], 0))
 
 
+def unknown_keys(
+    value: Any, schemas: list[Any], root: dict[str, Any], path: tuple[str | int, ...] = ()
+) -> Iterator[tuple[str | int, ...]]:
+    """The path of each key that none of an object's alternatives names."""
+    forms = [form for schema in schemas for form in _forms(schema, root)]
+    if isinstance(value, list):
+        for at, each in enumerate(value):
+            items = [_of_item(form, at) for form in forms if _allows(form, "array")]
+            yield from unknown_keys(each, items, root, (*path, at))
+    elif isinstance(value, dict) and (objects := [f for f in forms if _allows(f, "object")]):
+        for key, each in value.items():
+            if naming := [form for form in objects if key in form.get("properties", [key])]:
+                inner = [_of_key(form, key) for form in naming]
+                yield from unknown_keys(each, inner, root, (*path, key))
+            else:
+                yield (*path, key)
+
+
 def _forms(schema: Any, root: dict[str, Any], depth: int = 0) -> Iterator[dict[str, Any]]:
     """The alternatives that a schema allows. One that is not understood allows anything."""
     if not isinstance(schema, dict) or depth > 4:
@@ -78,6 +96,11 @@ def _forms(schema: Any, root: dict[str, Any], depth: int = 0) -> Iterator[dict[s
 
 def _allows(form: dict[str, Any], kind: str) -> bool:
     return kind in form.get("type", kind)
+
+
+def _of_item(form: dict[str, Any], at: int) -> Any:
+    first = form.get("prefixItems", [])
+    return first[at] if at < len(first) else form.get("items", True)
 
 
 def _of_key(form: dict[str, Any], key: str) -> Any:
