@@ -12,6 +12,7 @@ from html import escape
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Token
+from pygments.util import ClassNotFound
 
 _HASH = r"(?<![^\s])#.*"
 _SLASHES = r"//.*"
@@ -85,5 +86,8 @@ def _kind_of_word(word: str, language: str) -> str | None:
 
 @cache
 def _lexer(language: str) -> Lexer:
-    # Older versions of Pygments do not know the name "yml".
-    return get_lexer_by_name("yaml" if language == "yml" else language, startinline=True)
+    try:
+        return get_lexer_by_name(language, startinline=True)
+    except ClassNotFound:
+        # An older Pygments lacks some of the languages.
+        return get_lexer_by_name("text")
