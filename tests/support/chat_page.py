@@ -44,6 +44,8 @@ def say(page, text):
     # A reply's last words show a moment before its chat can take another message.
     expect(page.locator(".chat[data-state=responding]")).to_have_count(0)
     box = page.get_by_role("textbox", name="Message")
+    # Until every script has run, the form is sent as it would be without any.
+    box.evaluate("() => document.readyState === 'complete' || new Promise((go) => (onload = go))")
     box.fill(text)
     box.press("Enter")
 
