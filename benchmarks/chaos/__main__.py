@@ -154,15 +154,15 @@ def _direct_calls(fleet: Fleet, agents: dict[str, Requester]) -> list[Json]:
     """Each once it has settled. From the database, since no answer may have named it."""
     with fleet.store.read() as session:
         made = session.execute(select(Call.id, Call.user_id).where(Call.direct_id != "")).all()
-    give_up, calls = time.monotonic() + SETTLE_SECONDS, []
-    for call_id, user in made:
-        while True:
-            call = agents[f"{user}{AGENT}"].answer_direct(call_id)
-            if call.get("status") in OUTCOMES or time.monotonic() > give_up:
-                break
-            time.sleep(0.2)
-        calls.append(call or {"id": call_id, "status": "out of reach"})
-    return calls
+    calls: dict[str, Json] = {key: {"id": key, "status": "out of reach"} for key, _ in made}
+    give_up = time.monotonic() + SETTLE_SECONDS
+    # In rounds, so that the time is not used up by waiting for one call after another.
+    while made and time.monotonic() < give_up:
+        for key, user in made:
+            calls[key] = agents[f"{user}{AGENT}"].answer_direct(key) or calls[key]
+        made = [row for row in made if calls[row.id]["status"] not in OUTCOMES]
+        time.sleep(0.5)
+    return list(calls.values())
 
 
 def _show(name: str, number: int) -> None:

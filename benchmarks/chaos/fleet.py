@@ -66,6 +66,8 @@ class Fleet:
             "ENVOY_SECRET_KEY": secrets.token_hex(32),
             "ENVOY_LEASE_SECONDS": str(LEASE_SECONDS),
             "ENVOY_DRAIN_SECONDS": "10",
+            # Less than an agent's patience, so that it learns of a call that waits for approval.
+            "ENVOY_AGENT_WAIT_SECONDS": "1.5",
             "CHAOS_SABOTAGE": "yes" if sabotaged else "",
         }
         if mode != "embedded-sqlite":
