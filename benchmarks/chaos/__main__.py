@@ -95,9 +95,8 @@ def _run(fleet: Fleet, folder: Path, count: int, seed: int) -> bool:
         _show(f"  {name}", number)
     _show("  that hit work in flight", faults.on_work)
     violations = verdict.violations()
-    is_right = clock.fewest <= len(runs[0]) <= clock.most
-    violations["schedules missed or repeated"] = [f"{len(runs[0])} for {clock.most}"] * (
-        not is_right
+    violations["schedules missed or repeated"] = (
+        [] if clock.allows(len(runs[0])) else [f"{len(runs[0])} for {clock.most}"]
     )
     for name, found in violations.items():
         _show(name, len(found))

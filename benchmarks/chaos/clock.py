@@ -33,14 +33,22 @@ class Clock:
     def tick_until(self, done: threading.Event) -> None:
         while not done.wait(_SECONDS):
             now = utc_now()
-            due = update(Automation).where(Automation.next_at > now + timedelta(hours=1))
+            later = now + timedelta(hours=1)
+            # Faults that fail three runs in a row pause it, and a pause drops a time that is due.
+            resume = update(Automation).where(Automation.paused)
+            resume = resume.values(paused=False, failures=0, next_at=later + timedelta(hours=1))
+            due = update(Automation).where(Automation.next_at > later).values(next_at=now)
             with suppress(*OUTAGES):
                 with self._store.write() as session:
-                    count = len(
-                        session.execute(due.values(next_at=now).returning(Automation.key)).all()
-                    )
+                    self.fewest -= len(session.execute(resume.returning(Automation.key)).all())
+                    count = len(session.execute(due.returning(Automation.key)).all())
                     self.most += count
                 self.fewest += count
+
+    def allows(self, runs: int) -> bool:
+        with self._store.read() as session:
+            is_paused = session.scalars(select(Automation.paused)).one()
+        return self.fewest - is_paused <= runs <= self.most
 
     def runs(self) -> tuple[list[str], bool]:
         """Their chats, and whether another is still due."""
