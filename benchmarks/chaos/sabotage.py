@@ -1,6 +1,5 @@
 """Breaking Envoy on purpose, in the harness's processes only, to show that the verdict can fail."""
 
-from typing import Any
 from unittest.mock import patch
 
 from envoy_flask.calls import transitions
@@ -12,8 +11,7 @@ from envoy_flask.jobs.sweep import Sweep
 
 
 def break_the_promises() -> None:
-    give_up, recover = transitions.give_up, Sweep.recover
-    awaited: Any = vars(Call)["awaited"].fget
+    give_up, recover, lacking = transitions.give_up, Sweep.recover, Call.lacking
 
     def guess(tx: Transaction, call: Call, what_happened: str, *, harmless: bool) -> None:
         """A dead payment is claimed again, and any other dead write is said to have failed."""
@@ -27,9 +25,9 @@ def break_the_promises() -> None:
         if job.kind != "step" or int(job.id) % 3:
             recover(sweep, job)
 
-    def one_approval_will_do(call: Call) -> Any:
-        return [] if call.decisions else awaited(call)
+    def one_approval_will_do(call: Call, roles: list[str], two_people: bool) -> list[str]:
+        return [] if call.approvals else lacking(call, roles, two_people)
 
     patch.object(transitions, "give_up", guess).start()
     patch.object(Sweep, "recover", forget_every_third).start()
-    patch.object(Call, "awaited", property(one_approval_will_do)).start()
+    patch.object(Call, "lacking", one_approval_will_do).start()
