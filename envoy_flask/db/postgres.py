@@ -62,7 +62,8 @@ class Deadlines:
         self._watched: dict[int, _Watched] = {}
         self._thread: threading.Thread | None = None
         if seconds and engine.dialect.driver in ("psycopg", "psycopg2"):
-            event.listen(engine, "connect", self._add)
+            # First, since SQLAlchemy's and the host's own hooks ask the server too.
+            event.listen(engine, "connect", self._add, insert=True)
             event.listen(engine, "close", self._remove)
             event.listen(engine, "checkin", self._note_answer)
             event.listen(engine, "after_cursor_execute", self._after_statement)
@@ -89,7 +90,10 @@ class Deadlines:
 
     def cut_the_overdue(self, now: float) -> None:
         for watched in self._watched.copy().values():
-            if watched.connection.closed or watched.connection.info.transaction_status != _ACTIVE:
+            if watched.connection.closed:
+                # One that broke while it was being set up may never be closed by the pool.
+                self._remove(watched.connection, None)
+            elif watched.connection.info.transaction_status != _ACTIVE:
                 watched.busy_since = None
             elif (since := watched.busy_since) is None:
                 watched.busy_since = now

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import pytest
-from sqlalchemy import make_url, text
+from sqlalchemy import create_engine, event, make_url, text
 
 from envoy_flask import Ask
-from envoy_flask.db.store import DatabaseFault
+from envoy_flask.db.store import OUTAGES, DatabaseFault, Store
 from scripts.tcp_proxy import TcpProxy
 from tests.support.desk import asks_for, refund_of
 from tests.support.host import MODEL, Site, calls_of
@@ -46,6 +46,28 @@ def test_all_recovers_when_open_connections_go_silent(network, site_at, desk, wa
     until(lambda: api.get("/healthz").status_code == 200)
     until(lambda: api.get(f"/api/chats/{chat_id}").json.get("state") == "idle")
     assert calls_of(api.chat(chat_id))[0]["status"] == "declined"
+
+
+def test_connection_that_goes_silent_as_it_is_set_up_is_dropped(network, postgres):
+    url = make_url(postgres.create_database()).set(port=network.port)
+    host = create_engine(url)
+    event.listen(host, "connect", lambda *_: network.silence(), insert=True, once=True)
+    store, failures = Store(host, timeout=0.5), []
+
+    def ask():
+        with store.peek() as session:
+            return session.scalar(text("SELECT 1"))
+
+    def ask_first():
+        try:
+            ask()
+        except OUTAGES as error:
+            failures.append(error)
+
+    threading.Thread(target=ask_first, daemon=True).start()
+    until(lambda: failures)
+    assert ask() == 1
+    store.engine.dispose()
 
 
 def test_commit_whose_answer_is_lost_is_a_success(network, site_at, caplog):
