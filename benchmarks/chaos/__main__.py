@@ -140,6 +140,8 @@ def _settle(api: Api, people: dict[str, Requester], faults: Faults) -> dict[str,
         while unsettled:
             faults.restart_the_dead()
             for chat_id in unsettled:
+                if time.monotonic() > give_up + SETTLE_SECONDS:
+                    return chats  # A web process does not answer, and each chat would wait for it.
                 chats[chat_id] = api.chat(chat_id) or chats[chat_id]
                 people[api.notes.chats[chat_id]].answer(chats[chat_id])
             unsettled = [key for key in unsettled if chats[key].get("state") != "idle"]

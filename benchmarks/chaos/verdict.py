@@ -14,7 +14,7 @@ class Verdict:
     def __init__(
         self, lines: list[Line], notes: Notes, chats: dict[str, Json], direct: list[Json]
     ) -> None:
-        self._notes, self._chats = notes, chats
+        self._notes, self._chats, self._direct = notes, chats, direct
         self._calls = [call for chat in chats.values() for call in calls_of(chat)] + direct
         self._granted = {call["id"]: call["grant"] for call in self._calls if call.get("grant")}
         self._previews = [line for line in lines if line.event == "previewed"]
@@ -77,7 +77,10 @@ class Verdict:
         }
 
     def _repeated(self) -> Iterator[str]:
-        for intent, count in Counter(r.intent for r in self._runs if r.tool != "look").items():
+        # An agent that sends a write again after the tool refused it makes a new call, by design.
+        refused = {c["id"] for c in self._direct if c["status"] == "failed"}
+        writes = (run for run in self._runs if run.tool != "look" and run.call_id not in refused)
+        for intent, count in Counter(run.intent for run in writes).items():
             if count > 1:
                 yield f"the write {intent} ran {count} times"
 
