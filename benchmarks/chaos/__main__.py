@@ -10,6 +10,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from itertools import takewhile
 from pathlib import Path
 
 import click
@@ -29,6 +30,7 @@ from scripts.services import ServiceError
 REQUESTERS = [f"user{number}" for number in range(8)]
 AGENTS = [name + AGENT for name in REQUESTERS[:2]]
 SETTLE_SECONDS = 45
+READ_SECONDS = 300
 
 
 @click.command()
@@ -132,22 +134,24 @@ def _connect(fleet: Fleet) -> Api:
 
 def _settle(api: Api, people: dict[str, Requester], faults: Faults) -> dict[str, Json]:
     """Every chat, once all are idle or the time is up. People only answer what they are asked."""
-    give_up = time.monotonic() + SETTLE_SECONDS
     chats: dict[str, Json] = {chat_id: {} for chat_id in api.notes.chats}
+
+    def answer(chat_ids: list[str], give_up: float) -> list[str]:
+        """Gives those that are not idle."""
+        faults.restart_the_dead()
+        for chat_id in takewhile(lambda _: time.monotonic() < give_up, chat_ids):
+            chats[chat_id] = api.chat(chat_id) or chats[chat_id]
+            people[api.notes.chats[chat_id]].answer(chats[chat_id])
+        return [key for key in chat_ids if chats[key].get("state") != "idle"]
+
     # Twice, since a request that sat in a paused process can start a turn after a chat was read.
     for _ in range(2):
-        unsettled = list(chats)
-        while unsettled:
-            faults.restart_the_dead()
-            for chat_id in unsettled:
-                if time.monotonic() > give_up + SETTLE_SECONDS:
-                    return chats  # A web process does not answer, and each chat would wait for it.
-                chats[chat_id] = api.chat(chat_id) or chats[chat_id]
-                people[api.notes.chats[chat_id]].answer(chats[chat_id])
-            unsettled = [key for key in unsettled if chats[key].get("state") != "idle"]
+        # Reading hundreds of chats is slow, so their time to settle starts after it.
+        unsettled = answer(list(chats), time.monotonic() + READ_SECONDS)
+        give_up = time.monotonic() + SETTLE_SECONDS
+        while unsettled and time.monotonic() < give_up:
             time.sleep(0.5)
-            if time.monotonic() > give_up:
-                break
+            unsettled = answer(unsettled, give_up)
     return chats
 
 
