@@ -2,29 +2,24 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 from flask import Blueprint, render_template, request
-from sqlalchemy import select
 
 from envoy_flask.blueprints.access import anyone
 from envoy_flask.blueprints.csrf import csrf_token
 from envoy_flask.blueprints.current import person, person_or_none, rt
 from envoy_flask.calls import approvals
-from envoy_flask.db.tables.chat import Chat
+from envoy_flask.live.sidebars import recent_chats
 
 bp = Blueprint("sidebar", __name__)
-
-RECENT_CHATS = 30
 
 
 class Sidebar:
     @cached_property
-    def chats(self) -> Sequence[Chat]:
-        mine = select(Chat).where(Chat.of(person())).order_by(Chat.active_at.desc())
-        # An automation's runs would crowd out the admin's own chats. Its page lists them.
-        mine = mine.where(Chat.automation.is_(None))
+    def chats(self) -> Sequence[Any]:
         with rt.store.peek() as db:
-            return db.scalars(mine.limit(RECENT_CHATS)).all()
+            return recent_chats(db, person())
 
     @cached_property
     def waiting_count(self) -> int:

@@ -11,6 +11,7 @@ from werkzeug.exceptions import HTTPException
 from envoy_flask.blueprints.current import person, person_or_none, runtime
 from envoy_flask.db.store import OUTAGES
 from envoy_flask.errors import Refusal
+from envoy_flask.live.sidebars import OpenSidebar
 from envoy_flask.live.viewers import Viewer
 
 log = logging.getLogger(__name__)
@@ -38,15 +39,11 @@ def watched(
                 log.exception("An open connection could not be checked, so it is ended")
             return False
 
-    credentials = repr(
-        [
-            someone,
-            request.headers.get("Cookie"),
-            request.headers.get("Authorization"),
-            someone.is_visitor and request.path,
-        ]
-    )
-    return rt.viewers.watching(Viewer(someone, credentials, is_admitted, end, nudge))
+    # With the path, since a host's hook may admit one and refuse another.
+    headers = [request.headers.get(name) for name in ("Cookie", "Authorization")]
+    credentials = repr([someone, *headers, request.path])
+    sidebar = OpenSidebar(someone, nudge) if nudge else None
+    return rt.viewers.watching(Viewer(someone, credentials, is_admitted, end, sidebar))
 
 
 def is_recheck() -> bool:

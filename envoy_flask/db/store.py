@@ -34,6 +34,7 @@ _PASSING_STATES = ("08", "28", "40", "53", "55", "57", "58", "25006", "25P03")
 _LASTING_SQLITE = ("SQLITE_ERROR", "SQLITE_READONLY", "SQLITE_CORRUPT", "SQLITE_TOOBIG")
 _SQLITE_BUSY_MS = 30_000
 _LONGEST_IDLE_SECONDS = 10
+_NOW = select(Clock())
 
 
 class DatabaseFault(SetupError):
@@ -212,4 +213,4 @@ def advisory_lock(session: Session, name: str) -> None:
 
 
 def database_now(session: Session) -> datetime:
-    return session.execute(select(Clock())).scalar_one()
+    return session.execute(_NOW).scalar_one()

@@ -12,26 +12,21 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import bindparam, func, select
 
 from envoy_flask.db.store import OUTAGES, Store
 from envoy_flask.db.tables.account import Account, SignIn
-from envoy_flask.db.tables.base import Clock
-from envoy_flask.db.tables.call import Call
-from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.token import Token
 from envoy_flask.host.callbacks import Host
+from envoy_flask.live.sidebars import OpenSidebar, Sidebars
 from envoy_flask.person import Person
 
 log = logging.getLogger(__name__)
 
 RECHECK_SECONDS = 25
 _TICK_SECONDS = 1
-# A change is stamped when its transaction begins, and seen when that commits.
-_OVERLAP = timedelta(seconds=3)
 _USERS: Any = bindparam("users", expanding=True)
 _KEYS = [
     select(Account.id, Account.revision, Account.is_active).where(Account.id.in_(_USERS)),
@@ -43,12 +38,6 @@ _KEYS = [
         )
     ),
 ]
-_CHATS = select(Chat.id, Chat.user_id, Chat.title, Chat.state).where(
-    Chat.changed_at > bindparam("since"), Chat.automation.is_(None)
-)
-_PENDING = select(Call.id, Call.revision, Call.owner, Call.user_id, Call.demands).where(
-    Call.status == "pending"
-)
 
 
 @dataclass(eq=False)
@@ -58,7 +47,7 @@ class Viewer:
     """Viewers that share these are asked about once."""
     is_admitted: Callable[[], bool]
     end: Callable[[], None]
-    nudge: Callable[[], None] | None = None
+    sidebar: OpenSidebar | None = None
     keys: object = None
     """Their sign-ins and tokens, as last seen."""
     recheck_at: float = field(
@@ -72,9 +61,6 @@ class Viewers:
         self._viewers: set[Viewer] = set()
         self._lock = threading.Lock()
         self._is_watching = self._is_closed = False
-        self._since: datetime | None = None
-        self._chats: dict[str, Any] = {}
-        self._pending: dict[tuple[str, int], Any] = {}
 
     @contextmanager
     def watching(self, viewer: Viewer) -> Iterator[None]:
@@ -96,16 +82,17 @@ class Viewers:
             viewer.end()
 
     def _watch(self) -> None:
+        sidebars = Sidebars(self._store, self._host)
         while True:
             time.sleep(_TICK_SECONDS)
             with self._lock:
                 if not (viewers := list(self._viewers.copy())):
-                    self._is_watching, self._since, self._pending = False, None, {}
+                    self._is_watching = False
                     return
             try:
                 with suppress(*OUTAGES):
                     self._check_access(viewers)
-                    self._nudge([viewer for viewer in viewers if viewer.nudge])
+                    sidebars.nudge_the_outdated([each.sidebar for each in viewers if each.sidebar])
             except Exception:
                 log.exception("Open pages could not be checked")
 
@@ -114,7 +101,7 @@ class Viewers:
         keys, users = defaultdict(list), {"users": list({each.person.id for each in viewers})}
         with self._store.peek() as session:
             for query in _KEYS:
-                for row in session.connection().execute(query, users):
+                for row in session.connection().execute(query, users).all():
                     keys[row[0]].append(tuple(row))
         now, answers = time.monotonic(), {}
         for viewer in viewers:
@@ -124,27 +111,3 @@ class Viewers:
                 if not answers[viewer.credentials]:
                     viewer.end()
                 viewer.keys, viewer.recheck_at = keys[viewer.person.id], now + RECHECK_SECONDS
-
-    def _nudge(self, viewers: list[Viewer]) -> None:
-        if not viewers:
-            return
-        with self._store.peek() as session:
-            connection = session.connection()
-            now = connection.execute(select(Clock())).scalar_one()
-            since = {"since": (self._since or now) - _OVERLAP}
-            chats = {row.id: row for row in connection.execute(_CHATS, since)}
-            pending = {(row.id, row.revision): row for row in connection.execute(_PENDING)}
-        users = {row.user_id for key, row in chats.items() if self._chats.get(key) != row}
-        roles = set()
-        for key in pending.keys() ^ self._pending.keys():
-            call = pending.get(key) or self._pending[key]
-            users.add(call.user_id)
-            roles |= {(call.owner, each["approver"]) for each in call.demands if each["approver"]}
-        self._since, self._chats, self._pending = now, chats, pending
-        for viewer in viewers if users else ():
-            person = viewer.person
-            is_asked = any((person.owner, role) in roles for role in person.roles)
-            if viewer.nudge and (
-                person.id in users or is_asked or (roles and self._host.can_decide)
-            ):
-                viewer.nudge()

@@ -64,6 +64,6 @@ if (live && !inPanel) {
   connect();
   addEventListener("pagehide", () => socket?.close());
   for (const type of ["visibilitychange", "envoy:signed-in"]) document.addEventListener(type, followVisibility);
-  document.addEventListener("envoy:chat-changed", refresh);
+  document.addEventListener("envoy:sidebar-changed", refresh);
   document.addEventListener("envoy:pushed", ({ detail }) => setPushed(detail));
 }

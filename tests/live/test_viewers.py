@@ -2,14 +2,19 @@
 
 import json
 import re
+from contextlib import ExitStack
+from functools import partial
 
 import pytest
+from flask import request
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect as open_socket
 
 from envoy_flask.live import viewers
+from tests.support.host import PREFIX
 from tests.support.provider_server import Reply
 from tests.support.shop import make_call, refund
+from tests.support.waiting import until
 
 
 def socket_of(serve, site, user, path):
@@ -26,6 +31,26 @@ def test_socket_ends_when_only_the_host_knows(site, serve, monkeypatch):
         site.users["agent"].is_active = False
         with pytest.raises(ConnectionClosed):
             page.recv(20)
+
+
+def test_hook_that_refuses_one_path_ends_only_that_socket(site, serve, monkeypatch):
+    monkeypatch.setattr(viewers, "RECHECK_SECONDS", 1)
+    refused = set()
+    site.app.before_request(lambda: ("No.", 403) if request.path in refused else None)
+    paths = [f"/chats/{site.api().new_chat()}/live" for _ in range(4)]
+    connect = partial(open_socket, additional_headers=site.api().headers)
+    url = serve(site).replace("http", "ws")
+    with ExitStack() as stack:
+        pages = [stack.enter_context(connect(url + path)) for path in paths]
+        for page in pages:
+            page.recv(30)
+        refused.update(PREFIX + path for path in paths[:2])
+        until(lambda: site.rt.hub.socket_count <= 2)
+        assert site.rt.hub.socket_count == 2
+        for page in pages[:2]:
+            with pytest.raises(ConnectionClosed):
+                page.recv(20)
+        assert all(page.ping().wait(20) for page in pages[2:])
 
 
 def test_stream_ends_with_its_token_and_each_user_has_a_cap(make_site, provider):

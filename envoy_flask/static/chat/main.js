@@ -26,6 +26,7 @@ function startChat() {
     const usage = document.querySelector("[data-chat-usage]");
     const isRetitled = title && title.textContent !== frame.title;
     const changed = isRetitled || chat.dataset.state !== frame.state;
+    const isRelisted = isRetitled || (chat.dataset.state === "waiting") !== (frame.state === "waiting");
     const stopHadFocus = document.activeElement.matches(".stop");
     if (isRetitled) {
       document.title = document.title.replace(/^.*(?= · )/, () => frame.title);
@@ -44,13 +45,14 @@ function startChat() {
     transcript.show(frame);
     news.report(frame.messages);
     if (changed) chat.dispatchEvent(new Event("envoy:chat-changed", { bubbles: true }));
+    if (isRelisted) document.dispatchEvent(new Event("envoy:sidebar-changed"));
   }
 
   const connection = new Connection(chat, {
     frame(frame) {
       if ("delayed" in frame) banner("delayed").hidden = !frame.delayed;
       if (frame.messages) show(frame);
-      if (frame.sidebar) chat.dispatchEvent(new Event("envoy:chat-changed", { bubbles: true }));
+      if (frame.sidebar) document.dispatchEvent(new Event("envoy:sidebar-changed"));
       if (frame.reply) {
         transcript.patch(`text-${frame.reply}`, frame.text);
         transcript.patch(`reasoning-${frame.reply}`, frame.reasoning);

@@ -1,0 +1,93 @@
+"""What a sidebar lists, and which open pages show one that is out of date."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import bindparam, select
+from sqlalchemy.orm import Session
+
+from envoy_flask.db.store import Store, database_now
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.chat import Chat
+from envoy_flask.host.callbacks import Host
+from envoy_flask.person import Person
+
+RECENT_CHATS = 30
+
+# A change is stamped when its transaction begins, and seen when that commits.
+_OVERLAP = timedelta(seconds=3)
+_RECENT = (
+    select(Chat.id, Chat.title, (Chat.state == "waiting").label("is_waiting"))
+    .where(Chat.user_id == bindparam("user"), Chat.owner == bindparam("owner"))
+    # An automation's runs would crowd out the admin's own chats. Its page lists them.
+    .where(Chat.automation.is_(None))
+    .order_by(Chat.active_at.desc())
+    .limit(RECENT_CHATS)
+)
+_CHANGED = select(Chat.id, Chat.revision, Chat.user_id).where(
+    Chat.changed_at > bindparam("since"), Chat.automation.is_(None)
+)
+_PENDING = select(Call.id, Call.revision, Call.owner, Call.user_id, Call.demands).where(
+    Call.status == "pending"
+)
+
+
+def recent_chats(session: Session, person: Person) -> Sequence[Any]:
+    return session.connection().execute(_RECENT, {"user": person.id, "owner": person.owner}).all()
+
+
+@dataclass(eq=False)
+class OpenSidebar:
+    person: Person
+    nudge: Callable[[], None]
+    """Has the page fetch its sidebar and its inbox."""
+    listed: Sequence[Any] | None = None
+    is_fetching: bool = False
+    """Its list differed at the last look, so it may have fetched a state that came in between."""
+
+
+class Sidebars:
+    """It asks the database, so that a change in any process is noticed."""
+
+    def __init__(self, store: Store, host: Host) -> None:
+        self._store, self._host = store, host
+        self._since: datetime | None = None
+        self._changed: set[Any] = set()
+        self._pending: dict[tuple[str, int], Any] = {}
+
+    def nudge_the_outdated(self, sidebars: Collection[OpenSidebar]) -> None:
+        """Most turns leave the list as it is, and then no page fetches anything."""
+        if not sidebars:
+            return
+        with self._store.peek() as session:
+            now, connection = database_now(session), session.connection()
+            changed = set(connection.execute(_CHANGED, {"since": (self._since or now) - _OVERLAP}))
+            pending = {(row.id, row.revision): row for row in connection.execute(_PENDING)}
+            active = {row.user_id for row in changed - self._changed}
+            people = {_key(each.person): each.person for each in sidebars}
+            lists = {key: recent_chats(session, p) for key, p in people.items() if p.id in active}
+        calls = [pending.get(key) or self._pending[key] for key in pending.keys() ^ self._pending]
+        self._since, self._changed, self._pending = now, changed, pending
+
+        requesters = {call.user_id for call in calls}
+        roles = {(c.owner, d["approver"]) for c in calls for d in c.demands if d["approver"]}
+        for sidebar in sidebars:
+            person = sidebar.person
+            listed = lists.get(_key(person), sidebar.listed)
+            is_unsure = sidebar.is_fetching and person.id in active
+            sidebar.is_fetching, sidebar.listed = listed != sidebar.listed, listed
+            is_concerned = person.id in requesters or self._may_be_asked(person, roles)
+            if sidebar.is_fetching or is_unsure or is_concerned:
+                sidebar.nudge()
+
+    def _may_be_asked(self, person: Person, roles: set[tuple[str, str]]) -> bool:
+        return bool(roles) and (
+            self._host.can_decide is not None
+            or any((person.owner, role) in roles for role in person.roles)
+        )
+
+
+def _key(person: Person) -> tuple[str, str]:
+    return person.owner, person.id
