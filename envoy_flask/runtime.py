@@ -152,7 +152,10 @@ class Runtime:
 
     def _pass_on(self, tx: Transaction) -> None:
         for row in tx.queued:
-            self.runner.dispatch(Job.of(row, tx.caller))
+            job = Job.of(row, tx.caller)
+            if self.runner.dispatch(job) and job.kind == "step":
+                # Its claim is about to hint, so pages draw both changes in one frame.
+                tx.hints.discard(("chat", job.caller_id))
         for topic, key in tx.hints:
             self.bus.publish(topic, key)
         self.runner.observers.tell(tx.events)

@@ -93,4 +93,4 @@ def test_a_turn_makes_as_many_queries_however_long_the_chat_and_the_reply(site, 
         add_more_of_everything(admin, provider, chat_id)
     # One statement is spared whenever the draft happened to be saved just before the end.
     assert abs(count(tokens=2000) - for_little) <= 1
-    assert for_little <= 60
+    assert for_little <= 32

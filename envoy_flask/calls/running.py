@@ -23,6 +23,7 @@ from envoy_flask.calls.transitions import Cause, Consent
 from envoy_flask.config import Settings
 from envoy_flask.db.states import CallState
 from envoy_flask.db.store import OUTAGES
+from envoy_flask.db.tables.budget import ToolLimit
 from envoy_flask.db.tables.call import Call, find_call
 from envoy_flask.db.tables.caller import Caller
 from envoy_flask.db.transactions import Superseded, Transaction
@@ -225,14 +226,16 @@ class _Call:
                 self._start(tx, call, verdict.tool, partial(grants.spend, tx, call, grant, cover))
             else:
                 transitions.ask(tx, call, consent.demands, "asked_again")
+        if self.lease.holds(call):
+            return True
         tx.advance(call)
-        return self.lease.holds(call)
+        return False
 
     def _start(
         self, tx: Transaction, call: Call, tool: Tool, spend: Callable[[], None] | None = None
     ) -> None:
         try:
-            if not call.answers:
+            if not call.answers and ToolLimit in tx.in_use:
                 budgets.check_call(tx.session, tx.caller, call.tool)
         except LimitReached as limit:
             transitions.refuse(tx, call, Denial(limit.message, "hourly_limit"))

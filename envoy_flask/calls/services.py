@@ -35,7 +35,7 @@ class CallServices:
     catalog: Catalog
     leases: Leases
     transactions: Transactions
-    dispatch: Callable[[Job], None]
+    dispatch: Callable[[Job], object]
     keyring: Callable[[], Keyring]
     site_url: str | None
     """The address of the host's own root, if it is known."""

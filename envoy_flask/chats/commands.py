@@ -15,6 +15,7 @@ from envoy_flask.chats.transcript import erase_chat, erase_messages
 from envoy_flask.chats.turns import NO_SUCH_CHAT, ChatTransaction
 from envoy_flask.config import Settings
 from envoy_flask.db.tables.attachment import Attachment
+from envoy_flask.db.tables.base import find_row
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.errors import BadInput, Conflict, Missing, NotAllowed, TooLarge
@@ -96,7 +97,7 @@ def model_for(
 
 def get(services: ChatServices, person: Person, chat_id: str) -> Chat:
     with services.store.peek() as session:
-        chat = session.get(Chat, chat_id)
+        chat = find_row(session, Chat, chat_id)
     if chat is None or not chat.belongs_to(person):
         raise Missing(NO_SUCH_CHAT)
     return chat
@@ -135,7 +136,7 @@ def erase(
     try:
         stopping.stop(services, actor, chat_id, idle_since)
         with services.locked(chat_id) as tx:
-            if tx.chat.state != "idle" or (idle_since and tx.chat.active_at >= idle_since):
+            if tx.chat.state != "idle" or (idle_since and tx.chat.is_used_since(idle_since)):
                 return False
             erase_chat(tx.session, chat_id)
             tx.announce(Event("chat.deleted", tx.now, chat_id, tx.chat.owner))

@@ -10,7 +10,9 @@ from sqlalchemy import bindparam, update
 from envoy_flask.chats import turns
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.turns import ChatTransaction
-from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.db.tables.base import find_row
+from envoy_flask.db.tables.budget import Budget
+from envoy_flask.db.tables.chat import Message
 from envoy_flask.db.transactions import Superseded
 from envoy_flask.errors import Missing
 from envoy_flask.jobs.leases import Lease
@@ -27,8 +29,11 @@ _WHILE_HELD = update(Message).where(
 
 
 class HeldStep:
-    def __init__(self, services: ChatServices, lease: Lease, chat: Chat, message: Message) -> None:
-        self.services, self.lease, self.chat, self.message = services, lease, chat, message
+    def __init__(
+        self, services: ChatServices, lease: Lease, claim: ChatTransaction, message: Message
+    ) -> None:
+        self.services, self.lease, self.chat, self.message = services, lease, claim.chat, message
+        self._may_be_capped = Budget in claim.in_use or claim.chat.user_id is None
         self.provider_calls: list[dict[str, Any]] = []
         self.reported: Usage | None = None
         self.free = False
@@ -51,16 +56,18 @@ class HeldStep:
         """Check the caps, and note what is about to be spent where other steps will see it."""
         if not self.free:
             charging.warm_up()
-        with self.services.store.peek() as session:
-            is_capped = budgets.is_capped(session, self.chat)
         # With no cap, it is soon enough for the estimate to be saved with the draft.
-        if is_capped:
+        if self._may_be_capped and self._is_capped():
             estimate = {"of": self.message.id, "by": self.lease.token, "input_estimate": tokens}
             with self.services.store.write() as session:
                 budgets.check_step(session, self.chat, model_id, self.free)
                 if not session.connection().execute(_WHILE_HELD, estimate).rowcount:
                     raise Superseded
         self.draft.input_estimate = tokens
+
+    def _is_capped(self) -> bool:
+        with self.services.store.peek() as session:
+            return budgets.is_capped(session, self.chat)
 
     def note_cost_of(self, error: ProviderError) -> None:
         self.reported = error.usage
@@ -123,7 +130,7 @@ class HeldStep:
     def _while_held(
         self, tx: ChatTransaction, write: Callable[..., None], args: Any, keep: bool
     ) -> None:
-        message = tx.session.get(Message, self.message.id)
+        message = find_row(tx.session, Message, self.message.id)
         if message is None or not self.lease.holds(message):
             raise Superseded
         if keep:

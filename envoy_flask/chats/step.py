@@ -23,13 +23,13 @@ from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.turns import ChatTransaction
 from envoy_flask.db.states import StepState
 from envoy_flask.db.store import OUTAGES
-from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.db.tables.base import find_row
+from envoy_flask.db.tables.chat import Message
 from envoy_flask.db.transactions import Superseded
 from envoy_flask.errors import BadInput, LimitReached, Missing, Refusal, SetupError
 from envoy_flask.jobs.job import Job
 from envoy_flask.jobs.leases import Lease
 from envoy_flask.jobs.sweep import passed
-from envoy_flask.live.drafts import Drafts
 from envoy_flask.providers import unparsed_calls
 from envoy_flask.providers.base import Provider, ProviderError
 from envoy_flask.providers.failures import advice
@@ -55,9 +55,9 @@ def run_step(services: ChatServices, job: Job) -> None:
     lease = Lease(job, services.settings.lease_seconds)
     try:
         with suppress(Superseded, Missing):
-            chat, message = services.retrying(job.caller_id, _claim, lease, services.drafts)
+            held = services.retrying(job.caller_id, _claim, services, lease)
             with services.leases.tending(lease):
-                _Step(services, lease, chat, message).run()
+                _Step(held).run()
     finally:
         with suppress(KeyError):
             if services.drafts[job.caller_id] is lease.draft:
@@ -75,21 +75,21 @@ def recover_step(services: ChatServices, job: Job) -> None:
         turns.step_broke_off(tx, message)
 
 
-def _claim(tx: ChatTransaction, lease: Lease, drafts: Drafts) -> tuple[Chat, Message]:
-    message = tx.session.get(Message, int(lease.job.id))
+def _claim(tx: ChatTransaction, services: ChatServices, lease: Lease) -> HeldStep:
+    message = find_row(tx.session, Message, int(lease.job.id))
     if message is None or not (message.status == "queued" or lease.holds(message)):
         raise Superseded
     if message.status == "queued":
         message.move(StepState.RUNNING)
     lease.take(message, tx.now)
-    open_draft(tx, lease, message, drafts)
-    return tx.chat, message
+    open_draft(tx, lease, message, services.drafts)
+    return HeldStep(services, lease, tx, message)
 
 
 class _Step:
-    def __init__(self, services: ChatServices, lease: Lease, chat: Chat, message: Message) -> None:
-        self.services, self.lease, self.chat, self.message = services, lease, chat, message
-        self.held = HeldStep(services, lease, chat, message)
+    def __init__(self, held: HeldStep) -> None:
+        self.held, self.services, self.lease = held, held.services, held.lease
+        self.chat, self.message = held.chat, held.message
         self.first_heard_at: float | None = None
         self.marks: Marks
         self.fitting: Fitting
@@ -287,8 +287,7 @@ def _store_reply(
     tx.chat.learnt = learnt
     message.vouched_links, message.sources = links, list(end.sources) or None
     message.stop_reason, message.opaque = end.reason, end.opaque
-    intake.store(tx, checked, message_id=message.id)
-    turns.end_step(tx, message, StepState.DONE)
+    turns.end_step(tx, message, StepState.DONE, intake.store(tx, checked, message_id=message.id))
 
 
 def _interrupted(tx: ChatTransaction, message: Message) -> None:

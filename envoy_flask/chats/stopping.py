@@ -30,7 +30,7 @@ def stop(
         if (
             step is None
             or tx.chat.state == "idle"
-            or (idle_since and tx.chat.active_at >= idle_since)
+            or (idle_since and tx.chat.is_used_since(idle_since))
         ):
             return
         tx.chat.move(ChatState.STOPPING)

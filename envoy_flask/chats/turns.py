@@ -1,6 +1,7 @@
 """Moving a turn along: queueing steps, ending them, and working out what the chat does next."""
 
 import logging
+from collections.abc import Sequence
 from typing import cast
 
 from sqlalchemy import bindparam, select
@@ -57,7 +58,6 @@ def add_step(tx: ChatTransaction, turn: int, step: int) -> None:
     )
     tx.session.add(message)
     tx.touch(message)
-    tx.session.flush()
     _queue(tx, message)
 
 
@@ -86,8 +86,9 @@ def _queue(tx: ChatTransaction, message: Message) -> None:
     if tx.chat.state == "idle":
         _announce_turn(tx, "turn.started")
         tx.chat.trace = tracing.begin_turn(tx.chat.id, tx.chat.assistant)
+    if tx.chat.state != "responding":
+        tx.chat.active_at = tx.now
     tx.chat.move(ChatState.RESPONDING)
-    tx.chat.active_at = tx.now
 
 
 def charge(
@@ -101,14 +102,19 @@ def charge(
     message.input_estimate = 0
 
 
-def end_step(tx: ChatTransaction, message: Message, to: StepState) -> None:
+def end_step(
+    tx: ChatTransaction, message: Message, to: StepState, calls: Sequence[Call] = ()
+) -> None:
+    """`calls` are those that it asked for, which are stored only as it ends."""
     message.move(to)
     message.finished_at, message.activity = tx.now, None
     message.end_lease()
     tx.touch(message)
     log.info("chat=%s step=%s %s", message.chat_id, message.id, message.error_kind or to)
-    advance(tx, message.id)
-    tx.chat.active_at = tx.now
+    if not _waits_for(tx, calls):
+        _go_on(tx, message, has_calls=bool(calls))
+    if tx.chat.state != "responding":
+        tx.chat.active_at = tx.now
 
 
 def fail_step(tx: ChatTransaction, message: Message, kind: str, error: str) -> None:
@@ -133,16 +139,25 @@ def advance(tx: ChatTransaction, message_id: int) -> None:
 
     Under the chat's lock exactly one change sees the last call settle, so that happens once.
     """
-    chat, session = tx.chat, tx.session
-    calls = session.scalars(_CALLS_OF_STEP, {"step": message_id}).unique().all()
+    calls = tx.session.scalars(_CALLS_OF_STEP, {"step": message_id}).unique().all()
+    if not _waits_for(tx, calls):
+        _go_on(tx, tx.session.get_one(Message, message_id), has_calls=bool(calls))
+
+
+def _waits_for(tx: ChatTransaction, calls: Sequence[Call]) -> bool:
+    """Whether any is unsettled. The chat's state then says for what it waits."""
     if unsettled := [call for call in calls if not call.is_settled]:
         _release_serial_calls(tx, unsettled)
         busy = any(call.state in (CallState.QUEUED, CallState.RUNNING) for call in unsettled)
-        chat.move(ChatState.RESPONDING if busy else ChatState.WAITING)
-        return
+        tx.chat.move(ChatState.RESPONDING if busy else ChatState.WAITING)
+    return bool(unsettled)
 
-    message = session.get_one(Message, message_id)
-    if message.status == "done" and (calls or message.stop_reason == "pause") and not chat.stopping:
+
+def _go_on(tx: ChatTransaction, message: Message, *, has_calls: bool) -> None:
+    """Queue the step that follows `message`, or end the turn."""
+    chat, session = tx.chat, tx.session
+    is_unfinished = message.status == "done" and (has_calls or message.stop_reason == "pause")
+    if is_unfinished and not chat.stopping:
         assistant = session.get(Assistant, (chat.owner, chat.assistant)) if chat.assistant else None
         own = assistant.max_steps if assistant else None
         limit, source = (

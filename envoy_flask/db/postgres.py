@@ -16,6 +16,8 @@ from sqlalchemy.exc import DisconnectionError
 
 log = logging.getLogger(__name__)
 
+OPENING = "envoy_opening"
+
 _ACTIVE = 1  # libpq's status while a command has been sent and not yet answered.
 _TICK_SECONDS = 0.25
 
@@ -41,6 +43,55 @@ def _refuse_if_closed(connection: Any, *_: object) -> None:
     watch.register(connection.fileno(), select.POLLIN)
     if watch.poll(0):
         raise DisconnectionError
+
+
+@dataclass
+class Opening:
+    """What a transaction that writes does first."""
+
+    idle_seconds: float
+    """A process that is paused in mid-transaction keeps its locks no longer than this."""
+    id: str | None = None
+    """PostgreSQL's, by which to ask after a commit whose answer was lost."""
+
+    @property
+    def query(self) -> str:
+        idle = f"{self.idle_seconds * 1000:.0f}"
+        limit = f"set_config('idle_in_transaction_session_timeout', '{idle}', true)"
+        return f"SELECT pg_current_xact_id()::text, {limit}"
+
+
+def leave_begin_to_envoy(engine: Engine) -> None:
+    """For psycopg. A statement with the option `OPENING` then brings its own BEGIN."""
+    event.listen(engine, "connect", _begin_nothing)
+    event.listen(engine, "before_cursor_execute", _add_opening, retval=True)
+    event.listen(engine, "after_cursor_execute", _read_opening)
+
+
+def _begin_nothing(connection: Any, _: object) -> None:
+    connection.commit()  # The host's own hooks may have begun something.
+    connection.autocommit = True
+
+
+def _add_opening(
+    _: Connection, cursor: Any, statement: str, parameters: Any, context: Any, _many: bool
+) -> tuple[str, Any]:
+    if (opening := context.execution_options.get(OPENING)) is None:
+        return statement, parameters
+    # The server binds no values in a message of several statements, so the driver quotes them.
+    with context.dialect.loaded_dbapi.ClientCursor(cursor.connection) as client:
+        statement = client.mogrify(statement, parameters)
+    return f"BEGIN ISOLATION LEVEL READ COMMITTED; {opening.query}; {statement}", None
+
+
+def _read_opening(
+    _: Connection, cursor: Any, _statement: str, _parameters: Any, context: Any, _many: bool
+) -> None:
+    """Leaves the cursor at the last result, since SQLAlchemy reads only one."""
+    if opening := context.execution_options.get(OPENING):
+        cursor.nextset()
+        opening.id = cursor.fetchone()[0]
+        cursor.nextset()
 
 
 @dataclass

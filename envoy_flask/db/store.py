@@ -10,11 +10,23 @@ import threading
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import datetime
+from functools import partial
 from typing import Any
 
-from sqlalchemy import Connection, Engine, delete, event, false, func, select, text
+from sqlalchemy import (
+    Connection,
+    Engine,
+    Executable,
+    delete,
+    event,
+    false,
+    func,
+    null,
+    select,
+    text,
+)
 from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
@@ -34,7 +46,7 @@ _PASSING_STATES = ("08", "28", "40", "53", "55", "57", "58", "25006", "25P03")
 _LASTING_SQLITE = ("SQLITE_ERROR", "SQLITE_READONLY", "SQLITE_CORRUPT", "SQLITE_TOOBIG")
 _SQLITE_BUSY_MS = 30_000
 _LONGEST_IDLE_SECONDS = 10
-_NOW = select(Clock())
+_NOW, _NOTHING = select(Clock()), select(null())
 
 
 class DatabaseFault(SetupError):
@@ -72,7 +84,7 @@ class Store:
         if self.is_sqlite:
             event.listen(self._engine, "connect", _prepare_sqlite)
         elif self._begins_itself:
-            event.listen(self._engine, "connect", _begin_nothing)
+            postgres.leave_begin_to_envoy(self._engine)
 
     @property
     def engine(self) -> Engine:
@@ -103,18 +115,33 @@ class Store:
     @contextmanager
     def write(self, *, urgent: bool = False) -> Iterator[Session]:
         """A transaction, committed unless the block raises. An urgent one jumps SQLite's queue."""
+        with self._writing(_NOTHING if self._begins_itself else None, {}, urgent) as (session, _):
+            yield session
+
+    def write_from(
+        self, first: Executable, **values: Any
+    ) -> AbstractContextManager[tuple[Session, Any]]:
+        """`write`, and the row of a first statement that needs no round trip of its own."""
+        return self._writing(first, values, urgent=False)
+
+    @contextmanager
+    def _writing(
+        self, first: Executable | None, values: dict[str, Any], urgent: bool
+    ) -> Iterator[tuple[Session, Any]]:
         # SQLite's own waiting sleeps and retries; a lock hands over at once between threads.
         queue = self._sqlite_queue if self.is_sqlite and not urgent else nullcontext()
         turn = self._sqlite_writer if self.is_sqlite else nullcontext()
         with queue, turn, self._connection() as connection:
-            transaction_id = self._begin_writing(connection)
+            opening = postgres.Opening(self._idle_seconds)
+            options = self._begin_writing(connection, opening)
             with Session(connection) as session:
-                yield session
+                run = partial(session.execute, execution_options=options)
+                yield session, None if first is None else run(first, values).first()
                 session.flush()
             try:
                 connection.commit()
             except OUTAGES as error:
-                if not (connection.invalidated and self._has_committed(transaction_id, error)):
+                if not (connection.invalidated and self._has_committed(opening.id, error)):
                     raise
 
     @contextmanager
@@ -150,31 +177,17 @@ class Store:
                 f"The database refuses: {cause}. An operator has to correct that."
             ) from error
 
-    def _begin_writing(self, connection: Connection) -> str | None:
-        """Gives PostgreSQL's id of the transaction."""
+    def _begin_writing(self, connection: Connection, opening: postgres.Opening) -> dict[str, Any]:
+        """Gives the options for the first statement."""
         if self.is_sqlite:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
-            return None
-        # A process that is paused in mid-transaction must not keep its locks.
-        idle = f"{self._idle_seconds * 1000:.0f}"
-        limit = f"set_config('idle_in_transaction_session_timeout', '{idle}', true)"
-        start = f"SELECT pg_current_xact_id()::text, {limit}"
-        if self._begins_itself:
-            start = f"BEGIN ISOLATION LEVEL READ COMMITTED; {start}"
+        elif self._begins_itself:
+            connection.begin()
+            return {postgres.OPENING: opening}
         else:
             connection.execution_options(isolation_level="READ COMMITTED")
-        # SQLAlchemy reads only the first of several results.
-        connection.begin()
-        cursor = connection.connection.cursor()
-        try:
-            cursor.execute(start)
-            while cursor.description is None:
-                cursor.nextset()
-            return str(cursor.fetchall()[0][0])
-        except connection.dialect.loaded_dbapi.Error as error:
-            connection.invalidate()
-            self.engine.dispose()
-            raise OperationalError("BEGIN", None, error) from error
+            opening.id = connection.exec_driver_sql(opening.query).scalar()
+        return {}
 
     def _has_committed(self, transaction_id: str | None, lost: Exception) -> bool:
         ask = text("SELECT pg_xact_status(CAST(:id AS xid8))").bindparams(id=transaction_id)
@@ -193,11 +206,6 @@ def _is_lasting(error: Any) -> bool:
         return str(name).startswith(_LASTING_SQLITE)
     state = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None)
     return bool(state) and not str(state).startswith(_PASSING_STATES)
-
-
-def _begin_nothing(connection: Any, _: object) -> None:
-    connection.commit()  # The host's own hooks may have begun something.
-    connection.autocommit = True
 
 
 def _prepare_sqlite(connection: Any, _: object) -> None:

@@ -11,17 +11,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache
+from itertools import compress
 from typing import Any, ClassVar, Literal, TypeVar
 
-from sqlalchemy import Executable, bindparam, update
+from sqlalchemy import Executable, Row, bindparam, exists, select, update
 from sqlalchemy.orm import Session
 
 from envoy_flask.config import Settings
 from envoy_flask.db.store import OUTAGES, Store
 from envoy_flask.db.tables.base import Clock
+from envoy_flask.db.tables.budget import Budget, ToolLimit
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.caller import Caller
 from envoy_flask.db.tables.chat import Message
+from envoy_flask.db.tables.webhook import Webhook
 from envoy_flask.errors import Missing
 from envoy_flask.events import Event
 from envoy_flask.person import Person
@@ -34,6 +37,7 @@ Topic = Literal["chat", "stop"]
 
 _RETRY_SECONDS = 3600
 _CENTURY_SECONDS = 100 * 365 * 86_400
+_OFTEN_EMPTY = (Budget, ToolLimit, Webhook)
 
 
 class Superseded(Exception):
@@ -46,9 +50,12 @@ class Transaction:
     table: ClassVar[Any]
     missing: ClassVar[str]
 
-    def __init__(self, session: Session, caller: Caller, source: "Transactions") -> None:
+    def __init__(self, session: Session, locked: Row[Any], source: "Transactions") -> None:
+        caller: Caller = locked[0]
         self.session, self.caller, self.now = session, caller, caller.changed_at
         self.settings, self.link, self._outbox = source.settings, source.link, source.outbox
+        self.in_use = set(compress(_OFTEN_EMPTY, locked[1:]))
+        """The tables of optional features that have any row. The others need no query."""
         self.queued: list[Message | Call] = []
         self.hints: set[tuple[Topic, str]] = {("chat", caller.id)}
         self.events: list[Event] = []
@@ -68,7 +75,8 @@ class Transaction:
         row.revision = self.caller.revision
 
     def announce(self, event: Event) -> None:
-        self._outbox(self.session, event)
+        if Webhook in self.in_use:
+            self._outbox(self.session, event)
         self.events.append(event)
 
 
@@ -84,8 +92,10 @@ class Transactions:
     @contextmanager
     def locked(self, kind: type[Tx], caller_id: str, person: Person | None = None) -> Iterator[Tx]:
         """Raises `Missing` if the caller is gone or, with a `person`, is not theirs."""
-        with self.store.write() as session:
-            tx = self._begin(session, kind, caller_id, person)
+        with self.store.write_from(_lock(kind.table), caller=caller_id) as (session, row):
+            if row is None or (person and not row[0].belongs_to(person)):
+                raise Missing(kind.missing)
+            tx = kind(session, row, self)
             yield tx
         self.after_commit(tx)
 
@@ -96,7 +106,7 @@ class Transactions:
             session.add(caller)
             session.flush()
             session.expunge(caller)
-            tx = self._begin(session, kind, caller.id, None)
+            tx = self._begin(session, kind, caller.id)
             yield tx
         self.after_commit(tx)
 
@@ -106,16 +116,16 @@ class Transactions:
     ) -> Iterator[dict[str, Transaction]]:
         """One commit for several callers, locked in order so that two of these cannot deadlock."""
         with self.store.write() as session:
-            each = {key: self._begin(session, kinds[key], key, None) for key in sorted(kinds)}
+            each = {key: self._begin(session, kinds[key], key) for key in sorted(kinds)}
             yield each
         for tx in each.values():
             self.after_commit(tx)
 
-    def _begin(self, session: Session, kind: type[Tx], caller_id: str, person: Person | None) -> Tx:
-        caller = session.scalar(_lock(kind.table), {"caller": caller_id})
-        if caller is None or (person and not caller.belongs_to(person)):
+    def _begin(self, session: Session, kind: type[Tx], caller_id: str) -> Tx:
+        row = session.execute(_lock(kind.table), {"caller": caller_id}).first()
+        if row is None:
             raise Missing(kind.missing)
-        return kind(session, caller, self)
+        return kind(session, row, self)
 
     def retrying(self, kind: type[Tx], caller_id: str, write: Callable[..., T], *args: Any) -> T:
         """Call `write(tx, *args)`, waiting out an outage: what a job learned must not be lost.
@@ -138,6 +148,7 @@ class Transactions:
 
 @cache
 def _lock(table: Any) -> Executable:
-    raised = update(table).values(revision=table.revision + 1, changed_at=Clock())
-    one = raised.where(table.id == bindparam("caller")).returning(table)
-    return one.execution_options(synchronize_session=False)
+    raised = update(table.__table__).values(revision=table.revision + 1, changed_at=Clock())
+    in_use = [exists().select_from(each).label(each.__tablename__) for each in _OFTEN_EMPTY]
+    one = raised.where(table.id == bindparam("caller")).returning(*table.__table__.c, *in_use)
+    return select(table, *in_use).from_statement(one)

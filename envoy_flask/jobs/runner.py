@@ -88,9 +88,12 @@ class Runner:
         stalled = sorted({*late, *dead}) if not self.draining else []
         return {"stalled": stalled, "overdue": dict(self.leases.overdue_tools())}
 
-    def dispatch(self, job: Job) -> None:
-        """Pass on a job that was just queued. Never raises: the sweep makes up for a loss."""
-        self.offer(job)
+    def dispatch(self, job: Job) -> bool:
+        """Pass on a job that was just queued, and tell whether it has started here.
+
+        Never raises: the sweep makes up for a loss.
+        """
+        return self.offer(job)
 
     def offer(self, job: Job) -> bool:
         """Run a job here and now, if there is room."""

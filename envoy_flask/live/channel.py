@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from sqlalchemy import case, func, select
 
 from envoy_flask.db.store import Store
+from envoy_flask.db.tables.base import find_row
 from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.live.frames import ChatRenderer, Frame, encode, patch_frame
 from envoy_flask.live.snapshot import Snapshot, read_changes
@@ -43,7 +44,7 @@ class Channel:
 
     def read_news(self) -> Snapshot | None:
         with self._store.read() as db:
-            chat = db.get(Chat, self.chat_id)
+            chat = find_row(db, Chat, self.chat_id)
             has_news = chat is not None and (
                 chat.revision != self.revision or (chat.state == "responding" and self._newcomers)
             )
@@ -103,7 +104,7 @@ def follow_saved_text(store: Store, channels: Iterable[Channel]) -> None:
             func.substr(Message.text, case(text_at, value=Message.id) + 1),
             func.substr(Message.reasoning, case(reasoning_at, value=Message.id) + 1),
         ).where(Message.id.in_(list(text_at)), Message.status == "running")
-        with store.read() as db:
+        with store.peek() as db:
             saved = {(row[0], row[1]): (row[2], row[3]) for row in db.execute(unseen)}
         for channel, reply in idle.items():
             text, reasoning = saved.get((reply.message_id, reply.attempt), ("", ""))

@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 from envoy_flask.audit.mail import is_address
 from envoy_flask.db.store import Store, advisory_lock
 from envoy_flask.db.tables.account import Account, SignIn
+from envoy_flask.db.tables.base import find_row
 from envoy_flask.db.tables.change import record_change
 from envoy_flask.db.tables.token import Token
 from envoy_flask.errors import BadInput, Conflict, Missing
@@ -83,7 +84,7 @@ def roles_of(account: Account) -> set[str]:
 
 def find(store: Store, name: str) -> Account | None:
     with store.peek() as session:
-        return session.get(Account, id_for(name))
+        return find_row(session, Account, id_for(name))
 
 
 def get(store: Store, name: str) -> Account:

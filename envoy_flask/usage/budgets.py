@@ -1,4 +1,4 @@
-"""The checks before a step and before a call. With nothing set, each is one small query."""
+"""The checks before a step and before a call."""
 
 from dataclasses import dataclass
 from datetime import date, timedelta

@@ -4,6 +4,7 @@ import pytest
 from sqlalchemy import update
 
 from envoy_flask.audit import retention
+from envoy_flask.chats import commands
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.db.tables.ledger import LedgerEntry
@@ -12,6 +13,7 @@ from envoy_flask.db.tables.preference import Preferences
 from envoy_flask.db.tables.usage import DailyUsage
 from envoy_flask.jobs import periodic
 from tests.support.accounting import add, ask_to_pay, entry, pay_back, rows_of, spend
+from tests.support.provider_server import Reply
 from tests.support.waiting import until
 
 
@@ -65,6 +67,17 @@ def test_ledger_loses_only_whole_calls_that_ended_long_ago(site, monkeypatch):
     apply(site)
     left = sorted(row.call_id for row in rows_of(site.rt.store, LedgerEntry))
     assert left == ["answered late"] * 2 + ["resolved late"] * 2 + ["southern", "waiting"]
+
+
+def test_chat_that_responds_again_before_its_erasure_is_not_stopped(site, provider):
+    provider.script(reply := Reply(["a", "b"], pause_after=1))
+    api = site.api()
+    api.send(chat_id := api.new_chat())
+    assert reply.paused.wait(30)
+    with site.rt.store.write() as session:
+        session.execute(update(Chat).values(active_at=ago(31)))
+    assert not commands.erase(site.rt.chats, chat_id, idle_since=ago(30))
+    assert api.chat(chat_id)["state"] == "responding"
 
 
 def test_retention_runs_by_itself(site):

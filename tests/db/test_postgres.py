@@ -10,7 +10,12 @@ import pytest
 from sqlalchemy import create_engine, event, make_url, text
 
 from envoy_flask import Ask
+from envoy_flask.chats import commands
 from envoy_flask.db.store import OUTAGES, DatabaseFault, Store
+from envoy_flask.db.tables.chat import Chat
+from envoy_flask.db.transactions import Superseded
+from envoy_flask.errors import Missing
+from envoy_flask.text import storable
 from scripts.tcp_proxy import TcpProxy
 from tests.support.desk import asks_for, refund_of
 from tests.support.host import MODEL, Site, calls_of
@@ -82,6 +87,27 @@ def test_commit_whose_answer_is_lost_is_a_success(network, site_at, caplog):
     assert len(api.get("/api/chats").json["chats"]) == 2
     assert [m["role"] for m in api.chat(chat_id)["messages"]] == ["user", "assistant"]
     assert caplog.text.count("It is committed") == 2
+
+
+@pytest.mark.parametrize("chat_id", ["' OR ''='", "\\'; SELECT 1; --", "%s %(caller)s $1", "é\0"])
+def test_id_that_goes_with_begin_stays_text(postgres, site_at, chat_id):
+    site = site_at(postgres.port)
+    other = site.api().new_chat()
+    with pytest.raises(Missing), site.rt.chats.locked(chat_id):
+        pass
+    with site.rt.store.write() as session:
+        session.add(Chat(id=chat_id, owner="north", user_name="", origin="api", model=MODEL))
+    with site.rt.chats.locked(chat_id) as tx:
+        assert (tx.chat.id, tx.chat.revision) == (storable(chat_id), 1)
+    assert commands.get(site.rt.chats, site.person("agent"), other).revision == 0
+
+
+def test_lock_is_undone_with_its_transaction(postgres, site_at):
+    site = site_at(postgres.port)
+    chat_id = site.api().new_chat()
+    with pytest.raises(Superseded), site.rt.chats.locked(chat_id):
+        raise Superseded
+    assert commands.get(site.rt.chats, site.person("agent"), chat_id).revision == 0
 
 
 @pytest.mark.both_databases

@@ -3,21 +3,25 @@
 import json
 import uuid
 from datetime import UTC, datetime
-from typing import Annotated, Any, ClassVar
+from functools import cache
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from sqlalchemy import (
     BigInteger,
     DateTime,
     Dialect,
+    Executable,
     Integer,
     MetaData,
     Text,
     TypeDecorator,
+    bindparam,
     false,
+    select,
     text,
 )
 from sqlalchemy.ext.compiler import compiles
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
 from sqlalchemy.sql.functions import FunctionElement
 
 from envoy_flask.text import storable
@@ -128,6 +132,20 @@ class Base(DeclarativeBase):
         list[int]: Json,
         list[dict[str, Any]]: Json,
     }
+
+
+Row = TypeVar("Row", bound=Base)
+
+
+def find_row(session: Session, table: type[Row], row_id: object) -> Row | None:
+    """`session.get`, for the rows that each turn reads: that builds its query every time."""
+    known: Row | None = session.identity_map.get(session.identity_key(table, row_id))
+    return known or session.scalar(_by_id(table), {"id": row_id})
+
+
+@cache
+def _by_id(table: Any) -> Executable:
+    return select(table).where(table.id == bindparam("id"))
 
 
 class Leased:

@@ -66,6 +66,7 @@ class Chat(Base):
     """When `revision` last rose, by the database's clock."""
     created_at: Mapped[datetime] = mapped_column(default=utc_now)
     active_at: Mapped[datetime] = mapped_column(default=utc_now)
+    """When its model last began or stopped responding."""
 
     @classmethod
     def of(cls, person: Person) -> ColumnElement[bool]:
@@ -76,6 +77,9 @@ class Chat(Base):
     def belongs_to(self, person: Person) -> bool:
         holder = self.visitor_id if person.is_visitor else self.user_id
         return holder == person.id and self.owner == person.owner
+
+    def is_used_since(self, moment: datetime) -> bool:
+        return self.state == "responding" or self.active_at >= moment
 
     @property
     def its_calls(self) -> ColumnElement[bool]:

@@ -41,10 +41,13 @@ class CeleryRunner(Runner):
         super().start()
         self._sender = spawn("dispatch", self._send_forever)
 
-    def dispatch(self, job: Job) -> None:
+    def dispatch(self, job: Job) -> bool:
         # A worker with room keeps what follows from its own work, and spares it the round trip.
-        if not self.offer(job) and self._sender and self._outbox.qsize() < _BACKLOG:
+        if self.offer(job):
+            return True
+        if self._sender and self._outbox.qsize() < _BACKLOG:
             self._outbox.put(job)
+        return False
 
     @property
     def takes_jobs(self) -> bool:
