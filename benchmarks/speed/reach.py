@@ -72,8 +72,9 @@ async def _approve(tab: EnvoyTab) -> float:
 async def _crowded(server: Envoy) -> Figures:
     at_rest = server.megabytes()
     crowd = Crowd(server)
-    for page in range(IDLE_SOCKETS):
-        await server.open_chat(page % USERS, has_sidebar=True)
+    for tab in [await server.new_chat(page % USERS, "usual") for page in range(IDLE_SOCKETS)]:
+        tab.has_sidebar = True
+        server.stack.callback((await tab.open()).close)
     await asyncio.sleep(5)
     before = server.cpu_seconds()
     # Long enough for every socket's heartbeat.

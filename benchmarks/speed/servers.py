@@ -129,19 +129,16 @@ class Envoy(Server):
 
     async def _new_tab(self) -> EnvoyTab:
         self._chats += 1
-        return await self._new_chat(self._chats % USERS, "usual")
+        return await self.new_chat(self._chats % USERS, "usual")
 
-    async def _new_chat(self, user: int, toolset: str) -> EnvoyTab:
+    async def new_chat(self, user: int, toolset: str) -> EnvoyTab:
         headers = {"Authorization": f"Bearer {self.tokens[user]}"}
         made = await self.http.post("/api/chats", json={"toolset": toolset}, headers=headers)
         chat_id = made.raise_for_status().json()["id"]
         return EnvoyTab(self.provider, self.http, self.tokens[user], chat_id)
 
-    async def open_chat(
-        self, user: int = 0, toolset: str = "usual", *, has_sidebar: bool = False
-    ) -> EnvoyTab:
-        tab = await self._new_chat(user, toolset)
-        tab.has_sidebar = has_sidebar
+    async def open_chat(self, user: int = 0, toolset: str = "usual") -> EnvoyTab:
+        tab = await self.new_chat(user, toolset)
         self.stack.callback((await tab.open()).close)
         return tab
 

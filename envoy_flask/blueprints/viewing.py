@@ -39,9 +39,10 @@ def watched(
                 log.exception("An open connection could not be checked, so it is ended")
             return False
 
-    # With the path, since a host's hook may admit one and refuse another.
+    # A host's hook may admit one path and refuse another. The standalone app has no such hook.
+    place = request.endpoint if rt.standalone and not someone.is_visitor else request.path
     headers = [request.headers.get(name) for name in ("Cookie", "Authorization")]
-    credentials = repr([someone, *headers, request.path])
+    credentials = repr([someone, *headers, place])
     sidebar = OpenSidebar(someone, nudge) if nudge else None
     return rt.viewers.watching(Viewer(someone, credentials, is_admitted, end, sidebar))
 

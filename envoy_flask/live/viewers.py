@@ -103,11 +103,15 @@ class Viewers:
             for query in _KEYS:
                 for row in session.connection().execute(query, users).all():
                     keys[row[0]].append(tuple(row))
-        now, answers = time.monotonic(), {}
+        now = time.monotonic()
+        due = {
+            viewer.credentials: viewer
+            for viewer in viewers
+            if viewer.keys != keys[viewer.person.id] or now >= viewer.recheck_at
+        }
+        answers = {credentials: viewer.is_admitted() for credentials, viewer in due.items()}
         for viewer in viewers:
-            if viewer.keys != keys[viewer.person.id] or now >= viewer.recheck_at:
-                if viewer.credentials not in answers:
-                    answers[viewer.credentials] = viewer.is_admitted()
+            if viewer.credentials in answers:
                 if not answers[viewer.credentials]:
                     viewer.end()
                 viewer.keys, viewer.recheck_at = keys[viewer.person.id], now + RECHECK_SECONDS
