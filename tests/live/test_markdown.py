@@ -14,7 +14,7 @@ FRAGMENTS = [
     *["\n"] * 6, *[" "] * 4, *["word", " and more", " text,", "終わり。"] * 3, "\n\n", "\r\n", "\t",
     "- ", "* ", "1. ", "2) ", "  ", "    ", "> ", "# ", "---", "===", "```", "```python\n", "~~~",
     "| a | b |\n", "|---|--:|\n", "|", "**", "_", "`", "~~", "[", "](", "https://example.com", ")",
-    "![", "<b>", "&amp", ";", "\\", '"""', "1", ".", "\0",
+    "![", "<b>", "&amp", ";", "\\", '"""', "1", ".", "\0", "(", '"',
 ]  # fmt: skip
 LONG_REPLIES = {
     "code": lambda n: "```python\n" + "total = add(total, 1)  # again\n" * n,
@@ -50,6 +50,23 @@ def test_every_frame_equals_a_fresh_render_of_the_text_so_far(seed):
             assert stream.html == fresh.html, repr(so_far)
         stream.feed("", final=True)
         assert stream.html == render_markdown(text), repr(text)
+
+
+@pytest.mark.parametrize("start", ["[a](b", '[a](b "title', '[a](b "one) two', "[a](b(c)d"])
+def test_plain_words_can_close_a_link(start):
+    stream = MarkdownStream()
+    stream.feed(f"See {start} word" if '"' in start else f"See {start}")
+    stream.feed('")' if '"' in start else ")")
+    assert "<a href" in stream.html
+
+
+def test_a_single_line_renders_as_the_block_parser_would():
+    rng = random.Random(0)
+    inline = [fragment for fragment in FRAGMENTS if "\n" not in fragment and fragment != "\0"]
+    for _ in range(400):
+        line = "".join([rng.choice(["w", "**w"]), *rng.choices(inline, k=8)]).rstrip()
+        parsed = markdown_html._cleaner.clean(markdown_html._markdown(line))
+        assert markdown_html._prose(line) == parsed.rstrip("\n"), repr(line)
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -14,10 +14,11 @@ from envoy_flask.live.markdown.code import code_frame, code_lines
 from envoy_flask.live.markdown.inline import model_habits
 from envoy_flask.live.markdown.pieces import Code, List, Piece, Table, cells
 
-# Characters that mean nothing to Markdown or HTML once a line has begun with a word.
-PLAIN = r"(?:[^\W_]|[,.;:?!'%’“”—–，。、-])"
+# These mean nothing to Markdown or HTML once a line has begun with a word, unless a link is open.
+PLAIN = r"(?:[^\W_]|[,.;:?!'\"()%’“”—–，。、-])"
 
-_PLAIN_LINE = re.compile(rf"[^\W\d_](?: ?{PLAIN})*")
+# A line that begins so is a paragraph, whatever follows.
+_ONE_LINE = re.compile(r"(?:\*\*)?[^\W\d_].*")
 _PLAIN_CELL = re.compile(rf"(?: ?{PLAIN})*")
 # mistune takes quadratic time over a long run of spaces, which a browser shows as one anyway.
 _LONG_SPACE = re.compile(r"([^\S\n]{80})[^\S\n]+")
@@ -113,8 +114,8 @@ def _list_block(start: int | None) -> Block:
 
 def _prose(text: str) -> str:
     text = text.rstrip()
-    if _PLAIN_LINE.fullmatch(text):
-        return f"<p>{text}</p>"
+    if _ONE_LINE.fullmatch(text):
+        return f"<p>{_inline(text)}</p>"
     return _cleaner.clean(str(_markdown(_LONG_SPACE.sub(r"\1", text)))).rstrip("\n")
 
 

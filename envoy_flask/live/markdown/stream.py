@@ -23,6 +23,8 @@ _UNSHOWABLE = re.compile("[\0\ud800-\udfff]")
 _UNDECIDED_LINE = re.compile(r"[-=*+_`~|#>:.)0-9 \t]{1,40}")
 _PLAIN_WORD = re.compile(rf"[^\W\d_]{PLAIN}*")
 _PLAIN_WORDS = re.compile(rf"(?: ?{PLAIN})*")
+# A parenthesis could still close it. Only a link with a simple address counts as closed.
+_OPEN_LINK = re.compile(r"""\]\((?![^\s()<"'\\]*+\))""")
 _REST_OF_LINE = re.compile(r"[^\n]*")
 _CLOSING_TAGS = re.compile(r"(?:</(?:p|li|ul|ol|h3|blockquote|div|span)>\n?)*")
 
@@ -145,7 +147,7 @@ class MarkdownStream:
         if isinstance(piece.container, Table) or not _PLAIN_WORD.fullmatch(word):
             return
         _, found, closing = _opening(self._unsettled[-1]).rpartition(word)
-        if found and _CLOSING_TAGS.fullmatch(closing):
+        if found and _CLOSING_TAGS.fullmatch(closing) and not _OPEN_LINK.search(piece.text):
             self._shortcut = _PLAIN_WORDS, len(self._source.rstrip(" ")), closing
 
 
