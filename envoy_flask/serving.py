@@ -16,7 +16,6 @@ from types import FrameType
 from typing import Any
 
 from envoy_flask.config import Settings
-from envoy_flask.db.store import OUTAGES
 from envoy_flask.errors import SetupError
 from envoy_flask.jobs.runner import spawn
 from envoy_flask.runtime import Runtime
@@ -27,6 +26,8 @@ _PAGE_THREADS = 64
 _IDLE_CONNECTIONS = 1000
 _FILES_PER_SOCKET = 4
 _SECONDS_TO_EXIT = 10
+# At Python's 700, a turn's objects outlive several collections and fill the older generations.
+_OBJECTS_PER_COLLECTION = 10_000
 
 
 def options(settings: Settings) -> dict[str, Any]:
@@ -77,9 +78,11 @@ def check_models(rt: Runtime) -> None:
         raise SetupError(faults.get())
 
 
-def pre_fork(arbiter: Any, _worker: Any) -> None:
+def pre_fork(arbiter: Any, worker: Any) -> None:
     """Close the connections of a master that has loaded the app, and share its memory."""
     if rt := _runtime_of(arbiter.app.callable):
+        if worker.age == 1:
+            _warm_up(rt)
         _disconnect(rt)
         # A worker's collector would write to every object, and so copy the pages that hold them.
         _freeze()
@@ -93,8 +96,7 @@ def post_worker_init(worker: Any) -> None:
         return
     _fit_sockets(rt, min(worker.cfg.threads, worker.cfg.worker_connections))
     rt.start()
-    if rt.heartbeat.role == "embedded":
-        spawn("settle", _settle, rt)
+    spawn("settle", _settle, rt)
     worker.envoy_drain = drain = _Drain(rt)
 
     def on_sigterm(number: int, frame: FrameType | None) -> None:
@@ -127,15 +129,24 @@ class _Drain(threading.Thread):
 
 def _settle(rt: Runtime) -> None:
     """A provider's SDK is thousands of modules. Collecting among them would pause every stream."""
-    with suppress(SetupError, *OUTAGES), rt.app.app_context():
-        rt.check_schema()
-        rt.models.warm_up()
-        _freeze()
+    _warm_up(rt)
+    _freeze()
+
+
+def _warm_up(rt: Runtime) -> None:
+    """Done before the fork where it can be, so that all workers share the provider's SDK."""
+    if rt.heartbeat.role == "embedded":
+        # What fails here fails again at the first message, which can say so.
+        with suppress(Exception), rt.app.app_context():
+            rt.check_schema()
+            rt.models.warm_up()
 
 
 def _freeze() -> None:
     gc.collect()
     gc.freeze()
+    if 0 < gc.get_threshold()[0] < _OBJECTS_PER_COLLECTION:
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
 
 def _disconnect(rt: Runtime) -> None:
