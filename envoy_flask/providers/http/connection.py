@@ -18,9 +18,11 @@ import httpx2
 
 from envoy_flask.providers import failures
 from envoy_flask.providers.base import Cancel, ProviderError
+from envoy_flask.providers.http.chunks import JoinedChunks
 
 _CONNECT_SECONDS = 10
 _MAX_ERROR_BYTES = 64_000
+_READ_BYTES = 65_536
 _EAGER_READS = 5
 _IDLE_SECONDS = 30
 _MOST_IDLE = 64
@@ -159,6 +161,8 @@ class Line(httpx2.BaseTransport, httpcore2.NetworkBackend, httpcore2.NetworkStre
             # The server closed the idle connection as the request went out.
             answer = self._pool.handle_request(sent)
         self._answer = answer
+        # h11 accepts no other encoding than "chunked".
+        self._incoming.begin_body(is_chunked="transfer-encoding" in httpx2.Headers(answer.headers))
         chunks = answer.iter_stream()
         return _accepted(httpx2.Response(answer.status, headers=answer.headers, content=chunks))
 
@@ -179,16 +183,19 @@ class Line(httpx2.BaseTransport, httpcore2.NetworkBackend, httpcore2.NetworkStre
         return self._stream.get_extra_info(info)
 
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
-        self._reads = 0
+        self._reads, self._incoming = 0, JoinedChunks(self._receive)
         self._stream.write(buffer, timeout)
 
     def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        return self._incoming.read()
+
+    def _receive(self) -> bytes:
         # Tokens gather in the socket: waking a thread costs several times more than parsing one.
         # The first tokens never wait. Nor does data at hand, as TLS hands over a record at a time.
         self._reads += 1
         if self._reads > _EAGER_READS and self._cancel and not self.get_extra_info("is_readable"):
             self._cancel.wait(self._gather)
-        return self._stream.read(max_bytes, self._silence)
+        return self._stream.read(_READ_BYTES, self._silence)
 
     def _cut(self, cancel: Cancel) -> None:
         """Shutting the socket down is the only way to wake a read that is blocked."""

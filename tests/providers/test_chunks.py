@@ -1,0 +1,61 @@
+"""Joining chunks changes nothing that the HTTP library makes of an answer."""
+
+import random
+
+import h11
+import pytest
+
+from envoy_flask.providers.http.chunks import JoinedChunks
+
+HEADS = [
+    b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n",
+    b"HTTP/1.1 200 OK\ntransfer-encoding: chunked\n\n",
+    b"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n",
+    b"HTTP/1.1 200 OK\r\n\r\n",
+]
+PAYLOADS = [b"data: {}\n\n", b"\r\n", b"1\r\na\r\n", b"0\r\n\r\n", b"x" * 300]
+ODD = [b"1;name=value\r\na\r\n", b"000001\r\na\r\n", b"2\r\nabcd\r\n", b"zz\r\n", b"\r\n"]
+ENDS = [b"0\r\n\r\n", b"00\r\n\r\n", b"0\r\ntrailer: yes\r\n\r\n", b"", b"5\r\nab"]
+
+
+def chunk(payload):
+    return b"%X\r\n%b\r\n" % (len(payload), payload)
+
+
+def parsed(packets, *, joined):
+    """The pieces of the body, and whether the answer ended well."""
+    packets, pieces = iter(packets), []
+    incoming = JoinedChunks(lambda: next(packets, b""))
+    client = h11.Connection(h11.CLIENT)
+    client.send(h11.Request(method="GET", target="/", headers=[("host", "provider")]))
+    client.send(h11.EndOfMessage())
+    try:
+        while not isinstance(event := client.next_event(), h11.EndOfMessage):
+            if event is h11.NEED_DATA:
+                client.receive_data(incoming.read() if joined else next(packets, b""))
+            elif isinstance(event, h11.Response):
+                incoming.begin_body(is_chunked=bool(event.headers))
+            elif isinstance(event, h11.Data):
+                pieces.append(bytes(event.data))
+    except h11.RemoteProtocolError:
+        return pieces, False
+    return pieces, True
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_answer_is_the_same_however_it_is_framed_and_split(seed):
+    rng = random.Random(seed)
+    for _ in range(300):
+        body = [chunk(payload) for payload in rng.choices(PAYLOADS, k=6)]
+        body.insert(rng.randrange(6), rng.choice([*ODD, chunk(b"y" * 70_000), *[b""] * 6]))
+        wire = b"".join([rng.choice(HEADS), *body, rng.choice(ENDS)])
+        cuts = sorted(rng.sample(range(1, len(wire)), rng.choice([0, 3, 40])))
+        packets = [wire[a:b] for a, b in zip([0, *cuts], [*cuts, len(wire)], strict=True)]
+        ours, is_whole = parsed(packets, joined=True)
+        theirs, should_be_whole = parsed(packets, joined=False)
+        assert (b"".join(ours), is_whole) == (b"".join(theirs), should_be_whole), wire
+
+
+def test_chunks_that_arrive_together_are_one_and_none_waits_for_a_later_one():
+    packets = [HEADS[0] + chunk(b"a") + chunk(b"b") + b"1\r", b"\nc\r\n", ENDS[0]]
+    assert parsed(packets, joined=True) == ([b"ab", b"c"], True)
