@@ -17,7 +17,7 @@ from envoy_flask.live.hub import HEARTBEAT_SECONDS
 STREAMS, IDLE_SOCKETS = 100, 1000
 LOAD_SECONDS = 10
 _TRIES = 15
-_TURNS, _TURNS_AT_ONCE, _TURNS_A_CHAT = 2000, 10, 10
+_TURNS, _TURNS_AT_ONCE, _TURNS_A_CHAT = 8000, 10, 10
 
 Figures = dict[str, float]
 
@@ -130,6 +130,6 @@ async def run_turns() -> None:
     async with Envoy() as server:
         for done in range(round_of_turns, _TURNS + 1, round_of_turns):
             await asyncio.gather(*map(chat, range(_TURNS_AT_ONCE)))
-            if done == round_of_turns or done % 500 == 0:
+            if done == round_of_turns or done % 1000 == 0:
                 sizes[f"{done:,}"] = f"{server.megabytes():.1f}"
     print_table(["turns", *sizes], [["memory, MB", *sizes.values()]])
