@@ -45,6 +45,7 @@ OUTAGES = (OperationalError, InterfaceError, InternalError, PoolTimeout)
 _PASSING_STATES = ("08", "28", "40", "53", "55", "57", "58", "25006", "25P03")
 _LASTING_SQLITE = ("SQLITE_ERROR", "SQLITE_READONLY", "SQLITE_CORRUPT", "SQLITE_TOOBIG")
 _SQLITE_BUSY_MS = 30_000
+_SQLITE_CACHE_KB = 256
 _LONGEST_IDLE_SECONDS = 10
 _NOW, _NOTHING = select(Clock()), select(null())
 
@@ -210,6 +211,8 @@ def _is_lasting(error: Any) -> bool:
 
 def _prepare_sqlite(connection: Any, _: object) -> None:
     connection.execute(f"PRAGMA busy_timeout = {_SQLITE_BUSY_MS}")
+    # Each connection has a cache of its own, which any other's commit empties. The system has one.
+    connection.execute(f"PRAGMA cache_size = -{_SQLITE_CACHE_KB}")
     connection.create_function("envoy_casefold", 1, str.casefold, deterministic=True)
 
 
