@@ -12,7 +12,6 @@ import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import datetime
-from functools import partial
 from typing import Any
 
 from sqlalchemy import (
@@ -41,8 +40,9 @@ log = logging.getLogger(__name__)
 OUTAGES = (OperationalError, InterfaceError, InternalError, PoolTimeout)
 """Errors that say the database cannot be reached now, and may pass."""
 
+_STANDBY = "25006"
 # Connection, authorisation, rollback, resources, locks, shutdown, system; a standby; our own limit.
-_PASSING_STATES = ("08", "28", "40", "53", "55", "57", "58", "25006", "25P03")
+_PASSING_STATES = ("08", "28", "40", "53", "55", "57", "58", _STANDBY, "25P03")
 _LASTING_SQLITE = ("SQLITE_ERROR", "SQLITE_READONLY", "SQLITE_CORRUPT", "SQLITE_TOOBIG")
 _SQLITE_BUSY_MS = 30_000
 _SQLITE_CACHE_KB = 256
@@ -116,7 +116,9 @@ class Store:
     @contextmanager
     def write(self, *, urgent: bool = False) -> Iterator[Session]:
         """A transaction, committed unless the block raises. An urgent one jumps SQLite's queue."""
-        with self._writing(_NOTHING if self._begins_itself else None, {}, urgent) as (session, _):
+        # With psycopg, BEGIN goes out with a first statement, so there has to be one.
+        first = _NOTHING if self._begins_itself else None
+        with self._writing(first, {}, urgent) as (session, _):
             yield session
 
     def write_from(
@@ -136,8 +138,10 @@ class Store:
             opening = postgres.Opening(self._idle_seconds)
             options = self._begin_writing(connection, opening)
             with Session(connection) as session:
-                run = partial(session.execute, execution_options=options)
-                yield session, None if first is None else run(first, values).first()
+                row = None
+                if first is not None:
+                    row = session.execute(first, values, execution_options=options).first()
+                yield session, row
                 session.flush()
             try:
                 connection.commit()
@@ -171,6 +175,9 @@ class Store:
             with self.engine.connect() as connection:
                 yield connection
         except (OperationalError, InternalError) as error:
+            if _state_of(error.orig) == _STANDBY:
+                # After a failover, only a new connection finds the new primary.
+                self.engine.dispose()
             if not _is_lasting(error.orig):
                 raise
             cause = str(error.orig).partition("\n")[0]
@@ -205,8 +212,12 @@ class Store:
 def _is_lasting(error: Any) -> bool:
     if name := getattr(error, "sqlite_errorname", None):
         return str(name).startswith(_LASTING_SQLITE)
-    state = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None)
-    return bool(state) and not str(state).startswith(_PASSING_STATES)
+    state = _state_of(error)
+    return bool(state) and not state.startswith(_PASSING_STATES)
+
+
+def _state_of(error: Any) -> str:
+    return str(getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or "")
 
 
 def _prepare_sqlite(connection: Any, _: object) -> None:

@@ -102,6 +102,26 @@ def test_id_that_goes_with_begin_stays_text(postgres, site_at, chat_id):
     assert commands.get(site.rt.chats, site.person("agent"), other).revision == 0
 
 
+def test_connection_to_a_standby_is_not_kept(postgres):
+    def write():
+        with store.write() as session:
+            session.execute(text("CREATE TABLE made (id integer)"))
+
+    def be_read_only(connection, _):
+        if not has_failed_over:
+            connection.execute("SET default_transaction_read_only = on")
+            connection.commit()
+
+    has_failed_over = False
+    store = Store(create_engine(postgres.create_database()))
+    event.listen(store.engine, "connect", be_read_only)
+    with pytest.raises(OUTAGES):
+        write()
+    has_failed_over = True
+    write()
+    store.engine.dispose()
+
+
 def test_lock_is_undone_with_its_transaction(postgres, site_at):
     site = site_at(postgres.port)
     chat_id = site.api().new_chat()

@@ -134,12 +134,12 @@ class Base(DeclarativeBase):
     }
 
 
-Row = TypeVar("Row", bound=Base)
+T = TypeVar("T", bound=Base)
 
 
-def find_row(session: Session, table: type[Row], row_id: object) -> Row | None:
+def find_row(session: Session, table: type[T], row_id: object) -> T | None:
     """`session.get`, for the rows that each turn reads: that builds its query every time."""
-    known: Row | None = session.identity_map.get(session.identity_key(table, row_id))
+    known: T | None = session.identity_map.get(session.identity_key(table, row_id))
     return known or session.scalar(_by_id(table), {"id": row_id})
 
 
