@@ -2,7 +2,7 @@
 
 import io
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
 
 from flask import request
@@ -39,10 +39,11 @@ def watched(
                 log.exception("An open connection could not be checked, so it is ended")
             return False
 
-    # A host's hook may admit one path and refuse another. The standalone app has no such hook.
-    place = request.endpoint if rt.standalone and not someone.is_visitor else request.path
-    headers = [request.headers.get(name) for name in ("Cookie", "Authorization")]
-    credentials = repr([someone, *headers, place])
+    # A host may admit by anything in a request, so only the standalone app shares an answer.
+    credentials: Hashable = object()
+    if rt.standalone and not someone.is_visitor:
+        headers = map(request.headers.get, ("Cookie", "Authorization"))
+        credentials = (repr(someone), request.endpoint, *headers)
     sidebar = OpenSidebar(someone, nudge) if nudge else None
     return rt.viewers.watching(Viewer(someone, credentials, is_admitted, end, sidebar))
 

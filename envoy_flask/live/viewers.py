@@ -9,7 +9,7 @@ import random
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -43,7 +43,7 @@ _KEYS = [
 @dataclass(eq=False)
 class Viewer:
     person: Person
-    credentials: str
+    credentials: Hashable
     """Viewers that share these are asked about once."""
     is_admitted: Callable[[], bool]
     end: Callable[[], None]
@@ -103,15 +103,14 @@ class Viewers:
             for query in _KEYS:
                 for row in session.connection().execute(query, users).all():
                     keys[row[0]].append(tuple(row))
-        now = time.monotonic()
-        due = {
-            viewer.credentials: viewer
-            for viewer in viewers
-            if viewer.keys != keys[viewer.person.id] or now >= viewer.recheck_at
-        }
-        answers = {credentials: viewer.is_admitted() for credentials, viewer in due.items()}
+        now, groups = time.monotonic(), defaultdict(list)
         for viewer in viewers:
-            if viewer.credentials in answers:
-                if not answers[viewer.credentials]:
-                    viewer.end()
-                viewer.keys, viewer.recheck_at = keys[viewer.person.id], now + RECHECK_SECONDS
+            groups[viewer.credentials].append(viewer)
+        for group in groups.values():
+            current = keys[group[0].person.id]
+            if any(each.keys != current or now >= each.recheck_at for each in group):
+                is_admitted = group[0].is_admitted()
+                for viewer in group:
+                    if not is_admitted:
+                        viewer.end()
+                    viewer.keys, viewer.recheck_at = current, now + RECHECK_SECONDS

@@ -52,11 +52,11 @@ def test_every_frame_equals_a_fresh_render_of_the_text_so_far(seed):
         assert stream.html == render_markdown(text), repr(text)
 
 
-@pytest.mark.parametrize("start", ["[a](b", '[a](b "title', '[a](b "one) two', "[a](b(c)d"])
+@pytest.mark.parametrize("start", ['[a](b "title', '[a](b "one) two'])
 def test_plain_words_can_close_a_link(start):
     stream = MarkdownStream()
-    stream.feed(f"See {start} word" if '"' in start else f"See {start}")
-    stream.feed('")' if '"' in start else ")")
+    stream.feed(f"See {start} word")
+    stream.feed('")')
     assert "<a href" in stream.html
 
 

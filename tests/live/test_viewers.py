@@ -11,10 +11,8 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect as open_socket
 
 from envoy_flask.live import viewers
-from tests.support.host import PREFIX
 from tests.support.provider_server import Reply
 from tests.support.shop import make_call, refund
-from tests.support.waiting import until
 
 
 def socket_of(serve, site, user, path):
@@ -33,24 +31,39 @@ def test_socket_ends_when_only_the_host_knows(site, serve, monkeypatch):
             page.recv(20)
 
 
-def test_hook_that_refuses_one_path_ends_only_that_socket(site, serve, monkeypatch):
+def test_hosts_hook_is_asked_about_each_socket_of_a_person(site, serve, monkeypatch):
     monkeypatch.setattr(viewers, "RECHECK_SECONDS", 1)
     refused = set()
-    site.app.before_request(lambda: ("No.", 403) if request.path in refused else None)
-    paths = [f"/chats/{site.api().new_chat()}/live" for _ in range(4)]
+    site.app.before_request(lambda: ("No.", 403) if request.args.get("device") in refused else None)
     connect = partial(open_socket, additional_headers=site.api().headers)
     url = serve(site).replace("http", "ws")
     with ExitStack() as stack:
-        pages = [stack.enter_context(connect(url + path)) for path in paths]
+        pages = [stack.enter_context(connect(f"{url}/live?device={name}")) for name in "abcd"]
         for page in pages:
             page.recv(30)
-        refused.update(PREFIX + path for path in paths[:2])
-        until(lambda: site.rt.hub.socket_count <= 2)
-        assert site.rt.hub.socket_count == 2
+        refused.update("ab")
         for page in pages[:2]:
             with pytest.raises(ConnectionClosed):
                 page.recv(20)
         assert all(page.ping().wait(20) for page in pages[2:])
+
+
+def test_viewers_with_one_sign_in_share_a_check_and_end_together(site):
+    checks, ended = [], []
+    person, watcher = site.person("agent"), viewers.Viewers(site.rt.store, site.rt.host)
+
+    def viewer(sign_in, **timing):
+        def is_admitted():
+            checks.append(sign_in)
+            return False
+
+        end = partial(ended.append, sign_in)
+        return viewers.Viewer(person, sign_in, is_admitted, end, keys=keys, **timing)
+
+    watcher._check_access([first := viewers.Viewer(person, "", lambda: True, print)])
+    keys = first.keys
+    watcher._check_access([viewer("due"), viewer("due", recheck_at=0), viewer("other")])
+    assert (checks, ended) == (["due"], ["due", "due"])
 
 
 def test_stream_ends_with_its_token_and_each_user_has_a_cap(make_site, provider):
