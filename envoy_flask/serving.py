@@ -81,7 +81,8 @@ def check_models(rt: Runtime) -> None:
 def pre_fork(arbiter: Any, worker: Any) -> None:
     """Close the connections of a master that has loaded the app, and share its memory."""
     if rt := _runtime_of(arbiter.app.callable):
-        if worker.age == 1:
+        # It reads the database, which a host's master may never have reached.
+        if rt.standalone and worker.age == 1:
             _warm_up(rt)
         _disconnect(rt)
         # A worker's collector would write to every object, and so copy the pages that hold them.
@@ -131,6 +132,8 @@ def _settle(rt: Runtime) -> None:
     """A provider's SDK is thousands of modules. Collecting among them would pause every stream."""
     _warm_up(rt)
     _freeze()
+    if 0 < gc.get_threshold()[0] < _OBJECTS_PER_COLLECTION:
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
 
 def _warm_up(rt: Runtime) -> None:
@@ -145,8 +148,6 @@ def _warm_up(rt: Runtime) -> None:
 def _freeze() -> None:
     gc.collect()
     gc.freeze()
-    if 0 < gc.get_threshold()[0] < _OBJECTS_PER_COLLECTION:
-        gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
 
 def _disconnect(rt: Runtime) -> None:
