@@ -56,6 +56,14 @@ def test_answer_is_the_same_however_it_is_framed_and_split(seed):
         assert (b"".join(ours), is_whole) == (b"".join(theirs), should_be_whole), wire
 
 
+def test_data_does_not_wait_for_the_line_break_that_ends_its_chunk():
+    packets = [HEADS[0], b"1\r\na", b"\r\n" + chunk(b"b")]
+    incoming = JoinedChunks(lambda: packets.pop(0))
+    incoming.read()
+    incoming.begin_body(is_chunked=True)
+    assert (incoming.read(), len(packets)) == (b"1\r\na", 1)
+
+
 def test_chunks_that_arrive_together_are_one_and_none_waits_for_a_later_one():
     packets = [HEADS[0] + chunk(b"a") + chunk(b"b") + b"1\r", b"\nc\r\n", ENDS[0]]
     assert parsed(packets, joined=True) == ([b"ab", b"c"], True)

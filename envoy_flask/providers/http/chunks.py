@@ -45,7 +45,7 @@ class JoinedChunks:
             if parts:
                 self._unread, joined = data[start:], b"".join(parts)
                 return b"%x\r\n%b\r\n" % (len(joined), joined)
-            is_unfinished = len(data) < end + 2 if size else _START_OF_SIZE.fullmatch(data)
+            is_unfinished = len(data) < end if size else _START_OF_SIZE.fullmatch(data)
             if not (is_unfinished and (more := self._receive())):
                 self.read = self._read_the_rest
                 return self.read()
