@@ -86,8 +86,6 @@ def _queue(tx: ChatTransaction, message: Message) -> None:
     if tx.chat.state == "idle":
         _announce_turn(tx, "turn.started")
         tx.chat.trace = tracing.begin_turn(tx.chat.id, tx.chat.assistant)
-    if tx.chat.state != "responding":
-        tx.chat.active_at = tx.now
     tx.chat.move(ChatState.RESPONDING)
 
 
@@ -113,8 +111,6 @@ def end_step(
     log.info("chat=%s step=%s %s", message.chat_id, message.id, message.error_kind or to)
     if not _waits_for(tx, calls):
         _go_on(tx, message, has_calls=bool(calls))
-    if tx.chat.state != "responding":
-        tx.chat.active_at = tx.now
 
 
 def fail_step(tx: ChatTransaction, message: Message, kind: str, error: str) -> None:

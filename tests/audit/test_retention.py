@@ -13,6 +13,8 @@ from envoy_flask.db.tables.preference import Preferences
 from envoy_flask.db.tables.usage import DailyUsage
 from envoy_flask.jobs import periodic
 from tests.support.accounting import add, ask_to_pay, entry, pay_back, rows_of, spend
+from tests.support.desk import asks_for, refund_of
+from tests.support.host import calls_of
 from tests.support.provider_server import Reply
 from tests.support.waiting import until
 
@@ -78,6 +80,20 @@ def test_chat_that_responds_again_before_its_erasure_is_not_stopped(site, provid
         session.execute(update(Chat).values(active_at=ago(31)))
     assert not commands.erase(site.rt.chats, chat_id, idle_since=ago(30))
     assert api.chat(chat_id)["state"] == "responding"
+
+
+def test_approving_a_call_counts_as_using_its_chat(make_site, provider, desk):
+    site = make_site(desk.refund(), desk.slow(access="read"))
+    api = site.api()
+    provider.script(asks_for(refund_of(5)), asks_for(("slow", {})))
+    chat = api.ask()
+    with site.rt.store.write() as session:
+        session.execute(update(Chat).values(active_at=ago(29)))
+    api.decide(calls_of(chat)[0]["id"])
+    assert desk.entered.wait(20)
+    assert rows_of(site.rt.store, Chat)[0].active_at > ago(1)
+    desk.release.set()
+    api.post(f"/api/chats/{chat['id']}/stop")
 
 
 def test_retention_runs_by_itself(site):

@@ -66,7 +66,7 @@ class Chat(Base):
     """When `revision` last rose, by the database's clock."""
     created_at: Mapped[datetime] = mapped_column(default=utc_now)
     active_at: Mapped[datetime] = mapped_column(default=utc_now)
-    """When its model last began or stopped responding."""
+    """When it last began or stopped responding."""
 
     @classmethod
     def of(cls, person: Person) -> ColumnElement[bool]:
@@ -102,6 +102,8 @@ class Chat(Base):
         if to is ChatState.STOPPING:
             self.stopping = True
         else:
+            if (self.state == "responding") != (to is ChatState.RESPONDING):
+                self.active_at = self.changed_at
             self.state, self.stopping = to.value, self.stopping and to is not ChatState.IDLE
 
 
