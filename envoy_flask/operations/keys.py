@@ -68,7 +68,7 @@ def advice_on(unreadable: list[str]) -> str:
 
 
 def _stored(session: Session) -> Iterator[_Stored]:
-    for table in schema.metadata().tables.values():
+    for _, table in sorted(schema.metadata().tables.items()):
         for column in table.columns:
             if column.name.startswith("sealed_"):
                 rows = session.execute(select(column, *table.primary_key).where(column != ""))
