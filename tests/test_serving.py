@@ -5,8 +5,10 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
+from sqlalchemy import event
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from envoy_flask import serving
@@ -87,3 +89,11 @@ def test_sigterm_closes_sockets_hands_steps_over_and_finishes_calls(
     assert [call["status"] for call in calls_of(api.wait(paying, "idle"))] == ["ok"]
     assert [each["text"] for each in api.wait(talking, "idle")["messages"][1:]] == ["OK."]
     assert (tmp_path / "payments").read_text() == "paid\n"
+
+
+def test_hosts_master_does_not_wait_for_the_database(site):
+    connections = []
+    event.listen(site.rt.store.engine, "engine_connect", connections.append)
+    arbiter = SimpleNamespace(app=SimpleNamespace(callable=site.app))
+    serving.pre_fork(arbiter, SimpleNamespace(age=1))
+    assert not connections

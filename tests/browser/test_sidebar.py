@@ -1,0 +1,23 @@
+"""The list of chats in the sidebar, across two tabs."""
+
+from playwright.sync_api import expect
+
+from tests.support.browser import sign_in
+from tests.support.chat_page import expect_state, say
+from tests.support.provider_server import Reply
+
+
+def test_list_follows_the_chat_that_was_used_last(server, new_page):
+    server.provider.script(*(Reply("Noted.") for _ in range(3)))
+    user = server.add_user("two-tabs", "support")
+    tabs = [sign_in(new_page(), server, user) for _ in range(2)]
+    for tab, text in zip(tabs, ("Apples", "Pears"), strict=True):
+        say(tab, text)
+        expect(tab.locator(".reply")).to_have_text("Noted.")
+        expect_state(tab, "idle")
+    for tab in tabs:
+        expect(tab.locator("#sidebar-chats li")).to_have_text(["Pears", "Apples"])
+
+    say(tabs[0], "More of them")
+    for tab in tabs:
+        expect(tab.locator("#sidebar-chats li")).to_have_text(["Apples", "Pears"])
