@@ -24,12 +24,6 @@ from envoy_flask.person import Person
 from envoy_flask.providers.messages import Blob
 
 _ARGUMENTS_CHARS = 500
-_LAST_TURN = (
-    select(Message.turn)
-    .where(Message.chat_id == bindparam("chat"))
-    .order_by(Message.id.desc())
-    .limit(1)
-)
 _RESPONDING = select(func.count()).where(
     Chat.state == "responding", Chat.owner == bindparam("owner"), Chat.automation.is_(None)
 )
@@ -78,8 +72,8 @@ def send(
 
 def start_turn(tx: ChatTransaction, text: str, files: Sequence[Blob], context: Context) -> None:
     chat = tx.chat
-    last_turn = tx.session.connection().scalar(_LAST_TURN, {"chat": chat.id})
-    turn = max(last_turn or 0, chat.last_deleted_turn) + 1
+    last = last_message(tx.session, chat.id)
+    turn = max(last.turn if last else 0, chat.last_deleted_turn) + 1
     message = Message(chat_id=chat.id, turn=turn, role="user", text=text)
     message.context, message.context_kind = context
     tx.touch(message)

@@ -93,9 +93,7 @@ class Transactions:
     def locked(self, kind: type[Tx], caller_id: str, person: Person | None = None) -> Iterator[Tx]:
         """Raises `Missing` if the caller is gone or, with a `person`, is not theirs."""
         with self.store.write_from(_lock(kind.table), caller=caller_id) as (session, row):
-            if row is None or (person and not row[0].belongs_to(person)):
-                raise Missing(kind.missing)
-            tx = kind(session, row, self)
+            tx = self._from_lock(session, kind, row, person)
             yield tx
         self.after_commit(tx)
 
@@ -123,7 +121,12 @@ class Transactions:
 
     def _begin(self, session: Session, kind: type[Tx], caller_id: str) -> Tx:
         row = session.execute(_lock(kind.table), {"caller": caller_id}).first()
-        if row is None:
+        return self._from_lock(session, kind, row, None)
+
+    def _from_lock(
+        self, session: Session, kind: type[Tx], row: Row[Any] | None, person: Person | None
+    ) -> Tx:
+        if row is None or (person and not row[0].belongs_to(person)):
             raise Missing(kind.missing)
         return kind(session, row, self)
 

@@ -138,9 +138,9 @@ T = TypeVar("T", bound=Base)
 
 
 def find_row(session: Session, table: type[T], row_id: object) -> T | None:
-    """`session.get`, for the rows that each turn reads: that builds its query every time."""
-    known: T | None = session.identity_map.get(session.identity_key(table, row_id))
-    return known or session.scalar(_by_id(table), {"id": row_id})
+    """For the rows that each turn reads, since `session.get` builds its query every time."""
+    row: T | None = session.scalar(_by_id(table), {"id": row_id})
+    return row
 
 
 @cache
