@@ -82,6 +82,8 @@ def test_editors_draft_comes_back_and_is_merged_with_anothers_save(site, visit):
     expect(page.get_by_label("Text")).to_have_value("A\nb\nc\nd")
     page.get_by_role("button", name="Save").dblclick()
     expect(page.get_by_text("p is saved.")).to_be_visible()
+    # The words show before this page's script has dropped the draft.
+    page.wait_for_load_state()
     page.go_back()
     assert page.evaluate("Object.keys(sessionStorage)") == []
 
