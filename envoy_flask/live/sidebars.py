@@ -1,5 +1,6 @@
 """What a sidebar lists, and which open pages show one that is out of date."""
 
+import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -18,6 +19,8 @@ RECENT_CHATS = 30
 
 # A change is stamped when its transaction begins, and seen when that commits.
 _OVERLAP = timedelta(seconds=3)
+# A deleted chat leaves no changed row, so each list is also read as a page opens, and this often.
+_RELIST_SECONDS = 10
 _RECENT = (
     select(Chat.id, Chat.title, (Chat.state == "waiting").label("is_waiting"))
     .where(Chat.user_id == bindparam("user"), Chat.owner == bindparam("owner"))
@@ -46,6 +49,7 @@ class OpenSidebar:
     listed: Sequence[Any] | None = None
     is_fetching: bool = False
     """Its list differed at the last look, so it may have fetched a state that came in between."""
+    relist_at: float = 0
 
 
 class Sidebars:
@@ -66,16 +70,26 @@ class Sidebars:
             changed = set(connection.execute(_CHANGED, {"since": (self._since or now) - _OVERLAP}))
             pending = {(row.id, row.revision): row for row in connection.execute(_PENDING)}
             active = {row.user_id for row in changed - self._changed}
-            people = {_key(each.person): each.person for each in sidebars}
-            lists = {key: recent_chats(session, p) for key, p in people.items() if p.id in active}
+            due = {
+                _key(each.person): each.person
+                for each in sidebars
+                if each.person.id in active or time.monotonic() >= each.relist_at
+            }
+            lists = {key: recent_chats(session, person) for key, person in due.items()}
         calls = [pending.get(key) or self._pending[key] for key in pending.keys() ^ self._pending]
         self._since, self._changed, self._pending = now, changed, pending
 
+        just_active = {row.user_id for row in changed}
         requesters = {call.user_id for call in calls}
         roles = {(c.owner, d["approver"]) for c in calls for d in c.demands if d["approver"]}
         for sidebar in sidebars:
             person = sidebar.person
             listed = lists.get(_key(person), sidebar.listed)
+            if _key(person) in lists:
+                sidebar.relist_at = time.monotonic() + _RELIST_SECONDS
+            if sidebar.listed is None and person.id not in just_active:
+                # Nothing has changed since this page was drawn.
+                sidebar.listed = listed
             is_unsure = sidebar.is_fetching and person.id in active
             sidebar.is_fetching, sidebar.listed = listed != sidebar.listed, listed
             is_concerned = person.id in requesters or self._may_be_asked(person, roles)

@@ -7,7 +7,7 @@ from tests.support.chat_page import expect_state, say
 from tests.support.provider_server import Reply
 
 
-def test_list_follows_the_chat_that_was_used_last(server, new_page):
+def test_list_follows_the_chats_that_are_used_and_deleted(server, new_page):
     server.provider.script(*(Reply("Noted.") for _ in range(3)))
     user = server.add_user("two-tabs", "support")
     tabs = [sign_in(new_page(), server, user) for _ in range(2)]
@@ -21,3 +21,9 @@ def test_list_follows_the_chat_that_was_used_last(server, new_page):
     say(tabs[0], "More of them")
     for tab in tabs:
         expect(tab.locator("#sidebar-chats li")).to_have_text(["Apples", "Pears"])
+
+    tabs[0].on("dialog", lambda dialog: dialog.accept())
+    tabs[0].locator(".menu", has_text="Delete chat").locator("summary").click()
+    tabs[0].get_by_role("button", name="Delete chat").click()
+    for tab in tabs:
+        expect(tab.locator("#sidebar-chats li")).to_have_text(["Pears"])
