@@ -12,12 +12,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import Connection, Engine, event
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import DisconnectionError
 
 log = logging.getLogger(__name__)
 
 OPENING = "envoy_opening"
+STANDBY = "25006"
 
+_OURS = "envoy_engine"
 _ACTIVE = 1  # libpq's status while a command has been sent and not yet answered.
 _TICK_SECONDS = 0.25
 
@@ -28,6 +31,20 @@ def prepare_engine(engine: Engine) -> None:
         event.listen(engine, "connect", _prepare_nothing)
     if engine.dialect.driver in ("psycopg", "psycopg2"):
         event.listen(engine, "checkout", _refuse_if_closed)
+        # This hook goes on the dialect, which the host's engine shares.
+        engine.update_execution_options(**{_OURS: True})
+        event.listen(engine, "handle_error", _leave_a_standby)
+
+
+def state_of(error: Any) -> str:
+    return str(getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or "")
+
+
+def _leave_a_standby(context: ExceptionContext) -> None:
+    """After a failover, only a new connection finds the new primary."""
+    is_ours = context.engine is not None and _OURS in context.engine.get_execution_options()
+    if is_ours and state_of(context.original_exception) == STANDBY:
+        context.is_disconnect = True
 
 
 def _prepare_nothing(connection: Any, _: object) -> None:

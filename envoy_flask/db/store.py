@@ -40,9 +40,8 @@ log = logging.getLogger(__name__)
 OUTAGES = (OperationalError, InterfaceError, InternalError, PoolTimeout)
 """Errors that say the database cannot be reached now, and may pass."""
 
-_STANDBY = "25006"
 # Connection, authorisation, rollback, resources, locks, shutdown, system; a standby; our own limit.
-_PASSING_STATES = ("08", "28", "40", "53", "55", "57", "58", _STANDBY, "25P03")
+_PASSING_STATES = ("08", "28", "40", "53", "55", "57", "58", postgres.STANDBY, "25P03")
 _LASTING_SQLITE = ("SQLITE_ERROR", "SQLITE_READONLY", "SQLITE_CORRUPT", "SQLITE_TOOBIG")
 _SQLITE_BUSY_MS = 30_000
 _SQLITE_CACHE_KB = 256
@@ -175,9 +174,6 @@ class Store:
             with self.engine.connect() as connection:
                 yield connection
         except (OperationalError, InternalError) as error:
-            if _state_of(error.orig) == _STANDBY:
-                # After a failover, only a new connection finds the new primary.
-                self.engine.dispose()
             if not _is_lasting(error.orig):
                 raise
             cause = str(error.orig).partition("\n")[0]
@@ -212,12 +208,8 @@ class Store:
 def _is_lasting(error: Any) -> bool:
     if name := getattr(error, "sqlite_errorname", None):
         return str(name).startswith(_LASTING_SQLITE)
-    state = _state_of(error)
+    state = postgres.state_of(error)
     return bool(state) and not state.startswith(_PASSING_STATES)
-
-
-def _state_of(error: Any) -> str:
-    return str(getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or "")
 
 
 def _prepare_sqlite(connection: Any, _: object) -> None:

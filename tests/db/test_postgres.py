@@ -113,13 +113,33 @@ def test_connection_to_a_standby_is_not_kept(postgres):
             connection.commit()
 
     has_failed_over = False
-    store = Store(create_engine(postgres.create_database()))
+
+    def connections():
+        with store.peek() as session:
+            return session.scalar(text(f"SELECT count(*) FROM pg_stat_activity WHERE {ours}"))
+
+    has_failed_over, ours = False, "datname = current_database()"
+    store = Store(create_engine(postgres.create_database()), timeout=30)
     event.listen(store.engine, "connect", be_read_only)
-    with pytest.raises(OUTAGES):
-        write()
+    for _ in range(10):
+        # The outer session is a connection that is in use at that moment.
+        with store.peek(), pytest.raises(OUTAGES):
+            write()
     has_failed_over = True
     write()
+    until(lambda: connections() <= 3)
     store.engine.dispose()
+
+
+def test_hosts_own_read_only_connection_is_left_alone(postgres):
+    host = create_engine(postgres.create_database())
+    Store(host)
+    with host.connect() as connection:
+        connection.execute(text("SET TRANSACTION READ ONLY"))
+        with pytest.raises(OUTAGES):
+            connection.execute(text("CREATE TABLE made (id integer)"))
+        assert not connection.invalidated
+    host.dispose()
 
 
 def test_lock_is_undone_with_its_transaction(postgres, site_at):
