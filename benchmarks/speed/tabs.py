@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import time
 import uuid
 from abc import ABC, abstractmethod
@@ -104,7 +105,11 @@ class EnvoyTab(Tab):
         self.waiting = asyncio.Event()
 
     async def _connect(self) -> None:
-        await self._dial(f"/chats/{self.chat}/live{'?sidebar=1' * self.has_sidebar}", self.headers)
+        path = f"/chats/{self.chat}/live"
+        if self.has_sidebar:
+            drawn = (await self.http.get("/sidebar", headers=self.headers)).raise_for_status()
+            path += "?sidebar=" + re.findall(r'data-digest="(\w+)"', drawn.text)[0]
+        await self._dial(path, self.headers)
         await self.socket.recv()
 
     async def _say(self, text: str) -> None:

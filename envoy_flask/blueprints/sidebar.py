@@ -10,7 +10,7 @@ from envoy_flask.blueprints.access import anyone
 from envoy_flask.blueprints.csrf import csrf_token
 from envoy_flask.blueprints.current import person, person_or_none, rt
 from envoy_flask.calls import approvals
-from envoy_flask.live.sidebars import recent_chats
+from envoy_flask.live.sidebars import digest, recent_chats
 
 bp = Blueprint("sidebar", __name__)
 
@@ -20,6 +20,10 @@ class Sidebar:
     def chats(self) -> Sequence[Any]:
         with rt.store.peek() as db:
             return recent_chats(db, person())
+
+    @property
+    def digest(self) -> str:
+        return digest(self.chats)
 
     @cached_property
     def waiting_count(self) -> int:

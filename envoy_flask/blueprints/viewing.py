@@ -44,7 +44,7 @@ def watched(
     if rt.standalone and not someone.is_visitor:
         headers = map(request.headers.get, ("Cookie", "Authorization"))
         credentials = (repr(someone), request.endpoint, *headers)
-    sidebar = OpenSidebar(someone, nudge) if nudge else None
+    sidebar = OpenSidebar(someone, nudge, request.args.get("sidebar", "")) if nudge else None
     return rt.viewers.watching(Viewer(someone, credentials, is_admitted, end, sidebar))
 
 

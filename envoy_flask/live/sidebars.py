@@ -1,5 +1,6 @@
 """What a sidebar lists, and which open pages show one that is out of date."""
 
+import hashlib
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ RECENT_CHATS = 30
 
 # A change is stamped when its transaction begins, and seen when that commits.
 _OVERLAP = timedelta(seconds=3)
-# A deleted chat leaves no changed row, so each list is also read as a page opens, and this often.
+# A deleted chat leaves no changed row, so each list is also read this often.
 _RELIST_SECONDS = 10
 _RECENT = (
     select(Chat.id, Chat.title, (Chat.state == "waiting").label("is_waiting"))
@@ -41,12 +42,17 @@ def recent_chats(session: Session, person: Person) -> Sequence[Any]:
     return session.connection().execute(_RECENT, {"user": person.id, "owner": person.owner}).all()
 
 
+def digest(chats: Sequence[Any]) -> str:
+    return hashlib.sha256(repr([tuple(chat) for chat in chats]).encode()).hexdigest()[:16]
+
+
 @dataclass(eq=False)
 class OpenSidebar:
     person: Person
     nudge: Callable[[], None]
     """Has the page fetch its sidebar and its inbox."""
-    listed: Sequence[Any] | None = None
+    listed: str
+    """The `digest` of its chats. At first it is the page's word, so no change falls in between."""
     is_fetching: bool = False
     """Its list differed at the last look, so it may have fetched a state that came in between."""
     relist_at: float = 0
@@ -75,11 +81,10 @@ class Sidebars:
                 for each in sidebars
                 if each.person.id in active or time.monotonic() >= each.relist_at
             }
-            lists = {key: recent_chats(session, person) for key, person in due.items()}
+            lists = {key: digest(recent_chats(session, person)) for key, person in due.items()}
         calls = [pending.get(key) or self._pending[key] for key in pending.keys() ^ self._pending]
         self._since, self._changed, self._pending = now, changed, pending
 
-        just_active = {row.user_id for row in changed}
         requesters = {call.user_id for call in calls}
         roles = {(c.owner, d["approver"]) for c in calls for d in c.demands if d["approver"]}
         for sidebar in sidebars:
@@ -87,9 +92,6 @@ class Sidebars:
             listed = lists.get(_key(person), sidebar.listed)
             if _key(person) in lists:
                 sidebar.relist_at = time.monotonic() + _RELIST_SECONDS
-            if sidebar.listed is None and person.id not in just_active:
-                # Nothing has changed since this page was drawn.
-                sidebar.listed = listed
             is_unsure = sidebar.is_fetching and person.id in active
             sidebar.is_fetching, sidebar.listed = listed != sidebar.listed, listed
             is_concerned = person.id in requesters or self._may_be_asked(person, roles)

@@ -15,6 +15,9 @@ let isPushed = false;
 let failures = 0;
 let timer;
 
+/** Tells the server which chats this page lists. */
+export const listedDigest = () => live?.querySelector("[data-digest]")?.dataset.digest ?? "";
+
 async function refresh() {
   if (document.hidden) return;
   document.dispatchEvent(new Event("envoy:approvals"));
@@ -29,7 +32,9 @@ async function refresh() {
 
 function connect() {
   if (!hasOwnSocket || socket || document.hidden) return;
-  socket = new WebSocket(new URL(live.dataset.socket, location.href.replace("http", "ws")));
+  const address = new URL(live.dataset.socket, location.href.replace("http", "ws"));
+  address.searchParams.set("sidebar", listedDigest());
+  socket = new WebSocket(address);
   socket.onmessage = ({ data }) => (JSON.parse(data).sidebar ? refresh() : setPushed(true));
   socket.onclose = () => {
     socket = null;

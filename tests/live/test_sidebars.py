@@ -1,28 +1,28 @@
 """A page is told to fetch its sidebar when that has changed, and only then."""
 
-from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
 from envoy_flask.chats import commands
 from envoy_flask.live import sidebars
-from envoy_flask.live.sidebars import OpenSidebar, Sidebars
+from envoy_flask.live.sidebars import OpenSidebar, Sidebars, digest, recent_chats
 from tests.support.provider_server import Reply
 
 
 @pytest.fixture
 def look(site):
-    """Gives the users whose pages were nudged."""
+    """Gives the users whose pages were nudged. The pages were drawn before the test began."""
     watcher, nudged = Sidebars(site.rt.store, site.rt.host), set()
 
-    def page(user, label):
-        return OpenSidebar(site.person(user), lambda: nudged.add(label))
+    def page(name):
+        with site.rt.store.peek() as session:
+            drawn = digest(recent_chats(session, site.person(name)))
+        return OpenSidebar(site.person(name), lambda: nudged.add(name), drawn)
 
-    pages = [page(name, name) for name in ("agent", "colleague")]
+    pages = [page("agent"), page("colleague")]
 
-    def once(new_tab=False):
-        if new_tab:
-            pages.append(page("agent", "new tab"))
+    def once():
         nudged.clear()
         watcher.nudge_the_outdated(pages)
         return set(nudged)
@@ -31,10 +31,12 @@ def look(site):
 
 
 @pytest.fixture
-def old_chat(site, monkeypatch):
-    """Its last change is from before the first look."""
-    monkeypatch.setattr(sidebars, "_OVERLAP", timedelta())
+def listed_chat(site):
     return site.api().new_chat()
+
+
+def delete(site, chat_id):
+    commands.delete(site.rt.chats, site.person("agent"), chat_id)
 
 
 def rename(site, chat_id, title):
@@ -65,20 +67,18 @@ def test_page_that_may_have_fetched_a_passing_state_is_nudged_again(site, look):
     assert look() == set()
 
 
-def test_page_that_opens_just_after_a_change_is_nudged(site, look):
-    site.api().new_chat()
-    look()
-    assert look(new_tab=True) == {"new tab"}
-
-
-def test_deleted_chat_is_noticed_when_its_user_opens_a_page(site, look, old_chat):
-    assert look() == set()
-    commands.delete(site.rt.chats, site.person("agent"), old_chat)
-    assert look(new_tab=True) == {"agent"}
-
-
-def test_chat_deleted_in_another_process_is_noticed_in_time(site, look, old_chat, monkeypatch):
-    monkeypatch.setattr(sidebars, "_RELIST_SECONDS", 0)
-    assert (look(), look()) == (set(), set())
-    commands.delete(site.rt.chats, site.person("agent"), old_chat)
+def test_chat_deleted_before_the_pages_socket_opened_is_noticed(site, listed_chat, look):
+    delete(site, listed_chat)
     assert (look(), look()) == ({"agent"}, set())
+
+
+def test_chat_deleted_later_is_noticed_when_the_list_is_next_due(
+    site, listed_chat, look, monkeypatch
+):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(sidebars, "time", clock)
+    assert look() == set()
+    delete(site, listed_chat)
+    assert look() == set()
+    clock.monotonic = lambda: 10
+    assert look() == {"agent"}

@@ -13,6 +13,7 @@ from websockets.sync.client import connect as open_socket
 from envoy_flask.live import viewers
 from tests.support.provider_server import Reply
 from tests.support.shop import make_call, refund
+from tests.support.waiting import until
 
 
 def socket_of(serve, site, user, path):
@@ -82,8 +83,13 @@ def test_stream_ends_with_its_token_and_each_user_has_a_cap(make_site, provider)
 
 def test_approver_is_told_of_a_call_from_another_process(make_site, serve, shop):
     site, other = make_site(shop.refund()), make_site(shop.refund())
-    with socket_of(serve, site, "treasurer", "/live") as page:
+    drawn = site.signed_in("treasurer").get("/sidebar").text
+    (digest,) = re.findall(r'data-digest="(\w+)"', drawn)
+    with socket_of(serve, site, "treasurer", f"/live?sidebar={digest}") as page:
         assert page.recv(30) == "{}"
+        until(lambda: any(each.sidebar.relist_at for each in site.rt.viewers._viewers))
+        with pytest.raises(TimeoutError):
+            page.recv(0)
         make_call(other.api(), refund(600))
         assert json.loads(page.recv(20)) == {"sidebar": True}
 

@@ -1,5 +1,7 @@
 // Brings frames to the page: over a socket where it can, and by polling while it cannot.
 
+import { listedDigest } from "../sidebar.js";
+
 const POLL_MS = { responding: 700, waiting: 2000, idle: 4000 };
 const LONGEST_RETRY_MS = 30_000;
 const STEADY_MS = 5000;
@@ -63,7 +65,7 @@ export class Connection {
   #open() {
     if (this.#socket || document.hidden) return;
     const address = this.#address("live");
-    if (window === top) address.searchParams.set("sidebar", 1);
+    if (window === top) address.searchParams.set("sidebar", listedDigest());
     address.protocol = address.protocol.replace("http", "ws");
     this.#socket = new WebSocket(address);
     this.#socket.onclose = () => this.#retry();
