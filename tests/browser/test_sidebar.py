@@ -27,3 +27,16 @@ def test_list_follows_the_chats_that_are_used_and_deleted(server, new_page):
     tabs[0].get_by_role("button", name="Delete chat").click()
     for tab in tabs:
         expect(tab.locator("#sidebar-chats li")).to_have_text(["Pears"])
+
+
+def test_each_socket_says_which_chats_its_page_lists(server, new_page):
+    server.provider.script(Reply("Noted."))
+    page = sign_in(new_page(), server, server.add_user("one-tab", "support"))
+    start = page.url
+    say(page, "Apples")
+    expect(page.locator(".reply")).to_have_text("Noted.")
+    for url in (page.url, start):
+        with page.expect_websocket() as opened:
+            page.goto(url)
+        digest = page.locator("#sidebar-chats").get_attribute("data-digest")
+        assert opened.value.url.endswith(f"sidebar={digest}")
