@@ -10,7 +10,7 @@ from envoy_flask.blueprints.access import anyone
 from envoy_flask.blueprints.csrf import csrf_token
 from envoy_flask.blueprints.current import person, person_or_none, rt
 from envoy_flask.calls import approvals
-from envoy_flask.live.sidebars import digest, recent_chats
+from envoy_flask.live.sidebars import digest_of_chats, recent_chats
 
 bp = Blueprint("sidebar", __name__)
 
@@ -23,7 +23,7 @@ class Sidebar:
 
     @property
     def digest(self) -> str:
-        return digest(self.chats)
+        return digest_of_chats(self.chats)
 
     @cached_property
     def waiting_count(self) -> int:

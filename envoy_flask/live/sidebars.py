@@ -1,6 +1,5 @@
 """What a sidebar lists, and which open pages show one that is out of date."""
 
-import hashlib
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from sqlalchemy.orm import Session
 from envoy_flask.db.store import Store, database_now
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat
+from envoy_flask.db.tables.receipt import digest
 from envoy_flask.host.callbacks import Host
 from envoy_flask.person import Person
 
@@ -42,8 +42,8 @@ def recent_chats(session: Session, person: Person) -> Sequence[Any]:
     return session.connection().execute(_RECENT, {"user": person.id, "owner": person.owner}).all()
 
 
-def digest(chats: Sequence[Any]) -> str:
-    return hashlib.sha256(repr([tuple(chat) for chat in chats]).encode()).hexdigest()[:16]
+def digest_of_chats(chats: Sequence[Any]) -> str:
+    return digest(*map(tuple, chats))[:16]
 
 
 @dataclass(eq=False)
@@ -52,7 +52,7 @@ class OpenSidebar:
     nudge: Callable[[], None]
     """Has the page fetch its sidebar and its inbox."""
     listed: str
-    """The `digest` of its chats. At first it is the page's word, so no change falls in between."""
+    """Its `digest_of_chats`. At first it is the page's word, so no change falls in between."""
     is_fetching: bool = False
     """Its list differed at the last look, so it may have fetched a state that came in between."""
     relist_at: float = 0
@@ -81,7 +81,7 @@ class Sidebars:
                 for each in sidebars
                 if each.person.id in active or time.monotonic() >= each.relist_at
             }
-            lists = {key: digest(recent_chats(session, person)) for key, person in due.items()}
+            lists = {key: digest_of_chats(recent_chats(session, p)) for key, p in due.items()}
         calls = [pending.get(key) or self._pending[key] for key in pending.keys() ^ self._pending]
         self._since, self._changed, self._pending = now, changed, pending
 

@@ -6,7 +6,7 @@ import pytest
 
 from envoy_flask.chats import commands
 from envoy_flask.live import sidebars
-from envoy_flask.live.sidebars import OpenSidebar, Sidebars, digest, recent_chats
+from envoy_flask.live.sidebars import OpenSidebar, Sidebars, digest_of_chats, recent_chats
 from tests.support.provider_server import Reply
 
 
@@ -17,7 +17,7 @@ def look(site):
 
     def page(name):
         with site.rt.store.peek() as session:
-            drawn = digest(recent_chats(session, site.person(name)))
+            drawn = digest_of_chats(recent_chats(session, site.person(name)))
         return OpenSidebar(site.person(name), lambda: nudged.add(name), drawn)
 
     pages = [page("agent"), page("colleague")]
