@@ -112,13 +112,12 @@ def test_connection_to_a_standby_is_not_kept(postgres):
             connection.execute("SET default_transaction_read_only = on")
             connection.commit()
 
-    has_failed_over = False
-
     def connections():
+        count = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
         with store.peek() as session:
-            return session.scalar(text(f"SELECT count(*) FROM pg_stat_activity WHERE {ours}"))
+            return session.scalar(text(count))
 
-    has_failed_over, ours = False, "datname = current_database()"
+    has_failed_over = False
     store = Store(create_engine(postgres.create_database()), timeout=30)
     event.listen(store.engine, "connect", be_read_only)
     for _ in range(10):
