@@ -1,7 +1,8 @@
 """Saving an owner's settings."""
 
+from collections.abc import Mapping
 from datetime import timedelta
-from typing import Annotated
+from typing import Annotated, Any, Self
 
 from pydantic import Field
 from sqlalchemy import select
@@ -22,17 +23,23 @@ _Minutes = Annotated[int, Field(ge=1, le=366 * 24 * 60)]
 
 
 class OwnerSettings(Form):
-    """All of an owner's settings. One that is left out is switched off."""
+    """All of an owner's settings. One that is left out takes its default."""
 
     approval_expiry_minutes: _Minutes | None = None
     assistants_only: bool = False
-    two_people: bool = False
-    untrusted_attachments: bool = False
-    untrusted_web_search: bool = False
+    two_people: bool = True
+    untrusted_attachments: bool = True
+    untrusted_web_search: bool = True
     chat_retention_days: _Days | None = None
     ledger_retention_days: _Days | None = None
     revision: int | None = None
     """The one that was edited. Without it, the last save wins."""
+
+    @classmethod
+    def from_form(cls, form: Mapping[str, str], **context: Any) -> Self:
+        """A browser sends nothing for a box that is not ticked."""
+        switches = {name: form.get(name) or "off" for name in SWITCHES}
+        return super().from_form({**dict(form.items()), **switches}, **context)
 
 
 def settings_of(saved: Preferences) -> OwnerSettings:

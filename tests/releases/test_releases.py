@@ -76,6 +76,9 @@ def test_database_of_a_release_opens(dump, database, provider, tmp_path, request
 
     admin, api, chat = ApiClient(site, expected["headers"]), site.api(), expected["chat"]
     pages = {page: admin.get(page).json for page in expected["pages"]}
+    # The upgrade switches these on, whatever the release had stored.
+    protections = ("two_people", "untrusted_attachments", "untrusted_web_search")
+    expected["pages"]["/api/settings"] |= dict.fromkeys(protections, True)
     assert as_far_as(expected["pages"], pages) == expected["pages"]
     assert as_far_as(chat, api.chat(chat["id"])) == chat
     assert "<strong>$600</strong>" in site.signed_in().get(f"/chats/{chat['id']}").text

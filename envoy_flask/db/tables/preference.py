@@ -1,10 +1,17 @@
 """What an owner's admins chose on the Settings page."""
 
+from sqlalchemy import false
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from envoy_flask.db.tables.base import Base, flag
+from envoy_flask.db.tables.base import Base
 
-SWITCHES = ("assistants_only", "two_people", "untrusted_attachments", "untrusted_web_search")
+SWITCHES = {
+    "assistants_only": False,
+    "two_people": True,
+    "untrusted_attachments": True,
+    "untrusted_web_search": True,
+}
+"""Each with its default."""
 
 
 class Preferences(Base):
@@ -15,9 +22,9 @@ class Preferences(Base):
     """Counts saves, so that one admin does not undo another's unseen."""
     approval_expiry_seconds: Mapped[int | None]
     assistants_only: Mapped[bool] = mapped_column(default=False)
-    two_people: Mapped[bool] = flag()
-    untrusted_attachments: Mapped[bool] = flag()
-    untrusted_web_search: Mapped[bool] = flag()
+    two_people: Mapped[bool] = mapped_column(default=True, server_default=false())
+    untrusted_attachments: Mapped[bool] = mapped_column(default=True, server_default=false())
+    untrusted_web_search: Mapped[bool] = mapped_column(default=True, server_default=false())
     chat_retention_days: Mapped[int | None]
     ledger_retention_days: Mapped[int | None]
 
@@ -25,4 +32,4 @@ class Preferences(Base):
 def preferences_of(session: Session, owner: str) -> Preferences:
     """The owner's row, or the defaults as a row that is not in the session."""
     saved = session.get(Preferences, owner)
-    return saved or Preferences(owner=owner, revision=0, **dict.fromkeys(SWITCHES, False))
+    return saved or Preferences(owner=owner, revision=0, **SWITCHES)
