@@ -19,10 +19,21 @@ log = logging.getLogger(__name__)
 
 OPENING = "envoy_opening"
 STANDBY = "25006"
+LOGIN_SECONDS = 5
 
 _OURS = "envoy_engine"
 _ACTIVE = 1  # libpq's status while a command has been sent and not yet answered.
 _TICK_SECONDS = 0.25
+
+
+def bound_logins(host_engine: Engine) -> None:
+    """For the host's pool as well as Envoy's, since each request loads its user through that."""
+    if host_engine.dialect.driver in ("psycopg", "psycopg2"):
+        event.listen(host_engine, "do_connect", _add_connect_timeout)
+
+
+def _add_connect_timeout(_dialect: Any, _record: Any, _args: Any, options: dict[str, Any]) -> None:
+    options.setdefault("connect_timeout", os.environ.get("PGCONNECT_TIMEOUT", LOGIN_SECONDS))
 
 
 def prepare_engine(engine: Engine) -> None:

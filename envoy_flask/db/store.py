@@ -66,6 +66,8 @@ class Store:
         # With psycopg, Envoy writes BEGIN itself, which saves a round trip or two in each session.
         self._begins_itself = host_engine.dialect.driver == "psycopg"
         self._idle_seconds = min(timeout or _LONGEST_IDLE_SECONDS, _LONGEST_IDLE_SECONDS)
+        self._of_thread = threading.local()
+        postgres.bound_logins(host_engine)
         self._connect()
 
     def _connect(self) -> None:
@@ -92,6 +94,11 @@ class Store:
             self._engine.dispose(close=False)
             self._connect()
         return self._engine
+
+    @property
+    def commits(self) -> int:
+        """How many transactions this thread has committed."""
+        return getattr(self._of_thread, "commits", 0)
 
     @contextmanager
     def peek(self) -> Iterator[Session]:
@@ -147,6 +154,7 @@ class Store:
             except OUTAGES as error:
                 if not (connection.invalidated and self._has_committed(opening.id, error)):
                     raise
+            self._of_thread.commits = self.commits + 1
 
     @contextmanager
     def without_deadline(self) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """PostgreSQL behind a bad network, and behind a pooler."""
 
 import os
+import socket
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -190,3 +191,29 @@ def test_chats_run_through_pgbouncer(pgbouncer, site_at, desk, provider):
     with ThreadPoolExecutor(6) as pool:
         chats = list(pool.map(lambda _: api.ask(), range(18)))
     assert {chat["messages"][-1]["text"] for chat in chats} == {"Done."}
+
+
+@pytest.mark.parametrize("through", ["envoy", "host"])
+def test_database_that_accepts_and_says_nothing_is_given_up_on(monkeypatch, through):
+    monkeypatch.setattr("envoy_flask.db.postgres.LOGIN_SECONDS", 2)
+    failures = []
+
+    def connect(engine):
+        try:
+            engine.connect()
+        except OUTAGES as error:
+            failures.append(error)
+
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        host = create_engine(f"postgresql+psycopg://x@127.0.0.1:{mute.getsockname()[1]}/x")
+        engine = {"envoy": Store(host).engine, "host": host}[through]
+        threading.Thread(target=connect, args=(engine,), daemon=True).start()
+        assert "timeout" in str(until(lambda: failures)[0])
+
+
+def test_hosts_own_connect_timeout_stands(postgres):
+    url = make_url(postgres.create_database()).update_query_dict({"connect_timeout": "40"})
+    store = Store(create_engine(url))
+    with store.engine.connect() as connection:
+        assert "connect_timeout=40" in connection.connection.dbapi_connection.info.dsn
+    store.engine.dispose()
