@@ -11,8 +11,9 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound, Reque
 
 from envoy_flask.blueprints.current import is_api_request, rt, wants_json
 from envoy_flask.blueprints.guard import add_headers, last_public_page
+from envoy_flask.blueprints.once import may_have_acted
 from envoy_flask.blueprints.view import View
-from envoy_flask.db.store import OUTAGES, CommitUnknown
+from envoy_flask.db.store import OUTAGES
 from envoy_flask.errors import BadInput, NotSignedIn, Refusal, SetupError, TooLarge, Unavailable
 
 log = logging.getLogger(__name__)
@@ -84,12 +85,13 @@ def _as_refusal(error: Exception) -> Refusal:
             f"(ENVOY_MAX_BODY_BYTES), and {rt.settings.max_attachment_bytes:,} for each "
             "attachment (ENVOY_MAX_ATTACHMENT_BYTES)."
         )
-    if isinstance(error, CommitUnknown):
-        return Unavailable(
-            "The database went silent, so this may have taken effect. Check before you repeat it."
-        )
     if isinstance(error, OUTAGES):
         log.warning("The database cannot be reached: %s", getattr(error, "orig", error))
+        if may_have_acted():
+            return Unavailable(
+                "The database went silent, so this may have taken effect. "
+                "Check before you repeat it."
+            )
         return Unavailable("The database cannot be reached. Nothing is lost; try again shortly.")
     if isinstance(error, HTTPException):
         refusal = Refusal(_words_for(error))

@@ -24,9 +24,11 @@ from envoy_flask.db.tables.receipt import Once, Receipt
 from envoy_flask.errors import Conflict
 
 _UNDER_WAY = ""
+_BROKE_OFF = "broke off"
 _PATIENCE_SECONDS = 15
 _LARGEST_BYTES = 500_000
 _CLAIM = "envoy.once"
+_COMMITS = "envoy.commits_before_view"
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,20 @@ def answer_a_repeat() -> Response | None:
     is_write = request.method not in ("GET", "HEAD", "OPTIONS")
     if not is_write or access_of(view).repeatable or request.blueprint == "envoy.mcp":
         return None
-    if (key := idempotency_key()) is None:
-        return None
+    if (key := idempotency_key()) is not None and (answer := _claim_or_answer(key)):
+        return answer
+    request.environ[_COMMITS] = rt.store.commits
+    return None
+
+
+def may_have_acted() -> bool:
+    """Whether the view of a write has committed anything, or cannot tell."""
+    if isinstance(request.environ.get("envoy.error"), CommitUnknown):
+        return True
+    return bool(request.environ.get(_COMMITS, rt.store.commits) < rt.store.commits)
+
+
+def _claim_or_answer(key: str) -> Response | None:
     claim = _claim_of(key, [request.method, request.full_path, _contents()])
     give_up = time.monotonic() + _PATIENCE_SECONDS
     while time.monotonic() < give_up:
@@ -50,6 +64,8 @@ def answer_a_repeat() -> Response | None:
                 claim.once.keep(db, _UNDER_WAY)
                 request.environ[_CLAIM] = claim
                 return None
+        if earlier == _BROKE_OFF:
+            break
         if earlier != _UNDER_WAY:
             return _opened(claim, earlier)
         time.sleep(0.1)
@@ -57,12 +73,15 @@ def answer_a_repeat() -> Response | None:
 
 
 def keep_the_answer(response: Response) -> Response:
-    """A refusal changed nothing, so its key is free for another try."""
+    """A refusal frees its key for another try. So does a failure, if it came before any commit."""
     claim = request.environ.pop(_CLAIM, None)
-    if claim is None or isinstance(request.environ.get("envoy.error"), CommitUnknown):
+    if claim is None:
         return response
+    broke_off = response.status_code >= 500 and may_have_acted()
     with suppress(*OUTAGES), rt.store.write() as db:
-        if response.status_code >= 400:
+        if broke_off:
+            claim.once.keep(db, _BROKE_OFF)
+        elif response.status_code >= 400:
             db.execute(delete(Receipt).filter_by(key=claim.once.key))
         else:
             claim.once.keep(db, _sealed(claim, response))
@@ -76,6 +95,8 @@ def earlier_answer(key: str) -> Response | None:
     while time.monotonic() < give_up:
         with rt.store.peek() as db:
             receipt = db.get(Receipt, claim.once.key)
+        if receipt and receipt.made == _BROKE_OFF:
+            break
         if receipt and receipt.made != _UNDER_WAY:
             return _opened(claim, receipt.made)
         if receipt is None and time.monotonic() > unheard_until:

@@ -1,8 +1,10 @@
 """Sending twice does it once."""
 
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
+from sqlalchemy.exc import OperationalError
 
 
 @pytest.mark.parametrize(
@@ -33,3 +35,25 @@ def test_key_names_one_request_of_one_person_and_a_refusal_frees_it(site):
     assert create(toolset="none").status_code == 422
     assert create().json["id"] == create().json["id"] != create("admin").json["id"]
     assert create(title="Other").status_code == 422
+
+
+@pytest.mark.parametrize("error", [OperationalError("", None, OSError()), RuntimeError()])
+def test_failure_after_the_commit_keeps_the_key(site, monkeypatch, error):
+    api, keyed = site.api(), {"json": {}, "headers": {"Idempotency-Key": "k"}}
+    with monkeypatch.context() as patch:
+        patch.setattr("envoy_flask.blueprints.api.chats.chat_json", Mock(side_effect=error))
+        first = api.post("/api/chats", **keyed)
+    again = api.post("/api/chats", **keyed)
+    assert len(api.get("/api/chats").json["chats"]) == 1
+    assert first.status_code >= 500
+    assert "try again" not in first.json["error"]
+    assert (again.status_code, "may have taken effect" in again.json["error"]) == (409, True)
+
+
+def test_failure_before_any_commit_frees_the_key(site, monkeypatch):
+    api, keyed = site.api(), {"json": {}, "headers": {"Idempotency-Key": "k"}}
+    outage = Mock(side_effect=OperationalError("", None, OSError()))
+    with monkeypatch.context() as patch:
+        patch.setattr("envoy_flask.chats.commands.planned", outage)
+        assert api.post("/api/chats", **keyed).status_code == 503
+    assert api.post("/api/chats", **keyed).status_code == 201
