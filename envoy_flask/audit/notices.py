@@ -84,7 +84,7 @@ def _audiences(
 
 def _concerns(room: Webhook, call: Call) -> bool:
     """A channel is not told what people are asked in their own chats."""
-    return room.role in call.awaited if room.role else call.needs_role or call.via is not None
+    return room.role in call.awaited if room.role else call.awaits_role or call.via is not None
 
 
 def _for_person(services: CallServices, person: Person, calls: Sequence[Call]) -> list[Call]:

@@ -52,8 +52,9 @@ def roles_to_approve(services: CallServices, person: Person, call: Call) -> list
 
 
 def has_counted(person: Person, call: Call) -> bool:
-    """Whether the call needs two people, and this one has approved it."""
-    return call.two_people and any(each.user_id == person.id for each in call.approvals)
+    """Whether the call needs two people, and this one has approved it for a role."""
+    for_roles = (each for each in call.approvals if each.role != REQUESTER)
+    return call.two_people and any(each.user_id == person.id for each in for_roles)
 
 
 def waiting_for(services: CallServices, person: Person) -> list[Call]:
@@ -61,7 +62,7 @@ def waiting_for(services: CallServices, person: Person) -> list[Call]:
     if person.is_visitor:
         return []
     same_owner = Call.owner == person.owner
-    own = and_(same_owner, Call.user_id == person.id, ~Call.needs_role)
+    own = and_(same_owner, Call.user_id == person.id)
     reach = true() if services.host.can_decide else same_owner if person.roles else false()
     candidates = select(Call).where(
         Call.status == "pending", or_(own, and_(Call.needs_role, reach))

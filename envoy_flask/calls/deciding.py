@@ -26,6 +26,10 @@ T = TypeVar("T")
 REASON_CHARS = 2000
 MOST_AT_ONCE = 500
 _CHANGED = "The call has changed since you saw it. Look at it again, then decide."
+_NO_REVISION = (
+    "The call has changed since it was made. Look at it again, and send its revision with "
+    "your decision."
+)
 _SECOND_PERSON = "You have approved already. This call needs a second person."
 
 
@@ -71,10 +75,14 @@ def decide(
 
 
 def preview_edit(
-    services: CallServices, person: Person, call_id: str, arguments: dict[str, Any] | None
+    services: CallServices,
+    person: Person,
+    call_id: str,
+    arguments: dict[str, Any] | None,
+    revision: int,
 ) -> list[dict[str, Any]] | None:
     """What the call would do with these arguments. Nothing is stored."""
-    answer = _answer(services, person, call_id, True, "", arguments, None)
+    answer = _answer(services, person, call_id, True, "", arguments, revision)
     if answer.edit is None:
         return answer.seen.preview
     return preview.blocks if (preview := answer.edit.consent.preview) else None
@@ -119,6 +127,8 @@ def _answer(
     if approve and call.needs:
         raise Conflict(f"This call waits for a {call.needs['kind']}, not for an approval.")
     roles = _roles_for(services, person, call, approve)
+    if revision is None and call.arguments_revision > 1:
+        raise Conflict(_NO_REVISION)
     edit = None if arguments is None else _checked_edit(services, call, arguments)
     if edit:
         # The new arguments may call for other roles, and the host is asked about those arguments.
@@ -147,6 +157,8 @@ def _roles_for(services: CallServices, person: Person, call: Call, approve: bool
         if approve:
             raise NotAllowed(f"Someone else, with the role {awaited}, has to approve this call.")
         return [REQUESTER]
+    if call.approvers and call.awaited == [REQUESTER]:
+        raise Conflict(f"The call waits for {call.user_name}, who asked for it, to agree first.")
     if approvals.has_counted(person, call):
         raise Conflict(_SECOND_PERSON)
     if approvals.roles_held(services, person, call, call.approvers):
@@ -272,8 +284,9 @@ def _approve(tx: Transaction, call: Call, answer: _Answer) -> None:
     if edit := answer.edit:
         _store_edit(tx, call, edit)
         # An edit that sends the call on to another role is not an approval, and keeps the note.
+        is_theirs = call.awaited == [REQUESTER] and answer.person.id == call.user_id
         asked = call.approvers or answer.roles
-        approves = not edit.is_stale and not set(answer.roles).isdisjoint(asked)
+        approves = not edit.is_stale and (is_theirs or not set(answer.roles).isdisjoint(asked))
         transitions.record(tx, call, "edited", replace(cause, reason=None) if approves else cause)
     else:
         approves = True
@@ -289,7 +302,8 @@ def _approve(tx: Transaction, call: Call, answer: _Answer) -> None:
         return
     if approves:
         transitions.record(tx, call, "approved", cause)
-    if edit:
+    if edit or answer.seen.awaited == [REQUESTER]:
+        # Those whose turn it is now have not been told of this question.
         call.notify_at, call.notices = tx.after(tx.settings.notify_delay_seconds), 0
         transitions.record(tx, call, "asked_again", transitions.cause_of_wait(call))
 
@@ -310,11 +324,11 @@ def _decline(tx: Transaction, call: Call, answer: _Answer) -> None:
     if answer.roles != [REQUESTER]:
         message = f"An approver ({', '.join(answer.roles)}) declined this call."
     else:
-        message = f"The user {'withdrew' if call.approvers else 'declined'} this call."
+        message = f"The user {'withdrew' if call.awaits_role else 'declined'} this call."
     if answer.reason:
         message += f" Their reason: {answer.reason}"
     _note_decision(tx, call, answer)
-    rule = "withdrawal" if call.approvers and answer.roles == [REQUESTER] else None
+    rule = "withdrawal" if call.is_withdrawn else None
     cause = Cause(answer.person, answer.roles, rule, answer.reason)
     transitions.decline(tx, call, message, cause)
 

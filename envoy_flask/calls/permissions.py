@@ -88,7 +88,9 @@ class Permissions:
         denial = gate.refusal(tool, self.context(tool, call_id), self._policy(tool))
         return denial and self._contained(denial)
 
-    def consent(self, tool: Tool, call: Call) -> Consent | Denial | Outcome:
+    def consent(
+        self, tool: Tool, call: Call, *, is_delayed: bool = False
+    ) -> Consent | Denial | Outcome:
         """`call` need not be stored. One that has had a preview gets one again."""
         if lack := self.connect(tool):
             return lack
@@ -96,6 +98,7 @@ class Permissions:
         policy = replace(
             self._policy(tool),
             uncertain=tool.name in self.uncertain,
+            is_delayed=is_delayed,
             mark=call.mark,
             origins=call.origins,
         )

@@ -10,10 +10,11 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 from typing import Any, cast
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from envoy_flask import tracing
 from envoy_flask.calls import credentials, grants, serial, transitions
@@ -23,9 +24,11 @@ from envoy_flask.calls.transitions import Cause, Consent
 from envoy_flask.config import Settings
 from envoy_flask.db.states import CallState
 from envoy_flask.db.store import OUTAGES
+from envoy_flask.db.tables.base import Clock
 from envoy_flask.db.tables.budget import ToolLimit
 from envoy_flask.db.tables.call import Call, find_call
 from envoy_flask.db.tables.caller import Caller
+from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.db.transactions import Superseded, Transaction
 from envoy_flask.errors import LimitReached, Missing
 from envoy_flask.host import uncommitted
@@ -63,7 +66,7 @@ def _afresh(services: CallServices, caller: Caller) -> Caller | None:
 
 
 def _lacks_approval(call: Call, consent: Consent) -> bool:
-    return bool(consent.demands and call.lacking(consent.approvers, consent.two_people))
+    return bool(call.lacking(consent.stored_demands, consent.two_people))
 
 
 def result_limits(settings: Settings) -> ResultLimits:
@@ -81,6 +84,7 @@ class _Verdict:
     serial_key: str | None
     cover: grants.Cover | None
     was_uncertain: bool
+    is_delayed: bool
 
 
 class _Call:
@@ -146,13 +150,23 @@ class _Call:
         key = permissions.serial_key(tool, self.call)
         if isinstance(key, Denial | Outcome):
             return key
-        consent = permissions.consent(tool, self.call)
+        is_delayed = tool.access == "write" and self._has_queued_too_long()
+        consent = permissions.consent(tool, self.call, is_delayed=is_delayed)
         if not isinstance(consent, Consent):
             return consent
         cover = None
         if _lacks_approval(self.call, consent):
             cover = grants.cover_for(self.services, tool, self.call, consent.demands)
-        return _Verdict(tool, consent, key, cover, tool.name in permissions.uncertain)
+        return _Verdict(tool, consent, key, cover, tool.name in permissions.uncertain, is_delayed)
+
+    def _has_queued_too_long(self) -> bool:
+        """As after a restore, when the call may have run since the backup was made."""
+        limit = timedelta(seconds=self.services.settings.max_queue_seconds)
+        # A queued call's last entry is the one that queued it.
+        last = select(func.max(LedgerEntry.at), Clock()).where(LedgerEntry.call_id == self.call.id)
+        with self.services.store.peek() as session:
+            queued_at, now = session.execute(last).one()
+        return bool(now - (queued_at or self.call.created_at) > limit)
 
     def _enter(self, tool: Tool, ctx: ToolContext) -> None:
         services = self.services
@@ -215,8 +229,9 @@ class _Call:
             return False
         if is_stale := transitions.is_stale(call, consent.preview):
             call.stale_preview, cover = call.preview, None
-        if is_stale or (verdict.was_uncertain and not transitions.warns_of_unknown(call)):
-            # Whoever approved saw another effect, or did not know that an earlier call may have.
+        is_unwarned = verdict.was_uncertain and not transitions.warns_of_unknown(call)
+        if is_stale or is_unwarned or (verdict.is_delayed and call.approvals):
+            # Whoever approved saw another effect, or did not know that it may have happened.
             call.arguments_revision += 1
         if not is_stale and not _lacks_approval(call, consent):
             self._start(tx, call, verdict.tool)

@@ -42,8 +42,11 @@ class Consent:
     """The credential that its requester has to connect before anyone is asked."""
 
     @property
-    def approvers(self) -> list[str]:
-        return sorted({demand.approver for demand in self.demands if demand.approver})
+    def stored_demands(self) -> list[dict[str, Any]]:
+        return [
+            {"reason": each.reason, "approver": each.approver, "rule": each.rule}
+            for each in self.demands
+        ]
 
 
 @dataclass(frozen=True)
@@ -124,10 +127,7 @@ def record(tx: Transaction, call: Call, event: str, cause: Cause) -> LedgerEntry
 
 def set_question(call: Call, consent: Consent) -> None:
     """What its card is to show. Never called for a call that runs on the approvals that it has."""
-    call.demands = [
-        {"reason": each.reason, "approver": each.approver, "rule": each.rule}
-        for each in consent.demands
-    ] or call.demands
+    call.demands = consent.stored_demands or call.demands
     call.needs_role = bool(call.approvers)
     call.unstaffed = list(consent.unstaffed)
     call.two_people, call.grant_terms = consent.two_people, consent.grant_terms

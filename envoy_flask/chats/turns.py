@@ -43,7 +43,7 @@ class ChatTransaction(Transaction):
         advance(self, cast(int, call.message_id))
 
     def page_of(self, call: Call) -> str:
-        return super().page_of(call) if call.approvers else f"/chats/{call.chat_id}"
+        return super().page_of(call) if call.awaits_role else f"/chats/{call.chat_id}"
 
 
 def add_step(tx: ChatTransaction, turn: int, step: int) -> None:

@@ -181,7 +181,7 @@ class HarnessCall:
 
     @property
     def approvers(self) -> list[str]:
-        """The roles that must approve. Empty where the chat's own user does."""
+        """The roles that must approve. Empty where only the chat's own user does."""
         return self._row().approvers
 
     @property
@@ -228,10 +228,10 @@ class HarnessCall:
         """Approve as the chat's user, or as `by`. `arguments` changes those that it names."""
         terms = None if grant is None else Terms.checked({"seconds": 3600} | grant)
         edited = None if arguments is None else self.arguments | to_jsonable_python(arguments)
-        return self._act(deciding.decide, True, arguments=edited, grant=terms, by=by)
+        return self._decide(True, arguments=edited, grant=terms, by=by)
 
     def decline(self, reason: str = "", *, by: Any = None) -> Self:
-        return self._act(deciding.decide, False, reason=reason, by=by)
+        return self._decide(False, reason=reason, by=by)
 
     def answer(self, result: Any) -> Self:
         """Answer its question, or post the result of a tool that has no body."""
@@ -242,6 +242,10 @@ class HarnessCall:
         self.chat.harness.connect((self.needs or {})["key"], token, user=self.chat.user)
         self.chat.wait()
         return self
+
+    def _decide(self, approve: bool, **options: Any) -> Self:
+        revision = self._row().arguments_revision
+        return self._act(deciding.decide, approve, revision=revision, **options)
 
     def _act(self, action: Callable[..., object], *args: Any, **options: Any) -> Self:
         self.chat.act(action, self.id, *args, **options)

@@ -23,6 +23,10 @@ UNCERTAIN = (
     "An earlier call of this tool in this chat may or may not have acted. "
     "Check what happened before it runs again."
 )
+DELAYED = (
+    "This call was queued for a long time. If the database was restored meanwhile, "
+    "it may have run already. Check that it is still wanted."
+)
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,8 @@ class Policy:
     """The chat was made through the API, so somebody is there to run a tool with no body."""
     uncertain: bool = False
     """A call of this tool in this chat is `unknown`, and nobody has recorded what happened."""
+    is_delayed: bool = False
+    """The call is a write that has been queued for longer than `ENVOY_MAX_QUEUE_SECONDS`."""
     veto: Callable[[Tool, ToolContext], object] | None = None
     """The host's `authorize_tool`."""
     is_changed: bool = False
@@ -125,6 +131,8 @@ def demands(
         found.append(Demand(reason, policy.rule.approver or None, rule="admin_rule"))
     if policy.uncertain:
         found.append(Demand(UNCERTAIN, rule="uncertain"))
+    if policy.is_delayed:
+        found.append(Demand(DELAYED, rule="delayed"))
     if policy.mark and acts(tool, policy.rule) and not _has_vouched_targets(tool, policy):
         found.append(Demand(_why_marked(policy.mark), rule="untrusted"))
     if found and policy.visitor:

@@ -99,7 +99,8 @@ def after_deciding(call: Call) -> str:
     """The address of a page that names the call and follows it to its outcome."""
     # An edit can take a call out of the sight of an approver whom the host named.
     if not approvals.may_see(rt.calls, person(), call):
-        notify(f"{call.tool} has not run: it now waits for {' and '.join(call.awaited)}.", "info")
+        awaited = " and ".join(call.awaited) or call.user_name
+        notify(f"{call.tool} has not run: it now waits for {awaited}.", "info")
     elif "inbox" not in request.args:
         return call_url(call.id)
     return inbox_url(decided=call.id, open=request.args.get("open"))

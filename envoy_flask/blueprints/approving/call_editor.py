@@ -46,7 +46,9 @@ def _edit(call: Call, back: str, onward: Callable[[Call], str]) -> ResponseRetur
         if shown_revision() != call.arguments_revision:
             raise Conflict(_STALE)
         if "preview" in request.form:
-            tried = deciding.preview_edit(rt.calls, person(), call.id, form.edited())
+            tried = deciding.preview_edit(
+                rt.calls, person(), call.id, form.edited(), call.arguments_revision
+            )
             return _render(call, form, back, tried=tried)
         reason, revision = request.form.get("reason", ""), call.arguments_revision
         decided = deciding.decide(

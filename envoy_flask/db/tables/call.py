@@ -186,8 +186,8 @@ class Call(Leased, Base):
 
     @property
     def approvers(self) -> list[str]:
-        """The roles that must approve. With any, the requester cannot."""
-        return sorted({demand["approver"] for demand in self.demands if demand["approver"]})
+        """The roles that must approve, each through someone other than a requester."""
+        return _roles_in(self.demands)
 
     @property
     def approvals(self) -> list[Decision]:
@@ -197,15 +197,30 @@ class Call(Leased, Base):
 
     @property
     def awaited(self) -> list[str]:
-        """The roles, or `REQUESTER`, that have yet to approve the present arguments."""
-        return (
-            self.lacking(self.approvers, self.two_people) if self.demands and not self.needs else []
-        )
+        """Whose turn it is to approve the present arguments: `REQUESTER`, or else roles."""
+        return [] if self.needs else self.lacking(self.demands, self.two_people)
 
-    def lacking(self, roles: list[str], two_people: bool) -> list[str]:
-        """Whose approval would be missing if it asked these roles, or with none its requester."""
+    @property
+    def awaits_role(self) -> bool:
+        return any(role != REQUESTER for role in self.awaited)
+
+    @property
+    def is_withdrawn(self) -> bool:
+        """Whether a requester took it back while it waited for others."""
+        refusals = (each for each in self.decisions if not each.approved)
+        return self.awaits_role and any(each.role == REQUESTER for each in refusals)
+
+    def lacking(self, demands: list[dict[str, Any]], two_people: bool) -> list[str]:
+        """Who would have to approve next, if it made these demands. Empty once all have."""
+        roles = _roles_in(demands)
+        # Any other question, such as a mark's, is served by whoever is asked anyway. So is the
+        # tool's own where an approver's edit has left no role to ask.
+        personal = ("consent", "admin_rule") if roles else ("admin_rule",)
+        asks_requester = any(not each["approver"] and each["rule"] in personal for each in demands)
+        if asks_requester and all(each.user_id != self.user_id for each in self.approvals):
+            return [REQUESTER]
         if not roles:
-            return [] if self.approvals else [REQUESTER]
+            return [REQUESTER] if demands and not self.approvals else []
         given = [each for each in self.approvals if each.role in roles]
         missing = [role for role in roles if all(each.role != role for each in given)]
         if two_people and len(roles) > 1 and len({each.user_id for each in given}) == 1:
@@ -277,6 +292,10 @@ class SerialKey(Base):
     key: Mapped[str] = mapped_column(primary_key=True)
     lease_token: Mapped[str]
     lease_until: Mapped[datetime]
+
+
+def _roles_in(demands: list[dict[str, Any]]) -> list[str]:
+    return sorted({demand["approver"] for demand in demands if demand["approver"]})
 
 
 def find_call(session: Session, call_id: str) -> Call | None:

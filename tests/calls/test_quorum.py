@@ -1,0 +1,117 @@
+"""Who has to agree to a call, in which order, and to which version of it."""
+
+import re
+from datetime import timedelta
+
+import pytest
+from sqlalchemy import update
+
+from envoy_flask import Ask
+from envoy_flask.db.tables.base import utc_now
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.ledger import LedgerEntry
+from tests.support.catalog import put
+from tests.support.desk import finance_above_500, refund_of
+from tests.support.host import User, calls_of
+from tests.support.shop import at_rest, make_call
+from tests.support.waiting import until
+
+
+def finance(ctx, args):
+    return Ask("Money leaves", approver="finance")
+
+
+def inbox(api):
+    return [call["id"] for call in api.get("/api/approvals").json["calls"]]
+
+
+@pytest.fixture(params=["the tool asks the requester", "the rule asks the requester"])
+def both(request, make_site, desk):
+    is_tool = "tool" in request.param
+    site = make_site(desk.refund(consent="always" if is_tool else finance))
+    rule = {"approver": "finance"} if is_tool else {"consent": "always"}
+    put(site.api("admin"), "rules/refund", **rule)
+    return site
+
+
+def test_requester_agrees_first_and_then_the_role(both, desk, waiting):
+    chat_id, call = waiting(both, refund_of(90))
+    agent, treasurer = both.api(), both.api("treasurer")
+    assert (call["approvers"], inbox(agent), inbox(treasurer)) == ([], [call["id"]], [])
+    assert treasurer.decide(call["id"]).status_code == 409
+    page = both.signed_in().get(f"/chats/{chat_id}").text
+    assert f'id="approve-{call["id"]}"' in page
+    assert "Once you approve, it goes to <strong>finance</strong>" in page
+
+    assert agent.decide(call["id"]).json["approvers"] == ["finance"]
+    assert (inbox(agent), inbox(treasurer), desk.runs) == ([], [call["id"]], [])
+    assert agent.decide(call["id"]).status_code == 403
+    assert f'id="withdraw-{call["id"]}"' in both.signed_in().get(f"/chats/{chat_id}").text
+    treasurer.decide(call["id"])
+    agent.wait(chat_id, "idle")
+    assert desk.ran("refund") == [90]
+
+
+def test_approvers_edit_goes_back_to_the_requester(both, desk, waiting):
+    chat_id, call = waiting(both, refund_of(90))
+    both.api().decide(call["id"])
+    edited = both.api("treasurer").decide(call["id"], arguments={"amount": 9000}).json
+    assert (edited["status"], inbox(both.api())) == ("pending", [call["id"]])
+    both.api().decide(call["id"], revision=edited["revision"])
+    both.api().wait(chat_id, "idle")
+    assert desk.ran("refund") == [9000]
+
+
+@pytest.mark.parametrize(("agrees", "word"), [(False, "Declined"), (True, "Withdrawn")])
+def test_requester_declines_or_later_withdraws(make_site, desk, waiting, agrees, word):
+    site = make_site(desk.refund(consent=finance))
+    put(site.api("admin"), "rules/refund", consent="always")
+    chat_id, call = waiting(site, refund_of(90))
+    if agrees:
+        site.api().decide(call["id"])
+    assert site.api().decide(call["id"], "decline").json["status"] == "declined"
+    assert re.search(rf"{word}\s+by", site.signed_in().get(f"/chats/{chat_id}").text)
+
+
+def test_changed_call_takes_no_decision_without_its_revision(make_site, desk, waiting):
+    site = make_site(desk.refund(consent=finance_above_500))
+    site.users["counsel"] = User("counsel", "north", {"legal"})
+    put(site.api("admin"), "rules/refund", approver="legal")
+    chat_id, call = waiting(site, refund_of(900))
+    site.api("counsel").decide(call["id"], arguments={"amount": 90_000})
+    for decision in ("approve", "decline"):
+        refused = site.api("treasurer").decide(call["id"], decision)
+        assert (refused.status_code, "revision" in refused.json["error"]) == (409, True)
+    assert calls_of(site.api().chat(chat_id))[0]["status"] == "pending"
+    assert site.api("treasurer").decide(call["id"], revision=2).status_code == 200
+
+
+def queued_a_day_ago(site, monkeypatch, request, approver=None):
+    with monkeypatch.context() as stopped:
+        stopped.setattr(site.rt.runner, "offer", lambda job: True)
+        call = make_call(site.api(), request)
+        if approver:
+            site.api(approver).decide(call["id"], grant={"seconds": 600})
+        with site.rt.store.write() as session:
+            session.execute(update(Call).values(created_at=utc_now() - timedelta(days=1)))
+            session.execute(update(LedgerEntry).values(at=utc_now() - timedelta(days=1)))
+    site.rt.runner.sweep.run()
+    return at_rest(site.api(), call)
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize(
+    ("consent", "approver"), [("never", None), ("always", "agent"), (finance, "treasurer")]
+)
+def test_write_that_was_queued_too_long_asks(make_site, desk, monkeypatch, consent, approver):
+    site = make_site(desk.refund(consent=consent, grantable="amount" if approver else False))
+    call = queued_a_day_ago(site, monkeypatch, refund_of(90), approver)
+    assert (call["status"], desk.runs) == ("pending", [])
+    assert "may have run already" in call["reasons"][-1]
+    site.api(approver or "agent").decide(call["id"], revision=call["revision"])
+    until(lambda: desk.ran("refund") == [90])
+
+
+def test_read_that_was_queued_too_long_just_runs(make_site, desk, monkeypatch):
+    site = make_site(desk.refund(consent="never", access="read"))
+    assert queued_a_day_ago(site, monkeypatch, refund_of(90))["status"] == "ok"
