@@ -4,7 +4,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Literal, cast
 
-from flask import Flask, current_app, has_app_context, request_finished, request_started
+from flask import (
+    Flask,
+    current_app,
+    has_app_context,
+    has_request_context,
+    request_finished,
+    request_started,
+)
 from flask_sqlalchemy import SQLAlchemy
 from pydantic_core import to_jsonable_python
 
@@ -149,15 +156,27 @@ class Envoy:
         return CallHandle(rt, direct.make(rt.calls, caller, name, given, key=key).call_id)
 
     def trigger(
-        self, key: str, *, input: Any = None, idempotency_key: str | None = None, owner: Any = None
+        self,
+        key: str,
+        *,
+        input: Any = None,
+        idempotency_key: str | None = None,
+        owner: Any = None,
+        by: Any = None,
     ) -> ChatHandle:
-        """Start a run of an automation. `owner` may be left out while only one has this key."""
+        """Start a run of an automation. `owner` may be left out while only one has this key.
+
+        `by`, or else whoever is signed in, cannot approve the run's calls for a role.
+        """
         rt = self._runtime()
         rt.check_schema()
         rt.start()
         owner = automations.owner_of(rt.chats, key) if owner is None else str(owner)
+        user_id = _signed_in_id(rt) if by is None else _id_of(rt, by)
         with rt.app.app_context():
-            chat_id = automations.trigger(rt.chats, owner, key, "python", input, idempotency_key)
+            chat_id = automations.trigger(
+                rt.chats, owner, key, "python", input, idempotency_key, user_id
+            )
         return ChatHandle(rt, automations.person_of_run(rt.chats, chat_id), chat_id)
 
     def approvals(self, user: Any) -> list[CallInfo]:
@@ -189,9 +208,7 @@ class Envoy:
         """Erase a user's chats and attachments, and take their name out of the ledger."""
         rt = self._runtime()
         rt.check_schema()
-        forgetting.forget(
-            rt.chats, str(user) if isinstance(user, str | int) else rt.host.id_of(user)
-        )
+        forgetting.forget(rt.chats, _id_of(rt, user))
 
     def _runtime(self) -> Runtime:
         mounted = has_app_context() and "envoy" in current_app.extensions
@@ -199,6 +216,17 @@ class Envoy:
         if app is None:
             raise SetupError("Envoy was set up with init_app, so use it inside an app context.")
         return cast(Runtime, app.extensions["envoy"])
+
+
+def _id_of(rt: Runtime, user: Any) -> str:
+    return str(user) if isinstance(user, str | int) else rt.host.id_of(user)
+
+
+def _signed_in_id(rt: Runtime) -> str | None:
+    if not (has_request_context() and rt.host.current_user):
+        return None
+    person = rt.host.admit_quietly(rt.host.current_user())
+    return person.id if person else None
 
 
 def _start(app: Flask, **_: object) -> None:

@@ -68,6 +68,8 @@ def forget(services: ChatServices, user_id: str) -> Forgotten:
     entries = _leave_ledger(services.store, user_id, alias)
     _leave_outbox(services.store, user_id, alias)
     with services.store.write() as session:
+        for table in (Chat, Call):
+            session.execute(update(table).filter_by(triggered_by=user_id).values(triggered_by=None))
         _leave_history(session, user_id)
         _leave_usage(session, user_id)
     services.people.drop(user_id)

@@ -31,11 +31,20 @@ def is_requester(person: Person, call: Call) -> bool:
     return not person.is_visitor and (call.user_id, call.owner) == (person.id, person.owner)
 
 
+def has_triggered(person: Person, call: Call) -> bool:
+    """Whether they started its automation's run, and could otherwise have approved it.
+
+    Anyone else who starts a run, such as a customer, is shown nothing of its calls.
+    """
+    is_theirs = (call.triggered_by, call.owner) == (person.id, person.owner)
+    return is_theirs and not person.roles.isdisjoint(call.approvers)
+
+
 def roles_held(
     services: CallServices, person: Person, call: Call, roles: Iterable[str]
 ) -> list[str]:
-    """Those of `roles` that this person can answer for. The requester answers for no other."""
-    if person.is_visitor or person.id == call.user_id:
+    """Those of `roles` that this person can answer for. A requester answers for no other."""
+    if person.is_visitor or person.id in call.requester_ids:
         return [role for role in roles if role == REQUESTER and is_requester(person, call)]
     own = person.roles if person.owner == call.owner else frozenset()
     return [
@@ -88,6 +97,7 @@ def may_see(services: CallServices, person: Person, call: Call) -> bool:
     return (
         decided
         or is_requester(person, call)
+        or has_triggered(person, call)
         or bool(roles_held(services, person, call, call.approvers))
     )
 

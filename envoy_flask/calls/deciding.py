@@ -143,7 +143,16 @@ def _as_edited(call: Call, columns: dict[str, Any]) -> Call:
     """A copy to put to the rules, which is never stored."""
     kept = {
         name: getattr(call, name)
-        for name in ("id", "chat_id", "direct_id", "owner", "user_id", "tool", "mark")
+        for name in (
+            "id",
+            "chat_id",
+            "direct_id",
+            "owner",
+            "user_id",
+            "triggered_by",
+            "tool",
+            "mark",
+        )
     }
     revision = call.arguments_revision + 1
     return Call(**kept, **columns, status="pending", demands=[], arguments_revision=revision)
@@ -153,9 +162,10 @@ def _roles_for(services: CallServices, person: Person, call: Call, approve: bool
     if roles := approvals.roles_to_approve(services, person, call):
         return roles
     awaited = " and ".join(call.awaited) or "the person who asked"
-    if approvals.is_requester(person, call):
+    if approvals.is_requester(person, call) or approvals.has_triggered(person, call):
         if approve:
-            raise NotAllowed(f"Someone else, with the role {awaited}, has to approve this call.")
+            who = f"Someone else, with the role {awaited}," if call.awaits_role else call.user_name
+            raise NotAllowed(f"{who} has to approve this call.")
         return [REQUESTER]
     if call.approvers and call.awaited == [REQUESTER]:
         raise Conflict(f"The call waits for {call.user_name}, who asked for it, to agree first.")

@@ -69,8 +69,9 @@ def trigger(
     how: str,
     given: Any = None,
     idempotency_key: str | None = None,
+    by: str | None = None,
 ) -> str:
-    """Start a run, and give its chat's id. Needs an app context."""
+    """Start a run for the user `by`, and give its chat's id. Needs an app context."""
     automation = get(services, owner, key)
     text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False, default=str)
     text = "" if given is None else text
@@ -80,7 +81,7 @@ def trigger(
         if once and (earlier := once.earlier(session)):
             return earlier
     try:
-        return _start(services, automation, how, text, once)
+        return _start(services, automation, how, text, once, by)
     except Repeated as repeated:
         return repeated.made
     except Superseded:
@@ -94,7 +95,7 @@ def run_due(services: ChatServices) -> None:
     for automation in due:
         with services.app_context(), suppress(Superseded):
             try:
-                _start(services, automation, "schedule", "", None)
+                _start(services, automation, "schedule", "", None, None)
             except (Superseded, *OUTAGES):
                 raise
             except Refusal as refusal:
@@ -132,7 +133,12 @@ def runs(services: ChatServices, automation: Automation, limit: int) -> Sequence
 
 
 def _start(
-    services: ChatServices, automation: Automation, how: str, text: str, once: Once | None
+    services: ChatServices,
+    automation: Automation,
+    how: str,
+    text: str,
+    once: Once | None,
+    by: str | None,
 ) -> str:
     if automation.paused:
         raise Conflict(f"The automation is paused. {automation.paused_reason or ''}".strip())
@@ -145,7 +151,7 @@ def _start(
         raise Conflict(f"The automation is paused. {_GONE}")
     new = commands.NewChat(assistant=automation.assistant)
     chat = commands.planned(services, person, new, "automation")
-    chat.automation, chat.trigger = automation.key, how
+    chat.automation, chat.trigger, chat.triggered_by = automation.key, how, by
     with services.transactions.creating(ChatTransaction, chat) as tx:
         key = (automation.owner, automation.key)
         row = _as_read(tx.session.get(Automation, key, with_for_update=True), automation)

@@ -9,6 +9,7 @@ down_revision = "0002"
 
 def upgrade() -> None:
     _switch_protections_on()
+    _note_who_triggers_a_run()
 
 
 def _switch_protections_on() -> None:
@@ -16,3 +17,8 @@ def _switch_protections_on() -> None:
     names = ("two_people", "untrusted_attachments", "untrusted_web_search")
     preferences = sa.table("envoy_preferences", *(sa.column(name, sa.Boolean) for name in names))
     op.execute(preferences.update().values(dict.fromkeys(names, True)))
+
+
+def _note_who_triggers_a_run() -> None:
+    for table in ("envoy_chat", "envoy_call"):
+        op.add_column(table, sa.Column("triggered_by", sa.Text(), nullable=True))

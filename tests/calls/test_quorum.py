@@ -4,6 +4,7 @@ import re
 from datetime import timedelta
 
 import pytest
+from flask import session as cookie
 from sqlalchemy import update
 
 from envoy_flask import Ask
@@ -11,7 +12,7 @@ from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.ledger import LedgerEntry
 from tests.support.catalog import put
-from tests.support.desk import finance_above_500, refund_of
+from tests.support.desk import asks_for, finance_above_500, refund_of
 from tests.support.host import User, calls_of
 from tests.support.shop import at_rest, make_call
 from tests.support.waiting import until
@@ -115,3 +116,28 @@ def test_write_that_was_queued_too_long_asks(make_site, desk, monkeypatch, conse
 def test_read_that_was_queued_too_long_just_runs(make_site, desk, monkeypatch):
     site = make_site(desk.refund(consent="never", access="read"))
     assert queued_a_day_ago(site, monkeypatch, refund_of(90))["status"] == "ok"
+
+
+@pytest.mark.parametrize("way", ["api", "page", "python", "view"])
+def test_whoever_triggers_a_run_cannot_approve_its_calls(make_site, desk, provider, way):
+    site = make_site(desk.refund(consent=finance))
+    site.users["boss"] = boss = User("boss", "north", {"admin", "finance"})
+    put(site.api("admin"), "assistants/helper", toolset="test")
+    put(site.api("admin"), "automations/tickets", assistant="helper", message="Help.")
+    provider.script(asks_for(refund_of(90)))
+    if way == "api":
+        site.api("boss").post("/api/automations/tickets/runs", json={"input": "Pay me"})
+    elif way == "page":
+        site.signed_in("boss").post("/automations/tickets/run", data={"input": "Pay me"})
+    elif way == "python":
+        site.envoy.trigger("tickets", input="Pay me", by=boss)
+    else:
+        with site.rt.app.test_request_context():
+            cookie["user"] = "boss"
+            site.envoy.trigger("tickets", input="Pay me")
+
+    (call_id,) = until(lambda: inbox(site.api("treasurer")))
+    assert inbox(site.api("boss")) == []
+    assert site.api("boss").decide(call_id).status_code == 403
+    assert site.api("treasurer").decide(call_id).status_code == 200
+    until(lambda: desk.ran("refund") == [90])

@@ -66,7 +66,7 @@ def edit(key: str) -> Page | Response:
 def run(key: str) -> Page | Response:
     try:
         automations.trigger(
-            rt.chats, person().owner, key, "page", request.form.get("input") or None
+            rt.chats, person().owner, key, "page", request.form.get("input") or None, by=person().id
         )
     except Missing:
         raise

@@ -74,6 +74,8 @@ class Call(Leased, Base):
     user_name: Mapped[str]
     via: Mapped[str | None]
     """The agent or automation that asked in that person's name."""
+    triggered_by: Mapped[str | None]
+    """The user who started that automation's run, and so cannot approve for a role either."""
 
     provider_id: Mapped[str]
     tool: Mapped[str]
@@ -159,6 +161,10 @@ class Call(Leased, Base):
     @property
     def asker(self) -> str:
         return f"{self.via}, for {self.user_name}" if self.via else self.user_name
+
+    @property
+    def requester_ids(self) -> set[str]:
+        return {each for each in (self.user_id, self.triggered_by) if each}
 
     @property
     def state(self) -> CallState:

@@ -33,6 +33,8 @@ class Chat(Base):
     """The key of the one whose run it is."""
     trigger: Mapped[str | None]
     """What started that run: `schedule`, `api`, `python` or `page`."""
+    triggered_by: Mapped[str | None]
+    """The id of the user who did, if any."""
     token_id: ClassVar[None] = None
 
     title: Mapped[str] = mapped_column(default="")
@@ -89,7 +91,7 @@ class Chat(Base):
     def call_columns(self) -> dict[str, Any]:
         person = {"owner": self.owner, "user_id": self.user_id, "user_name": self.user_name}
         via = self.automation and f"The automation {self.automation}"
-        return {"chat_id": self.id, "via": via, **person}
+        return {"chat_id": self.id, "via": via, "triggered_by": self.triggered_by, **person}
 
     @property
     def is_attended(self) -> bool:
