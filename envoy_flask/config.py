@@ -151,6 +151,8 @@ class Settings(BaseModel):
             is_whole = False
         if not is_whole:
             raise ValueError("Write it as smtp://name:password@host:587, or with smtps://")
+        if address.query == "tls=off" and address.password:
+            raise ValueError("A password is never sent in clear. Leave out ?tls=off")
         return url
 
     @field_validator("mail_from")

@@ -55,8 +55,12 @@ def _hand_over(url: str, password: str, message: EmailMessage) -> None:
         server = smtplib.SMTP(host, address.port or 587, timeout=TIMEOUT_SECONDS)
     with server:
         server.ehlo()
-        # A password is never sent in the clear: without STARTTLS on offer, this raises.
-        if not is_secure and host not in _LOOPBACK and (password or server.has_extn("starttls")):
+        if not (is_secure or host in _LOOPBACK or address.query == "tls=off"):
+            if not server.has_extn("starttls"):
+                raise Undelivered(
+                    "The mail server offers no STARTTLS, so nothing was sent. Use smtps://, or "
+                    "for a relay on a network that you trust, end ENVOY_SMTP_URL with ?tls=off."
+                )
             server.starttls(context=tls)
         if address.username:
             server.login(unquote(address.username), password)

@@ -51,12 +51,15 @@ def _write_key(path: Path) -> None:
 
 
 def database_config(settings: Settings, folder: Path) -> dict[str, Any]:
-    url = _parse(settings.database_url) if settings.database_url else _own_database(folder)
+    own = URL.create("sqlite", database=str(folder / DATABASE_FILE))
+    url = _parse(settings.database_url) if settings.database_url else own
     options: dict[str, Any] = {}
     if url.get_backend_name() == "postgresql":
         options = {"pool_size": 10, "max_overflow": 10}
         url = url.update_query_dict({"connect_timeout": "5", **url.query})
     elif url.database not in (None, "", ":memory:"):
+        if url.get_backend_name() == "sqlite" and url.query.get("mode", "rwc") == "rwc":
+            _create_private(_file_of(url, folder))
         # The connection that was used last has its statements prepared already.
         options = {"pool_size": 20, "max_overflow": 20, "pool_use_lifo": True}
     return {"SQLALCHEMY_DATABASE_URI": url, "SQLALCHEMY_ENGINE_OPTIONS": options}
@@ -73,15 +76,22 @@ def _parse(url: str) -> URL:
     return parsed
 
 
-def _own_database(folder: Path) -> URL:
-    path = folder / DATABASE_FILE
+def _file_of(url: URL, folder: Path) -> Path:
+    """Flask-SQLAlchemy looks for a relative name in the instance folder."""
+    name = url.database or ""
+    return (folder / (name.removeprefix("file:") if url.query.get("uri") else name)).resolve()
+
+
+def _create_private(path: Path) -> None:
     try:
         # SQLite would make it readable by all. Its journal files take this mode too.
         with suppress(FileExistsError):
             path.touch(mode=0o600, exist_ok=False)
     except OSError as error:
-        raise _unusable(path, error) from None
-    return URL.create("sqlite", database=str(path))
+        raise SetupError(
+            f"Cannot create {path}: {error.strerror}. Set ENVOY_DATA_DIR, or ENVOY_DATABASE_URL "
+            "if you use it, to a place that this user owns."
+        ) from None
 
 
 def _unusable(path: Path, error: OSError) -> SetupError:

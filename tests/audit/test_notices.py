@@ -8,10 +8,13 @@ from aiosmtpd.controller import Controller
 from sqlalchemy import update
 
 from envoy_flask import Ask, tool
-from envoy_flask.audit import notices
+from envoy_flask.audit import mail, notices
+from envoy_flask.audit.outbox import Undelivered
+from envoy_flask.config import Settings
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.webhook import Delivery
+from envoy_flask.errors import SetupError
 from tests.support.accounting import rows_of
 from tests.support.programs import free_port
 from tests.support.shop import make_call
@@ -132,3 +135,19 @@ def test_webhook_honours_gone_and_retry_after(site, receiver, status, wait):
     assert (row.due_at and round((row.due_at - utc_now()).total_seconds(), -2)) == wait
     wire(site)
     assert len(rows_of(site.rt.store, Delivery)) == (2 if wait else 1)
+
+
+def test_mail_for_another_host_goes_in_clear_only_where_the_url_says_so(mailbox, monkeypatch):
+    monkeypatch.setattr(mail, "_LOOPBACK", ())
+
+    def send(url):
+        settings = Settings.load({"ENVOY_SMTP_URL": url, "ENVOY_MAIL_FROM": "envoy@example.com"})
+        mail.send(settings, "lead@example.com", "A call waits", "Refund $900", "1")
+
+    with pytest.raises(Undelivered, match="offers no STARTTLS"):
+        send(mailbox.url)
+    with pytest.raises(SetupError, match="password"):
+        send(mailbox.url.replace("//", "//name:hunter2@") + "?tls=off")
+    assert not mailbox
+    send(f"{mailbox.url}?tls=off")
+    assert len(mailbox) == 1

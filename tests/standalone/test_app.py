@@ -81,3 +81,14 @@ def test_wrong_address_or_method_is_explained_in_envoys_words(standalone):
     client = standalone.app.test_client()
     assert "There is nothing at this address" in client.get("/no/such/page").text
     assert "does not take GET requests" in client.get("/chats/any/stop").text
+
+
+@pytest.mark.parametrize(
+    "name", ["named.db", "{folder}/named.db", "file:{folder}/named.db?uri=true"]
+)
+def test_database_that_a_url_names_is_private_too(tmp_path, name):
+    url = "sqlite:///" + name.format(folder=tmp_path)
+    store = create_app({"ENVOY_DATABASE_URL": url}).extensions["envoy"].store
+    schema.upgrade(store)
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.rglob("named.db*")} == {0o600}
+    store.engine.dispose()
