@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -34,6 +34,21 @@ class Form(BaseModel):
     @staticmethod
     def summarize(fields: Mapping[str, str]) -> str:
         return " ".join(f"{name}: {problem}" for name, problem in fields.items())
+
+
+def amended(
+    model: type[BaseModel], saved: Mapping[str, Any], sent: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The values that a PUT leads to: what it leaves out is kept, and null clears a field.
+
+    A field that cannot hold null returns to its default. Read `saved` in the transaction that
+    saves the result, or two PUTs at once undo each other.
+    """
+    return {
+        name: value
+        for name, value in {**saved, **sent}.items()
+        if value is not None or type(None) in get_args(model.model_fields[name].annotation)
+    }
 
 
 def require(holds: object, problem: str) -> None:

@@ -77,21 +77,11 @@ class Definition(BaseModel):
         values = {field: getattr(row, field) for field in cls.model_fields}
         return cast(Self, cls.model_construct(**values))
 
-    def laid_over(self, base: Mapping[str, Any]) -> Self:
-        """With the fields that it inherits taken from `base`. Most kinds inherit none."""
-        return self.model_copy(update={field: base[field] for field in self._inherited()})
-
-    def _inherited(self) -> set[str]:
-        return set()
-
 
 class PromptDefinition(Definition):
     description: Line = ""
     archived: bool = False
     body: Annotated[Text, AfterValidator(_filled)]
-
-    def _inherited(self) -> set[str]:
-        return {"description"} - self.model_fields_set
 
 
 class ToolsetDefinition(Definition):
@@ -99,6 +89,10 @@ class ToolsetDefinition(Definition):
     tools: Names = []
     include: Names = []
     roles: Roles = []
+
+    def laid_over(self, declared: Mapping[str, Any]) -> Self:
+        """With what it leaves out taken from a plugin's version."""
+        return self.model_copy(update={field: declared[field] for field in self._inherited()})
 
     def _inherited(self) -> set[str]:
         # Tools and includes go together, or a shorter list would keep what it was meant to drop.

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from envoy_flask.catalog.definitions import KINDS, Definition, RuleDefinition
 from envoy_flask.db.tables.change import Change
 from envoy_flask.errors import BadInput, Conflict
+from envoy_flask.forms import amended
 
 _FAULTS_TOLD = 20
 
@@ -65,7 +66,14 @@ class Edit:
     new: bool = False
     """It must not exist yet."""
     amends: bool = False
-    """What it inherits comes from the definition in force, and not only from a plugin's."""
+    """`values` has only the fields to change, as in a PUT."""
+
+    def applied_to(self, saved: Mapping[str, Any] | None) -> "Edit":
+        """With all of its values, if it amends."""
+        if not self.amends or self.values is None:
+            return self
+        defaults = {"name": self.name} if self.kind == "assistant" else {}
+        return replace(self, values=defaults | amended(KINDS[self.kind], saved or {}, self.values))
 
     def parse(self) -> Definition | None:
         if self.values is None:

@@ -5,17 +5,18 @@ from datetime import timedelta
 from typing import Annotated, Any, Self
 
 from pydantic import Field
-from sqlalchemy import select
+from sqlalchemy import select, true
 from sqlalchemy.orm import Session
 
 from envoy_flask.db.store import advisory_lock
 from envoy_flask.db.tables.base import utc_now
+from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.change import record_change
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.db.tables.preference import SWITCHES, Preferences, preferences_of
 from envoy_flask.errors import Conflict
-from envoy_flask.forms import Form
+from envoy_flask.forms import Form, amended
 from envoy_flask.person import Person
 
 _Days = Annotated[int, Field(ge=1, le=36_500)]
@@ -23,7 +24,7 @@ _Minutes = Annotated[int, Field(ge=1, le=366 * 24 * 60)]
 
 
 class OwnerSettings(Form):
-    """All of an owner's settings. One that is left out takes its default."""
+    """All of an owner's settings."""
 
     approval_expiry_minutes: _Minutes | None = None
     assistants_only: bool = False
@@ -57,17 +58,40 @@ def losses(session: Session, owner: str, wanted: OwnerSettings) -> list[str]:
     """In words, what a changed retention would delete at once."""
     saved = preferences_of(session, owner)
     kinds = [
-        ("chats", Chat.active_at, "chat_retention_days"),
-        ("ledger entries", LedgerEntry.at, "ledger_retention_days"),
+        ("chats", Chat.active_at, true(), "chat_retention_days"),
+        (
+            "calls with no chat",
+            Call.finished_at,
+            Call.direct_id.is_not(None),
+            "chat_retention_days",
+        ),
+        ("ledger entries", LedgerEntry.at, true(), "ledger_retention_days"),
     ]
     return [
         f"{name} older than {days:,} {'day' if days == 1 else 'days'}"
-        for name, age, setting in kinds
+        for name, age, which, setting in kinds
         if (days := getattr(wanted, setting)) not in (None, getattr(saved, setting))
         and session.scalar(
-            select(age).where(age < utc_now() - timedelta(days)).filter_by(owner=owner).limit(1)
+            select(age)
+            .where(which, age < utc_now() - timedelta(days))
+            .filter_by(owner=owner)
+            .limit(1)
         )
     ]
+
+
+def amend(
+    session: Session, admin: Person, sent: Mapping[str, Any], revision: int | None, confirm: bool
+) -> OwnerSettings:
+    advisory_lock(session, f"preferences:{admin.owner}")
+    saved = dict(settings_of(preferences_of(session, admin.owner)), revision=revision)
+    wanted = OwnerSettings(**amended(OwnerSettings, saved, sent))
+    if not confirm and (lost := losses(session, admin.owner, wanted)):
+        raise Conflict(
+            f"This deletes {' and '.join(lost)} at once, so nothing was saved. "
+            'To go ahead, send it again with "confirm": true.'
+        )
+    return save(session, admin, wanted)
 
 
 def save(session: Session, admin: Person, wanted: OwnerSettings) -> OwnerSettings:

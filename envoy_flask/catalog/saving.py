@@ -9,7 +9,12 @@ from sqlalchemy.orm import Session
 
 from envoy_flask.catalog.checking import find_faults
 from envoy_flask.catalog.configuration import Configuration, Wanted, read_configuration
-from envoy_flask.catalog.definitions import AutomationDefinition, Definition, PromptDefinition
+from envoy_flask.catalog.definitions import (
+    AutomationDefinition,
+    Definition,
+    PromptDefinition,
+    ToolsetDefinition,
+)
 from envoy_flask.catalog.edits import Edit, Fault, Rejected, Stale
 from envoy_flask.catalog.history import changes_since
 from envoy_flask.catalog.reading import Catalog
@@ -54,18 +59,18 @@ def save(
     `seen` is the revision that the author read. Raises `Stale` if one of the same things has
     changed since, and `Rejected` with every fault.
     """
-    wanted, faults = parse_all(edits)
-    if faults:
-        raise Rejected(faults)
-    catalog.registry.wait_for(_tools_named(wanted), catalog.disabled_plugins(author.owner))
+    catalog.registry.wait_for(_tools_named(edits), catalog.disabled_plugins(author.owner))
     inventory = catalog.inventory(author.owner)
-    names_a_model = any(getattr(definition, "model", None) for definition in wanted.values())
+    names_a_model = any(edit.values and edit.values.get("model") for edit in edits)
     models = [choice.id for choice in catalog.models.offered(author.owner)] if names_a_model else []
 
     with catalog.store.write() as session:
         # Two edits that are each sound could close a cycle together.
         hold_history(session, author.owner)
         before = read_configuration(session, author.owner, inventory)
+        wanted, faults = parse_all([e.applied_to(before.values(e.kind, e.name)) for e in edits])
+        if faults:
+            raise Rejected(faults)
         wanted = {(e.kind, e.name): _completed(e, wanted[e.kind, e.name], before) for e in edits}
         after = before.with_changes(wanted)
         changes = [
@@ -143,13 +148,16 @@ def parse_all(edits: Sequence[Edit]) -> tuple[Wanted, list[Fault]]:
 
 
 def _completed(edit: Edit, definition: Definition | None, now: Configuration) -> Definition | None:
-    base = (now.values if edit.amends else now.declared)(edit.kind, edit.name)
-    return definition.laid_over(base) if definition and base else definition
+    declared = None if edit.amends else now.declared(edit.kind, edit.name)
+    if declared and isinstance(definition, ToolsetDefinition):
+        return definition.laid_over(declared)
+    return definition
 
 
-def _tools_named(wanted: Wanted) -> set[str]:
-    listed = {name for each in wanted.values() for name in getattr(each, "tools", ())}
-    return listed | {name for kind, name in wanted if kind == "rule"}
+def _tools_named(edits: Sequence[Edit]) -> set[str]:
+    toolsets, _ = parse_all([edit.applied_to(None) for edit in edits if edit.kind == "toolset"])
+    listed = {name for each in toolsets.values() for name in getattr(each, "tools", ())}
+    return listed | {edit.name for edit in edits if edit.kind == "rule"}
 
 
 def _refuse_if_stale(edits: Sequence[Edit], mine: list[Change], theirs: list[Change]) -> None:

@@ -1,5 +1,6 @@
 """`export` and `import`: an owner's prompts, toolsets, rules and assistants as TOML."""
 
+from dataclasses import replace
 from typing import BinaryIO
 
 import click
@@ -7,6 +8,7 @@ import click
 from envoy_flask.catalog.configuration import load_configuration
 from envoy_flask.catalog.edits import Rejected
 from envoy_flask.catalog.exchange import edits_from, removals, to_toml
+from envoy_flask.catalog.loosening import loosenings
 from envoy_flask.catalog.plugins import known_owners
 from envoy_flask.catalog.saving import Author, save
 from envoy_flask.cli import pass_runtime
@@ -45,7 +47,7 @@ def export(rt: Runtime, file: BinaryIO, owner: str | None) -> None:
 @click.command("import")
 @click.argument("file", type=click.File("rb"))
 @owner_option
-@click.option("--check", is_flag=True, help="Say what would change, and change nothing.")
+@click.option("--check", is_flag=True, help="Say what would change and loosen, and change nothing.")
 @click.option(
     "--prune", is_flag=True, help="Remove what the file leaves out; archive such prompts."
 )
@@ -64,14 +66,19 @@ def import_(
     edits = edits_from(file.read())
     if prune and not edits:
         raise BadInput("The file defines nothing, so --prune would remove everything.")
+    before = load_configuration(rt.catalog, author.owner)
     if prune:
-        edits += removals(load_configuration(rt.catalog, author.owner), edits)
+        edits += removals(before, edits)
     try:
         changes = save(rt.catalog, author, edits, dry_run=check)
     except Rejected as rejected:
         raise BadInput(f"Nothing was imported.\n{rejected.message}") from None
     for change in changes:
         click.echo(f"{change.action} {change.kind} {change.name}")
+    # Saving waits for plugins that were still listing their tools.
+    before = replace(before, inventory=rt.catalog.inventory(author.owner))
+    for words in loosenings(before, changes):
+        click.echo(f"loosens {words}")
     for role in _unheld_roles(rt, author.owner, changes):
         click.echo(f"Note: nobody is known to hold the role {role!r}.", err=True)
     count = f"{len(changes)} change{'s' * (len(changes) != 1)}"

@@ -1,8 +1,8 @@
 """Setting caps and hourly limits, and seeing where everyone stands. `budgets` enforces them."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 from sqlalchemy import delete, func, select
@@ -14,7 +14,7 @@ from envoy_flask.db.tables.budget import EACH_USER, WHOLE_OWNER, Budget, ToolLim
 from envoy_flask.db.tables.change import record_change
 from envoy_flask.db.tables.usage import VISITORS, DailyUsage
 from envoy_flask.errors import BadInput, Conflict
-from envoy_flask.forms import Dollars, Form, merge_fields
+from envoy_flask.forms import Dollars, Form, amended, merge_fields
 from envoy_flask.person import Person
 from envoy_flask.usage.caps import KINDS, Amounts, caps_of, spent, spent_by, unpriced_by
 
@@ -23,7 +23,7 @@ _NOTHING: Amounts = dict.fromkeys(KINDS, 0.0)
 
 
 class Caps(Form):
-    """One that is left out is no cap, or for one person, the cap that every user has."""
+    """One that is null is no cap, or for one person, the cap that every user has."""
 
     daily_usd: Dollars | None = None
     monthly_usd: Dollars | None = None
@@ -97,6 +97,20 @@ def set_caps(
         session.execute(delete(Budget).where(Budget.owner == owner, Budget.subject == subject))
     else:
         session.merge(Budget(owner=owner, subject=subject, user_name=user_name, **dict(caps)))
+
+
+def amend_caps(
+    session: Session,
+    actor: Person,
+    owner: str,
+    subject: str,
+    sent: Mapping[str, Any],
+    user_name: str | None = None,
+) -> Caps:
+    advisory_lock(session, f"budget:{owner}")
+    caps = Caps(**amended(Caps, dict(saved_caps(session, owner, subject)), sent))
+    set_caps(session, actor, owner, subject, caps, user_name)
+    return caps
 
 
 def set_hourly_limit(

@@ -213,6 +213,6 @@ def test_put_that_leaves_a_field_out_neither_empties_a_toolset_nor_opens_it(admi
     assert limited["resolved"] == declared["resolved"]
     assert limited["description"] == declared["description"]
     narrowed = put(admin, "toolsets/basics", include=["test"])
-    assert (narrowed["tools"], narrowed["roles"]) == ([], ["finance"])
-    assert put(admin, "toolsets/basics", tools=["find"])["resolved"] == ["find"]
+    assert (narrowed["tools"], narrowed["roles"]) == (["current_time", "calculate"], ["finance"])
+    assert put(admin, "toolsets/basics", tools=["find"], include=[])["resolved"] == ["find"]
     assert put(admin, "toolsets/basics", roles=[])["roles"] == []

@@ -111,7 +111,7 @@ def test_it_pauses_when_it_keeps_failing_or_its_admin_is_gone(make, provider):
     assert admin.post(RUNS, json={}).status_code == 409
 
     site.users["second"] = User("second", "north", {"admin"})
-    put(site.api("second"), "automations/tickets", assistant="helper", message="Help.")
+    put(site.api("second"), "automations/tickets", paused=False)
     del site.users["second"]
     assert "no longer has access" in admin.post(RUNS, json={}).json["error"]
     seen = admin.get("/api/automations/tickets").json["revision"]

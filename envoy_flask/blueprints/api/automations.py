@@ -6,7 +6,7 @@ from flask import Blueprint
 from pydantic import BaseModel, Field, model_validator
 
 from envoy_flask.blueprints.access import admins, repeatable
-from envoy_flask.blueprints.api.bodies import Body, typed
+from envoy_flask.blueprints.api.bodies import Body, partial, sent, typed
 from envoy_flask.blueprints.api.catalog_shapes import Replacement
 from envoy_flask.blueprints.current import idempotency_key, person, rt
 from envoy_flask.catalog.configuration import load_configuration
@@ -20,6 +20,7 @@ bp = Blueprint("api_automations", __name__, url_prefix="/api/automations")
 _RUNS_LISTED = 200
 
 
+@partial
 class AutomationBody(Replacement, AutomationDefinition):
     @model_validator(mode="before")
     @classmethod
@@ -81,8 +82,8 @@ def show(key: str) -> AutomationJson:
 @admins
 @typed()
 def put(key: str, body: AutomationBody) -> AutomationJson:
-    """Create or replace an automation. From now on it runs as you."""
-    edit = Edit("automation", key, body.model_dump(exclude={"revision"}))
+    """Create or change an automation. From now on it runs as you."""
+    edit = Edit("automation", key, sent(body), amends=True)
     save(rt.catalog, Author.of(person()), [edit], seen=body.revision)
     return _as_json(key, load_configuration(rt.catalog, person().owner).revision)
 

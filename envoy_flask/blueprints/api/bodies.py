@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, get_type_hints
 
 from flask import Response, request
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from werkzeug.exceptions import RequestEntityTooLarge
 
 from envoy_flask.blueprints.current import rt
@@ -22,6 +22,30 @@ class Body(BaseModel):
     """A mistyped key is an error, never silently a default."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
+
+
+def partial(model: type[ModelT]) -> type[ModelT]:
+    """For the body of a PUT: any field may be left out or null. Read it with `sent`."""
+    fields: dict[str, Any] = {
+        # A factory keeps the default out of the OpenAPI document, whose clients would send it.
+        name: (
+            field.rebuild_annotation() | None,
+            Field(default_factory=lambda: None, description=field.description),
+        )
+        for name, field in model.model_fields.items()
+    }
+    about = "A field that is left out keeps its value, and null clears it."
+    return create_model(model.__name__, __base__=model, __doc__=about, **fields)
+
+
+def sent(body: BaseModel) -> dict[str, Any]:
+    """The fields that a `partial` body names, for `forms.amended`."""
+    return body.model_dump(exclude={"revision", "confirm"}, exclude_unset=True)
+
+
+def is_body_empty() -> bool:
+    """Whether it is `{}`, but for a `revision`. A body of fields that are ignored is not."""
+    return json_object().keys() <= {"revision"}
 
 
 class Query(BaseModel):
@@ -59,6 +83,9 @@ def typed(
 
         @functools.wraps(view)
         def run(**arguments: Any) -> Any:
+            if body and request.method == "PUT" and not request.get_data():
+                # Read as `{}`, a body that a script forgot would clear a rule or a cap.
+                raise BadInput("A PUT needs a JSON object as its body.")
             if body:
                 arguments["body"] = json_body(body)
             if query:

@@ -4,7 +4,7 @@ from flask import Blueprint
 from pydantic import BaseModel, Field
 
 from envoy_flask.blueprints.access import admins, operators
-from envoy_flask.blueprints.api.bodies import typed
+from envoy_flask.blueprints.api.bodies import is_body_empty, partial, sent, typed
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.db.tables.budget import EACH_USER, WHOLE_OWNER
 from envoy_flask.db.tables.usage import spender_of
@@ -13,6 +13,11 @@ from envoy_flask.usage import limits
 from envoy_flask.usage.limits import Caps, HourlyLimit, Standing
 
 bp = Blueprint("api_budgets", __name__, url_prefix="/api/budgets")
+
+
+@partial
+class CapsBody(Caps):
+    pass
 
 
 class StandingJson(BaseModel):
@@ -60,16 +65,16 @@ def _as_json(id: str | None, standing: Standing) -> StandingJson:
 @bp.put("/users")
 @admins
 @typed()
-def cap_each_user(body: Caps) -> Caps:
-    """Replace the caps that each user has. `{}` clears them."""
+def cap_each_user(body: CapsBody) -> Caps:
+    """Change the caps that each user has. `{}` clears them."""
     return _set_caps(body, person().owner, EACH_USER)
 
 
 @bp.put("/users/<path:user_id>")
 @admins
 @typed()
-def cap_user(user_id: str, body: Caps) -> Caps:
-    """Replace one user's own caps. `{}` clears them."""
+def cap_user(user_id: str, body: CapsBody) -> Caps:
+    """Change one user's own caps. `{}` clears them."""
     # Not through the host's `load_user`, which may fail on an id of the wrong form.
     user = next((one for one in rt.people.of(person().owner) if one.id == user_id), None)
     if user is None:
@@ -80,15 +85,15 @@ def cap_user(user_id: str, body: Caps) -> Caps:
 @bp.put("/owners/<path:owner>")
 @operators
 @typed()
-def cap_owner(owner: str, body: Caps) -> Caps:
-    """Replace the caps that all of an owner's users and visitors share. `{}` clears them."""
+def cap_owner(owner: str, body: CapsBody) -> Caps:
+    """Change the caps that all of an owner's users and visitors share. `{}` clears them."""
     return _set_caps(body, limits.owner_named(owner), WHOLE_OWNER)
 
 
-def _set_caps(caps: Caps, owner: str, subject: str, user_name: str | None = None) -> Caps:
+def _set_caps(body: CapsBody, owner: str, subject: str, user_name: str | None = None) -> Caps:
+    changes = dict(Caps()) if is_body_empty() else sent(body)
     with rt.store.write() as session:
-        limits.set_caps(session, person(), owner, subject, caps, user_name)
-    return caps
+        return limits.amend_caps(session, person(), owner, subject, changes, user_name)
 
 
 @bp.put("/tools/<tool>")

@@ -5,7 +5,7 @@ from typing import Any
 from flask import Blueprint
 
 from envoy_flask.blueprints.access import admins
-from envoy_flask.blueprints.api.bodies import typed
+from envoy_flask.blueprints.api.bodies import is_body_empty, sent, typed
 from envoy_flask.blueprints.api.catalog_shapes import (
     AssistantBody,
     AssistantJson,
@@ -62,7 +62,7 @@ def get_prompt(name: str) -> PromptJson:
 @admins
 @typed()
 def put_prompt(name: str, body: PromptBody) -> SavedPromptJson:
-    """Save a prompt. A changed body adds a version; a description left out is kept."""
+    """Save a prompt. A changed body adds a version."""
     changes = _put("prompt", name, body)
     added = changes[0].version if changes else None
     return SavedPromptJson(name=name, version=added or _newest_version(name))
@@ -91,10 +91,7 @@ def get_toolset(key: str) -> ToolsetJson:
 @admins
 @typed()
 def put_toolset(key: str, body: ToolsetBody) -> ToolsetJson:
-    """Create or change a toolset, or override a plugin's.
-
-    A field left out is kept, except that `tools` and `include` are replaced together.
-    """
+    """Create or change a toolset, or override a plugin's."""
     _put("toolset", key, body)
     return _toolset(_configuration(), key)
 
@@ -136,8 +133,8 @@ def get_rule(tool: str) -> RuleJson:
 @admins
 @typed()
 def put_rule(tool: str, body: RuleBody) -> RuleJson:
-    """Tighten a tool in every toolset of the owner. It replaces the whole rule: `{}` clears it."""
-    _put("rule", tool, body)
+    """Tighten a tool in every toolset of the owner. `{}` clears the rule."""
+    _put("rule", tool, body, clears=is_body_empty())
     return _rule(_configuration(), tool)
 
 
@@ -164,8 +161,8 @@ def get_assistant(key: str) -> AssistantJson:
 @admins
 @typed()
 def put_assistant(key: str, body: AssistantBody) -> AssistantJson:
-    """Create or replace an assistant."""
-    _put("assistant", key, body, {"name": body.name or key})
+    """Create or change an assistant. Its name is its key until it is given one."""
+    _put("assistant", key, body)
     return _assistant(_configuration(), key)
 
 
@@ -183,8 +180,8 @@ def _configuration() -> Configuration:
     return load_configuration(rt.catalog, person().owner)
 
 
-def _put(kind: str, name: str, body: Replacement, filled_in: Json | None = None) -> list[Change]:
-    values = body.model_dump(exclude={"revision"}, exclude_unset=True) | (filled_in or {})
+def _put(kind: str, name: str, body: Replacement, clears: bool = False) -> list[Change]:
+    values = None if clears else sent(body)
     return save(
         rt.catalog, Author.of(person()), [Edit(kind, name, values, amends=True)], seen=body.revision
     )

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, model_validator
 
-from envoy_flask.blueprints.api.bodies import Body
+from envoy_flask.blueprints.api.bodies import Body, partial
 from envoy_flask.catalog.definitions import (
     AssistantDefinition,
     PromptDefinition,
@@ -26,21 +26,24 @@ class Replacement(Body):
         return {field: value for field, value in values.items() if field not in ignored}
 
 
+@partial
 class PromptBody(Replacement, PromptDefinition):
     pass
 
 
+@partial
 class ToolsetBody(Replacement, ToolsetDefinition):
     pass
 
 
+@partial
 class RuleBody(Replacement, RuleDefinition):
     pass
 
 
+@partial
 class AssistantBody(Replacement, AssistantDefinition):
-    name: str = ""
-    """The key, if left out."""
+    pass
 
 
 class PromptJson(PromptDefinition):
