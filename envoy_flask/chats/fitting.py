@@ -1,14 +1,16 @@
 """Making a step's request smaller until its model takes it, and saying what was left out."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any
 
 from envoy_flask.catalog.providers.offered import Choice
 from envoy_flask.chats.history import History
 from envoy_flask.providers.base import ProviderError
-from envoy_flask.providers.messages import Request, files_of
+from envoy_flask.providers.http.provider import WireProvider
+from envoy_flask.providers.messages import Request, Usage, files_of
 from envoy_flask.providers.refused_files import without_suspects
+from envoy_flask.providers.truncation import SMALLEST_WINDOW, Counted, was_cut
 from envoy_flask.providers.window import Fitted, estimate_tokens, fit
 
 _SHRINK = 0.6
@@ -28,6 +30,9 @@ class Fitting:
         self._of = [choice.id, choice.model.context_window]
         self.learnt = learnt if learnt and learnt["of"] == self._of else None
         self._refused_files = self._guesses = 0
+        provider = choice.provider
+        self._may_truncate = isinstance(provider, WireProvider) and provider.preset.may_truncate
+        self._cut_to: int | None = None
         self._fitted: Fitted
         self._unnamed: ProviderError | None = None
         self._load()
@@ -64,6 +69,26 @@ class Fitting:
             return True
         raise self._unnamed
 
+    def adjust_to_usage(self, usage: Usage | None) -> bool:
+        """Whether the server dropped part of the request, and there is a smaller one to try."""
+        if not (self._may_truncate and usage):
+            return False
+        learnt, fitted = self.learnt or {}, self._fitted
+        most = max(learnt.get("most_read", 0), usage.input)
+        self._learn(most_read=most)
+        earlier = Counted(*learnt["counted"]) if "counted" in learnt else None
+        if not was_cut(self.request, usage.input, earlier):
+            # Later steps count their turn's reasoning, which the next turn may be sent without.
+            if self.request.first_step:
+                self._learn(counted=astuple(Counted.of(self.request, usage.input)))
+            return False
+        size, window = estimate_tokens(self.request), max(most, SMALLEST_WINDOW)
+        # Dense text has more tokens than estimated, so the true window may not shorten it.
+        if self._shrink_to(window, size) or self._shrink_to(min(window, size), size):
+            return True
+        self._fitted, self._cut_to = fitted, usage.input
+        return False
+
     @property
     def notice(self) -> str | None:
         fitted, changes = self._fitted, []
@@ -72,6 +97,11 @@ class Fitting:
         if fitted.dropped_turns:
             changes.append(f"{_count(fitted.dropped_turns, 'early turn')} left out")
         notes = [f"To fit the model's window, {' and '.join(changes)}."] if changes else []
+        if self._cut_to is not None:
+            notes.append(
+                f"The model's server read only {self._cut_to:,} tokens of this request, and "
+                "dropped the rest. Send less at once, or have its context window raised."
+            )
         if unsent := sum(map(len, self.history.unsent.values())):
             notes.append(f"To fit the size of a request, {_count(unsent, 'file')} left out.")
         if self._refused_files:
@@ -94,7 +124,7 @@ class Fitting:
         self._learn(tokens=window)
         return estimate_tokens(self.request) < size
 
-    def _learn(self, **limits: int) -> None:
+    def _learn(self, **limits: object) -> None:
         self.learnt = {**(self.learnt or {}), **limits, "of": self._of}
 
 

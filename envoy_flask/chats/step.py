@@ -149,7 +149,11 @@ class _Step:
             self.held.notice = fitting.notice
             self.held.reserve(choice.id, estimate_tokens(fitting.request))
             try:
-                return self._measured(choice, fitting.request)
+                end = self._measured(choice, fitting.request)
+                if not (end and fitting.adjust_to_usage(end.usage)):
+                    self.held.notice = fitting.notice
+                    return end
+                self.held.start_over(None)
             except ProviderError as error:
                 self.held.note_cost_of(error)
                 if fitting.adjust(error):

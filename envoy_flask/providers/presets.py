@@ -38,6 +38,8 @@ class Preset:
     web_search: bool = False
     max_tools: int | None = None
     max_request_bytes: int = 32_000_000
+    may_truncate: bool = False
+    """It may drop the start of a request that is too long, where others refuse it."""
     is_router: bool = False
     """OpenRouter: it says what it billed, and passes cache marks on to Claude."""
     hint: str = ""
@@ -109,7 +111,7 @@ PRESETS = {
             plain_schemas=True,
             max_request_bytes=20_000_000,
         ),
-        Preset("gpustack", "GPUStack", "", needs_key=False),
+        Preset("gpustack", "GPUStack", "", needs_key=False, may_truncate=True),
         Preset(
             "groq", "Groq", "https://api.groq.com/openai/v1", reasoning_fields=(), max_tools=128
         ),
@@ -130,10 +132,10 @@ PRESETS = {
             "http://localhost:11434/v1",
             needs_key=False,
             reasoning_fields=_OLLAMA_REASONING,
+            may_truncate=True,
             hint=(
-                "Ollama's default context is as small as 4,096 tokens, and it cuts a longer chat "
-                "without saying so. Start it with OLLAMA_CONTEXT_LENGTH=32768, and enter the same "
-                "number as each model's context window."
+                "Ollama's default context is as small as 4,096 tokens, so chats are soon "
+                "shortened. For longer ones, start it with OLLAMA_CONTEXT_LENGTH=32768."
             ),
         ),
         Preset(
@@ -152,6 +154,6 @@ PRESETS = {
             is_router=True,
         ),
         Preset("xai", "xAI", "https://api.x.ai/v1", images=True),
-        Preset("compatible", "Another compatible server", "", needs_key=False),
+        Preset("compatible", "Another compatible server", "", needs_key=False, may_truncate=True),
     )
 }

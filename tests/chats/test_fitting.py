@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from envoy_flask.chats import commands, held_step, sending
 from envoy_flask.providers.messages import Blob
 from tests.support.chat_page import PNG
@@ -79,3 +81,43 @@ def test_silence_is_shown_until_it_ends(site, provider, monkeypatch):
     silent.resume()
     site.api().wait(chat_id)
     assert "shown nothing new" not in site.signed_in().get(f"/chats/{chat_id}").text
+
+
+def ollama_site(make_site, provider, window, reports=lambda tokens: tokens):
+    """Like Ollama, it drops the oldest messages that do not fit and counts only the rest."""
+    dropped = []
+
+    def respond(asked):
+        sizes = [4 + len(str(each["content"]).split()) * 5 // 4 for each in asked.body["messages"]]
+        oldest = int(asked.body["messages"][0]["role"] == "system")
+        dropped.append(sum(sizes) > window)
+        while sum(sizes) > window and len(sizes) > oldest + 1:
+            del sizes[oldest]
+        reply = "From a part." if dropped[-1] else "OK."
+        return Reply(reply, usage=(reports(min(sum(sizes), window)), 2))
+
+    provider.respond = respond
+    site = make_site(config={"ENVOY_MODELS": "ollama:local", "OLLAMA_BASE_URL": provider.url})
+    return site, site.api().new_chat(), dropped
+
+
+@pytest.mark.parametrize("words", [60, 700, 2500])
+def test_window_of_a_server_that_drops_messages_is_learnt(make_site, provider, words):
+    site, chat_id, dropped = ollama_site(make_site, provider, 4096)
+    replies = [tell(site, chat_id, "word " * words) for _ in range(3 + 3200 // words)]
+    assert {reply["text"] for reply in replies} == {"OK."}
+    assert dropped.count(True) == 1
+    assert "left out" in replies[-1]["notice"]
+
+
+def test_message_that_the_server_cut_and_envoy_cannot_shorten_is_told(make_site, provider):
+    site, chat_id, dropped = ollama_site(make_site, provider, 4096)
+    assert "read only 4,096 tokens" in tell(site, chat_id, "word " * 9000)["notice"]
+    assert dropped == [True]
+
+
+@pytest.mark.parametrize("reports", [lambda tokens: tokens, lambda tokens: 7])
+def test_good_tokenizer_or_useless_count_shortens_nothing(make_site, provider, reports):
+    site, chat_id, dropped = ollama_site(make_site, provider, 100_000, reports)
+    assert {tell(site, chat_id, "предложение " * 900)["notice"] for _ in range(4)} == {None}
+    assert len(dropped) == 4
