@@ -12,7 +12,7 @@ from envoy_flask.catalog.diffs import diff_words
 from envoy_flask.db.tables.call import Call
 from envoy_flask.live.markdown import render_markdown as markdown
 from envoy_flask.providers.failures import advice
-from envoy_flask.tools.blocks import Table, stored_blocks
+from envoy_flask.tools.blocks import Table, short_cell, stored_blocks
 from envoy_flask.usage.caps import dollars
 
 __all__ = [
@@ -30,6 +30,7 @@ __all__ = [
     "name_of",
     "number",
     "reveal",
+    "short_cell",
     "size",
     "spelled_json",
     "text",
@@ -75,7 +76,10 @@ def blocks_of(call: Call, *, whole: bool = False) -> list[dict[str, Any]]:
         return []
     if len({key for row in rows for key in row}) > _MOST_COLUMNS:
         return []
-    return stored_blocks([Table(rows)], (), len(rows) if whole else _ROWS_SHOWN, whole_cells=whole)
+    if whole:
+        return stored_blocks([Table(rows)], (), len(rows), whole_cells=True)
+    (start,) = stored_blocks([Table(rows)], (), _ROWS_SHOWN)
+    return [start | {"downloads_whole": True}]
 
 
 def in_a_line(arguments: Mapping[str, Any]) -> str:

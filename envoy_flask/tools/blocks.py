@@ -14,6 +14,7 @@ from envoy_flask.tools.masking import redact
 MAX_BLOCKS = 50
 _TEXT_CHARS = 50_000
 _CELL_CHARS = 2000
+_SMALLEST_ROW_BYTES = len('[""], ')
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,31 @@ def stored_blocks(
         kind = next(cls for cls in (Diff, Note, Table, Link) if isinstance(block, cls))
         stored.append({"type": kind.__name__.lower(), "label": label, **fields})
     return stored
+
+
+def blocks_within(
+    blocks: Sequence[Block], secrets: Sequence[str], limit: int
+) -> list[dict[str, Any]]:
+    """Tables stay whole if `limit` bytes hold them. Otherwise long cells are cut, and then rows."""
+    stored = stored_blocks(blocks, secrets, limit // _SMALLEST_ROW_BYTES, whole_cells=True)
+    tables = [block for block in stored if block["type"] == "table"]
+
+    def is_too_large() -> bool:
+        return len(json.dumps(stored, ensure_ascii=False).encode()) > limit
+
+    if is_too_large():
+        for table in tables:
+            table["rows"] = [[short_cell(cell) for cell in row] for row in table["rows"]]
+    while is_too_large() and any(table["rows"] for table in tables):
+        longest = max(tables, key=lambda table: len(table["rows"]))
+        kept = len(longest["rows"]) * 3 // 4
+        longest["left_out"] += len(longest["rows"]) - kept
+        del longest["rows"][kept:]
+    return stored
+
+
+def short_cell(cell: str | None) -> str | None:
+    return cell and head_and_tail(cell, _CELL_CHARS)
 
 
 def block_from(stored: Mapping[str, Any]) -> Block:

@@ -53,6 +53,7 @@ class MessageJson(BaseModel):
     text: str
     reasoning: str
     files: list[str]
+    done_before: list[str] = Field(description="The writes that ran in its discarded answers.")
     model: str | None
     stop_reason: str | None
     notice: str | None
@@ -148,6 +149,7 @@ def _message_json(message: Message, draft: Draft | None, for_client: bool) -> Me
         text="".join(draft.text) if draft and draft.continues(message) else message.text,
         reasoning=message.reasoning,
         files=[file.name for file in message.attachments],
+        done_before=message.done_before or [],
         model=message.model,
         stop_reason=message.stop_reason,
         notice=message.notice,

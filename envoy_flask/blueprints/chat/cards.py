@@ -103,7 +103,9 @@ def table_as_csv(call: Call, position: int) -> Response:
         for row in blocks[position]["rows"]
     ]
     response = Response(exports.csv_text(blocks[position]["columns"], [rows]), mimetype="text/csv")
-    response.headers.set("Content-Disposition", "attachment", filename=f"{call.tool}.csv")
+    left_out = blocks[position]["left_out"]
+    part = f"-first-{len(rows)}-of-{len(rows) + left_out}-rows" if left_out else ""
+    response.headers.set("Content-Disposition", "attachment", filename=f"{call.tool}{part}.csv")
     return response
 
 

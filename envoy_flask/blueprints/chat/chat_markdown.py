@@ -33,6 +33,8 @@ def _message(chat: Chat, message: Message) -> Iterator[str]:
         yield f"Attached: {_inline(file.name)}"
     if message.text:
         yield _quoted(message.text)
+    for write in message.done_before or ():
+        yield f"Done in an earlier answer: {_inline(write)}"
     for call in message.provider_calls:
         yield f"### Run by the provider: {_inline(call['name'])}"
         yield _json(call["arguments"])
