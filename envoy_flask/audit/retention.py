@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import delete, exists, or_, select
 from sqlalchemy.orm import aliased
 
+from envoy_flask.calls import orphans
 from envoy_flask.calls.direct import erase_calls
 from envoy_flask.chats import commands
 from envoy_flask.chats.services import ChatServices
@@ -49,6 +50,7 @@ def tidy(store: Store) -> bool:
         session.execute(delete(Grant).where(Grant.ends_at < now - _GRANTS_KEPT))
         session.execute(delete(SerialKey).where(SerialKey.lease_until < now - HOUR))
         session.execute(delete(Receipt).where(Receipt.created_at < now - _KEYS_KEPT, ~_STILL_OPEN))
+        orphans.erase_resolved(session)
         charging.unlink_forgotten(session)
     return False
 

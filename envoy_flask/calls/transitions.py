@@ -10,6 +10,7 @@ from envoy_flask import tracing
 from envoy_flask.db.states import CallState, check_move
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.caller import known_as
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.db.tables.preference import preferences_of
 from envoy_flask.db.transactions import Transaction
@@ -87,7 +88,7 @@ def record(tx: Transaction, call: Call, event: str, cause: Cause) -> LedgerEntry
     entry = LedgerEntry(
         at=tx.now,
         owner=call.owner,
-        chat_id=call.caller_id,
+        chat_id=known_as(call.caller_id),
         call_id=call.id,
         user_id=call.user_id,
         user_name=call.user_name,
@@ -112,7 +113,7 @@ def record(tx: Transaction, call: Call, event: str, cause: Cause) -> LedgerEntry
         Event(
             f"call.{event}",
             tx.now,
-            call.caller_id,
+            known_as(call.caller_id),
             call.owner,
             call.info(),
             entry.actor_id,

@@ -8,6 +8,7 @@ from typing import Literal
 
 from sqlalchemy import ColumnElement, and_, exists, select
 
+from envoy_flask.calls import orphans
 from envoy_flask.catalog.providers.offered import Choice
 from envoy_flask.chats import stopping
 from envoy_flask.chats.services import ChatServices
@@ -138,6 +139,7 @@ def erase(
         with services.locked(chat_id) as tx:
             if tx.chat.state != "idle" or (idle_since and tx.chat.is_used_since(idle_since)):
                 return False
+            orphans.keep_open_calls(tx)
             erase_chat(tx.session, chat_id)
             tx.announce(Event("chat.deleted", tx.now, chat_id, tx.chat.owner))
     except Missing:

@@ -7,6 +7,14 @@ from sqlalchemy import ColumnElement
 
 from envoy_flask.person import Person
 
+HEIR_PREFIX = "direct-of."
+"""With a deleted chat's id, that of the direct caller which holds its `unknown` calls."""
+
+
+def known_as(caller_id: str) -> str:
+    """The ledger, events and tools go on knowing a deleted chat's calls by that chat's id."""
+    return caller_id.removeprefix(HEIR_PREFIX)
+
 
 class Caller(Protocol):
     id: str
