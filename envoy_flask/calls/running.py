@@ -31,7 +31,7 @@ from envoy_flask.db.tables.caller import Caller
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.db.transactions import Superseded, Transaction
 from envoy_flask.errors import LimitReached, Missing
-from envoy_flask.host import uncommitted
+from envoy_flask.host.work import HostWork
 from envoy_flask.jobs.job import Job
 from envoy_flask.jobs.leases import Lease
 from envoy_flask.text import is_deeper_than
@@ -172,17 +172,15 @@ class _Call:
         services = self.services
         self.times_out_at = time.monotonic() + tool.timeout
         self.lease.on_tick = self._on_tick
-        unsaved = uncommitted.Uncommitted(services.db.session(), tool.name)
+        work = HostWork(services.db.session, services.store.engine, tool.name)
         with services.leases.tending(self.lease):
             with tracing.span(
                 "execute_tool", tool.name, self.caller.trace, self.call.span_facts
             ) as span:
-                outcome = invoke(tool, ctx, self.arguments, result_limits(services.settings))
+                outcome = invoke(tool, ctx, self.arguments, result_limits(services.settings), work)
                 if outcome.status != "ok" and not outcome.question:
                     tracing.fail(span, outcome.status)
             self.lease.on_tick = None
-            if outcome.status == "ok" and unsaved:
-                outcome = outcome.warned(uncommitted.WARNING)
             # On SQLite, a write that the tool left open would keep ours out.
             with suppress(Exception):
                 services.db.session.remove()

@@ -1,9 +1,11 @@
 """Secret arguments and settings: marking them, finding them through the schema, and hiding them."""
 
+import html
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Annotated, Any, TypeAlias, TypeVar, get_args, get_origin
+from urllib.parse import quote, quote_plus
 
 import pydantic
 from pydantic import BaseModel, GetJsonSchemaHandler
@@ -14,6 +16,7 @@ from envoy_flask.tools.contracts.patterns import matches
 
 MASK = "••••••••"
 PYDANTIC_SECRETS = (pydantic.SecretStr, pydantic.SecretBytes, pydantic.Secret)
+_SHORTEST_IN_A_WORD = 4
 
 Schema = dict[str, Any]
 T = TypeVar("T")
@@ -100,10 +103,38 @@ class Masker:
 
 def redact(text: str, secrets: Iterable[str]) -> str:
     """`text` without these values, whether they stand in it plainly or escaped."""
-    forms = {form for s in secrets if s for form in (s, repr(s)[1:-1], json.dumps(s)[1:-1])}
+    forms = {form for secret in secrets if secret for form in _spellings(secret)}
     if not forms:
         return text
-    return re.sub("|".join(map(re.escape, sorted(forms, key=len, reverse=True))), MASK, text)
+    return re.sub("|".join(map(_pattern, sorted(forms, key=len, reverse=True))), MASK, text)
+
+
+def redact_bytes(data: bytes, secrets: Sequence[str]) -> bytes:
+    if not secrets:
+        return data
+    try:
+        return redact(data.decode(), secrets).encode()
+    except UnicodeDecodeError:
+        # A few bytes turn up by chance in any picture, which replacing them would break.
+        for secret in secrets:
+            if len(secret) >= _SHORTEST_IN_A_WORD:
+                data = data.replace(secret.encode(errors="replace"), MASK.encode())
+        return data
+
+
+def _spellings(secret: str) -> set[str]:
+    quoted = (repr(secret), json.dumps(secret), json.dumps(secret, ensure_ascii=False))
+    raw = secret.encode(errors="replace")
+    in_urls = (quote(raw), quote(raw, safe=""), quote_plus(raw))
+    return {secret, html.escape(secret), *in_urls, *(each[1:-1] for each in quoted)}
+
+
+def _pattern(form: str) -> str:
+    """A very short secret is left where it is only part of a longer number or word."""
+    if len(form) >= _SHORTEST_IN_A_WORD or not form.isalnum():
+        return re.escape(form)
+    alike = r"\d" if form.isdigit() else r"[^\W_]"
+    return f"(?<!{alike}){form}(?!{alike})"
 
 
 def redact_json(value: Any, secrets: Sequence[str]) -> Any:

@@ -20,9 +20,10 @@ from envoy_flask.tools.blocks import Block, Table, stored_blocks
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.declaring import Tool
 from envoy_flask.tools.errors import Forbidden, Invalid, NotFound, ToolError, Uncertain, log_fault
-from envoy_flask.tools.masking import MASK, redact, redact_json, secrets_of
+from envoy_flask.tools.masking import redact, redact_bytes, redact_json, secrets_of
 from envoy_flask.tools.questions import Question
 from envoy_flask.tools.results import File, Result
+from envoy_flask.tools.work import Work
 
 Status = Literal["ok", "failed", "denied", "declined", "unknown"]
 
@@ -34,6 +35,8 @@ NOT_INLINE = (
     "The tool ran, but gave a file as a URL or a path, which Envoy never fetches. "
     "The tool must inline it, as File(data=<bytes>)."
 )
+_NOT_SAVED = "The tool only reads, so its changes to the database were not saved."
+_DO_NOT_REPEAT = "The tool ran and acted, so do not repeat the call."
 
 
 @dataclass(frozen=True)
@@ -72,28 +75,134 @@ class Outcome:
 
 
 def invoke(
-    tool: Tool, ctx: ToolContext, args: dict[str, Any], limits: ResultLimits = DEFAULT_LIMITS
+    tool: Tool,
+    ctx: ToolContext,
+    args: dict[str, Any],
+    limits: ResultLimits = DEFAULT_LIMITS,
+    work: Work | None = None,
 ) -> Outcome:
-    """Run a tool on its stored arguments. Never raises."""
+    """Run a tool on its stored arguments, and commit a write that ends `ok`. Never raises."""
     try:
         values = tool.load(args)
     except Invalid as error:
         return Outcome.error("failed", "invalid", str(error))
-    secrets = secrets_in(tool, ctx, args)
-    subject = f"Call {ctx.call_id} of tool {tool.name}"
-    has_begun = False
+    return _Run(tool, ctx, args, limits, work or Work()).outcome(values)
+
+
+class _Run:
+    def __init__(
+        self, tool: Tool, ctx: ToolContext, args: dict[str, Any], limits: ResultLimits, work: Work
+    ) -> None:
+        self.tool, self.ctx, self.limits, self.work = tool, ctx, limits, work
+        self.is_write = tool.access == "write"
+        self.subject = f"Call {ctx.call_id} of tool {tool.name}"
+        self.secrets = secrets_in(tool, ctx, args)
+        self.never_shown = [*tool.secrets(args), *_never_shown(ctx)]
+        self.has_begun = self.has_succeeded = False
+
+    def outcome(self, values: dict[str, Any]) -> Outcome:
+        try:
+            # The work ends inside, where the host's listeners and row policies have their context.
+            with self.ctx.as_host(), self.work.watching():
+                self.has_begun = True
+                try:
+                    outcome = self._finish(self._call(values))
+                finally:
+                    if self.is_write:
+                        self.work.roll_back()
+            if self.is_write and self.has_succeeded:
+                # What `around_call` added as it ended.
+                self.work.commit()
+            # Unset, and so a fault, if the host's context manager swallowed one.
+            return outcome
+        except BaseException as error:
+            return _bounded(self._of_exception(error), self.limits)
+
+    @property
+    def _has_written(self) -> bool:
+        return self.is_write and self.work.has_committed
+
+    def _call(self, values: dict[str, Any]) -> Any:
+        returned = self.tool.contract.call(self.ctx, values)
+        return loop.wait_for(returned) if inspect.isawaitable(returned) else returned
+
+    def _finish(self, returned: Any) -> Outcome:
+        value = returned.value if isinstance(returned, Result) else returned
+        has_failed = _has_error(value) and not (self._has_written and _is_record(self.tool, value))
+        self.has_succeeded = not has_failed
+        if self.is_write and self.has_succeeded:
+            # A new row that the tool returns needs its id.
+            self.work.flush()
+        outcome = _of_returned(
+            self.tool,
+            returned,
+            has_failed,
+            self.limits,
+            self.subject,
+            self.secrets,
+            self.never_shown,
+        )
+        if has_failed:
+            return _bounded(_in_doubt(outcome), self.limits) if self._has_written else outcome
+        if self.is_write:
+            self.work.commit()
+        elif outcome.status == "ok" and self.work.has_changes():
+            return outcome.warned(_NOT_SAVED)
+        return outcome
+
+    def _of_exception(self, error: BaseException) -> Outcome:
+        if self.is_write and self.has_succeeded:
+            return self._unknown(
+                error, "A fault came as the tool's changes were being committed. It"
+            )
+        if self._has_written and isinstance(error, Question):
+            # An answer would start it again, and repeat what it committed.
+            return self._unknown(error, "The tool asked a question after it had committed, and")
+        if isinstance(error, Question):
+            unasked = f"Nobody is there to answer this: {redact(error.message, self.secrets)}"
+            return replace(Outcome.error("failed", "error", unasked), question=error)
+        if isinstance(error, ToolError) and error.__cause__:
+            log_fault(self.subject, error, self.secrets)
+        if not self._has_written:
+            error = as_tool_error(error)
+        may_have_acted = self.is_write and self.has_begun
+        if isinstance(error, Uncertain) and not may_have_acted:
+            error = ToolError(str(error))
+        if isinstance(error, ToolError):
+            status = STATUS_OF_TYPE.get(error.type, "failed")
+            return Outcome.error(status, error.type, redact(str(error), self.secrets))
+        if may_have_acted:
+            return self._unknown(error, "The tool broke off, and")
+        reference = log_fault(self.subject, error, self.secrets)
+        return Outcome.error("failed", "error", f"The tool failed (reference {reference}).")
+
+    def _unknown(self, error: BaseException, opening: str) -> Outcome:
+        reference = log_fault(self.subject, error, self.secrets)
+        message = f"{opening} may or may not have acted (reference {reference})."
+        return Outcome.error("unknown", "unknown", message)
+
+
+def _has_error(value: Any) -> bool:
+    return isinstance(value, dict) and bool(value.get("error"))
+
+
+def _is_record(tool: Tool, value: Any) -> bool:
+    """Whether `error` is only a field of what the tool is declared to return."""
+    if "error" not in (tool.output_schema or {}).get("properties", {}):
+        return False
     try:
-        with ctx.as_host():
-            has_begun = True
-            returned = tool.contract.call(ctx, values)
-            if inspect.isawaitable(returned):
-                returned = loop.wait_for(returned)
-            outcome = _of_returned(tool, returned, limits, subject, secrets, _never_shown(ctx))
-        # Unset, and so a fault, if the host's context manager swallowed one.
-        return outcome  # noqa: RET504
-    except BaseException as error:
-        may_have_acted = has_begun and tool.access == "write"
-        return _bounded(_of_exception(error, subject, secrets, may_have_acted), limits)
+        tool.contract.dump(storable_json(value))
+    except Exception:
+        return False
+    return True
+
+
+def _in_doubt(failure: Outcome) -> Outcome:
+    """An error that was returned after a commit does not show that nothing was done."""
+    words = failure.result["error"]
+    message = f"The tool committed, so it may have acted. It then gave this error: {words}"
+    result = failure.result | {"error": message, "type": "unknown"}
+    return replace(failure, status="unknown", result=result, model_text=_as_text(result))
 
 
 def _never_shown(ctx: ToolContext) -> list[str]:
@@ -106,7 +215,8 @@ def outcome_of(
     tool: Tool, value: Any, limits: ResultLimits = DEFAULT_LIMITS, secrets: Sequence[str] = ()
 ) -> Outcome:
     """The outcome of a result that was made elsewhere, as by the API's client. Never raises."""
-    return _of_returned(tool, value, limits, f"A call of tool {tool.name}", secrets)
+    subject = f"A call of tool {tool.name}"
+    return _of_returned(tool, value, _has_error(value), limits, subject, secrets, secrets)
 
 
 def secrets_in(tool: Tool, ctx: ToolContext, args: dict[str, Any]) -> list[str]:
@@ -120,52 +230,39 @@ def as_tool_error(error: BaseException) -> BaseException:
     return NotFound() if is_404 or isinstance(error, NoResultFound) else error
 
 
-def _of_exception(
-    error: BaseException, subject: str, secrets: Sequence[str], may_have_acted: bool
-) -> Outcome:
-    if isinstance(error, Question):
-        unasked = f"Nobody is there to answer this: {redact(error.message, secrets)}"
-        return replace(Outcome.error("failed", "error", unasked), question=error)
-    if isinstance(error, ToolError) and error.__cause__:
-        log_fault(subject, error, secrets)
-    error = as_tool_error(error)
-    if isinstance(error, Uncertain) and not may_have_acted:
-        error = ToolError(str(error))
-    if isinstance(error, ToolError):
-        status = STATUS_OF_TYPE.get(error.type, "failed")
-        return Outcome.error(status, error.type, redact(str(error), secrets))
-    reference = log_fault(subject, error, secrets)
-    if not may_have_acted:
-        return Outcome.error("failed", "error", f"The tool failed (reference {reference}).")
-    message = f"The tool broke off, and may or may not have acted (reference {reference})."
-    return Outcome.error("unknown", "unknown", message)
-
-
 def _of_returned(
     tool: Tool,
     returned: Any,
+    has_failed: bool,
     limits: ResultLimits,
     subject: str,
     secrets: Sequence[str],
-    never_shown: Sequence[str] = (),
+    never_shown: Sequence[str],
 ) -> Outcome:
     if isinstance(returned, File):
         returned = Result({"file": returned.name}, files=[returned])
     rich = returned if isinstance(returned, Result) else Result(returned)
-    has_failed = False
     try:
         if isinstance(returned, Table):
             table = Table(list(returned.rows), label=returned.label)
             rich = Result(table.rows, show=[table])
-        if has_failed := isinstance(rich.value, dict) and bool(rich.value.get("error")):
+        if has_failed:
             outcome = _of_own_error(rich.value, secrets)
         else:
             dump = _as_json if isinstance(returned, Table) else tool.contract.dump
             value = storable_json(dump(storable_json(rich.value)))
             short = value if rich.for_model is None else _as_json(rich.for_model)
             outcome = Outcome("ok", value, _as_text(short))
-        outcome = _with_blocks(_with_files(outcome, rich.files, limits), rich.show, secrets, limits)
-        return _bounded(_without(outcome, never_shown), limits)
+        outcome = _without(outcome, never_shown)
+        if all(map(_is_inline, rich.files)):
+            outcome = _with_files(outcome, rich.files, never_shown, limits)
+        elif has_failed or tool.access == "write":
+            advice = NOT_INLINE if has_failed else f"{NOT_INLINE} {_DO_NOT_REPEAT}"
+            inline = list(filter(_is_inline, rich.files))
+            outcome = _with_files(outcome, inline, never_shown, limits).warned(advice)
+        else:
+            outcome = Outcome.error("failed", "error", NOT_INLINE)
+        return _bounded(_with_blocks(outcome, rich.show, secrets, limits), limits)
     except BaseException as error:
         reference = log_fault(f"{subject}: reading its result", error, secrets)
         if has_failed:
@@ -175,7 +272,7 @@ def _of_returned(
         fault = f"its result does not fit its output schema (reference {reference})."
         if tool.access == "read":
             return Outcome.error("failed", "error", f"The tool ran, but {fault}")
-        warning = f"The tool ran and acted, so do not repeat the call. But {fault}"
+        warning = f"{_DO_NOT_REPEAT} But {fault}"
         return Outcome("ok", {"warning": warning}, warning, warning=warning)
 
 
@@ -210,22 +307,24 @@ def _with_blocks(
 def _without(outcome: Outcome, secrets: Sequence[str]) -> Outcome:
     if not secrets:
         return outcome
-    files = list(outcome.files)
-    for secret in map(str.encode, secrets):
-        files = [File(f.data.replace(secret, MASK.encode()), f.media_type, f.name) for f in files]
-    return replace(
-        outcome,
-        result=redact_json(outcome.result, secrets),
-        model_text=redact(outcome.model_text, secrets),
-        files=tuple(replace(file, name=redact(file.name, secrets)) for file in files),
-    )
+    result = redact_json(outcome.result, secrets)
+    if outcome.status != "ok":
+        # These two keys are read later, even if a secret is part of their names.
+        result |= {key: redact(outcome.result[key], secrets) for key in ("error", "type")}
+    return replace(outcome, result=result, model_text=redact(outcome.model_text, secrets))
 
 
-def _with_files(outcome: Outcome, files: Sequence[File], limits: ResultLimits) -> Outcome:
-    if not all(isinstance(f, File) and isinstance(f.data, bytes | bytearray) for f in files):
-        return Outcome.error("failed", "error", NOT_INLINE)
+def _is_inline(file: Any) -> bool:
+    return isinstance(file, File) and isinstance(file.data, bytes | bytearray)
+
+
+def _with_files(
+    outcome: Outcome, files: Sequence[File], secrets: Sequence[str], limits: ResultLimits
+) -> Outcome:
     kept, left_out, room = [], [], limits.file_bytes
-    for file in map(_tidied, files):
+    for given in files:
+        data, name = redact_bytes(bytes(given.data), secrets), redact(str(given.name), secrets)
+        file = _tidied(File(data, given.media_type, name))
         if len(file.data) <= room:
             kept.append(file)
             room -= len(file.data)

@@ -5,11 +5,9 @@ import logging
 import pytest
 from flask import abort
 from pydantic import BaseModel
-from sqlalchemy import insert
 from sqlalchemy.exc import NoResultFound
 
 from envoy_flask import Forbidden, Invalid, NotFound, ToolError, Toolset, tool
-from envoy_flask.db.tables.member import Member
 from tests.support.desk import asks_for, ledger_of, refund_of
 from tests.support.host import calls_of
 from tests.support.provider_server import Reply
@@ -208,25 +206,3 @@ def test_tool_asks_after_unknown_until_a_person_records_what_happened(make_site,
     api.send(chat["id"])
     assert [c["status"] for c in calls_of(api.wait(chat["id"]))] == ["unknown", "declined", "ok"]
     assert "did not take effect. Bank says no" in str(provider.requests[-1].body)
-
-
-def test_changes_that_a_tool_did_not_commit_are_not_passed_off_as_saved(make_site, provider):
-    @tool(serial=True)
-    def enrol(how: str) -> str:
-        """Add a row."""
-        session = site.db.session
-        if how == "statement":
-            session.execute(insert(Member).values(owner="x", user_id=how))
-        else:
-            session.add(Member(owner="x", user_id=how))
-        if how in ("flush", "commit", "rollback"):
-            getattr(session, how)()
-        return "Enrolled."
-
-    site = make_site(enrol)
-    ways = ["add", "flush", "statement", "commit", "rollback"]
-    provider.script(asks_for(*[("enrol", {"how": how}) for how in ways]))
-    site.api().ask()
-    assert ["not saved" in told for told in provider.requests[1].results] == [True] * 3 + [
-        False
-    ] * 2

@@ -26,7 +26,9 @@ def connect(
     headers: dict[str, Secret[str]],
     spare: Secret[str] | None = None,
 ):
-    return [password, logins[0].fallback.key.get_secret_value(), pin.get_secret_value()]
+    got = [password, logins[0].fallback.key.get_secret_value(), pin.get_secret_value()]
+    assert got == ["one", "three", 4]
+    return got
 
 
 def arguments(password, key, inner, pin, header):
@@ -41,7 +43,7 @@ def test_secrets_are_masked_at_any_depth_and_reach_the_tool():
     assert stored == given | {"spare": None}
     assert connect.has_secrets
     assert connect.mask(stored) == arguments(*[MASK] * 5) | {"spare": None}
-    assert invoke(connect, CTX, stored).result == ["one", "three", 4]
+    assert invoke(connect, CTX, stored).result == [MASK] * 3
 
 
 def test_secret_stays_secret_with_constraints_defaults_and_models():

@@ -190,8 +190,11 @@ def test_tool_may_return_only_a_file():
 
 
 @pytest.mark.parametrize("file", [File("https://example.invalid/a"), File(Path("a.png")), "a.png"])
-def test_file_by_reference_fails_and_says_to_inline_it(file):
-    outcome = run(Result("Done", files=[file]))
+def test_file_by_reference_fails_a_read_and_says_to_inline_it(file):
+    written = run(Result("Done", files=[file]))
+    assert (written.status, written.files) == ("ok", ())
+    assert "inline" in written.warning
+    outcome = run(Result("Done", files=[file]), access="read")
     assert outcome.status == "failed"
     assert "inline" in outcome.model_text
 
