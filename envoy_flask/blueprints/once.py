@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from flask import Response, current_app, request, session
 from sqlalchemy import delete
 
+from envoy_flask import exact_json
 from envoy_flask.blueprints import csrf
 from envoy_flask.blueprints.access import access_of
 from envoy_flask.blueprints.current import idempotency_key, person_or_none, rt
@@ -117,7 +118,9 @@ def _claim_of(key: str, asked: object) -> _Claim:
 def _contents() -> object:
     if not request.form and not request.files:
         with suppress(ValueError, RecursionError):
-            return json.dumps(json.loads(request.get_data()), sort_keys=True)
+            return exact_json.dumps(
+                json.loads(request.get_data(), parse_float=exact_json.number), sort_keys=True
+            )
         return hashlib.sha256(request.get_data()).hexdigest()
     files = []
     for _, file in request.files.items(multi=True):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from envoy_flask import exact_json
 from envoy_flask.providers.messages import AssistantMessage, CallRequest, Request
 
 _ILLEGAL = re.compile(r"[^a-zA-Z0-9_.-]")
@@ -93,7 +94,9 @@ def _in_call(call: CallRequest, names: Names) -> CallRequest:
     if not names:
         return call
     try:
-        arguments = json.loads(call.arguments, object_pairs_hook=renamed)
-        return replace(call, arguments=json.dumps(arguments))
+        arguments = json.loads(
+            call.arguments, object_pairs_hook=renamed, parse_float=exact_json.number
+        )
+        return replace(call, arguments=exact_json.dumps(arguments))
     except (ValueError, RecursionError):
         return call

@@ -5,6 +5,7 @@ from typing import Any
 
 from flask import request
 
+from envoy_flask import exact_json
 from envoy_flask.calls.grants import Terms
 from envoy_flask.errors import BadInput
 from envoy_flask.forms import misspelt_number
@@ -51,4 +52,4 @@ def filled_in(question: dict[str, Any]) -> dict[str, Any]:
 def _number(label: str, typed: str) -> float:
     if not re.fullmatch(r"-?(\d{1,18}|\d{0,15}\.\d{1,15})", typed):
         raise BadInput(f"{label}: {misspelt_number(typed) or 'Enter a number, such as 12.50.'}")
-    return float(typed) if "." in typed else int(typed)
+    return exact_json.number(typed) if "." in typed else int(typed)

@@ -1,13 +1,13 @@
 """Idempotency keys: a request that comes again names what it made the first time."""
 
 import hashlib
-import json
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
+from envoy_flask import exact_json
 from envoy_flask.db.store import advisory_lock
 from envoy_flask.db.tables.base import Base, utc_now
 from envoy_flask.errors import BadInput
@@ -25,7 +25,7 @@ class Receipt(Base):
 
 
 def digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
+    return hashlib.sha256(exact_json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
 
 
 @dataclass(frozen=True)

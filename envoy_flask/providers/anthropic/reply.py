@@ -1,10 +1,10 @@
 """Anthropic's Messages protocol: reading the streamed reply."""
 
-import json
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+from envoy_flask import exact_json
 from envoy_flask.providers import failures
 from envoy_flask.providers.base import ProviderError
 from envoy_flask.providers.http.reply import (
@@ -50,7 +50,7 @@ class _Block:
     @property
     def arguments(self) -> str:
         given = self.start.get("input")
-        return "".join(self.pieces["partial_json"]) or (json.dumps(given) if given else "")
+        return "".join(self.pieces["partial_json"]) or (exact_json.dumps(given) if given else "")
 
     def whole(self, name: str) -> str:
         return "".join([self.start.get(name) or "", *self.pieces[name]])

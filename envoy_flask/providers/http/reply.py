@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from envoy_flask import exact_json
 from envoy_flask.providers.base import ProviderError
 from envoy_flask.providers.http.sse import Event, EventDecoder
 from envoy_flask.providers.messages import (
@@ -159,7 +160,7 @@ def call_request(id: object, name: object, arguments: str, *, cut_off: bool) -> 
 
 def _finite(number: str) -> float:
     """Python reads NaN and 1e999, and would write them back as something that is not JSON."""
-    if not math.isfinite(value := float(number)):
+    if not math.isfinite(value := exact_json.number(number)):
         raise ValueError(number)
     return value
 

@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from envoy_flask import exact_json
 from envoy_flask.providers.base import ProviderError
 
 MAX_EVENT_BYTES = 16_000_000
 _MAX_EVENT_LINES = 2000
 _FIELD = re.compile(rb"(?:id|retry)?:")
 _BOM = b"\xef\xbb\xbf"
-_decode = json.JSONDecoder(strict=False).decode
+_decode = json.JSONDecoder(strict=False, parse_float=exact_json.number).decode
 
 Event = dict[str, Any]
 DONE: Event = {"type": "[DONE]"}

@@ -4,12 +4,12 @@ Servers leave the index out, give every call index 0, repeat the id and name on 
 each piece a new id, share one id between calls, or send a finished call again.
 """
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
+from envoy_flask import exact_json
 from envoy_flask.providers.http.reply import check_parts, json_object
 from envoy_flask.providers.http.sse import Event
 
@@ -48,7 +48,7 @@ class CallAssembler:
         id, name = str(delta.get("id") or ""), self._counted(function.get("name") or "")
         piece = function.get("arguments")
         if not isinstance(piece, str):
-            piece = "" if piece is None else json.dumps(piece)
+            piece = "" if piece is None else exact_json.dumps(piece)
         index = delta.get("index")
         call = self._by_index.get(index)
         if call is None and not name and self._calls and not (id and index is not None):
@@ -78,7 +78,9 @@ class CallAssembler:
         distinct: dict[object, PartialCall] = {}
         for position, call in enumerate(self._calls):
             parsed = json_object(call.arguments or "{}")
-            arguments = call.arguments if parsed is None else json.dumps(parsed, sort_keys=True)
+            arguments = (
+                call.arguments if parsed is None else exact_json.dumps(parsed, sort_keys=True)
+            )
             if call.name or call.pieces:
                 distinct.setdefault((call.id or position, call.name, arguments), call)
         return list(distinct.values())

@@ -1,10 +1,10 @@
 """OpenAI's Responses protocol: reading the streamed reply."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from envoy_flask import exact_json
 from envoy_flask.providers import failures
 from envoy_flask.providers.http.reply import (
     ReplyReader,
@@ -159,7 +159,7 @@ class ResponsesReader(ReplyReader):
             yield call_request(
                 call.get("call_id"),
                 call.get("name"),
-                arguments if isinstance(arguments, str) else json.dumps(arguments),
+                arguments if isinstance(arguments, str) else exact_json.dumps(arguments),
                 cut_off=unfinished or (limited and item is items[-1]),
             )
 

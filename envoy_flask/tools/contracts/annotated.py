@@ -5,6 +5,7 @@ import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
+from functools import cached_property
 from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
@@ -13,10 +14,11 @@ from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, Vali
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import ErrorDetails, to_jsonable_python
 
+from envoy_flask.exact_json import holds_long_number
 from envoy_flask.tools.blocks import Table
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.contracts.base import Contract, changed_since_stored, invalid_arguments
-from envoy_flask.tools.contracts.parsing import unknown_keys
+from envoy_flask.tools.contracts.parsing import unknown_keys, unrounded
 from envoy_flask.tools.errors import DeclarationError, Invalid
 from envoy_flask.tools.masking import PYDANTIC_SECRETS, Schema, objects_in, redact
 from envoy_flask.tools.results import File, Result
@@ -60,6 +62,8 @@ class AnnotatedContract(Contract):
         )
 
     def check(self, given: dict[str, Any]) -> dict[str, Any]:
+        if holds_long_number(given):
+            given = unrounded(given, [self._number_types], self._number_types)
         stored = _as_json(self._validate(given))
         # Find out now, before anyone is asked to approve a call that could never run.
         self.load(stored)
@@ -77,6 +81,10 @@ class AnnotatedContract(Contract):
     def dump(self, returned: Any) -> Any:
         value = self._output.validate_python(returned, from_attributes=True, by_name=True)
         return self._output.dump_python(value, mode="json", by_alias=True, warnings="error")
+
+    @cached_property
+    def _number_types(self) -> Schema:
+        return self._model.model_json_schema(schema_generator=_NumberTypes)
 
     def _validate(self, given: dict[str, Any]) -> BaseModel:
         schema = self.input_schema
@@ -112,6 +120,25 @@ class _Schemas(GenerateJsonSchema):
         serializer = schema.get("serialization", {}).get("function")
         secret = getattr(serializer, "__name__", "") == "_serialize_secret"
         return {**made, "writeOnly": True} if secret else made
+
+
+class _NumberTypes(GenerateJsonSchema):
+    """The schema for `unrounded`, from the types alone, whatever a field tells the model."""
+
+    def generate_inner(self, schema: Any) -> Schema:
+        return super().generate_inner({key: schema[key] for key in schema if key != "metadata"})
+
+    def decimal_schema(self, schema: Any) -> Schema:
+        return {"type": "exact"}
+
+    def int_schema(self, schema: Any) -> Schema:
+        return {"type": "exact"}
+
+    def float_schema(self, schema: Any) -> Schema:
+        return {"type": "float"}
+
+    def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> Schema:
+        return {}
 
 
 def _alternatives(schema: Schema) -> list[Schema]:

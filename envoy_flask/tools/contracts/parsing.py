@@ -5,16 +5,22 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from envoy_flask import exact_json
 from envoy_flask.text import is_deeper_than, storable_json
+from envoy_flask.tools.contracts.base import invalid_arguments
 from envoy_flask.tools.errors import Invalid
 
 
 def parse_arguments(raw: str | dict[str, Any], max_depth: int) -> dict[str, Any]:
     """A fresh JSON object, or `Invalid`. No message quotes a value, which may be secret."""
     try:
-        text = raw if isinstance(raw, str) else json.dumps(raw)
+        text = raw if isinstance(raw, str) else exact_json.dumps(raw)
         # A call to a tool without parameters streams as nothing at all.
-        value = json.loads(text.strip() or "{}", object_pairs_hook=_without_duplicates)
+        value = json.loads(
+            text.strip() or "{}",
+            object_pairs_hook=_without_duplicates,
+            parse_float=exact_json.number,
+        )
     except json.JSONDecodeError as error:
         raise Invalid(
             f"The arguments are not valid JSON: {error.msg.removesuffix(' at')} "
@@ -58,6 +64,39 @@ def decode_nested(
         }
 
     return dict(decoded(arguments, [root], 0))
+
+
+def unrounded(
+    value: Any, schemas: list[Any], root: dict[str, Any], path: tuple[str | int, ...] = ()
+) -> Any:
+    """With each number that a float would round as text, where that is taken. Else `Invalid`.
+
+    Beside JSON's types, a schema may say `exact`, which takes text, and `float`, which may round.
+    """
+    if not isinstance(value, list | dict | exact_json.LongNumber):
+        return value
+    forms = [form for schema in schemas for form in _forms(schema, root)]
+    if isinstance(value, list):
+        lists = [form for form in forms if _allows(form, "array")]
+        return [
+            unrounded(each, [_of_item(form, at) for form in lists], root, (*path, at))
+            for at, each in enumerate(value)
+        ]
+    if isinstance(value, dict):
+        objects = [form for form in forms if _allows(form, "object")]
+        return {
+            key: unrounded(each, [_of_key(form, key) for form in objects], root, (*path, key))
+            for key, each in value.items()
+        }
+
+    def names(kind: str) -> bool:
+        return any(kind in form.get("type", ()) for form in forms)
+
+    if names("exact") or (names("number") and names("string")):
+        return value.digits
+    if names("float") or value.is_a_float:
+        return float(value)
+    raise invalid_arguments([(path, "It would be rounded. Use at most 15 significant digits")])
 
 
 def unknown_keys(

@@ -14,9 +14,11 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
+from envoy_flask.exact_json import holds_long_number
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.contracts import patterns
 from envoy_flask.tools.contracts.base import Contract, changed_since_stored, invalid_arguments
+from envoy_flask.tools.contracts.parsing import unrounded
 from envoy_flask.tools.errors import DeclarationError, Invalid
 from envoy_flask.tools.masking import Schema, objects_in
 
@@ -52,8 +54,9 @@ class SchemaContract(Contract):
         super().__init__(schema, output_schema)
 
     def check(self, given: dict[str, Any]) -> dict[str, Any]:
+        schema, is_long = self.input_schema, holds_long_number(given)
         try:
-            return self._check(given)
+            return self._check(unrounded(given, [schema], schema) if is_long else given)
         except TimeoutError as error:
             raise Invalid(str(error)) from None
 

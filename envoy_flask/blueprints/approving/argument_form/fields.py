@@ -188,7 +188,10 @@ def _exact_float(text: str) -> float:
     if not Decimal(repr(number)).is_finite():
         raise Mistake("A number must be finite.")
     if Decimal(repr(number)) != Decimal(text):
-        raise Mistake("A number here would be rounded. Use at most 15 significant digits.")
+        raise Mistake(
+            "A number here would be rounded. Use at most 15 significant digits, "
+            "or put a decimal amount in quotes."
+        )
     return number
 
 

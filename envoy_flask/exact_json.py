@@ -1,0 +1,61 @@
+"""JSON whose numbers keep their digits on the way to a tool, where a float would round them."""
+
+import json
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any
+
+
+class LongNumber(float):
+    """The nearest float to a number that no float spells. `digits` is what was written."""
+
+    digits: str
+
+    @property
+    def is_a_float(self) -> bool:
+        """Whether it was only printed in full, as C prints 0.1 as 0.10000000000000001."""
+        return _are_equal(f"{self:.17g}", self.digits)
+
+
+def number(text: str) -> float:
+    """For `parse_float`."""
+    if _are_equal(repr(value := float(text)), text):
+        return value
+    long = LongNumber(value)
+    long.digits = text
+    return long
+
+
+def dumps(value: Any, **options: Any) -> str:
+    """As `json.dumps`, which has no way to write a number's own digits."""
+    if isinstance(value, LongNumber):
+        return value.digits
+    if isinstance(value, dict):
+        keys = sorted(value) if options.get("sort_keys") else value
+        pairs = [f"{_key(key)}: {dumps(value[key], **options)}" for key in keys]
+        return f"{{{', '.join(pairs)}}}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join([dumps(item, **options) for item in value])}]"
+    return json.dumps(value, **options)
+
+
+def spelt(value: Any) -> Any:
+    """For a `Decimal` field, which takes text."""
+    return value.digits if isinstance(value, LongNumber) else value
+
+
+def holds_long_number(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(holds_long_number, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, LongNumber)
+
+
+def _key(key: Any) -> str:
+    return json.dumps(key if isinstance(key, str) else json.dumps(key))
+
+
+def _are_equal(one: str, other: str) -> bool:
+    # An exponent can be beyond even a Decimal.
+    with suppress(ArithmeticError):
+        return one == other or Decimal(one) == Decimal(other)
+    return False
