@@ -101,6 +101,11 @@ class Call(Leased, Base):
     """Its caller's, as it stood when the call was written."""
     sources: Mapped[dict[str, Any] | None]
     """Under a mark: a `provenance.Source` for each argument that holds a value."""
+    vouched: Mapped[bool] = flag()
+    """Under a mark: whether its targets, numbers and links were all vouched for."""
+    steered: Mapped[bool] = flag()
+    """Whether outsiders may have chosen an argument, or its plugin's state. If so, its result
+    vouches for nothing."""
     returns: Mapped[str | None]
     """`untrusted` or `trusted`, as its tool was declared."""
     preview: Mapped[list[dict[str, Any]] | None]

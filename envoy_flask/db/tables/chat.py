@@ -48,6 +48,10 @@ class Chat(Base):
 
     mark: Mapped[str | None]
     """Once its model has read outsiders' text: the words for the first, such as "an attachment"."""
+    steered_plugins: Mapped[list[str] | None]
+    """Those whose state may hold what outsiders chose. Like the mark, this is never undone."""
+    search_is_off: Mapped[bool] = flag()
+    """Whether the provider's web search has been taken away, which is for good."""
 
     learnt: Mapped[dict[str, Any] | None]
     """What its model has turned out to take: `tokens` and `bytes`, and `of` which model."""
