@@ -31,7 +31,7 @@ def envoy_panel(
     read_only: bool = False,
     public: str | None = None,
     context: object = None,
-    untrusted: bool = False,
+    untrusted: bool = True,
     label: str = "Assistant",
     nonce: str | None = None,
 ) -> Markup:

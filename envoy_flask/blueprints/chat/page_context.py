@@ -11,8 +11,8 @@ from envoy_flask.person import Person
 LIFETIME_SECONDS = 12 * 3600
 
 
-def sign(reader: Person, text: str, is_untrusted: bool = False) -> str:
-    return _signer(reader).dumps([text] if is_untrusted else text)
+def sign(reader: Person, text: str, is_untrusted: bool = True) -> str:
+    return _signer(reader).dumps([text, "untrusted" if is_untrusted else None])
 
 
 def received() -> Context:
@@ -21,8 +21,7 @@ def received() -> Context:
     if not signed:
         return Context()
     try:
-        said = _signer(person()).loads(signed, max_age=LIFETIME_SECONDS)
-        return Context(said[0], "untrusted") if isinstance(said, list) else Context(str(said))
+        return Context(*_signer(person()).loads(signed, max_age=LIFETIME_SECONDS))
     except SignatureExpired:
         problem = "This page has been open too long to be shared."
     except BadData:
@@ -32,6 +31,6 @@ def received() -> Context:
 
 def _signer(reader: Person) -> URLSafeTimedSerializer:
     # The salt binds a signature to one person, and the last key is the one that signs.
-    salt = repr(("envoy-context", reader.is_visitor, reader.owner, reader.id))
+    salt = repr(("envoy-page-context", reader.is_visitor, reader.owner, reader.id))
     keys = [key.encode() if isinstance(key, str) else key for key in reversed(rt.secret_keys)]
     return URLSafeTimedSerializer(keys, salt=salt)
