@@ -178,6 +178,7 @@ def _fit_sockets(rt: Runtime, threads: int) -> None:
             *(threads, files, fitting, wanted),
         )
         rt.hub.max_sockets = fitting
+    rt.hub.fits_threads = True
 
 
 def _raise_file_limit(wanted: int) -> int:

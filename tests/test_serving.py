@@ -97,3 +97,13 @@ def test_hosts_master_does_not_wait_for_the_database(site):
     arbiter = SimpleNamespace(app=SimpleNamespace(callable=site.app))
     serving.pre_fork(arbiter, SimpleNamespace(age=1))
     assert not connections
+
+
+def test_gunicorn_without_the_hooks_gives_no_thread_to_a_socket(make_server, tmp_path):
+    (own := tmp_path / "own.conf.py").write_text("threads = 2")
+    server = make_server("tests.support.slow_host:app", args=["-c", str(own)], prefix=PREFIX)
+    api = server.api("agent")
+    chat_id = api.new_chat()
+    with pytest.raises(InvalidStatus, match="503"), api.socket(f"/chats/{chat_id}/live"):
+        pass
+    assert api.get(f"/chats/{chat_id}/frame").status_code == 200

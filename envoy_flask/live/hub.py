@@ -47,6 +47,8 @@ class Hub:
         self, app: Flask, store: Store, bus: Bus, drafts: Drafts, max_sockets: int
     ) -> None:
         self._store, self._bus, self.max_sockets = store, bus, max_sockets
+        self.fits_threads = False
+        """Whether gunicorn's hook has fitted `max_sockets` to the threads of this worker."""
         self.renderer = partial(ChatRenderer, app, bus, drafts)
         self._lock = threading.Lock()
         self._wake = threading.Event()

@@ -41,6 +41,10 @@ def prepare() -> None:
     key = next((key for key in ("werkzeug.socket", "gunicorn.socket") if key in environ), None)
     if key is None:
         raise Unavailable("This server cannot hold a socket. Use gunicorn, or poll for frames.")
+    has_cap = rt.hub.fits_threads or "max_sockets" in rt.settings.model_fields_set
+    if key == "gunicorn.socket" and not has_cap:
+        # gunicorn has one thread unless told otherwise, so a single page could hang the host.
+        raise Unavailable("Sockets need Envoy's gunicorn hooks, or ENVOY_MAX_SOCKETS. Pages poll.")
     environ[key] = NonBlockingSocket(environ[key])
     # Compression would cost each socket a zlib state, and each frame a pass for each socket.
     environ.pop("HTTP_SEC_WEBSOCKET_EXTENSIONS", None)
