@@ -270,8 +270,10 @@ class _Call:
             raise Superseded
         call.end_lease()
         if call.status == "running":
+            states = tx.caller.plugin_state
             if fault := self._save_state(tx.caller, state):
                 outcome = outcome.warned(fault)
+            tx.note_state(call, is_changed=tx.caller.plugin_state != states)
             if outcome.question and tx.caller.is_attended and not tx.caller.stopping:
                 needs = self._as_needs(call, outcome.question)
                 transitions.wait_for_requester(tx, call, needs, "asked_again")

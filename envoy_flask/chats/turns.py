@@ -42,6 +42,14 @@ class ChatTransaction(Transaction):
     def advance(self, call: Call) -> None:
         advance(self, cast(int, call.message_id))
 
+    def note_state(self, call: Call, is_changed: bool) -> None:
+        """What outsiders put into a plugin's state could come back in a trusted result."""
+        steered = self.chat.steered_plugins or []
+        if call.plugin in steered:
+            call.steered = True
+        elif call.plugin and is_changed and (call.steered or call.returns == "untrusted"):
+            self.chat.steered_plugins = [*steered, call.plugin]
+
     def page_of(self, call: Call) -> str:
         return super().page_of(call) if call.awaits_role else f"/chats/{call.chat_id}"
 

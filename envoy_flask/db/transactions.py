@@ -63,6 +63,9 @@ class Transaction:
     def advance(self, call: Call) -> None:
         """Act on a call that has moved, as when it has settled."""
 
+    def note_state(self, call: Call, is_changed: bool) -> None:
+        """Take note that a call has run with its plugin's state, and may have changed it."""
+
     def page_of(self, call: Call) -> str:
         return f"/approvals/{call.id}"
 
