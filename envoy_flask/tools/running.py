@@ -16,7 +16,7 @@ from werkzeug.exceptions import HTTPException
 
 from envoy_flask.text import head_and_tail, shown_type, storable, storable_json
 from envoy_flask.tools import loop
-from envoy_flask.tools.blocks import Block, Table, stored_blocks
+from envoy_flask.tools.blocks import Block, Table, blocks_within
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.declaring import Tool
 from envoy_flask.tools.errors import Forbidden, Invalid, NotFound, ToolError, Uncertain, log_fault
@@ -28,7 +28,6 @@ from envoy_flask.tools.work import Work
 Status = Literal["ok", "failed", "denied", "declined", "unknown"]
 
 STATUS_OF_TYPE: dict[str, Status] = {Forbidden.type: "denied", Uncertain.type: "unknown"}
-_MOST_ROWS = 10_000
 _SHORTEST_SECRET = 6
 MEDIA_TYPE = re.compile(r"[a-z0-9][a-z0-9.+-]{0,60}/[a-z0-9][a-z0-9.+-]{0,100}")
 NOT_INLINE = (
@@ -294,14 +293,12 @@ def _with_blocks(
 ) -> Outcome:
     if not blocks:
         return outcome
-    shown = stored_blocks(blocks, secrets, _MOST_ROWS)
-    tables = [block for block in shown if block["type"] == "table"]
-    while _size(shown) > limits.stored_bytes and any(table["rows"] for table in tables):
-        longest = max(tables, key=lambda table: len(table["rows"]))
-        kept = len(longest["rows"]) * 3 // 4
-        longest["left_out"] += len(longest["rows"]) - kept
-        del longest["rows"][kept:]
-    return replace(outcome, shown=shown)
+    shown = blocks_within(blocks, secrets, limits.stored_bytes)
+    outcome = replace(outcome, shown=shown)
+    if left_out := sum(block.get("left_out", 0) for block in shown):
+        limit = f"a result's tables may hold {limits.stored_bytes:,} bytes"
+        return outcome.warned(f"{left_out:,} rows were left out, as {limit}.")
+    return outcome
 
 
 def _without(outcome: Outcome, secrets: Sequence[str]) -> Outcome:
