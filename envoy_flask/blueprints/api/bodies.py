@@ -10,6 +10,7 @@ from flask import Response, request
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from werkzeug.exceptions import RequestEntityTooLarge
 
+from envoy_flask import exact_json
 from envoy_flask.blueprints.current import rt
 from envoy_flask.errors import BadInput
 from envoy_flask.text import is_deeper_than
@@ -125,7 +126,9 @@ def json_object() -> dict[str, Any]:
     if request.content_length is None and len(data) >= rt.settings.max_body_bytes:
         raise RequestEntityTooLarge
     try:
-        value = json.loads(data or b"{}", parse_constant=_refuse_constant)
+        value = json.loads(
+            data or b"{}", parse_constant=_refuse_constant, parse_float=exact_json.number
+        )
     except RecursionError:
         raise too_deep from None
     except ValueError as error:

@@ -11,6 +11,7 @@ from typing import Any
 
 import httpx2
 
+from envoy_flask import exact_json
 from envoy_flask.providers import history
 from envoy_flask.providers.argument_names import ArgumentNames
 from envoy_flask.providers.base import Cancel, Model, Provider, ProviderError
@@ -72,7 +73,9 @@ class WireProvider(Provider):
         is_claude = self.preset.protocol == "messages" or "claude" in request.model
         names = ArgumentNames(request if is_claude else replace(request, tools=()))
         body, reader = self.write(names.outgoing(request))
-        content = json.dumps(_with_parameters(body, request), ensure_ascii=False).encode(
+        # The slower writer only where an earlier call's number would be shown rounded.
+        dumps = exact_json.dumps if exact_json.holds_long_number(body) else json.dumps
+        content = dumps(_with_parameters(body, request), ensure_ascii=False).encode(
             errors="replace"
         )
         del body
