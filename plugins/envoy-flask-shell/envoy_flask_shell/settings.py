@@ -18,7 +18,7 @@ class ShellSettings(BaseModel):
     network: bool = False
     readable: tuple[Path, ...] = ()
     hidden: tuple[Path, ...] = ()
-    untrusted: bool = False
+    untrusted: bool = True
     unsandboxed: bool = False
 
     @field_validator("readable", "hidden")

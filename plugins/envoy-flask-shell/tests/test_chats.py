@@ -50,6 +50,13 @@ def test_only_an_operators_approved_command_runs(worker, provider, files):
     assert not files("made")
 
 
+@pytest.mark.parametrize(("config", "marks"), [({}, True), ({"ENVOY_SHELL_UNTRUSTED": "0"}, False)])
+def test_output_marks_the_chat_unless_switched_off(worker, provider, config, marks):
+    chat = Chat(worker(**config), provider)
+    chat.output("echo hello")
+    assert ("outsiders' text" in str(chat.propose("ls"))) is marks
+
+
 def test_commands_of_one_step_run_in_order_however_they_are_approved(worker, provider):
     chat = Chat(worker(), provider)
     calls = chat.propose("mkdir a; cd a; export N=1", "export N=${N}2", 'echo "$PWD $N"')
