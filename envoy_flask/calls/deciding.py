@@ -69,7 +69,8 @@ def decide(
     if grant:
         if not approve:
             raise BadInput("A standing approval goes with an approval.", field="grant")
-        tool = services.catalog.inventory(answer.seen.owner).tools.get(answer.seen.tool)
+        seen = answer.seen
+        tool = services.catalog.inventory(seen.owner, seen.user_id).tools.get(seen.tool)
         answer = replace(answer, grant=(grant, grants.check_terms(tool, grant)))
     return _apply(services, [answer])[0]
 

@@ -47,7 +47,7 @@ class Permissions:
         self._caller = caller
         self._noun = "caller" if caller.origin == "direct" else "chat"
         self.person = _person_of(services, caller)
-        self.toolbox = services.catalog.toolbox(caller.owner, caller.toolset)
+        self.toolbox = services.catalog.toolbox(caller.owner, caller.toolset, caller.user_id)
         self._tokens: dict[str, str] = {}
 
     @cached_property

@@ -1,7 +1,8 @@
 """Noticing that a server has changed a tool's description or schema, both of which a model obeys.
 
 What a server offers when it is first met counts as accepted. So does a tool that it adds later,
-unless it is pinned.
+unless it is pinned. A server that lists tools for each person is met anew for each, and what an
+operator accepts of it holds for all whom it is listed for.
 """
 
 import hashlib
@@ -54,35 +55,60 @@ class KnownTools:
                 known = dict(session.execute(select(KnownTool.name, KnownTool.server)).all())
                 servers = set(known.values())
                 session.add_all(
-                    _row(tool)
+                    _row(tool, _key(tool), _list_of(tool))
                     for tool in tools
-                    if tool.name not in known
-                    and not (tool.safeguards.pinned and tool.safeguards.server in servers)
+                    if _key(tool) not in known
+                    and not (tool.safeguards.pinned and _list_of(tool) in servers)
                 )
         self._met.add(inventory)
 
     def changes(self, tools: Collection[Tool]) -> list[ToolChange]:
-        theirs = select(KnownTool).where(KnownTool.name.in_([tool.name for tool in tools]))
+        """A change that several people have got is given once."""
+        lists = {each for tool in tools for each in (_list_of(tool), tool.safeguards.server)}
+        digests = select(KnownTool.name, KnownTool.digest).where(KnownTool.server.in_(lists))
+        found = {}
         with self._store.read() as session:
-            known = {row.name: row for row in session.scalars(theirs)}
-        return [
-            ToolChange(tool, row.definition if row else None)
-            for tool in tools
-            if (row := known.get(tool.name)) is None or row.digest != _digest(tool)
-        ]
+            known = dict(session.execute(digests).all())
+            for tool in tools:
+                digest = _digest(tool)
+                if digest != known.get(_key(tool)) and digest != known.get(_accepted_key(tool)):
+                    row = session.get(KnownTool, _key(tool))
+                    found[tool.name, digest] = ToolChange(tool, row.definition if row else None)
+        return list(found.values())
 
-    def accept(self, operator: Person, tool: Tool | None, seen_digest: str) -> None:
-        if tool is None or _digest(tool) != seen_digest:
+    def accept(self, operator: Person, inventory: Inventory, name: str, seen_digest: str) -> None:
+        seen = (t for t in served(inventory) if t.name == name and _digest(t) == seen_digest)
+        if (tool := next(seen, None)) is None:
             raise Conflict("The tool has changed again since you looked. Read it as it is now.")
         with self._store.write() as session:
             advisory_lock(session, "known-tools")
-            before = row.definition if (row := session.get(KnownTool, tool.name)) else None
-            after = session.merge(_row(tool)).definition
-            record_change(session, None, operator, "tool", tool.name, before, after, "accepted")
+            before = row.definition if (row := session.get(KnownTool, _key(tool))) else None
+            after = session.merge(_row(tool, _accepted_key(tool), tool.safeguards.server))
+            record_change(
+                session, None, operator, "tool", name, before, after.definition, "accepted"
+            )
 
 
 def served(inventory: Inventory) -> list[Tool]:
-    return [tool for tool in inventory.tools.values() if tool.safeguards.server]
+    return [tool for tool in inventory.versions if tool.safeguards.server]
+
+
+def _key(tool: Tool) -> str:
+    return tool.name + _whose(tool)
+
+
+def _accepted_key(tool: Tool) -> str:
+    """People's versions of one name differ, so several can be accepted at once."""
+    return f"{tool.name}#{_digest(tool)}" if tool.safeguards.listed_for else tool.name
+
+
+def _list_of(tool: Tool) -> str:
+    return f"{tool.safeguards.server}{_whose(tool)}"
+
+
+def _whose(tool: Tool) -> str:
+    person = tool.safeguards.listed_for
+    return "@" + hashlib.sha256(json.dumps(person).encode()).hexdigest()[:32] if person else ""
 
 
 def _definition(tool: Tool) -> dict[str, str]:
@@ -95,8 +121,5 @@ def _digest(tool: Tool) -> str:
     return hashlib.sha256(whole.encode()).hexdigest()
 
 
-def _row(tool: Tool) -> KnownTool:
-    server = tool.safeguards.server
-    return KnownTool(
-        name=tool.name, server=server, digest=_digest(tool), definition=_definition(tool)
-    )
+def _row(tool: Tool, key: str, server: str | None) -> KnownTool:
+    return KnownTool(name=key, server=server, digest=_digest(tool), definition=_definition(tool))

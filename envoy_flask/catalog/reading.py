@@ -57,14 +57,18 @@ class Catalog:
         with self.store.peek() as session:
             return _disabled(session.execute(_SWITCHES), owner)
 
-    def inventory(self, owner: str | None) -> Inventory:
-        """What the plugins offer this owner. With None: all that are on for anyone."""
+    def inventory(self, owner: str | None, user_id: str | None = None) -> Inventory:
+        """What the plugins offer this owner, or one of its people. With None: anyone."""
         with self.store.peek() as session:
             switches, choices = _OF_PLUGINS.read(session)
-        return self._offered(_disabled(switches, owner), dict(choices))
+        inventory = self._offered(_disabled(switches, owner), dict(choices))
+        return inventory if owner is None else inventory.seen_by(owner, user_id)
 
-    def toolbox(self, owner: str, key: str | None) -> Toolbox:
-        """An unknown, deleted or cyclic toolset has no tools."""
+    def toolbox(self, owner: str, key: str | None, user_id: str | None = None) -> Toolbox:
+        """An unknown, deleted or cyclic toolset has no tools.
+
+        Without a `user_id` it lacks those that a server lists for one person.
+        """
         with self.store.peek() as session:
             switches, chosen, toolsets, saved_rules = _OF_TOOLS.read(session, owner=owner)
         disabled, choices = _disabled(switches, owner), dict(chosen)
@@ -74,7 +78,8 @@ class Catalog:
             # A process that has just started would deny a tool that it is still discovering.
             wanted = Toolsets(self.registry.inventory(disabled, choices), own).mentions(key)
             self.registry.wait_for(wanted - own.keys(), disabled)
-        toolbox = Toolsets(self._offered(disabled, choices), own).toolbox(key, rules)
+        inventory = self._offered(disabled, choices).seen_by(owner, user_id or "")
+        toolbox = Toolsets(inventory, own).toolbox(key, rules)
         pinned = [tool for tool in toolbox.tools.values() if tool.safeguards.pinned]
         changed = self.known_tools.changes(pinned) if pinned else ()
         return replace(toolbox, changed=frozenset(change.name for change in changed))

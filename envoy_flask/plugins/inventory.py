@@ -1,6 +1,7 @@
 """What the enabled plugins offer together, with each name belonging to one of them or to none."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -44,6 +45,38 @@ class Inventory:
         )
         toolsets = self._share("toolset", lambda p: ((t.key, t) for t in p.toolsets))
         self.toolsets: dict[str, Toolset] = {k: self._as_meant(t) for k, t in toolsets.items()}
+        self.versions = [
+            tool
+            for plugin in self.plugins
+            for tool in dict.fromkeys([*plugin.declared, *plugin.tools])
+            if self._keepers.get(("tool", tool.name)) is plugin
+        ]
+        """As `tools`, but with a name once for each person that it is listed for."""
+        self._is_personal = any(tool.safeguards.listed_for for tool in self.versions)
+        self._views: dict[tuple[str, str | None], Inventory] = {}
+
+    def seen_by(self, owner: str, user_id: str | None = None) -> "Inventory":
+        """Without what is listed for others. With no `user_id`, all the owner's people count."""
+        if not self._is_personal:
+            return self
+        if (owner, user_id) not in self._views:
+            self._views[owner, user_id] = self._view(owner, user_id)
+        return self._views[owner, user_id]
+
+    def _view(self, owner: str, user_id: str | None) -> "Inventory":
+        view = copy(self)
+        view.tools = {tool.name: tool for tool in self.versions if not tool.safeguards.listed_for}
+        for tool in self.versions:
+            person = tool.safeguards.listed_for
+            if person and person[0] == owner and user_id in (None, person[1]):
+                view.tools[tool.name] = tool
+        # Another's tool must not even show as a name that is missing.
+        hidden = self.tools.keys() - view.tools.keys()
+        view.toolsets = {
+            key: replace(toolset, tools=[t for t in toolset.tools if _name_of(t) not in hidden])
+            for key, toolset in self.toolsets.items()
+        }
+        return view
 
     def plugin_of(self, name: str, kind: str = "tool") -> Plugin:
         return self._keepers[kind, name]
@@ -74,7 +107,7 @@ class Inventory:
         own_toolsets = {own.key for own in author.toolsets}
 
         def meant(item: Tool | type[Tool] | str) -> bool:
-            name = item if isinstance(item, str) else item.name
+            name = _name_of(item)
             if name not in self.tools:
                 # It resolves to nothing, and is listed as missing.
                 return True
@@ -91,6 +124,10 @@ class Inventory:
                 if key not in own_toolsets or self._keepers.get(("toolset", key)) is author
             ],
         )
+
+
+def _name_of(listed: Tool | type[Tool] | str) -> str:
+    return listed if isinstance(listed, str) else listed.name
 
 
 def is_same_tool(listed: Tool | type[Tool], tool: Tool) -> bool:

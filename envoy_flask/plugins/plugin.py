@@ -1,7 +1,7 @@
 """One plugin: asking its hooks, and keeping what it gave and what went wrong."""
 
 import logging
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -52,7 +52,10 @@ class Plugin:
         self.toolsets: tuple[Toolset, ...] = ()
         self.providers: tuple[Provider, ...] = ()
         self.declared: tuple[Tool, ...] = ()
-        """What `envoy_tools` listed. `tools` adds those found only in the plugin's toolsets."""
+        """What `envoy_tools` listed, with a name once for each person that it is listed for.
+
+        `tools` has each name once, and adds those found only in the plugin's toolsets.
+        """
         self._app = app
         self._manager = manager
         self._problems: dict[str, list[Problem]] = {}
@@ -126,7 +129,7 @@ class Plugin:
     ) -> tuple[T, ...]:
         """The sound items of a hook's answer. One that is unsound costs only itself."""
         problems: list[Problem] = []
-        by_name: dict[str, list[T]] = {}
+        by_name: dict[tuple[str, Hashable], list[T]] = {}
         try:
             listed = {id(item): item for item in self._listed(hook, **offered)}
         except (Exception, SystemExit) as error:
@@ -135,12 +138,13 @@ class Plugin:
         for item in listed.values():
             try:
                 made = convert(item)
-                by_name.setdefault(getattr(made, named_by), []).append(made)
+                person = made.safeguards.listed_for if isinstance(made, Tool) else None
+                by_name.setdefault((getattr(made, named_by), person), []).append(made)
             except (Exception, SystemExit) as error:
                 problems.append(self.problem_from(error, hook))
         problems += [
             Problem(f"{hook} gives {name!r} more than once, so none is used.", "Rename one.")
-            for name, items in by_name.items()
+            for (name, _), items in by_name.items()
             if len(items) > 1
         ]
         self.record(hook, problems)

@@ -43,6 +43,7 @@ class Declarations(TypedDict, total=False):
     credential: Credential | None
     server: str
     pinned: bool
+    listed_for: tuple[str, str] | None
 
 
 class Tool:
@@ -61,7 +62,6 @@ class Tool:
     run: Any = None
 
     contract: Contract
-    _by_keyword = False
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -100,7 +100,7 @@ class Tool:
 
     @functools.cached_property
     def safeguards(self) -> Safeguards:
-        return safeguards_of(self, by_keyword=self._by_keyword)
+        return safeguards_of(self)
 
     @property
     def input_schema(self) -> Schema:
@@ -168,7 +168,7 @@ class Tool:
 
     def _declare(self, name: str, description: str, declarations: Declarations) -> None:
         linting.check_keywords(name, declarations, Declarations.__annotations__)
-        vars(self).update(declarations, name=name, description=description, _by_keyword=True)
+        vars(self).update(declarations, name=name, description=description)
         linting.check_tool(self)
 
     def __repr__(self) -> str:

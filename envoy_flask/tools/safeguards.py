@@ -1,8 +1,8 @@
 """What a tool declares about its effect and its data, beyond who may call it and who must agree."""
 
 import difflib
+import functools
 import inspect
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,8 +11,6 @@ from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.credentials import Credential
 from envoy_flask.tools.errors import DeclarationError
 from envoy_flask.tools.linting import accepts
-
-log = logging.getLogger(__name__)
 
 Hook = Callable[[ToolContext, dict[str, Any]], Any]
 
@@ -29,6 +27,8 @@ class Safeguards:
     server: str | None = None
     """The outside server that writes its description and schema, and could change them."""
     pinned: bool = False
+    listed_for: tuple[str, str] | None = None
+    """The owner and the id of the one person to whom its server shows it."""
 
     @property
     def granted_argument(self) -> str | None:
@@ -44,6 +44,10 @@ def _is_names(value: Any) -> bool:
     return isinstance(value, list | tuple) and all(isinstance(name, str) for name in value)
 
 
+def _is_person(value: Any) -> bool:
+    return isinstance(value, tuple) and len(value) == 2 and _is_names(value)
+
+
 _RETURNS = ("untrusted", "trusted")
 _HOOK = "Give a plain function of (ctx, args)."
 _FORMS: dict[str, tuple[Callable[[Any], bool], str]] = {
@@ -56,30 +60,50 @@ _FORMS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "credential": (lambda value: isinstance(value, Credential), "Give a Credential."),
     "server": (lambda value: isinstance(value, str), "Give the server's name."),
     "pinned": (lambda value: isinstance(value, bool), "Use True or False."),
+    "listed_for": (_is_person, "Give (ctx.owner, ctx.user_id)."),
 }
-_BY_KEYWORD_ONLY = ("server", "pinned")
+_MEANT: dict[str, Callable[[Any], bool]] = {
+    **{name: _FORMS[name][0] for name in ("preview", "returns", "credential", "listed_for")},
+    **dict.fromkeys(("sends", "pinned", "serial", "untrusted"), lambda value: value is True),
+}
+"""Names that protect, and the values which show that a name like one was meant as it."""
 
 
-def safeguards_of(tool: Any, *, by_keyword: bool) -> Safeguards:
-    """A subclass may use one of these names for something of its own, such as `verify = True`."""
+def safeguards_of(tool: Any) -> Safeguards:
+    """Raises `DeclarationError` for any mistake, since the tool would otherwise run unguarded."""
+    _check_spelling(tool)
     found: dict[str, Any] = {}
     for name, (fits, fix) in _FORMS.items():
         if (value := getattr(tool, name, None)) is None:
             continue
-        if name in _BY_KEYWORD_ONLY and not by_keyword:
-            continue
         if not fits(value):
-            fault = f"Tool {tool.name!r} has {name}={value!r}."
-        elif stray := _unknown_arguments(tool, name, value):
-            fault, fix = f"Tool {tool.name!r} has no argument {stray[0]!r}.", f"Correct {name}."
-        else:
-            found[name] = tuple(value) if name == "targets" else value
-            continue
-        is_typo = isinstance(value, str) and difflib.get_close_matches(value.lower(), _RETURNS)
-        if by_keyword or is_typo:
-            raise DeclarationError(fault, fix)
-        log.warning("%s It is not taken as a declaration. %s", fault, fix)
+            raise DeclarationError(f"Tool {tool.name!r} has {name}={value!r}.", fix)
+        if stray := _unknown_arguments(tool, name, value):
+            fault = f"Tool {tool.name!r} has no argument {stray[0]!r}."
+            raise DeclarationError(fault, f"Correct {name}.")
+        found[name] = tuple(value) if name == "targets" else value
+    if found.setdefault("pinned", bool(found.get("server"))) and not found.get("server"):
+        raise DeclarationError(f"Tool {tool.name!r} is pinned, but has no server.", "Give one.")
     return Safeguards(**found)
+
+
+def _check_spelling(tool: Any) -> None:
+    """Python accepts `send = True` on a class in silence."""
+    for name in dir(tool):
+        meant = _resembled(name)
+        if meant and _MEANT[meant](getattr(tool, name, None)):
+            right = 'returns = "untrusted"' if meant == "untrusted" else meant
+            raise DeclarationError(
+                f"Tool {tool.name!r} has the attribute {name!r}, which Envoy would ignore.",
+                f"Rename it: to `{right}`, if that is what you meant.",
+            )
+
+
+@functools.cache
+def _resembled(name: str) -> str | None:
+    if name.startswith("_") or name in (*_FORMS, "serial"):
+        return None
+    return next(iter(difflib.get_close_matches(name.lower(), _MEANT, cutoff=0.82)), None)
 
 
 def _unknown_arguments(tool: Any, declaration: str, value: Any) -> list[str]:

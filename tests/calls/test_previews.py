@@ -128,15 +128,34 @@ def test_mistaken_declaration_is_refused(shop, declared):
         shop.refund(**declared)
 
 
-def test_subclass_may_keep_its_own_use_of_a_name():
-    class Fetch(Tool):
-        """Fetch."""
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("sends", (True,)),
+        ("returns", "external"),
+        ("verify", True),
+        ("credential", "tracker"),
+        ("targets", ["absent"]),
+        ("pinned", True),
+        ("send", True),
+        ("Returns", "untrusted"),
+        ("untrusted", True),
+        ("serail", True),
+    ],
+)
+def test_subclass_with_a_mistaken_protection_is_refused(name, value):
+    fetch = type("Fetch", (Tool,), {"run": lambda self: None, name: value})
+    with pytest.raises(DeclarationError, match=name):
+        _ = fetch().safeguards
 
-        verify = True
+
+def test_subclass_may_have_a_method_that_is_named_like_a_declaration():
+    class Fetch(Tool):
+        def send(self): ...
 
         def preview(self, ctx, args):
             return []
 
         def run(self) -> None: ...
 
-    assert (Fetch().safeguards.verify, Fetch().safeguards.preview(None, {})) == (None, [])
+    assert Fetch().safeguards.preview(None, {}) == []

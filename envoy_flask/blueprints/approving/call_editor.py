@@ -64,7 +64,7 @@ def _edit(call: Call, back: str, onward: Callable[[Call], str]) -> ResponseRetur
 
 
 def _form_for(call: Call) -> ArgumentForm:
-    tool = rt.catalog.inventory(call.owner).tools.get(call.tool)
+    tool = rt.catalog.inventory(call.owner, call.user_id).tools.get(call.tool)
     return ArgumentForm(tool.input_schema if tool else {}, call.shown_arguments, request.form)
 
 

@@ -67,10 +67,9 @@ def settle() -> Response:
 @bp.post("/accept")
 @operators
 def accept() -> Response:
-    name = request.form.get("tool", "")
-    tool = rt.catalog.inventory(None).tools.get(name)
+    name, digest = request.form.get("tool", ""), request.form.get("digest", "")
     try:
-        rt.catalog.known_tools.accept(person(), tool, request.form.get("digest", ""))
+        rt.catalog.known_tools.accept(person(), rt.catalog.inventory(None), name, digest)
         notify(f"{name} is accepted as it is now.")
     except Conflict as error:
         notify(error.message, "error")

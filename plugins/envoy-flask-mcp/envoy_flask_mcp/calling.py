@@ -107,7 +107,7 @@ class Call:
                     as_person(ctx, link, self._elicit)
                 )
             else:
-                client, listing = await _shared_client(ctx, link), link.listing
+                client, listing = await _shared_client(ctx, link), link.listing.tools
                 await stack.enter_async_context(link.calling(self._elicit))
             if ctx.cancelled:
                 raise ToolError("The call was stopped before it was sent.")
@@ -157,15 +157,16 @@ async def as_person(
         with anyio.fail_after(link.settings.connect_seconds) as limit:
             async with attempt.connect() as client:
                 listing = await attempt.mender.list_tools(client)
-                link.remember(listing, attempt.mender.left_out)
+                link.own_lists.remember((ctx.owner, ctx.user_id or ""), listing)
                 limit.deadline, is_open = math.inf, True
-                yield client, listing
+                yield client, listing.tools
     except Exception as error:
         if is_open:
             raise
         if attempt.http_status == 401:
             raise _not_sent(link, "wants this user to connect again, under Connections") from None
-        raise _not_sent(link, f"is down: {attempt.explain(error)}") from None
+        # The tool that connects marks no chat, so the server's own words stay out of its error.
+        raise _not_sent(link, f"is down: {attempt.explain(error, quoting=False)}") from None
 
 
 async def _shared_client(ctx: ToolContext, link: Link) -> Client:

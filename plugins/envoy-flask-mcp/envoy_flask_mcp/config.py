@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import json5
 from pydantic import (
@@ -17,12 +17,21 @@ from pydantic import (
     model_validator,
 )
 
+Model = TypeVar("Model", bound=BaseModel)
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 REFERENCE = re.compile(r"\$\{(?:env:)?([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
 SECRET_NAME = re.compile(r"auth|cookie|credential|key|pass|secret|token", re.IGNORECASE)
+PASSWORD_IN_URL = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 # Replacing anything shorter would garble ordinary text.
 MIN_SECRET_LENGTH = 8
+
+# Other clients' keys that are known to restrict nothing. Any other key might, so it is refused.
+HARMLESS_IN_FILE = {"$schema", "_comment", "globalShortcut", "inputs", "preferences"}
+HARMLESS_IN_SERVER = {
+    *("_comment", "alwaysAllow", "autoApprove", "description", "gallery", "icon", "name"),
+    *("source", "timeout", "transport", "transportType", "trust", "version"),
+}
 
 
 class McpSettings(BaseModel):
@@ -47,10 +56,11 @@ class ToolRules(BaseModel):
     roles: frozenset[str] | None = Field(default=None, min_length=1)
     timeout: Seconds = 120
     grantable: StrictBool | str = False
-    returns: Literal["untrusted", "trusted"] | None = None
-    sends: bool = False
+    returns: Literal["untrusted", "trusted"] | None = "untrusted"
+    sends: StrictBool | None = None
+    """Unless the file says, a read does."""
     targets: tuple[str, ...] = ()
-    pinned: bool = False
+    pinned: StrictBool = True
 
 
 class SignIn(BaseModel):
@@ -75,10 +85,17 @@ class ServerRules(ToolRules):
         return self.model_copy(update={key: getattr(own, key) for key in own.model_fields_set})
 
 
-class Entry(BaseModel):
-    """One server in the file. Keys that other programs keep there are ignored."""
+class Switch(BaseModel):
+    """Read before the rest, as a server that is off need not be sound."""
 
-    model_config = ConfigDict(coerce_numbers_to_str=True)
+    disabled: bool = False
+    enabled: bool = True
+
+
+class Entry(Switch):
+    """One server in the file."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     type: Literal["stdio", "http", "streamable-http", "streamableHttp"] | None = None
     command: str = ""
@@ -87,9 +104,32 @@ class Entry(BaseModel):
     cwd: str = ""
     url: str = ""
     headers: dict[str, str] = {}
-    pinned: bool = False
-    """As `envoy.pinned`. Ignoring it here, as other keys are, would leave the server unpinned."""
+    disabled_tools: frozenset[str] = Field(default=frozenset(), alias="disabledTools")
+    exclude_tools: frozenset[str] = Field(default=frozenset(), alias="excludeTools")
+    include_tools: frozenset[str] = Field(default=frozenset("*"), alias="includeTools")
+    tools: frozenset[str] = frozenset("*")
     envoy: ServerRules = ServerRules()
+
+    def offers(self, tool: str) -> bool:
+        names = {tool, "*"}
+        is_included = bool(names & self.include_tools and names & self.tools)
+        return is_included and names.isdisjoint(self.disabled_tools | self.exclude_tools)
+
+    @property
+    def named_tools(self) -> set[str]:
+        """Those that have rules of their own, or are turned off."""
+        return {*self.envoy.tools, *self.disabled_tools, *self.exclude_tools} - {"*"}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _sort_keys(cls, given: dict[str, Any]) -> dict[str, Any]:
+        kept = {key: value for key, value in given.items() if key not in HARMLESS_IN_SERVER}
+        for key in ("roles", "pinned"):
+            if key in kept and isinstance(rules := kept.get("envoy", {}), dict):
+                if key in rules:
+                    raise ValueError(f"`{key}` is given twice, so keep the one inside `envoy`")
+                kept["envoy"] = rules | {key: kept.pop(key)}
+        return kept
 
     @model_validator(mode="after")
     def _name_one_transport(self) -> Self:
@@ -124,10 +164,10 @@ def read_servers(path: Path) -> tuple[list[Server], list[str]]:
     except ConfigError as error:
         return [], [f"{path} {error}. Correct it or ENVOY_MCP_CONFIG, and restart."]
     for name, entry in entries.items():
-        if isinstance(entry, dict) and entry.get("disabled") is True:
-            continue
         try:
-            servers.append(_server(name, entry, path.absolute().parent))
+            switch = _validated(Switch, entry)
+            if switch.enabled and not switch.disabled:
+                servers.append(_server(name, entry, path.absolute().parent))
         except ConfigError as error:
             problems.append(f"Server {name!r} is left out: {error}. Correct {path}, and restart.")
     return servers, problems
@@ -148,12 +188,31 @@ def _entries(path: Path) -> dict[str, Any]:
     entries = document.get("mcpServers") if isinstance(document, dict) else None
     if not isinstance(entries, dict):
         raise ConfigError('has no "mcpServers" object')
+    if unknown := sorted(document.keys() - HARMLESS_IN_FILE - {"mcpServers"}):
+        raise ConfigError(
+            f"has `{unknown[0]}` beside `mcpServers`, which may be meant to restrict the servers, "
+            "so none is used. Rules go inside each server's `envoy`"
+        )
     return entries
 
 
-def _server(name: str, given: object, folder: Path) -> Server:
+def _validated(model: type[Model], given: object) -> Model:
     if not isinstance(given, dict):
         raise ConfigError("it is not an object")
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        # Pydantic's own text quotes the values, which may be secrets.
+        fault = error.errors()[0]
+        place, words = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
+        if place in ServerRules.model_fields and fault["type"] == "extra_forbidden":
+            words = "it belongs inside `envoy`"
+        elif fault["type"] == "extra_forbidden":
+            words = "Envoy does not know this key, and it may be meant as a restriction"
+        raise ConfigError(f"`{place}`: {words}" if place else words) from None
+
+
+def _server(name: str, given: dict[str, Any], folder: Path) -> Server:
     secrets: set[str] = set()
     expanded = {
         key: _expanded(given[key], secrets)
@@ -162,16 +221,12 @@ def _server(name: str, given: object, folder: Path) -> Server:
     }
     if isinstance(rules := given.get("envoy"), dict) and "oauth" in rules:
         expanded["envoy"] = rules | {"oauth": _expanded(rules["oauth"], secrets)}
-    try:
-        entry = Entry.model_validate(given | expanded)
-    except ValidationError as error:
-        # Pydantic's own text quotes the values, which may be secrets.
-        fault = error.errors()[0]
-        place, words = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
-        raise ConfigError(f"`{place}`: {words}" if place else words) from None
+    entry = _validated(Entry, given | expanded)
     for key, value in (*entry.env.items(), *entry.headers.items()):
         if SECRET_NAME.search(key):
             secrets |= {value, value.rpartition(" ")[2]}
+    for value in (entry.url, *entry.args, *entry.env.values(), *entry.headers.values()):
+        secrets.update(PASSWORD_IN_URL.findall(value))
     long_enough = frozenset(secret for secret in secrets if len(secret) >= MIN_SECRET_LENGTH)
     return Server(name, entry, folder / entry.cwd, long_enough)
 

@@ -3,26 +3,25 @@
 import asyncio
 import logging
 import math
-import os
 import threading
 from collections.abc import AsyncIterator, Callable
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any
 
 import anyio
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, types
-from pydantic import TypeAdapter
 
 from envoy_flask_mcp.config import McpSettings, Server
+from envoy_flask_mcp.listing import Listing
+from envoy_flask_mcp.own_lists import OwnLists
 from envoy_flask_mcp.signing_in import account_for, key_of
 from envoy_flask_mcp.transport import Attempt, Elicit
 
 log = logging.getLogger(__name__)
 
 FIRST_RETRY_SECONDS = 1.0
-_LISTING = TypeAdapter(list[types.Tool])
 
 
 class Link:
@@ -33,13 +32,10 @@ class Link:
     ) -> None:
         self.server = server
         self.settings = settings
-        self.listing: list[types.Tool] = []
-        """Kept while the server is down, so that a call can fail with the reason."""
-        self.left_out: dict[str, str] = {}
+        self.listing = Listing()
+        """What it lists for anyone. Kept while it is down, so that a call can say why it fails."""
         self.account = account_for(server)
-        self.lists_for_people_only = False
-        """Then `listing` is what it last showed to somebody, which processes share as a file."""
-        self._file = folder / f"{key_of(server)}.json"
+        self.own_lists = OwnLists(folder / key_of(server), changed)
         self.fault: str | None = None
         self.last_words = ""
         self.tried = threading.Event()
@@ -80,27 +76,10 @@ class Link:
         finally:
             self._calls_in_flight.remove(elicit)
 
-    def remember(self, listing: list[types.Tool], left_out: dict[str, str]) -> None:
-        """What the server has listed for one person."""
-        if self.lists_for_people_only and listing != self.listing:
-            self._show(listing, left_out)
-            self._file.parent.mkdir(parents=True, exist_ok=True)
-            draft = self._file.with_suffix(f".{os.getpid()}")
-            draft.write_bytes(_LISTING.dump_json(listing, by_alias=True))
-            draft.replace(self._file)
-
-    def _show(self, listing: list[types.Tool], left_out: dict[str, str]) -> None:
-        if (listing, left_out) != (self.listing, self.left_out):
-            self.left_out, self.listing = left_out, listing
+    def _show(self, listing: Listing) -> None:
+        if listing != self.listing:
+            self.listing = listing
             self._changed()
-
-    def _recall(self) -> None:
-        if not self.lists_for_people_only:
-            self.lists_for_people_only, self.listing = True, []
-            self._changed()
-        with suppress(OSError, ValueError):
-            self._show(_LISTING.validate_json(self._file.read_bytes()), self.left_out)
-        self._record(None)
 
     async def _elicit(
         self, context: Any, params: types.ElicitRequestParams
@@ -125,7 +104,9 @@ class Link:
                             limit.deadline = anyio.current_time() + self.settings.connect_seconds
             except Exception as error:
                 if self.account and attempt.http_status == 401:
-                    self._recall()
+                    # It is up, and lists its tools only for those who sign in.
+                    self._show(Listing())
+                    self._record(None)
                 else:
                     self._record(attempt.explain(error), attempt.last_words)
             if connected and self._waiting:
@@ -137,7 +118,7 @@ class Link:
     async def _check(self, attempt: Attempt, client: Client) -> None:
         # A server that does one thing at a time is silent while it works, yet is not down.
         if not (self._calls_in_flight and self.fault is None):
-            self._show(await attempt.mender.list_tools(client), attempt.mender.left_out)
+            self._show(await attempt.mender.list_tools(client))
             self._record(None)
         self._answer(client)
 
@@ -154,5 +135,8 @@ class Link:
                 answer.set_result(client)
 
     async def _rest(self, seconds: float) -> None:
+        if self.account:
+            # Two writes within one tick of the clock can slip past `catch_up`.
+            self.own_lists.recall()
         with anyio.move_on_after(seconds):
             await self._check_now.wait()

@@ -4,17 +4,23 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from mcp import Client, types
+from pydantic import BaseModel
 
 MAX_TOOLS = 1000
 _MAX_PAGES = 1000
+
+
+class Listing(BaseModel):
+    tools: list[types.Tool] = []
+    left_out: dict[str, str] = {}
+    """Why, by the tool's name."""
 
 
 class Mender:
     """Middleware for the SDK's client, which would refuse the whole list for one tool in it."""
 
     def __init__(self) -> None:
-        self.left_out: dict[str, str] = {}
-        """Why, by the tool's name."""
+        self._left_out: dict[str, str] = {}
 
     async def __call__(
         self, message: Any, call_next: Callable[[Any], Awaitable[dict[str, Any]]]
@@ -28,12 +34,12 @@ class Mender:
                 sound.append(_mended(tool))
             except ValueError as error:
                 name = tool.get("name") if isinstance(tool, dict) else None
-                self.left_out[str(name)[:100]] = str(error)
+                self._left_out[str(name)[:100]] = str(error)
         return result | {"tools": sound}
 
-    async def list_tools(self, client: Client) -> list[types.Tool]:
+    async def list_tools(self, client: Client) -> Listing:
         """An empty cursor is a cursor like any other, until it comes a second time."""
-        self.left_out = {}
+        self._left_out = {}
         page = await client.list_tools()
         tools, seen = list(page.tools), set[str]()
         while (cursor := page.next_cursor) is not None and cursor not in seen:
@@ -43,7 +49,7 @@ class Mender:
             page = await client.list_tools(cursor=cursor)
             # Some servers end their list with an empty cursor, and take that for the first page.
             tools += [tool for tool in page.tools if cursor or tool not in tools]
-        return tools
+        return Listing(tools=tools, left_out=self._left_out)
 
 
 def _mended(tool: Any) -> dict[str, Any]:

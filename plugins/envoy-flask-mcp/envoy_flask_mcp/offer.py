@@ -1,15 +1,20 @@
 """What one server offers, as Envoy's tools under the file's rules."""
 
+import difflib
+import re
 from collections import Counter
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from typing import Any
 
 from mcp import types
 
-from envoy_flask import Result, Tool, ToolContext, Toolset
+from envoy_flask import Result, Tool, ToolContext
 from envoy_flask_mcp import calling, names
 from envoy_flask_mcp.config import ToolRules
 from envoy_flask_mcp.link import Link
-from envoy_flask_mcp.listing import MAX_TOOLS
+from envoy_flask_mcp.listing import MAX_TOOLS, Listing
+from envoy_flask_mcp.own_lists import Person
 from envoy_flask_mcp.results import as_result
 
 # Our own deadlines come first, as they know whether the call was sent.
@@ -17,45 +22,56 @@ GRACE_SECONDS = 15
 
 
 class Offer:
-    """Made from the link's listing as it is now. A tool that is unsound costs only itself."""
+    """One listing, for anyone or for one person. A tool that is unsound costs only itself."""
 
-    def __init__(self, link: Link) -> None:
-        self.listing = link.listing
+    def __init__(self, link: Link, listing: Listing, person: Person | None) -> None:
+        self.listing = listing
         self.tools: list[Tool] = []
-        self.problems: list[str] = []
-        server, rules = link.server.name, link.server.entry.envoy
-        counts = Counter(listed.name for listed in self.listing)
-        for name, listed in {listed.name: listed for listed in self.listing[:MAX_TOOLS]}.items():
+        server, entry = link.server.name, link.server.entry
+        counts = Counter(listed.name for listed in listing.tools)
+        left_out = dict(listing.left_out)
+        strays = sorted(entry.named_tools - counts.keys() - left_out.keys())
+        for name, listed in {listed.name: listed for listed in listing.tools[:MAX_TOOLS]}.items():
+            if not entry.offers(name):
+                continue
             try:
                 if counts[name] > 1:
                     raise ValueError("The server lists it more than once.")
-                self.tools.append(_tool(link, listed))
+                if name not in entry.envoy.tools and (stray := _misspelt(server, name, strays)):
+                    raise ValueError(
+                        f"The file names {stray!r}, which may mean it. Correct that name, "
+                        f"or give {name!r} an entry of its own in `envoy.tools`."
+                    )
+                self.tools.append(_tool(link, listed, person))
             except (ValueError, RecursionError) as error:
-                self.problems.append(f"Tool {name!r} of server {server!r} is left out. {error}")
-        self.problems += [
-            f"Tool {name!r} of server {server!r} is left out. {why}"
-            for name, why in link.left_out.items()
-        ]
-        if link.lists_for_people_only and "connect" not in counts:
+                left_out[name] = str(error)
+        if link.account and person is None and "connect" not in counts:
             self.tools.append(_connecting_tool(link))
-        if len(self.listing) > MAX_TOOLS:
-            self.problems.append(f"Only the first {MAX_TOOLS:,} tools of {server!r} are offered.")
-        self.problems += [
-            f"The file has rules for {name!r}, but server {server!r} has no such tool. "
-            "Use the name that the server gives it, without a prefix."
-            for name in rules.tools
-            if counts and name not in counts and name not in link.left_out
+
+        self.problems = [
+            f"Tool {name!r} of server {server!r} is left out. {why}"
+            for name, why in left_out.items()
+            if entry.offers(name)
         ]
-        # The server's own instructions stay out of the system prompt.
-        self.toolset = Toolset(
-            names.toolset_key(server),
-            description=rules.description or f"You can use the tools of the MCP server {server}.",
-            tools=[tool.name for tool in self.tools],
-        )
+        if len(listing.tools) > MAX_TOOLS:
+            self.problems.append(f"Only the first {MAX_TOOLS:,} tools of {server!r} are offered.")
+
+
+def _misspelt(server: str, tool: str, strays: Iterable[str]) -> str | None:
+    """The name in the file that matches no tool, and was probably meant for this one."""
+
+    def bare(name: str) -> str:
+        return re.sub(r"[\W_]", "", name.removeprefix(names.tool_prefix(server)).lower())
+
+    for stray in strays:
+        is_alike = difflib.SequenceMatcher(None, bare(stray), bare(tool)).ratio() >= 0.75
+        if is_alike or stray == names.tool_name(server, tool) or fnmatchcase(tool, stray):
+            return stray
+    return None
 
 
 def _connecting_tool(link: Link) -> Tool:
-    """The way in to a server that lists its tools only to someone who is signed in."""
+    """How a person gets their own list of tools, and brings it up to date."""
     server, roles = link.server.name, link.server.entry.envoy.roles
 
     async def decline(*_: Any) -> types.ElicitResult:
@@ -76,7 +92,7 @@ def _connecting_tool(link: Link) -> Tool:
     )
 
 
-def _tool(link: Link, listed: types.Tool) -> Tool:
+def _tool(link: Link, listed: types.Tool, person: Person | None) -> Tool:
     server = link.server
     rules = server.entry.envoy.of_tool(listed.name)
     roles = rules.roles
@@ -98,10 +114,11 @@ def _tool(link: Link, listed: types.Tool) -> Tool:
         permit=(lambda ctx: not roles.isdisjoint(ctx.roles)) if roles else None,
         grantable=is_grantable and rules.grantable,
         returns=rules.returns,
-        sends=rules.sends,
+        sends=rules.access == "read" if rules.sends is None else rules.sends,
         targets=[name for name in rules.targets if "targets" in own or name in known],
         credential=link.account,
         server=server.name,
-        pinned=rules.pinned or server.entry.pinned,
+        pinned=rules.pinned,
+        listed_for=person,
         timeout=calling.longest_wait(link) + rules.timeout + GRACE_SECONDS,
     )

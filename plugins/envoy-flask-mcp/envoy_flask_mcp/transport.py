@@ -80,7 +80,7 @@ class Attempt:
             )
             yield await stack.enter_async_context(client)
 
-    def explain(self, error: BaseException) -> str:
+    def explain(self, error: BaseException, *, quoting: bool = True) -> str:
         """Why the server is down. It never quotes the URL, which may hold a secret."""
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
@@ -95,7 +95,7 @@ class Attempt:
         elif isinstance(error, ConnectionClosedError):
             reason = "it closed the connection"
         elif isinstance(error, MCPError):
-            reason = f"it answered {error.message!r}"
+            reason = f"it answered {error.message!r}" if quoting else f"it gave error {error.code}"
         else:
             reason = f"talking to it failed ({type(error).__name__})"
         return self._server.redact(reason)[:300]

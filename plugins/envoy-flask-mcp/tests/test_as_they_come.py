@@ -107,4 +107,4 @@ def test_each_person_signs_in_and_answers_the_servers_question(make_worker, crm,
     worker.api.post(f"/api/calls/{call['id']}/answer", json={"values": {"reason": "Spam"}})
     assert "Deleted: Spam" in str(worker.outcome(call)["result"])
     worker.api = worker.site.api("colleague")
-    assert worker.propose("crm__delete", toolset="mcp-crm")["needs"]["kind"] == "credential"
+    assert worker.propose("crm__connect", toolset="mcp-crm")["needs"]["kind"] == "credential"

@@ -59,6 +59,12 @@ def test_missing_file_is_named(tmp_path):
         ({"type": "sse", "url": "https://example.com"}, "`type`"),
         ({"command": "x", "args": "marker"}, "`args`"),
         ({"command": "x", "envoy": {"concent": "never"}}, "`envoy.concent`"),
+        ({"command": "x", "Envoy": {"roles": ["marker"]}}, "`Envoy`"),
+        ({"command": "x", "consent": "always"}, "`consent`: it belongs inside `envoy`"),
+        ({"command": "x", "blockedTools": ["marker"]}, "`blockedTools`"),
+        ({"command": "x", "disabled": "marker"}, "`disabled`"),
+        ({"command": "x", "disabledTools": "marker"}, "`disabledTools`"),
+        ({"command": "x", "roles": ["a"], "envoy": {"roles": ["b"]}}, "`roles` is given twice"),
         ({"command": "x", "envoy": {"roles": []}}, "`envoy.roles`"),
         ({"command": "x", "envoy": {"tools": {"t": {"consent": False}}}}, "tools.t.consent"),
         ({"command": "x", "env": {"A": "${NOT_SET_ANYWHERE}"}}, "NOT_SET_ANYWHERE, which is not"),
@@ -72,11 +78,32 @@ def test_unsound_server_costs_only_itself(read, entry, words):
     assert "marker" not in problem
 
 
+@pytest.mark.parametrize("off", [{"disabled": "true"}, {"disabled": 1}, {"enabled": False}])
+def test_server_is_off_however_that_is_written(read, off):
+    assert read({"a": {"command": "${NOT_SET_ANYWHERE}"} | off}) == ([], [])
+
+
+def test_roles_beside_the_command_hold(read):
+    [server], _ = read({"a": {"command": "x", "roles": ["finance"]}})
+    assert server.entry.envoy.of_tool("any").roles == {"finance"}
+
+
+@pytest.mark.parametrize("key", ["roles", "envoy", "disabledMcpServers"])
+def test_rule_outside_the_servers_withholds_them_all(read, key):
+    servers, [problem] = read(json.dumps({key: ["a"], "mcpServers": {"a": {"command": "x"}}}))
+    assert (servers, f"`{key}`" in problem) == ([], True)
+
+
 def test_references_are_filled_in_and_secret_ones_remembered(read, monkeypatch):
     monkeypatch.setenv("DOCS_TOKEN", "marker-token")
     [server], _ = read({"a": {"command": "x", "args": ["-t${DOCS_TOKEN}", "${NO_SUCH:-plain}", 5]}})
     assert server.entry.args == ["-tmarker-token", "plain", "5"]
     assert server.redact("marker-token plain") == "[hidden] plain"
+
+
+def test_password_in_an_address_is_a_secret_under_any_name(read):
+    [server], _ = read({"a": {"command": "x", "env": {"DB": "postgres://app:marker-word@db/x"}}})
+    assert server.redact("No route to app:marker-word@db") == "No route to app:[hidden]@db"
 
 
 def test_plain_names_stay_readable_and_altered_ones_never_change():
