@@ -22,7 +22,7 @@ from envoy_flask.calls.services import CallServices
 from envoy_flask.calls.transitions import Consent
 from envoy_flask.db.store import OUTAGES, database_now
 from envoy_flask.db.tables.call import Call
-from envoy_flask.db.tables.caller import Caller
+from envoy_flask.db.tables.caller import Caller, known_as
 from envoy_flask.db.tables.preference import preferences_of
 from envoy_flask.db.tables.token import Token
 from envoy_flask.db.transactions import Superseded
@@ -156,10 +156,10 @@ class Permissions:
         plugin = self.toolbox.inventory.plugin_of(tool.name)
         return ToolContext(
             user=self.person.user if self.person else None,
-            user_id=self._caller.user_id,
+            user_id=self._caller.user_id or None,
             roles=self.person.roles if self.person else frozenset(),
             owner=self._caller.owner,
-            chat_id=self._caller.id,
+            chat_id=known_as(self._caller.id),
             call_id=call_id,
             tool_name=tool.name,
             state=deepcopy(self._caller.plugin_state.get(plugin.name, {})),
@@ -212,7 +212,7 @@ def uncertain_tools(session: Session, caller: Caller) -> set[str]:
 
 def _person_of(services: CallServices, caller: Caller, tries: int = 3) -> Person | None:
     """The caller's person, or None if they have left its owner or cannot be loaded."""
-    if caller.user_id is None:
+    if not caller.user_id:
         assistant = services.catalog.assistant(caller.owner, caller.assistant or "")
         is_open = assistant is not None and assistant.public
         return Person.visitor(caller.visitor_id or "", caller.owner) if is_open else None
