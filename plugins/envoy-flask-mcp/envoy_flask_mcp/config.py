@@ -214,7 +214,7 @@ def _validated(model: type[Model], given: object) -> Model:
 
 def _server(name: str, given: dict[str, Any], folder: Path) -> Server:
     secrets: set[str] = set()
-    expanded = {
+    expanded: dict[str, object] = {
         key: _expanded(given[key], secrets)
         for key in ("command", "args", "env", "cwd", "url", "headers")
         if key in given
