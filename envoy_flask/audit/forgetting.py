@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from sqlalchemy import delete, func, or_, select, update
 from sqlalchemy.orm import Session
 
+from envoy_flask.audit.copies import leave_copies
 from envoy_flask.calls import direct
 from envoy_flask.calls.services import CallServices
 from envoy_flask.chats import commands
@@ -63,6 +64,7 @@ def forget(services: ChatServices, user_id: str) -> Forgotten:
             delete(Grant).where(or_(Grant.user_id == user_id, Grant.giver_id == user_id))
         )
     erased = _erase_chats(services, user_id)
+    leave_copies(services, user_id)
     direct.erase_callers_of(calls, user_id)
     _leave_others_calls(calls, user_id, alias)
     entries = _leave_ledger(services.store, user_id, alias)
@@ -73,6 +75,11 @@ def forget(services: ChatServices, user_id: str) -> Forgotten:
         _leave_history(session, user_id)
         _leave_usage(session, user_id)
     services.people.drop(user_id)
+    if not services.store.empty_log():
+        raise Conflict(
+            "They are forgotten, but SQLite's log still holds their text, because another "
+            "connection is reading the database. Try again once it has finished."
+        )
     log.info("Forgot a person: %d chats, %d ledger entries", erased, entries)
     return Forgotten(erased, entries)
 
@@ -109,8 +116,8 @@ def _leave_call(call: Call, user_id: str, alias: str) -> None:
     for decision in call.decisions:
         if decision.user_id != user_id:
             continue
-        if decision.reason and not decision.approved:
-            # The result quotes their reason.
+        if not decision.approved:
+            # The result quotes their reason, also in a copy, whose decision has none.
             bare = Outcome.error("declined", "declined", "An approver declined this call.")
             call.result, call.model_text = bare.result, bare.model_text
         decision.user_id, decision.user_name, decision.reason = alias, FORGOTTEN, ""

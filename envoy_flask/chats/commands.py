@@ -106,7 +106,7 @@ def get(services: ChatServices, person: Person, chat_id: str) -> Chat:
 
 def rename(services: ChatServices, person: Person, chat_id: str, title: str) -> None:
     with services.locked(chat_id, person) as tx:
-        tx.chat.title = _checked_title(title)
+        tx.chat.title, tx.chat.titled_by = _checked_title(title), None
         if not tx.chat.title:
             raise BadInput("Give the chat a title.", field="title")
 

@@ -96,6 +96,7 @@ def copy(services: ChatServices, person: Person, chat_id: str, origin: commands.
     else:
         new = commands.NewChat(source.title, source.toolset, source.model, source.read_only)
     chat = commands.planned(services, person, new, origin)
+    chat.titled_by = source.titled_by or source.user_id
     chat.prompt_version_ids = source.prompt_version_ids
     with services.transactions.creating(ChatTransaction, chat) as tx:
         # Locked, so that the mark and the messages are of one moment.
@@ -103,14 +104,15 @@ def copy(services: ChatServices, person: Person, chat_id: str, origin: commands.
         source = find(tx.session, person, chat_id)
         tx.chat.mark = source.mark
         for message in tx.session.scalars(messages_of(chat_id)).all():
-            _copy_message(tx, message)
+            _copy_message(tx, message, source.user_id)
     return chat.id
 
 
-def _copy_message(tx: ChatTransaction, source: Message) -> None:
+def _copy_message(tx: ChatTransaction, source: Message, author: str | None) -> None:
     if source.is_open or any(call.status in ("queued", "running") for call in source.calls):
         raise Conflict("This chat is still at work. Copy it once its reply has ended.")
     message = Message(chat_id=tx.chat.id, is_copy=True, **_fields(source, _OF_MESSAGE))
+    message.copied_from = source.copied_from if source.is_copy else author
     tx.session.add(message)
     tx.session.flush()
     _copy_files(tx, source.attachments, message_id=message.id)

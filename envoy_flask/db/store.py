@@ -45,6 +45,7 @@ _PASSING_STATES = ("08", "28", "40", "53", "55", "57", "58", postgres.STANDBY, "
 _LASTING_SQLITE = ("SQLITE_ERROR", "SQLITE_READONLY", "SQLITE_CORRUPT", "SQLITE_TOOBIG")
 _SQLITE_BUSY_MS = 30_000
 _SQLITE_CACHE_KB = 256
+_CHECKPOINT_TRIES, _CHECKPOINT_PATIENCE_MS = 10, 500
 _LONGEST_IDLE_SECONDS = 10
 _NOW, _NOTHING = select(Clock()), select(null())
 
@@ -176,6 +177,23 @@ class Store:
                 finally:
                     connection.exec_driver_sql(f"PRAGMA busy_timeout = {_SQLITE_BUSY_MS}")
 
+    def empty_log(self) -> bool:
+        """Drop the old pages that SQLite's log keeps. False if a reader goes on needing them."""
+        if not self.is_sqlite:
+            return True
+        with self._connection() as connection:
+            # Writers are held back for as long as a checkpoint waits.
+            connection.exec_driver_sql(f"PRAGMA busy_timeout = {_CHECKPOINT_PATIENCE_MS}")
+            try:
+                for _ in range(_CHECKPOINT_TRIES):
+                    is_busy = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+                    if not is_busy:
+                        return True
+                    time.sleep(0.1)
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {_SQLITE_BUSY_MS}")
+        return False
+
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
         try:
@@ -224,6 +242,8 @@ def _prepare_sqlite(connection: Any, _: object) -> None:
     connection.execute(f"PRAGMA busy_timeout = {_SQLITE_BUSY_MS}")
     # Each connection has a cache of its own, which any other's commit empties. The system has one.
     connection.execute(f"PRAGMA cache_size = -{_SQLITE_CACHE_KB}")
+    # Some builds leave deleted text in the file until its space is used again.
+    connection.execute("PRAGMA secure_delete = ON")
     connection.create_function("envoy_casefold", 1, str.casefold, deterministic=True)
 
 

@@ -14,6 +14,7 @@ def upgrade() -> None:
     _note_who_triggers_a_run()
     _settle_what_vouches()
     _distrust_page_contexts()
+    _note_whose_words_a_copy_holds()
 
 
 def _switch_protections_on() -> None:
@@ -53,3 +54,26 @@ def _distrust_page_contexts() -> None:
     messages = sa.table("envoy_message", sa.column("context"), sa.column("context_kind"))
     trusted = sa.and_(messages.c.context != "", messages.c.context_kind.is_(None))
     op.execute(messages.update().where(trusted).values(context_kind="untrusted"))
+
+
+def _note_whose_words_a_copy_holds() -> None:
+    """A copied message has the time, turn and step of its original, if that still exists."""
+    op.add_column("envoy_chat", sa.Column("titled_by", sa.Text(), nullable=True))
+    op.add_column("envoy_message", sa.Column("copied_from", sa.Text(), nullable=True))
+    alike = ("created_at", "turn", "step")
+    chats = sa.table("envoy_chat", *map(sa.column, ("id", "user_id", "title", "titled_by")))
+    messages = sa.table(
+        "envoy_message",
+        *map(sa.column, ("id", "chat_id", "copied_from", *alike)),
+        sa.column("is_copy", sa.Boolean),
+    )
+    copy, original = messages.alias(), messages.alias()
+    pairs = (
+        sa.select(copy.c.id, copy.c.chat_id, chats.c.user_id, chats.c.title)
+        .join_from(copy, original, sa.and_(*(copy.c[name] == original.c[name] for name in alike)))
+        .join(chats, chats.c.id == original.c.chat_id)
+        .where(copy.c.is_copy, ~original.c.is_copy)
+    )
+    for message_id, chat_id, author, title in op.get_bind().execute(pairs).all():
+        op.execute(messages.update().filter_by(id=message_id).values(copied_from=author))
+        op.execute(chats.update().filter_by(id=chat_id, title=title).values(titled_by=author))

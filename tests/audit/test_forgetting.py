@@ -1,5 +1,8 @@
+import sqlite3
 import threading
+from contextlib import closing
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 from sqlalchemy import select, update
@@ -7,10 +10,13 @@ from sqlalchemy import select, update
 from envoy_flask import tool
 from envoy_flask.app import create_app
 from envoy_flask.audit import retention
+from envoy_flask.audit.copies import REMOVED
 from envoy_flask.audit.forgetting import FORGOTTEN, forget
 from envoy_flask.chats import sending
+from envoy_flask.chats.commands import rename
 from envoy_flask.cli import commands
 from envoy_flask.db import schema
+from envoy_flask.db import store as store_module
 from envoy_flask.db.tables.base import Base, utc_now
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.usage import DailyUsage, spender_of
@@ -153,3 +159,72 @@ def test_standalone_command_deletes_the_account_too_but_never_the_last_admin(tmp
     assert not tables_holding(store, MARK)
     assert "only admin" in run("admin").output
     assert tables_holding(store, "admin") == {"envoy_account", "envoy_change", "envoy_ledger"}
+
+
+def copied(site, chat_id, holder, reader):
+    site.api(reader).get("/api/chats")
+    site.api(holder).put(f"/api/chats/{chat_id}/readers/user:{reader}")
+    return site.api(reader).post(f"/api/shared/{chat_id}/copy").json["id"]
+
+
+@pytest.mark.both_databases
+def test_copies_lose_a_forgotten_persons_words_and_keep_the_colleagues(make_site, provider):
+    @tool
+    def lose(note: str) -> None:
+        """Fail after perhaps acting."""
+        raise RuntimeError
+
+    site = make_site(pay_back, lose)
+    site.users[LEAVER] = User(LEAVER, "north", {"finance"})
+    leaver, agent = site.api(LEAVER), site.api("agent")
+    original = leaver.new_chat(title=f"{MARK} title")
+    provider.script(Reply(calls=[("lose", {"note": MARK})]), Reply(f"{MARK} reply"))
+    file = Blob(f"{MARK}.txt", "text/plain", f"{MARK} file".encode())
+    with site.app.app_context():
+        sending.send(site.rt.chats, site.person(LEAVER), original, f"{MARK} message", [file])
+    leaver.decide(calls_of(leaver.wait(original, "waiting"))[0]["id"])
+    leaver.wait(original, "idle")
+    copy = copied(site, original, LEAVER, "agent")
+    provider.script(Reply("My answer"))
+    agent.post(f"/api/chats/{copy}/messages", json={"text": "My question"})
+    agent.wait(copy, "idle")
+    second_hand = copied(site, copy, "agent", "colleague")
+    rename(site.rt.chats, site.person("agent"), copy, "My title")
+    [unknown] = calls_of(agent.chat(copy))
+    finding = {"happened": True, "note": "Seen in the bank"}
+    assert agent.post(f"/api/calls/{unknown['id']}/resolution", json=finding).status_code == 200
+    assert leaver.delete(f"/api/chats/{original}").status_code == 200
+    declined, call_id = ask_to_pay(site, provider)
+    leaver.decide(call_id, "decline", reason=f"{MARK} reason")
+    agent.wait(declined, "idle")
+    copied(site, declined, "agent", "colleague")
+
+    site.envoy.forget(LEAVER)
+
+    assert tables_holding(site.rt.store, MARK) == set()
+    for chat in (agent.chat(copy), site.api("colleague").chat(second_hand)):
+        assert [each["text"] for each in chat["messages"]] == [REMOVED, "My question", "My answer"]
+    assert agent.chat(copy)["title"] == "My title"
+    provider.script(Reply("Still here"))
+    agent.post(f"/api/chats/{copy}/messages", json={"text": "And now?"})
+    assert agent.wait(copy, "idle")["messages"][-1]["text"] == "Still here"
+
+
+def test_sqlites_files_lose_the_words_too_or_forgetting_says_why_not(site, monkeypatch):
+    if not site.rt.store.is_sqlite:
+        pytest.skip("Only SQLite's files are Envoy's to clear.")
+    monkeypatch.setattr(store_module, "_CHECKPOINT_TRIES", 1)
+    path = Path(site.rt.store.engine.url.database)
+
+    def is_on_disk():
+        return any(MARK.encode() in each.read_bytes() for each in path.parent.glob(f"{path.name}*"))
+
+    site.api().ask(f"{MARK} message " * 2000)
+    with closing(sqlite3.connect(path)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT count(*) FROM envoy_chat").fetchall()
+        with pytest.raises(Conflict, match="SQLite's log"):
+            site.envoy.forget("agent")
+    assert is_on_disk()
+    site.envoy.forget("agent")
+    assert not is_on_disk()

@@ -38,6 +38,8 @@ class Chat(Base):
     token_id: ClassVar[None] = None
 
     title: Mapped[str] = mapped_column(default="")
+    titled_by: Mapped[str | None]
+    """In a copy that has not been renamed: the id of the person whose title it has."""
     model: Mapped[str]
     toolset: Mapped[str | None]
     assistant: Mapped[str | None]
@@ -148,6 +150,8 @@ class Message(Leased, Base):
     """The writes that ran in earlier answers to it, which stay done."""
     is_copy: Mapped[bool] = flag()
     """It came from a chat that somebody shared."""
+    copied_from: Mapped[str | None]
+    """The id of the person in whose chat it was first written, so that they can be forgotten."""
     vouched_links: Mapped[list[str] | None]
     """In a marked chat: the addresses of those links that need not show in full."""
     provider_calls: Mapped[list[dict[str, Any]]] = mapped_column(default=list)

@@ -1,0 +1,67 @@
+"""Taking a forgotten person's words out of the copies that colleagues made of their chats."""
+
+from contextlib import suppress
+
+from sqlalchemy import and_, delete, select, union, update
+
+from envoy_flask.chats import commands, stopping
+from envoy_flask.chats.services import ChatServices
+from envoy_flask.chats.transcript import erase_messages, last_message
+from envoy_flask.chats.turns import ChatTransaction
+from envoy_flask.db.tables.attachment import Attachment
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.db.tables.ledger import LedgerEntry
+from envoy_flask.errors import Conflict, Missing
+
+REMOVED = "This message was removed when its author was forgotten."
+
+
+def leave_copies(services: ChatServices, user_id: str) -> None:
+    """What each colleague added stays. Raises `Conflict` while a copied step is at work."""
+    copies = union(
+        select(Message.chat_id).where(Message.copied_from == user_id),
+        select(Chat.id).where(Chat.titled_by == user_id),
+    )
+    with services.store.read() as session:
+        chat_ids = session.scalars(copies).all()
+    for chat_id in chat_ids:
+        with suppress(Missing):
+            if _leave(services, chat_id, user_id):
+                continue
+            stopping.stop(services, None, chat_id)
+            if not _leave(services, chat_id, user_id):
+                raise Conflict(
+                    f"A call is still running in chat {chat_id}, a copy of one of theirs, so "
+                    "they are only partly forgotten. Try again once it has ended."
+                )
+
+
+def _leave(services: ChatServices, chat_id: str, user_id: str) -> bool:
+    with services.locked(chat_id) as tx:
+        last = last_message(tx.session, chat_id)
+        # Retry puts a copied step back to work.
+        if last and last.copied_from == user_id and tx.chat.state != "idle":
+            return False
+        with commands.retitling(tx):
+            _remove_messages(tx, user_id)
+        if tx.chat.titled_by == user_id:
+            tx.chat.title, tx.chat.titled_by = "Copy of a removed chat", None
+        tx.chat.cleared_revision = tx.chat.revision
+    return True
+
+
+def _remove_messages(tx: ChatTransaction, user_id: str) -> None:
+    """Each of their messages leaves a note, since a colleague may have had it answered again."""
+    theirs = and_(Message.chat_id == tx.chat.id, Message.copied_from == user_id)
+    messages = select(Message.id).where(theirs)
+    calls = select(Call.id).where(Call.message_id.in_(messages), Call.copy_of.is_not(None))
+    # A finding on a copied call is in the ledger under the colleague's name.
+    findings = update(LedgerEntry).where(LedgerEntry.call_id.in_(calls))
+    tx.session.execute(findings.values(arguments={}, preview=None))
+    erase_messages(tx.session, and_(theirs, Message.role != "user"))
+    tx.session.execute(delete(Attachment).where(Attachment.message_id.in_(messages)))
+    for message in tx.session.scalars(select(Message).where(theirs)).all():
+        message.text, message.context, message.context_kind = REMOVED, "", None
+        message.done_before = message.copied_from = None
+        tx.touch(message)
