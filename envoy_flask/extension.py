@@ -146,14 +146,17 @@ class Envoy:
         *,
         toolset: str | None = None,
         key: str | None = None,
+        conversation: str | None = None,
     ) -> CallHandle:
         """Make a call with no chat. With the same `key` again, it is the same call."""
         rt, name = self._runtime(), tool if isinstance(tool, str) else tool.name
         person = acting(rt, user)
         toolset = toolset or direct.toolset_with(rt.calls, person, name, None)
-        caller = direct.caller_for(rt.calls, person, toolset)
+        within = direct.Conversation.named(conversation)
+        caller = direct.caller_for(rt.calls, person, toolset, conversation=within)
         given = to_jsonable_python(arguments or {})
-        return CallHandle(rt, direct.make(rt.calls, caller, name, given, key=key).call_id)
+        made = direct.make(rt.calls, caller, name, given, key=key, conversation=within)
+        return CallHandle(rt, made.call_id)
 
     def trigger(
         self,

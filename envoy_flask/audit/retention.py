@@ -4,7 +4,7 @@ import logging
 import time
 from datetime import datetime, timedelta
 
-from sqlalchemy import delete, exists, or_, select
+from sqlalchemy import delete, exists, or_, select, update
 from sqlalchemy.orm import aliased
 
 from envoy_flask.calls import orphans
@@ -15,6 +15,7 @@ from envoy_flask.db.store import Store, database_now
 from envoy_flask.db.tables.budget import ToolUse
 from envoy_flask.db.tables.call import Call, SerialKey
 from envoy_flask.db.tables.chat import Chat
+from envoy_flask.db.tables.direct import DirectCaller
 from envoy_flask.db.tables.grant import Grant
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.db.tables.preference import Preferences
@@ -69,6 +70,7 @@ def apply(services: ChatServices) -> bool:
             while _erase_direct_calls(services.store, kept.owner, now - timedelta(days)):
                 if time.monotonic() > end_of_round:
                     return True
+            _erase_idle_state(services.store, kept.owner, now - timedelta(days))
             while _erase_oldest_chat(services, kept.owner, now - timedelta(days)):
                 if time.monotonic() > end_of_round:
                     return True
@@ -104,6 +106,16 @@ def _erase_direct_calls(store: Store, owner: str, cutoff: datetime) -> bool:
         with store.write() as session:
             erase_calls(session, Call.id.in_(call_ids))
     return bool(call_ids)
+
+
+def _erase_idle_state(store: Store, owner: str, cutoff: datetime) -> None:
+    """A caller stays for as long as a call of its own does, and its state while one is open."""
+    is_idle = (DirectCaller.owner == owner) & (DirectCaller.changed_at < cutoff)
+    calls = exists().where(Call.direct_id == DirectCaller.id)
+    at_rest = update(DirectCaller).where(is_idle, ~calls.where(Call.finished_at.is_(None)))
+    with store.write() as session:
+        session.execute(delete(DirectCaller).where(is_idle, ~calls))
+        session.execute(at_rest.values(plugin_state={}))
 
 
 def _prune_ledger(store: Store, owner: str, cutoff: datetime) -> bool:

@@ -35,9 +35,14 @@ def act_as(someone: Person | None) -> None:
     request.environ["envoy.person"] = someone
 
 
+def token() -> Token | None:
+    """None where the request comes from a session."""
+    return cast(Token | None, request.environ.get("envoy.token"))
+
+
 def agent() -> Token | None:
     """The token, where the request is an agent's."""
-    return cast(Token | None, request.environ.get("envoy.agent"))
+    return found if (found := token()) and found.is_agent else None
 
 
 def idempotency_key() -> str | None:

@@ -103,10 +103,9 @@ def _holder_of(secret: str, access: Access) -> Person:
     )
     if token is None or holder is None or (token.is_agent and token.owner != holder.owner):
         raise NotSignedIn("That token is not valid. It may have expired or been revoked.")
-    if token.is_agent:
-        if not access.agents:
-            raise NotAllowed("An agent's token can make calls and read them, and nothing else.")
-        request.environ["envoy.agent"] = token
+    if token.is_agent and not access.agents:
+        raise NotAllowed("An agent's token can make calls and read them, and nothing else.")
+    request.environ["envoy.token"] = token
     return holder
 
 

@@ -2,17 +2,22 @@
 
 import io
 import logging
-from collections.abc import Callable, Hashable
-from contextlib import AbstractContextManager
+import threading
+from collections.abc import Callable, Generator, Hashable
+from contextlib import AbstractContextManager, closing
+from dataclasses import replace
 
 from flask import request
 from werkzeug.exceptions import HTTPException
 
-from envoy_flask.blueprints.current import person, person_or_none, runtime
+from envoy_flask.blueprints.current import act_as, person, person_or_none, runtime
+from envoy_flask.calls import direct
 from envoy_flask.db.store import OUTAGES
-from envoy_flask.errors import Refusal
+from envoy_flask.db.tables.call import Call
+from envoy_flask.errors import NotSignedIn, Refusal
 from envoy_flask.live.sidebars import OpenSidebar
 from envoy_flask.live.viewers import Viewer
+from envoy_flask.person import Person
 
 log = logging.getLogger(__name__)
 
@@ -22,22 +27,13 @@ _AGAIN = "envoy.recheck"
 def watched(
     end: Callable[[], None], nudge: Callable[[], None] | None = None
 ) -> AbstractContextManager[None]:
-    rt, someone = runtime(), person()
-    environ = {key: value for key, value in request.environ.items() if isinstance(value, str)}
+    rt, someone, admit_again = runtime(), person(), _readmission()
 
     def is_admitted() -> bool:
-        """The whole request is admitted afresh, as the host may find its user in a hook."""
-        again = environ | {"wsgi.input": io.BytesIO(), _AGAIN: True}
         try:
-            with rt.app.request_context(again):
-                is_let_in = rt.app.preprocess_request() is None
-                return is_let_in and person_or_none() == someone
+            return admit_again() == someone
         except OUTAGES:
             return True
-        except Exception as error:
-            if not isinstance(error, Refusal | HTTPException):
-                log.exception("An open connection could not be checked, so it is ended")
-            return False
 
     # A host may admit by anything in a request, so only the standalone app shares an answer.
     credentials: Hashable = object()
@@ -46,6 +42,44 @@ def watched(
         credentials = (repr(someone), request.endpoint, *headers)
     sidebar = OpenSidebar(someone, nudge, request.args.get("sidebar", "")) if nudge else None
     return rt.viewers.watching(Viewer(someone, credentials, is_admitted, end, sidebar))
+
+
+def wait_for(call: Call, seconds: float) -> Generator[Call, None, None]:
+    """As `direct.watch`. Raises `NotSignedIn` at the end if the person's access has ended."""
+    rt, before, ended = runtime(), person(), threading.Event()
+    if call.is_settled:
+        yield call
+        return
+    with watched(ended.set), closing(direct.watch(rt.calls, rt.followers, call, seconds)) as states:
+        for state in states:
+            yield state
+            if ended.is_set():
+                break
+    now = _readmission()()
+    if now is None or (now.id, now.owner) != (before.id, before.owner):
+        raise NotSignedIn("Your access ended while this request waited.")
+    act_as(replace(before, roles=now.roles))
+
+
+def _readmission() -> Callable[[], Person | None]:
+    """The whole request is admitted afresh, as the host may find its user in a hook."""
+    app = runtime().app
+    environ = {key: value for key, value in request.environ.items() if isinstance(value, str)}
+
+    def admit_again() -> Person | None:
+        again = environ | {"wsgi.input": io.BytesIO(), "CONTENT_LENGTH": "0", _AGAIN: True}
+        try:
+            # With a new `g`, where the host may have kept its user.
+            with app.app_context(), app.request_context(again):
+                return person_or_none() if app.preprocess_request() is None else None
+        except OUTAGES:
+            raise
+        except Exception as error:
+            if not isinstance(error, Refusal | HTTPException):
+                log.exception("An open connection could not be checked, so it is ended")
+            return None
+
+    return admit_again
 
 
 def is_recheck() -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy import ColumnElement, delete, inspect, select, update
 from sqlalchemy.orm import Session, selectinload
 
 from envoy_flask.calls import intake, transitions
@@ -30,6 +30,7 @@ from envoy_flask.tools.gate import UNSEEN
 PREFIX = "direct"
 SAME_CALL_FOR = timedelta(minutes=10)
 _POLL_SECONDS = 0.5
+_CONVERSATION_CHARS = 255
 
 
 class DirectTransaction(Transaction):
@@ -42,26 +43,52 @@ class Made:
     is_repeat: bool = False
 
 
+@dataclass(frozen=True)
+class Conversation:
+    """Whose `ctx.state` a call gets. Only a digest of it is stored."""
+
+    name: str
+    is_session: bool = False
+    """A client's connection, which it may replace with another before it sends a call again."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not 0 < len(self.name) <= _CONVERSATION_CHARS:
+            problem = f"A conversation is named by text of 1 to {_CONVERSATION_CHARS} characters."
+            raise BadInput(problem, field="conversation")
+
+    @classmethod
+    def named(cls, name: str | None) -> "Conversation | None":
+        return None if name is None else cls(name)
+
+
 def caller_for(
-    services: CallServices, person: Person, toolset: str, agent: Token | None = None
+    services: CallServices,
+    person: Person,
+    toolset: str,
+    agent: Token | None = None,
+    conversation: Conversation | None = None,
 ) -> DirectCaller:
+    """A new one is not stored until it makes a call."""
     if agent and toolset not in (agent.toolsets or ()):
         raise NotAllowed(f"This token is not for the toolset {toolset!r}.")
     services.catalog.plan_calls(person, toolset)
     key = f"{PREFIX}-{digest(person.owner, person.id, toolset, agent and agent.id)[:32]}"
+    if conversation:
+        key += f".{digest(key, conversation.name, conversation.is_session)[:24]}"
     with services.store.read() as session:
         caller = session.get(DirectCaller, key)
-    if caller and caller.user_name == person.name:
-        return caller
-    caller = DirectCaller(
-        id=key, owner=person.owner, user_id=person.id, user_name=person.name, toolset=toolset
-    )
-    if agent:
-        caller.token_id, caller.via = agent.id, f"The agent {agent.label}"
-        caller.mark = None if agent.trusted else UNSEEN
-    with services.store.write() as session:
-        advisory_lock(session, key)
-        return session.merge(caller)
+    if caller is None:
+        caller = DirectCaller(
+            id=key, owner=person.owner, user_id=person.id, toolset=toolset, plugin_state={}
+        )
+        if agent:
+            caller.token_id, caller.via = agent.id, f"The agent {agent.label}"
+            caller.mark = None if agent.trusted else UNSEEN
+    elif caller.user_name != person.name:
+        with services.store.write() as session:
+            session.execute(update(DirectCaller).filter_by(id=key).values(user_name=person.name))
+    caller.user_name = person.name
+    return caller
 
 
 def toolset_with(services: CallServices, person: Person, tool: str, agent: Token | None) -> str:
@@ -82,10 +109,15 @@ def make(
     *,
     key: str | None = None,
     resends: bool = False,
+    token: Token | None = None,
+    conversation: Conversation | None = None,
 ) -> Made:
-    """`resends`: the client may send a request again with no key, so calls are compared."""
+    """`resends`: the client may send a request again with no key, so calls are compared.
+
+    `token` is the one that the request came with. The call waits no longer than that lasts.
+    """
     whose = ["call", caller.owner, caller.user_id, caller.token_id]
-    once = Once.of(key, whose, [caller.toolset, tool, arguments])
+    once = Once.of(key, whose, [caller.id if conversation else caller.toolset, tool, arguments])
     if once:
         with services.store.read() as session:
             if earlier := once.earlier(session):
@@ -93,7 +125,15 @@ def make(
     (checked,) = intake.check(services, caller, [CallRequest("", tool, json.dumps(arguments))])
     # As sent and as validated: a default may differ each time, and a model may spell 40 as "40".
     forms = [arguments, checked.columns.get("arguments", arguments)] if resends else []
-    twins = [Once(each) for each in sorted({digest(whose, tool, form) for form in forms})]
+    scopes = [[*whose, caller.id]] if conversation else []
+    if conversation is None or conversation.is_session:
+        scopes.append(whose)
+    twins = [
+        Once(each)
+        for scope in scopes
+        for each in sorted({digest(scope, tool, form) for form in forms})
+    ]
+    _store_if_new(services, caller)
     try:
         with services.locked(caller.id) as tx:
             if once and (earlier := once.claim(tx.session)):
@@ -109,17 +149,34 @@ def make(
     return Made(call.id)
 
 
+def _store_if_new(services: CallServices, caller: DirectCaller) -> None:
+    if inspect(caller).transient:
+        with services.store.write() as session:
+            advisory_lock(session, caller.id)
+            if session.get(DirectCaller, caller.id) is None:
+                session.merge(caller)
+
+
 def _refuse_a_twin(tx: Transaction, twins: Sequence[Once]) -> None:
     for twin in twins:
         first = tx.session.get(Call, made) if (made := twin.claim(tx.session)) else None
-        if first is None or first.status == "failed":
+        if first is None or first.status == "failed" or _has_other_state(tx, first):
             continue
         lasts = SAME_CALL_FOR if first.access == "write" else timedelta()
         if first.finished_at is None or tx.now < first.finished_at + lasts:
             raise Repeated(first.id)
 
 
+def _has_other_state(tx: Transaction, first: Call) -> bool:
+    """With another session's state, the same arguments may mean another customer's order."""
+    its, plugin = tx.session.get(DirectCaller, first.direct_id), first.plugin or ""
+    state = its.plugin_state if its else {}
+    return state.get(plugin, {}) != tx.caller.plugin_state.get(plugin, {})
+
+
 def _require_room(tx: Transaction) -> None:
+    # Conversations share the limit, and each has its own lock.
+    advisory_lock(tx.session, f"room:{tx.caller.id.partition('.')[0]}")
     limit = tx.settings.max_open_calls
     is_open = Call.status.in_(("pending", "queued", "running"))
     if tx.session.scalar(select(Call.id).where(tx.caller.its_calls, is_open).offset(limit - 1)):
@@ -174,13 +231,13 @@ def erase_callers_of(services: CallServices, user_id: str) -> None:
         keys = session.scalars(select(DirectCaller.id).filter_by(user_id=user_id)).all()
     for key in keys:
         with services.locked(key) as tx:
-            calls = tx.session.scalars(select(Call).where(tx.caller.its_calls)).all()
+            calls = tx.session.scalars(select(Call).filter_by(direct_id=key)).all()
             for call in calls:
                 if call.status in ("pending", "queued"):
                     transitions.decline(tx, call, "Its requester is gone.", Cause(rule="stop"))
             if not (is_busy := any(call.status == "running" for call in calls)):
                 tx.session.flush()
-                erase_calls(tx.session, tx.caller.its_calls)
+                erase_calls(tx.session, Call.direct_id == key)
                 tx.session.execute(delete(DirectCaller).where(DirectCaller.id == key))
         if is_busy:
             raise Conflict("A call of theirs is still running. Try again once it has ended.")

@@ -28,7 +28,10 @@ from envoy_flask.person import Person
 
 log = logging.getLogger(__name__)
 
-_GONE = "The admin it runs as no longer has access. It runs as whoever resumes it."
+_GONE = (
+    "The person it runs as no longer has access, or is no longer an admin. "
+    "It runs as whoever resumes it."
+)
 
 
 @dataclass(frozen=True)
@@ -143,7 +146,7 @@ def _start(
     if automation.paused:
         raise Conflict(f"The automation is paused. {automation.paused_reason or ''}".strip())
     person = services.host.load(automation.user_id or "")
-    if person is None or person.owner != automation.owner:
+    if person is None or person.owner != automation.owner or not person.is_admin:
         with services.store.write() as session:
             _as_read(session.get(Automation, (automation.owner, automation.key)), automation).pause(
                 _GONE

@@ -10,7 +10,8 @@ from envoy_flask.blueprints.access import agents_too, repeatable
 from envoy_flask.blueprints.api.bodies import Body, Query, typed
 from envoy_flask.blueprints.api.shapes import CallJson, call_json
 from envoy_flask.blueprints.chat.files import send_attachment
-from envoy_flask.blueprints.current import agent, idempotency_key, person, rt
+from envoy_flask.blueprints.current import agent, idempotency_key, person, rt, token
+from envoy_flask.blueprints.viewing import wait_for
 from envoy_flask.calls import answering, approvals, deciding, direct, reporting
 from envoy_flask.calls.grants import Terms
 from envoy_flask.db.tables.attachment import Attachment
@@ -27,6 +28,7 @@ class CallBody(Body):
     toolset: str | None = None
     tool: str
     arguments: dict[str, Any] = Field(default_factory=dict)
+    conversation: str | None = Field(default=None, description="Whose `ctx.state` it gets.")
 
 
 class CallQuery(Query):
@@ -86,8 +88,17 @@ class ApprovalsJson(BaseModel):
 def create(body: CallBody) -> CallJson:
     """Make a call with no chat. Sent again with its Idempotency-Key, it is the same call."""
     toolset = body.toolset or direct.toolset_with(rt.calls, person(), body.tool, agent())
-    caller = direct.caller_for(rt.calls, person(), toolset, agent())
-    made = direct.make(rt.calls, caller, body.tool, body.arguments, key=idempotency_key())
+    conversation = direct.Conversation.named(body.conversation)
+    caller = direct.caller_for(rt.calls, person(), toolset, agent(), conversation)
+    made = direct.make(
+        rt.calls,
+        caller,
+        body.tool,
+        body.arguments,
+        key=idempotency_key(),
+        token=token(),
+        conversation=conversation,
+    )
     return call_json(direct.read(rt.calls, made.call_id))
 
 
@@ -103,7 +114,8 @@ def show(call_id: str, query: CallQuery) -> CallJson:
             suppress(Unavailable, LimitReached),
             rt.hub.stream_seat(person().id, rt.settings.max_streams_per_user),
         ):
-            *_, call = direct.watch(rt.calls, rt.followers, call, min(query.wait, _LONGEST_WAIT))
+            *_, call = wait_for(call, min(query.wait, _LONGEST_WAIT))
+        _require_sight(call)
     if approvals.is_requester(person(), call):
         return call_json(call)
     hidden: dict[str, Any] = {
@@ -130,9 +142,13 @@ def file(call_id: str, position: int) -> Response:
 
 def _visible(call_id: str) -> Call:
     call = direct.read(rt.calls, call_id, agent())
+    _require_sight(call)
+    return call
+
+
+def _require_sight(call: Call) -> None:
     if not approvals.may_see(rt.calls, person(), call):
         raise Missing(approvals.NO_SUCH_CALL)
-    return call
 
 
 @bp.post("/calls/<call_id>/decision")

@@ -1,9 +1,10 @@
 """MCP over streamable HTTP, in the stateless revision and in those that begin with `initialize`.
 
-No session is kept for either, so any process can answer any request.
+A session's id only names a conversation, so any process can answer any request.
 """
 
 import json
+import secrets
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
@@ -20,12 +21,12 @@ from envoy_flask.blueprints.current import agent, person, rt
 from envoy_flask.blueprints.mcp import shapes
 from envoy_flask.blueprints.mcp.shapes import Json
 from envoy_flask.blueprints.view import public_url
+from envoy_flask.blueprints.viewing import wait_for
 from envoy_flask.calls import direct
 from envoy_flask.calls.permissions import Permissions
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
-from envoy_flask.db.tables.direct import DirectCaller
-from envoy_flask.errors import BadInput, LimitReached, Missing, NotAllowed, Unavailable
+from envoy_flask.errors import BadInput, LimitReached, Missing, NotAllowed, NotSignedIn, Unavailable
 
 bp = Blueprint("mcp", __name__)
 
@@ -33,6 +34,7 @@ CURRENT = "2026-07-28"
 WITH_HANDSHAKE = ("2025-11-25", "2025-06-18", "2025-03-26")
 
 _VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
+_CONVERSATION_KEY, _SESSION_HEADER = "envoy/conversation", "Mcp-Session-Id"
 _PARSE_ERROR, _INVALID_REQUEST, _NO_SUCH_METHOD, _INVALID_PARAMS = -32700, -32600, -32601, -32602
 _HEADER_MISMATCH, _UNSUPPORTED_VERSION = -32020, -32022
 _PROGRESS_SECONDS = 5
@@ -51,36 +53,52 @@ def serve(toolset: str) -> Response:
     csrf.check_origin()
     if agent() is None:
         raise NotAllowed("This is for agents' tokens. Make one on the API tokens page.")
-    caller = direct.caller_for(rt.calls, person(), toolset, agent())
     try:
         message = json_object()
     except BadInput as refusal:
         return _json({"id": None, "error": _Fault(_PARSE_ERROR, refusal.message).error}, 400)
     if message.get("jsonrpc") == "2.0" and not {"id", "method"} <= message.keys():
         # A notification, or an answer to nothing. Neither can cancel or approve a call.
+        direct.caller_for(rt.calls, person(), toolset, agent())
         return Response(status=202)
-    return _Exchange(caller, message).respond()
+    return _Exchange(toolset, message).respond()
 
 
 class _Exchange:
-    def __init__(self, caller: DirectCaller, message: Json) -> None:
-        self.caller, self.message, self.id = caller, message, message.get("id")
+    def __init__(self, toolset: str, message: Json) -> None:
+        self.toolset, self.message, self.id = toolset, message, message.get("id")
         self.params = _object(message.get("params"))
         self.meta = _object(self.params.get("_meta"))
         self.is_current = _VERSION_KEY in self.meta
 
     def respond(self) -> Response:
         try:
+            self.conversation = self._conversation()
+            self.caller = direct.caller_for(
+                rt.calls, person(), self.toolset, agent(), self.conversation
+            )
             self._check_envelope()
             if self.message["method"] == "tools/call":
                 return self._call()
-            return _json(self._reply(self._about(self.message["method"])))
+            response = _json(self._reply(self._about(self.message["method"])))
+            if self.message["method"] == "initialize":
+                response.headers[_SESSION_HEADER] = secrets.token_urlsafe(24)
+            return response
         except _Fault as fault:
             code = fault.error["code"]
             status = 404 if code == _NO_SUCH_METHOD else 400
             # To an older client, a 404 says that its session has ended.
             is_plain = not self.is_current and code in (_NO_SUCH_METHOD, _INVALID_PARAMS)
             return _json({"id": self.id, "error": fault.error}, 200 if is_plain else status)
+
+    def _conversation(self) -> direct.Conversation | None:
+        name, session = self.meta.get(_CONVERSATION_KEY), request.headers.get(_SESSION_HEADER)
+        try:
+            if name is None and session:
+                return direct.Conversation(session, is_session=True)
+            return direct.Conversation.named(name)
+        except BadInput as refusal:
+            raise _Fault(_INVALID_PARAMS, refusal.message) from None
 
     def _check_envelope(self) -> None:
         method, headers = self.message.get("method"), request.headers
@@ -129,7 +147,15 @@ class _Exchange:
             if name == shapes.OUTCOME:
                 made = direct.Made(str(arguments.get("call_id")))
             else:
-                made = direct.make(rt.calls, self.caller, name, arguments, resends=True)
+                made = direct.make(
+                    rt.calls,
+                    self.caller,
+                    name,
+                    arguments,
+                    resends=True,
+                    token=agent(),
+                    conversation=self.conversation,
+                )
             call = direct.read(rt.calls, made.call_id, agent())
         except (LimitReached, Missing) as refusal:
             text = {"type": "text", "text": refusal.message}
@@ -137,13 +163,22 @@ class _Exchange:
         rt.db.session.rollback()
         messages = self._follow(call, made.is_repeat, is_typed=name != shapes.OUTCOME)
         if "progressToken" in self.meta and request.accept_mimetypes["text/event-stream"]:
-            frames = (f"event: message\ndata: {_encoded(each)}\n\n" for each in messages)
+            frames = (
+                f"event: message\ndata: {_encoded(each)}\n\n" for each in self._streamed(messages)
+            )
             stream = stream_with_context(frames)
             return Response(
                 stream, mimetype="text/event-stream", headers={"X-Accel-Buffering": "no"}
             )
         *_, answer = messages
         return _json(answer)
+
+    def _streamed(self, messages: Iterator[Json]) -> Iterator[Json]:
+        """Once a stream has begun, it is too late for a 401."""
+        try:
+            yield from messages
+        except NotSignedIn as refusal:
+            yield {"id": self.id, "error": _Fault(_INVALID_REQUEST, refusal.message).error}
 
     def _follow(self, call: Call, is_repeat: bool, *, is_typed: bool) -> Iterator[Json]:
         """Notifications of progress, and last the answer."""
@@ -156,12 +191,10 @@ class _Exchange:
                 seconds = rt.settings.agent_wait_seconds
             except (Unavailable, LimitReached):
                 seconds = 0 if call.status == "pending" else _UNSEATED_SECONDS
-            states = held.enter_context(
-                closing(direct.watch(rt.calls, rt.followers, call, seconds))
-            )
+            states = held.enter_context(closing(wait_for(call, seconds)))
             for call in states:
-                if call.is_settled or rt.hub.closed:
-                    break
+                if call.is_settled:
+                    continue
                 now, progress = time.monotonic(), shapes.progress_of(call, url)
                 if progress != said or now - said_at > _PROGRESS_SECONDS:
                     said, said_at, count = progress, now, count + 1

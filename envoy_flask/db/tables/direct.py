@@ -1,10 +1,14 @@
-"""The caller of calls that have no chat: one for each person, toolset and agent token."""
+"""The caller of calls that have no chat: one for each person, toolset and agent token.
+
+Each of its conversations is a caller too, with a state of its own. Such a caller's id is the first
+one's, a dot, and a digest of the conversation's name.
+"""
 
 from datetime import datetime
 from typing import Any, ClassVar
 
 from sqlalchemy import ColumnElement
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, mapped_column, validates
 
 from envoy_flask.db.tables.base import Base, utc_now
 from envoy_flask.db.tables.call import Call
@@ -37,7 +41,13 @@ class DirectCaller(Base):
 
     @property
     def its_calls(self) -> ColumnElement[bool]:
-        return Call.direct_id == self.id
+        """Of every conversation, so that a new one escapes neither a limit nor an `unknown`."""
+        return (Call.owner == self.owner) & Call.direct_id.startswith(self.id.partition(".")[0])
+
+    @validates("plugin_state")
+    def _state_to_keep(self, _: str, state: dict[str, Any]) -> dict[str, Any]:
+        """Outside a conversation, an agent's next call may be for another customer."""
+        return {} if self.token_id and "." not in self.id else state
 
     @property
     def call_columns(self) -> dict[str, Any]:
