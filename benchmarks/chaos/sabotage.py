@@ -1,5 +1,6 @@
 """Breaking Envoy on purpose, in the harness's processes only, to show that the verdict can fail."""
 
+from typing import Any
 from unittest.mock import patch
 
 from envoy_flask.calls import transitions
@@ -25,8 +26,8 @@ def break_the_promises() -> None:
         if job.kind != "step" or int(job.id) % 3:
             recover(sweep, job)
 
-    def one_approval_will_do(call: Call, roles: list[str], two_people: bool) -> list[str]:
-        return [] if call.approvals else lacking(call, roles, two_people)
+    def one_approval_will_do(call: Call, demands: list[Any], two_people: bool) -> list[str]:
+        return [] if call.approvals else lacking(call, demands, two_people)
 
     patch.object(transitions, "give_up", guess).start()
     patch.object(Sweep, "recover", forget_every_third).start()

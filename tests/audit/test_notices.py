@@ -16,6 +16,7 @@ from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.webhook import Delivery
 from envoy_flask.errors import SetupError
 from tests.support.accounting import rows_of
+from tests.support.catalog import put
 from tests.support.programs import free_port
 from tests.support.shop import make_call
 from tests.support.waiting import until
@@ -90,6 +91,20 @@ def test_burst_is_one_email_to_those_who_can_decide_and_one_reminder(site, mailb
     assert mailbox[1]["Subject"].startswith("Reminder")
     assert f"/assistant/approvals/{calls[0]['id']}" in mailbox[1].get_content()
     assert len(rows_of(site.rt.store, Delivery)) == 2
+
+
+def test_approvers_are_told_only_once_the_requester_has_agreed(site, mailbox):
+    put(site.api("admin"), "rules/wire", consent="always")
+    call = wire(site)
+    come_due(site)
+    assert [row.recipient for row in rows_of(site.rt.store, Delivery)] == ["agent"]
+    until(lambda: mailbox)
+
+    site.api().decide(call["id"])
+    come_due(site)
+    (message,) = until(lambda: mailbox[1:])
+    assert message["To"] == "treasurer@example.com"
+    assert message["Subject"] == "A call waits for approval"
 
 
 def test_person_who_turned_email_off_gets_none(site):

@@ -95,7 +95,7 @@ def test_each_role_approves_and_an_edit_voids_earlier_approvals(site, desk, wait
     assert treasurer.decide(call["id"]).status_code == 409
     assert counsel.decide(call["id"], arguments={"amount": 950}).json["approvers"] == ["finance"]
     assert not desk.runs
-    assert treasurer.decide(call["id"]).status_code == 200
+    assert treasurer.decide(call["id"], revision=2).status_code == 200
     site.api().wait(chat_id, "idle")
     assert desk.ran("refund") == [950]
 
@@ -115,7 +115,7 @@ def test_host_names_approvers_from_outside_the_owner(make_site, desk, waiting):
         site.api("staff").decide(call["id"], arguments={"amount": 5000}).json["status"] == "pending"
     )
     assert site.api("staff").decide(call["id"]).status_code == 404
-    site.api("treasurer").decide(call["id"])
+    site.api("treasurer").decide(call["id"], revision=2)
     site.api().wait(chat_id, "idle")
     assert desk.ran("refund") == [5000]
 

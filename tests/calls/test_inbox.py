@@ -53,17 +53,25 @@ def test_withdrawal_and_an_edit_that_goes_on_are_called_what_they_are(site, wait
 
 
 @pytest.mark.parametrize("second", ["treasurer", "counsel"])
-def test_two_roles_need_two_people_where_the_owner_says_so(site, second):
+def test_two_roles_need_two_people(site, second):
     site.users["both"] = User("both", "north", {"finance", "legal"})
     site.users["counsel"] = User("counsel", "north", {"legal"})
     put(site.api("admin"), "rules/refund", approver="legal")
     call = make_call(site.api(), refund(600))
-    put(site.api("admin"), "settings", two_people=True)
     site.api("both").decide(call["id"])
     assert at_rest(site.api(), call)["status"] == "pending"
     assert site.api("both").decide(call["id"]).status_code == 409
     assert site.api("both").get("/api/approvals").json["calls"] == []
     site.api(second).decide(call["id"])
+    assert at_rest(site.api(), call)["status"] == "ok"
+
+
+def test_one_person_approves_for_two_roles_where_the_owner_says_so(site):
+    site.users["both"] = User("both", "north", {"finance", "legal"})
+    put(site.api("admin"), "rules/refund", approver="legal")
+    put(site.api("admin"), "settings", two_people=False)
+    call = make_call(site.api(), refund(600))
+    site.api("both").decide(call["id"])
     assert at_rest(site.api(), call)["status"] == "ok"
 
 

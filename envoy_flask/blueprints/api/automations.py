@@ -104,10 +104,9 @@ def delete(key: str) -> dict[str, Any]:
 @typed(202)
 def run(key: str, body: RunBody) -> StartedJson:
     """Start a run. Sent again with its Idempotency-Key, it is the same run."""
-    owner = person().owner
-    return StartedJson(
-        chat_id=automations.trigger(rt.chats, owner, key, "api", body.input, idempotency_key())
-    )
+    owner, by = person().owner, person().id
+    chat_id = automations.trigger(rt.chats, owner, key, "api", body.input, idempotency_key(), by)
+    return StartedJson(chat_id=chat_id)
 
 
 @bp.get("/<key>/runs")
