@@ -23,6 +23,9 @@ class Entry:
 
 
 def roles_needed(name, amount):
+    """With `agent` where the requester has to agree as well."""
+    if name == "lend":
+        return {"agent", "finance"}
     if name == "wire":
         return {"finance", "legal"}
     return {"finance"} if name == "refund" and amount > 500 else set()
@@ -44,6 +47,7 @@ class Stage(Provider):
         self.rt = self.site.rt
         self.rt.runner.offer = self.queued.append
         assert self.site.api("admin").put("/api/rules/wire", json={"approver": "legal"}).json
+        assert self.site.api("admin").put("/api/rules/lend", json={"approver": "finance"}).json
 
     def stream(self, request, cancel):
         exchanges = [each for m in request.messages for each in getattr(m, "exchanges", ())]
@@ -96,5 +100,6 @@ class Stage(Provider):
             tool(act, name="read", permit=permit, access="read", returns="untrusted"),
             tool(act, name="pay", permit=permit, verify=verify),
             tool(act, name="refund", permit=permit, consent=by_amount, **safeguards),
+            tool(act, name="lend", permit=permit, consent="always"),
             tool(act, name="wire", permit=permit, consent=lambda *_: Ask("", "finance", 3600)),
         ]

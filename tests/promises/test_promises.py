@@ -31,7 +31,8 @@ from tests.promises.stage import MARKUP, ROLES, Stage, roles_needed
 from tests.support.driving import JobThread, expire_lease
 
 AMOUNTS = st.sampled_from([900, 40, 600, 90])
-ORDER = st.tuples(st.sampled_from(["refund", "pay", "wire", "look", "read", "refund"]), AMOUNTS)
+TOOLS = st.sampled_from(["refund", "pay", "wire", "lend", "look", "read", "refund"])
+ORDER = st.tuples(TOOLS, AMOUNTS)
 ORDERS = st.lists(ORDER, min_size=1, max_size=3)
 ENDINGS = st.sampled_from(["returns", "refuses", "breaks"])
 PEOPLE = st.sampled_from(sorted(ROLES))
@@ -131,7 +132,9 @@ class Turn(RuleBasedStateMachine):
     @rule(which=WHICH, name=PEOPLE)
     def approve_from_a_stale_page(self, which, name):
         for call in pick(self.calls("pending"), which):
+            # A program that sends no revision is taken to have seen the first.
             person, revision = self.stage.site.person(name), call.arguments_revision - 1
+            revision = None if revision == 1 else revision
             with pytest.raises(Refusal):
                 deciding.decide(self.rt.calls, person, call.id, True, revision=revision)
 
@@ -144,13 +147,25 @@ class Turn(RuleBasedStateMachine):
         terms = Terms(**GRANT) if grants else None
         try:
             deciding.decide(
-                self.rt.calls, person, call.id, approves, MARKUP, arguments, grant=terms
+                self.rt.calls,
+                person,
+                call.id,
+                approves,
+                MARKUP,
+                arguments,
+                call.arguments_revision,
+                terms,
             )
         except Refusal:
             return
         assert call.status == "pending"
         needed = roles_needed(call.tool, account.amount)
-        assert ROLES[name] & needed if name != "agent" else not (approves and needed)
+        is_agents_turn = not needed or "agent" in needed - account.approvers
+        if name == "agent":
+            assert is_agents_turn or not approves
+        else:
+            assert ROLES[name] & needed
+            assert not is_agents_turn
         if amount not in (None, account.amount):
             account.amount, account.approvers = amount, set()
         self.promises.granted += GRANT["total"] * grants
@@ -210,8 +225,9 @@ class Turn(RuleBasedStateMachine):
             self.promises.accounts[call.id].is_called_off = True
             if not sweep_is_first:
                 for name in ROLES:
+                    person, revision = self.stage.site.person(name), call.arguments_revision
                     with pytest.raises(Refusal):
-                        deciding.decide(self.rt.calls, self.stage.site.person(name), call.id, True)
+                        deciding.decide(self.rt.calls, person, call.id, True, revision=revision)
             self.lose_the_queue_and_sweep()
             assert self.promises.accounts[call.id].outcome
 
