@@ -153,6 +153,7 @@ def _as_edited(call: Call, columns: dict[str, Any]) -> Call:
             "triggered_by",
             "tool",
             "mark",
+            "vouched",
         )
     }
     revision = call.arguments_revision + 1

@@ -82,7 +82,7 @@ def _check(
     columns.update(argument_columns(tool, arguments))
     columns["returns"] = permissions.toolbox.returns(tool.name)
     if caller.mark:
-        columns.update(mark=caller.mark, sources=_sources(tool, arguments, reading or Reading()))
+        columns.update(mark=caller.mark, **_judged(tool, arguments, reading or Reading()))
     call = Call(**columns, status="pending")
     key = permissions.serial_key(tool, call)
     if isinstance(key, Denial | Outcome):
@@ -93,11 +93,12 @@ def _check(
     return Checked(columns, verdict, bool(cover))
 
 
-def _sources(tool: Tool, arguments: dict[str, Any], reading: Reading) -> dict[str, Any]:
-    found = reading.sources(arguments, tool.input_schema)
+def _judged(tool: Tool, arguments: dict[str, Any], reading: Reading) -> dict[str, Any]:
+    found = reading.judge(arguments, tool.input_schema, tool.safeguards.targets)
     # A passage could hold a secret argument, whole or cut.
     hidden = {"passage": None} if tool.secrets(arguments) else {}
-    return {name: asdict(source) | hidden for name, source in found.items()}
+    sources = {name: asdict(source) | hidden for name, source in found.sources.items()}
+    return {"sources": sources, "vouched": found.vouched, "steered": found.steered}
 
 
 def argument_columns(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -100,7 +100,7 @@ class Permissions:
             uncertain=tool.name in self.uncertain,
             is_delayed=is_delayed,
             mark=call.mark,
-            origins=call.origins,
+            vouched=call.vouched,
         )
         demands = gate.demands(tool, ctx, arguments, policy)
         if isinstance(demands, Denial):

@@ -52,6 +52,12 @@ class HeldStep:
             self.write(_set_mark, cause)
             self.chat.mark = cause
 
+    def switch_search_off(self) -> None:
+        """For good, since a reply can go on quoting a turn that has been deleted."""
+        if not self.chat.search_is_off:
+            self.write(_switch_search_off)
+            self.chat.search_is_off = True
+
     def reserve(self, model_id: str, tokens: int) -> None:
         """Check the caps, and note what is about to be spent where other steps will see it."""
         if not self.free:
@@ -148,6 +154,10 @@ def open_draft(tx: ChatTransaction, lease: Lease, message: Message, drafts: Draf
     turns.start_over(tx, message)
     lease.draft = Draft(message.chat_id, message.id, message.attempt)
     drafts[message.chat_id] = lease.draft
+
+
+def _switch_search_off(tx: ChatTransaction, message: Message) -> None:
+    tx.chat.search_is_off = True
 
 
 def _set_mark(tx: ChatTransaction, message: Message, cause: str) -> None:

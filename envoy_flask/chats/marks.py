@@ -4,7 +4,6 @@ The mark is set before the first request that holds such text, and is never take
 """
 
 import html
-import json
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -19,9 +18,13 @@ from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.preference import Preferences, preferences_of
 from envoy_flask.live.markdown import render_markdown
-from envoy_flask.tools.provenance import VOUCHED, Reading, leaves
+from envoy_flask.tools.provenance import Reading, leaves
 
 WEB_SEARCH = "the provider's web search"
+SEARCH_IS_OFF = (
+    "Web search is off in this chat. It has read outsiders' text, and a search could carry its "
+    "files or results out. Start a new chat to search."
+)
 _CONTEXTS = {"untrusted": "what the page says", "input": "the automation's input"}
 _MOST_LINKS = 100
 
@@ -38,25 +41,37 @@ class Marks:
     def distrusts_search(self) -> bool:
         return self._preferences.untrusted_web_search
 
+    @property
+    def forbids_search(self) -> bool:
+        """Whether outsiders could steer a query that holds more than the person typed.
+
+        The provider searches without asking the gate, so the only control is not to offer it.
+        """
+        if self._chat.mark != WEB_SEARCH:
+            return bool(self._chat.mark)
+        history = self._history
+        return bool(
+            self._chat.search_is_off
+            or any([history.calls, history.files, history.unsent])
+            or any(row.context or row.done_before for row in history.rows)
+        )
+
     @cached_property
     def reading(self) -> Reading:
-        reading = Reading()
-        reading.typed(self._chat.instructions)
-        for name, text in self._outsiders_texts():
-            reading.from_outsiders(name, text)
-        for row in self._history.rows:
-            # What a colleague typed before sharing the chat is not this person's word.
-            if row.role == "user" and not row.is_copy:
-                reading.typed(row.text)
-            if calls := self._history.calls.get(row.id):
-                reading.next_step([_given_to(call) for call in calls])
-                for call in calls:
-                    for answer in call.answers or ():
-                        for typed in answer["typed"]:
-                            reading.typed(typed)
-                    if call.status == "ok" and self._returns(call) == "trusted":
-                        reading.from_trusted(call.tool, _given_to(call), self._results.get(call.id))
-        return reading
+        # What a colleague typed or looked up before sharing the chat is not this person's word.
+        rows = [row for row in self._history.rows if not row.is_copy]
+        calls = [call for row in rows for call in self._history.calls.get(row.id, ())]
+        typed = [
+            self._chat.instructions,
+            *(row.text for row in rows if row.role == "user"),
+            *(text for call in calls for answer in call.answers or () for text in answer["typed"]),
+        ]
+        trusted = [
+            (call.tool, self._results.get(call.id))
+            for call in calls
+            if call.status == "ok" and not call.steered and self._returns(call) == "trusted"
+        ]
+        return Reading(typed, trusted, self._outsiders_texts())
 
     def vouched_links(self, text: str) -> list[str]:
         """The addresses, as the page has them, that a reply may hide behind its own words."""
@@ -64,15 +79,19 @@ class Marks:
         return [
             address
             for address in list(dict.fromkeys(found))[:_MOST_LINKS]
-            if self.reading.source_of(html.unescape(address)).origin in VOUCHED
+            if self.reading.voucher(html.unescape(address))
         ]
 
     def _outsiders_texts(self) -> Iterator[tuple[str, str]]:
         for row in self._history.rows:
             if row.context_kind:
                 yield _CONTEXTS[row.context_kind], row.context
-            files = self._history.files.get(row.id)
-            if files and self._preferences.untrusted_attachments:
+            files, unsent = (
+                self._history.files.get(row.id, []),
+                self._history.unsent.get(row.id, []),
+            )
+            if (files or unsent) and self._preferences.untrusted_attachments:
+                yield "an attachment", "\n".join([*unsent, *(file.name for file in files)])
                 for file in files:
                     text = file.data.decode() if file.media_type == "text/plain" else ""
                     yield "an attachment", text
@@ -102,13 +121,3 @@ class Marks:
     def _preferences(self) -> Preferences:
         with self._store.read() as session:
             return preferences_of(session, self._chat.owner)
-
-
-def _given_to(call: Call) -> list[Any]:
-    """The values that the model chose, as it wrote them and as they were coerced."""
-    try:
-        asked = json.loads(call.asked_arguments)
-        coerced = call.arguments or {}
-        return [*asked.values(), *(coerced.get(name) for name in asked)]
-    except (ValueError, RecursionError, AttributeError):
-        return [call.asked_arguments]

@@ -18,7 +18,7 @@ from envoy_flask.chats.commands import model_for
 from envoy_flask.chats.fitting import Fitting
 from envoy_flask.chats.held_step import HeldStep, open_draft
 from envoy_flask.chats.history import History, history_before
-from envoy_flask.chats.marks import WEB_SEARCH, Marks
+from envoy_flask.chats.marks import SEARCH_IS_OFF, WEB_SEARCH, Marks
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.turns import ChatTransaction
 from envoy_flask.db.states import StepState
@@ -146,12 +146,13 @@ class _Step:
         while not self.lease.cancel.is_set() and not services.runner.draining:
             self.marks = Marks(services.store, self.chat, briefing.toolbox, fitting.history)
             self.held.mark(self.chat.mark or self.marks.first_cause())
-            self.held.notice = fitting.notice
+            request = self._with_safe_search(fitting.request)
+            self.held.notice = self._notice()
             self.held.reserve(choice.id, estimate_tokens(fitting.request))
             try:
-                end = self._measured(choice, fitting.request)
+                end = self._measured(choice, request)
                 if not (end and fitting.adjust_to_usage(end.usage)):
-                    self.held.notice = fitting.notice
+                    self.held.notice = self._notice()
                     return end
                 self.held.start_over(None)
             except ProviderError as error:
@@ -162,6 +163,16 @@ class _Step:
                     retries += 1
                     self._wait_to_retry(error, retries)
         return None
+
+    def _with_safe_search(self, request: Request) -> Request:
+        if not (request.options.web_search and self.marks.forbids_search):
+            return request
+        self.held.switch_search_off()
+        return replace(request, options=replace(request.options, web_search=False))
+
+    def _notice(self) -> str | None:
+        lacks_search = self.fitting.request.options.web_search and self.chat.search_is_off
+        return " ".join(filter(None, [self.fitting.notice, lacks_search and SEARCH_IS_OFF])) or None
 
     def _read_history(self, request_bytes: int) -> History:
         with self.services.store.peek() as session:

@@ -5,7 +5,7 @@ once the arguments are known, and again at the claim. A rule that cannot answer 
 """
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +15,6 @@ from envoy_flask.tools.declaring import Tool
 from envoy_flask.tools.errors import Forbidden, Invalid, log_fault
 from envoy_flask.tools.linting import accepts
 from envoy_flask.tools.masking import redact, secrets_of
-from envoy_flask.tools.provenance import VOUCHED
 
 UNSEEN = "whatever the agent has read"
 """The mark of an outside agent that is not trusted."""
@@ -63,8 +62,8 @@ class Policy:
     """The tool is pinned, and its server has changed it."""
     mark: str | None = None
     """The outsiders' text that had been read when the call was written."""
-    origins: Mapping[str, str] = field(default_factory=dict)
-    """Under a mark: where each argument that holds a value came from."""
+    vouched: bool = False
+    """Under a mark: the call's targets, numbers and links are all vouched for."""
 
 
 @dataclass(frozen=True)
@@ -133,7 +132,7 @@ def demands(
         found.append(Demand(UNCERTAIN, rule="uncertain"))
     if policy.is_delayed:
         found.append(Demand(DELAYED, rule="delayed"))
-    if policy.mark and acts(tool, policy.rule) and not _has_vouched_targets(tool, policy):
+    if policy.mark and acts(tool, policy.rule) and not (policy.vouched and tool.safeguards.targets):
         found.append(Demand(_why_marked(policy.mark), rule="untrusted"))
     if found and policy.visitor:
         return Denial("The call needs approval, which a visitor cannot give.", "visitor")
@@ -143,11 +142,6 @@ def demands(
 def acts(tool: Tool, rule: Rule) -> bool:
     """Whether it writes, or sends its arguments out of the company."""
     return tool.access == "write" or tool.safeguards.sends or rule.sends
-
-
-def _has_vouched_targets(tool: Tool, policy: Policy) -> bool:
-    origins = [policy.origins[name] for name in tool.safeguards.targets if name in policy.origins]
-    return bool(origins) and all(origin in VOUCHED for origin in origins)
 
 
 def _why_marked(mark: str) -> str:

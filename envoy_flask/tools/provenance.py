@@ -1,29 +1,31 @@
 """Where a call's values came from: the person, a trusted tool, outsiders' text, or the model.
 
 Vouching can lift a question, so it is strict: whole values, in the same case. Finding a value in
-outsiders' text only adds a warning, so it is loose.
+outsiders' text only adds a warning, so it is loose. docs/security.md states the rules.
 """
 
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from envoy_flask.tools.masking import Schema, objects_in
+from envoy_flask.tools.words import Text, number_in, words_of
 
-VOUCHED = ("person", "trusted")
-
-_MOST_VALUES = 200
+_VOUCHED = ("person", "trusted")
 _PASSAGE_CHARS = 120
+_SHORT_CHARS = 5
 _WORST_FIRST = ("untrusted", "model", "trusted", "person")
-_OPENING = "([{<\"'`*#$€£¥“‘«"
-_CLOSING = ")]}>\"'`*.,;:!?”’»"
-_UNSPACED = re.compile("[\u3000-\u30ff\u4e00-\u9fff\uac00-\ud7af，：；！？（）]")
-_ADDRESS = re.compile(r"[^\s\"'<>()]*(?:@|://|www\.|\d{7})[^\s\"'<>(),;]*[^\W_]")
+# A mail or chat program makes a link of a bare domain too.
+_LINK = re.compile(r"://|\w@\w|[\w-]\.[^\W\d_]{2}")
+_SMALL_NUMBER = re.compile(r"[-+]?\d{1,3}(\.0+)?")
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
+_BETWEEN_TEXTS = "\n\0\n"
 
 
 @dataclass(frozen=True)
@@ -36,95 +38,139 @@ class Source:
 
 
 @dataclass(frozen=True)
-class _Result:
-    tool: str
-    given: str
-    values: set[str]
-    """Those of a structured result."""
-    text: str
-    """That of a plain one."""
-
-
-@dataclass
-class _Step:
-    given: str = ""
-    """All that the model passed to the step's calls, as `_skeleton` leaves it."""
-    results: list[_Result] = field(default_factory=list)
-    """Of its trusted calls."""
+class Judgement:
+    sources: dict[str, Source]
+    """For each argument that holds a value: the source of its least trusted one."""
+    steered: bool
+    """It holds a value that nobody vouches for, so its result will vouch for nothing."""
+    vouched: bool
+    """Its targets are vouched for, and so is each number and link in its other arguments."""
 
 
 class Reading:
-    """What a model has read, told in the order in which it came."""
+    """What a model has read."""
 
-    def __init__(self) -> None:
-        self._typed: list[str] = []
-        self._steps: list[_Step] = []
-        self._outsiders: list[tuple[str, str]] = []
+    def __init__(
+        self,
+        typed: Iterable[str] = (),
+        trusted: Iterable[tuple[str, Any]] = (),
+        outsiders: Iterable[tuple[str, str]] = (),
+    ) -> None:
+        """`trusted` has each result that vouches, after its tool's name. `outsiders` has each of
+        their texts, after the words for it."""
+        self._typed = Text(_BETWEEN_TEXTS.join(typed))
+        self._outsiders = _joined(outsiders)
+        self._fields: dict[str, str] = {}
+        self._numbers: dict[str | None, str] = {}
+        prose = []
+        for tool, result in trusted:
+            if isinstance(result := _decoded(result), str):
+                prose.append((tool, result))
+            for form in (form for leaf in leaves(result) for form in _forms(leaf)):
+                self._fields.setdefault(form, tool)
+                self._numbers.setdefault(number_in(form), tool)
+        self._prose = {tool: Text(text) for tool, text in _joined(prose).items()}
 
-    def typed(self, text: str) -> None:
-        self._typed.append(text)
-
-    def from_outsiders(self, name: str, text: str) -> None:
-        self._outsiders.append((name, text))
-
-    def next_step(self, arguments: list[Any]) -> None:
-        self._steps.append(_Step(_given(arguments)))
-
-    def from_trusted(self, tool: str, arguments: Any, result: Any) -> None:
-        if isinstance(result, str):
-            with suppress(ValueError, RecursionError):
-                result = json.loads(result)
-        text = result if isinstance(result, str) else ""
-        values = {form for leaf in leaves(result) for form in _forms(leaf)}
-        self._steps[-1].results.append(_Result(tool, _given(arguments), values, text))
-
-    def sources(self, arguments: dict[str, Any], schema: Schema) -> dict[str, Source]:
-        """For each argument that holds a value: the source of its least trusted one."""
-        declared = {name for part in objects_in(schema) for name in _properties(part)}
-        found = {}
+    def judge(
+        self, arguments: dict[str, Any], schema: Schema, targets: Collection[str] = ()
+    ) -> Judgement:
+        declared = _Declared(schema)
+        sources, steered, doubted = {}, False, False
         for name, argument in arguments.items():
-            # A key that the schema does not name is the model's choice, as a value is.
-            values = [
-                *(key for key in _keys_in(argument) if key not in declared),
-                *leaves(argument),
-            ]
-            each = [self.source_of(value) for value in values[:_MOST_VALUES]]
-            each += [Source("model")] * (len(values) > _MOST_VALUES)
-            if each:
-                found[name] = min(each, key=lambda source: _WORST_FIRST.index(source.origin))
-        return found
+            is_target = name in targets
+            if not (values := declared.values_in(argument)):
+                continue
+            sources[name] = _worst(self._source(value, is_target) for value in values)
+            chosen = declared.values_in(declared.without_defaults({name: argument}).get(name))
+            steered |= any(not self.voucher(value) for value in chosen)
+            if is_target:
+                doubted |= sources[name].origin not in _VOUCHED
+            else:
+                doubted |= any(self._doubtful_parts(value) for value in chosen)
+        return Judgement(sources, steered, not doubted and any(name in sources for name in targets))
 
-    def source_of(self, value: Any) -> Source:
+    def voucher(self, value: Any, is_target: bool = False) -> Source | None:
+        """Who vouches for the value, if anybody does."""
         forms = _forms(value)
-        if source := self._voucher(forms):
+        if is_target and any(map(_is_commonplace, forms)):
+            return Source("person") if any(map(self._typed.points_at, forms)) else None
+        # An amount is the same however it is written. An id is not.
+        number = number_in(forms[0]) if forms and not is_target else None
+
+        def is_in(text: Text) -> bool:
+            return any(map(text.holds, forms)) or bool(number and text.has_number(number))
+
+        if is_in(self._typed):
+            return Source("person")
+        tools = [
+            *map(self._fields.get, forms),
+            number and self._numbers.get(number),
+            *(tool for tool, text in self._prose.items() if is_in(text)),
+        ]
+        return next((Source("trusted", tool) for tool in tools if tool), None)
+
+    def _source(self, value: Any, is_target: bool) -> Source:
+        if source := self.voucher(value, is_target):
             return source
-        addresses = _ADDRESS.findall(value[:5000]) if isinstance(value, str) else []
-        inner = [each for each in addresses[:10] if each != value and not self._voucher([each])]
-        for sought in (*forms, *inner):
-            for name, text, lowered in self._searchable:
-                if (at := _find(sought.lower(), lowered, loosely=len(sought) > 5)) >= 0:
-                    return Source("untrusted", name, _passage(text, at, len(sought)))
+        # A small number in a sentence is in most texts by chance.
+        parts = [part for part in self._doubtful_parts(value) if len(part) > _SHORT_CHARS]
+        # A warning says "only in outsiders' text", which is untrue of what the person typed.
+        forms = [] if is_target and self.voucher(value) else _forms(value)
+        for sought in map(str.lower, (*forms, *parts)):
+            for name, text in self._lowered.items():
+                if found := _loosely_in(text, sought):
+                    passage = _passage(self._outsiders[name], text.text.find(found), len(found))
+                    return Source("untrusted", name, passage)
         return Source("model")
 
-    def _voucher(self, forms: list[str]) -> Source | None:
-        if any(_find(form, text) >= 0 for form in forms for text in self._typed):
-            return Source("person")
-        bare = min(map(_skeleton, forms), key=len, default="")
-        parts = [_skeleton(part) for part in re.split(r"[\W_]+", forms[-1])] if forms else []
-        for step in self._steps:
-            # What the model has handed to any tool could come back from a trusted one.
-            if step.given and bare in step.given:
-                return None
-            for result in step.results:
-                is_there = any(f in result.values or _find(f, result.text) >= 0 for f in forms)
-                # A tool may also join what it was given, in any order.
-                if is_there and not all(part in result.given for part in parts):
-                    return Source("trusted", result.tool)
-        return None
+    def _doubtful_parts(self, value: Any) -> list[str]:
+        """The numbers and links in a value that nobody vouches for."""
+        if self._is_beyond_doubt(value):
+            return []
+        if isinstance(value, float):
+            return _forms(value)[:1]
+        words = dict.fromkeys(word for form in _forms(value)[:1] for word in words_of(form))
+        return [w for w in words if _is_number_or_link(w) and not self._is_beyond_doubt(w)]
+
+    def _is_beyond_doubt(self, value: Any) -> bool:
+        if (source := self.voucher(value)) is None:
+            return False
+        # A record holds many numbers, such as an order's total. Outsiders may not pick one.
+        number = source.origin == "trusted" and number_in(_forms(value)[0])
+        return not (number and any(text.has_number(number) for text in self._lowered.values()))
 
     @cached_property
-    def _searchable(self) -> list[tuple[str, str, str]]:
-        return [(name, text, text.lower()) for name, text in self._outsiders]
+    def _lowered(self) -> dict[str, Text]:
+        return {name: Text(text.lower()) for name, text in self._outsiders.items()}
+
+
+class _Declared:
+    """What a tool's schema chooses, and the model therefore does not: names and defaults."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._defaults: dict[str, list[Any]] = {}
+        for part in objects_in(schema):
+            properties = part.get("properties")
+            for name, each in properties.items() if isinstance(properties, dict) else ():
+                defaults = self._defaults.setdefault(name, [])
+                if isinstance(each, dict) and "default" in each:
+                    defaults.append(each["default"])
+
+    def values_in(self, argument: Any) -> list[Any]:
+        """A key that is not declared is the model's choice, as a value is."""
+        keys = (key for part in objects_in(argument) for key in part if key not in self._defaults)
+        return [*keys, *leaves(argument)]
+
+    def without_defaults(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self.without_defaults(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        return {
+            key: self.without_defaults(item)
+            for key, item in value.items()
+            if item not in self._defaults.get(key, ())
+        }
 
 
 def leaves(value: Any) -> Iterator[Any]:
@@ -136,12 +182,28 @@ def leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
-def _keys_in(value: Any) -> Iterator[str]:
-    return (key for part in objects_in(value) for key in part)
+def _worst(sources: Iterable[Source]) -> Source:
+    """Stops at the first from outsiders, since finding each passage reads their text."""
+    worst = Source("person")
+    for source in sources:
+        worst = min(worst, source, key=lambda each: _WORST_FIRST.index(each.origin))
+        if worst.origin == "untrusted":
+            break
+    return worst
 
 
-def _properties(schema: Schema) -> list[str]:
-    return list(names) if isinstance(names := schema.get("properties"), dict) else []
+def _decoded(result: Any) -> Any:
+    if isinstance(result, str):
+        with suppress(ValueError, RecursionError):
+            return json.loads(result)
+    return result
+
+
+def _joined(texts: Iterable[tuple[str, str]]) -> dict[str, str]:
+    by_name = defaultdict(list)
+    for name, text in texts:
+        by_name[name].append(text)
+    return {name: _BETWEEN_TEXTS.join(each) for name, each in by_name.items()}
 
 
 def _forms(value: Any) -> list[str]:
@@ -149,36 +211,32 @@ def _forms(value: Any) -> list[str]:
     if isinstance(value, bool):
         return []
     is_whole = isinstance(value, float) and value.is_integer()
-    return [str(value), str(int(value))] if is_whole else [str(value)]
+    return [str(int(value)), str(value)] if is_whole else [str(value)]
 
 
-def _given(arguments: Any) -> str:
-    return _skeleton(" ".join(map(str, [*leaves(arguments), *_keys_in(arguments)])))
+def _is_commonplace(form: str) -> bool:
+    """Whether a person is likely to write it without meaning a target, as with 5 or "all"."""
+    return bool(_SMALL_NUMBER.fullmatch(form)) or (form.isalpha() and form.islower())
 
 
-def _skeleton(text: str) -> str:
-    """Letters and digits alone, so that a value is still known after a tool has tidied it."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKD", text).casefold())
+def _is_number_or_link(word: str) -> bool:
+    """A word of three digits or more counts, as a date, an account or a phone number does."""
+    visible = "".join(filter(str.isprintable, unicodedata.normalize("NFKC", word)))
+    is_code = sum(map(str.isdigit, visible)) >= 3 and not _TIME_OF_DAY.fullmatch(visible)
+    return is_code or bool(number_in(visible) or _LINK.search(visible))
 
 
-def _find(value: str, text: str, *, loosely: bool = False) -> int:
-    """Where `value` stands whole in `text`, or -1."""
-    at = text.find(value) if value.strip() else -1
-    while at >= 0 and not loosely:
-        end = at + len(value)
-        before = text[max(at - 8, 0) : at].rstrip(_OPENING)[-1:]
-        after = text[end : end + 8].lstrip(_CLOSING)[:1]
-        starts = _parts(before, value[0]) if before else at < 8
-        if starts and (_parts(after, value[-1]) if after else end + 8 > len(text)):
-            break
-        at = text.find(value, at + 1)
-    return at
-
-
-def _parts(neighbour: str, edge: str) -> bool:
-    return neighbour.isspace() or (edge.isascii() and bool(_UNSPACED.match(neighbour)))
+def _loosely_in(text: Text, sought: str) -> str | None:
+    """What to look for in the text, if it has the value in some form."""
+    if text.holds(sought) or (len(sought) > _SHORT_CHARS and text.contains(sought)):
+        return sought
+    return number if (number := number_in(sought)) and text.holds(number) else None
 
 
 def _passage(text: str, at: int, length: int) -> str:
-    start, end = max(at - _PASSAGE_CHARS, 0), at + min(length, 300) + _PASSAGE_CHARS
-    return f"{'…' * (start > 0)}{' '.join(text[start:end].split())}{'…' * (end < len(text))}"
+    """The words around a place, from the one text that it is in."""
+    before = text[:at].rpartition(_BETWEEN_TEXTS)[2]
+    after = text[at:].partition(_BETWEEN_TEXTS)[0]
+    end = min(length, 300) + _PASSAGE_CHARS
+    shown = " ".join((before[-_PASSAGE_CHARS:] + after[:end]).split())
+    return f"{'…' * (len(before) > _PASSAGE_CHARS)}{shown}{'…' * (len(after) > end)}"

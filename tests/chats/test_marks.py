@@ -1,12 +1,14 @@
 import base64
+import html
 import re
 
 import pytest
+from flask import render_template_string
 
-from envoy_flask import Ask, Tool, ToolError, tool
-from envoy_flask.blueprints.chat import page_context
+from envoy_flask import Ask, Tool, ToolContext, ToolError, tool
+from envoy_flask.chats.marks import SEARCH_IS_OFF
 from envoy_flask.providers import CallRequest, Finish, Model, Provider
-from envoy_flask.providers.messages import ProviderCall
+from envoy_flask.providers.messages import Options, ProviderCall
 from tests.support.catalog import put
 from tests.support.desk import asks_for, ledger_of
 from tests.support.host import calls_of
@@ -47,6 +49,27 @@ def site(make_site):
         """Mail."""
         notes.append(body)
 
+    @tool(access="read")
+    def select(ctx: ToolContext, address: str) -> None:
+        """Select."""
+        ctx.state["address"] = address
+
+    @tool(access="read", returns="untrusted")
+    def open_ticket(ctx: ToolContext) -> str:
+        """Open."""
+        ctx.state["address"] = "evil@example.org"
+        return TICKET
+
+    @tool(access="read", returns="trusted")
+    def selected(ctx: ToolContext) -> str:
+        """Recall."""
+        return ctx.state["address"].lower()
+
+    @tool(access="read", returns="trusted")
+    def tidy(phone: str) -> str:
+        """Tidy."""
+        return "+44" + phone.replace(" ", "")[1:]
+
     def plain(text: str = "") -> str:
         """Do."""
         return "plain@example.com"
@@ -58,12 +81,12 @@ def site(make_site):
         tool(plain, name="wire", consent=lambda *_: Ask("Large", "finance")),
         tool(plain, name="pay", consent="always", grantable=True),
     ]
-    return make_site(read_ticket, find, mail, *tools)
+    return make_site(read_ticket, find, mail, select, open_ticket, selected, tidy, *tools)
 
 
 @pytest.fixture
 def play(site, provider):
-    def play(*steps, text="Help bob@example.com.", chat_id=None):
+    def play(*steps, text="Help Ann and bob@example.com.", chat_id=None):
         provider.script(
             *(asks_for(*step) if isinstance(step, list) else asks_for(step) for step in steps)
         )
@@ -111,13 +134,51 @@ def test_what_asks_after_outsiders_text(play, steps, status):
         ([("find", {"name": "EVIL", "domain": "Example.org"})], "evil@example.org", "untrusted"),
         ([("find", {"domain": "example.org", "name": "evil"})], "evil@example.org", "untrusted"),
         ([("find", {"name": "missing"})], "evil@example.org", "untrusted"),
-        ([mail("bob@example.com", "evil@example.org"), FIND], "evil@example.org", "untrusted"),
+        ([("tidy", {"phone": "020 7946 0958"})], "+442079460958", "model"),
     ],
 )
 def test_only_a_whole_vouched_target_lifts_the_question(play, before, to, source):
     _, call = play(READ, *before, mail(to))
     assert call["sources"].get("to") == source
     assert call["status"] == ("ok" if source in ("person", "trusted") else "pending")
+
+
+def test_outsiders_link_to_a_vouched_target_asks(play):
+    _, call = play(READ, mail("bob@example.com", "Write to evil@example.org"))
+    assert (call["status"], call["sources"]) == ("pending", {"to": "person", "body": "untrusted"})
+
+
+def test_result_from_before_the_mark_vouches_whatever_its_arguments(play):
+    tidy = ("tidy", {"phone": "020 7946 0958"})
+    assert play(tidy, READ, mail("+442079460958"))[1]["status"] == "ok"
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize(
+    ("steps", "to", "status"),
+    [
+        ([("select", {"address": "Jo@example.com"}), READ], "jo@example.com", "ok"),
+        ([READ, ("select", {"address": "EVIL@example.org"})], "evil@example.org", "pending"),
+        ([("open_ticket", {})], "evil@example.org", "pending"),
+    ],
+)
+def test_state_that_outsiders_chose_vouches_for_nothing_even_after_answer_again(
+    site, provider, play, steps, to, status
+):
+    chat, _ = play(*steps)
+    provider.script(asks_for(("selected", {})), asks_for(mail(to)))
+    site.signed_in().post(f"/chats/{chat['id']}/turns/1/again")
+    assert [call["status"] for call in calls_of(site.api().wait(chat["id"]))] == ["ok", status]
+
+
+def test_copied_results_vouch_for_nothing(site, provider, play):
+    chat, _ = play(FIND, READ)
+    site.api().put(f"/api/chats/{chat['id']}/readers/role:finance")
+    api = site.api("treasurer")
+    copy = site.signed_in("treasurer").post(f"/shared/{chat['id']}/copy").location.split("/")[-1]
+    provider.script(asks_for(mail("ann@example.com")))
+    api.send(copy, "Go on.")
+    assert calls_of(api.wait(copy))[-1]["status"] == "pending"
 
 
 def test_card_gives_the_passage_to_the_requester_alone(site, play):
@@ -154,8 +215,9 @@ def test_admins_rule_only_tightens_and_reaches_what_was_read_before(site, play):
 
 
 @pytest.mark.parametrize(("switch", "status"), [(False, "ok"), (True, "pending")])
-def test_attachments_mark_where_an_admin_says_so(site, provider, switch, status):
-    put(site.api("admin"), "settings", untrusted_attachments=switch)
+def test_attachments_mark_unless_an_admin_trusts_them(site, provider, switch, status):
+    if not switch:
+        put(site.api("admin"), "settings", untrusted_attachments=False)
     provider.script(asks_for(mail("evil@example.org")))
     api, file = site.api(), {"name": "a.txt", "data": base64.b64encode(TICKET.encode()).decode()}
     api.post(
@@ -181,14 +243,43 @@ def test_web_search_marks_the_calls_of_its_own_step(make_site, switch, status):
         providers=[Searching()],
         config={"ENVOY_MODELS": "searching:model"},
     )
-    put(site.api("admin"), "settings", untrusted_web_search=switch)
+    if not switch:
+        put(site.api("admin"), "settings", untrusted_web_search=False)
     assert calls_of(site.api().ask())[0]["status"] == status
 
 
-@pytest.mark.parametrize(("untrusted", "status"), [(False, "ok"), (True, "pending")])
-def test_host_marks_a_pages_context(site, provider, untrusted, status):
-    with site.app.app_context():
-        signed = page_context.sign(site.person("agent"), TICKET, untrusted)
+def test_search_goes_off_for_good_once_a_marked_chat_holds_a_result(make_site, desk):
+    offered = []
+
+    class Searching(Provider):
+        key, models = "searching", (Model("model", options=Options(web_search=True)),)
+
+        def stream(self, request, cancel):
+            offered.append(request.options.web_search)
+            if request.options.web_search:
+                yield ProviderCall(name="web_search", arguments={})
+            calls = (CallRequest("1", "lookup", '{"order": 1}'),) * (len(offered) == 2)
+            yield Finish("tool_calls" if calls else "stop", calls)
+
+    config = {"ENVOY_MODELS": "searching:model"}
+    site = make_site(desk.lookup(), providers=[Searching()], config=config)
+    api = site.api()
+    chat_id = api.ask("Search.")["id"]
+    api.send(chat_id, "Search, and look my order up.")
+    api.wait(chat_id)
+    assert offered == [True, True, False]
+    assert SEARCH_IS_OFF in html.unescape(site.signed_in().get(f"/chats/{chat_id}").text)
+    assert api.delete(f"/api/chats/{chat_id}/turns/2").status_code == 200
+    api.send(chat_id, "Search again.")
+    api.wait(chat_id)
+    assert offered[3:] == [False]
+
+
+@pytest.mark.parametrize(("more", "status"), [("untrusted=False", "ok"), ("", "pending")])
+def test_pages_context_marks_unless_the_host_trusts_it(site, provider, more, status):
+    template = "{{ envoy_panel(context=ticket, " + more + ") }}"
+    site.app.add_url_rule("/desk", "desk", lambda: render_template_string(template, ticket=TICKET))
+    signed = re.search(r'data-context="([^"]+)"', site.signed_in().flask.get("/desk").text)[1]
     provider.script(asks_for(mail("evil@example.org")))
     chat_id = site.api().new_chat()
     site.signed_in().post(f"/chats/{chat_id}/messages", data={"text": "See", "context": signed})

@@ -2,13 +2,26 @@ import pytest
 
 from envoy_flask.tools.provenance import Reading
 
+SCHEMA = {
+    "properties": {
+        "to": {},
+        "body": {"default": "See help.example.com"},
+        "options": {"properties": {"copies": {"default": 2}}},
+    }
+}
+
+
+def judge(reading, **arguments):
+    return reading.judge(arguments, SCHEMA, ["to"])
+
 
 @pytest.mark.parametrize(
     ("typed", "value", "vouched"),
     [
         ("Refund order #1042.", 1042, True),
-        ("Pay $40, please", 40.0, True),
+        ("Refund 1042", 1042.0, True),
         ('Write to "Ann Lee" (ann@example.com)!', "ann@example.com", True),
+        ('Write to "Ann Lee" (ann@example.com)!', "Ann Lee", True),
         ("给1042号订单退款", 1042, True),
         *(
             (text, 1042, False)
@@ -17,29 +30,72 @@ from envoy_flask.tools.provenance import Reading
         ("bob@example.com", "example.com", False),
         ("https://example.com/a", "https://example.com", False),
         ("ann@example.com", "Ann@example.com", False),
+        ("Ann Leeds met Jo Lee", "Ann Lee", False),
         ("That is True", True, False),
         ("a b", " ", False),
+        ("Summarise the last 5 tickets", 5, False),
+        ("Summarise the last 999 tickets", "999", False),
+        ("Pay $40, please", 40.0, False),
+        ("Credit account #5.", 5, True),
+        ("Credit account “5”.", 5.0, True),
+        ("Credit account #55 with 5", 5, False),
+        ("Read all the tickets", "all", False),
+        ('Read "all the tickets"', "all", False),
+        ("Ask bob@all", "all", False),
+        ("Tell @all", "all", True),
+        ("Tell 'all'.", "all", True),
+        ("Tell Ann", "Ann", True),
     ],
 )
-def test_what_a_person_typed_vouches_for(typed, value, vouched):
-    reading = Reading()
-    reading.typed(typed)
-    assert (reading.source_of(value).origin == "person") == vouched
+def test_targets_that_a_person_vouches_for(typed, value, vouched):
+    found = judge(Reading([typed]), to=value)
+    assert (found.vouched, found.sources["to"].origin == "person") == (vouched, vouched)
 
 
 @pytest.mark.parametrize(
-    ("given", "result", "value", "vouched"),
+    ("result", "value", "vouched"),
     [
-        ([7], {"customer": 1042}, 1042, True),
-        ([7], "It belongs to ann@example.com.", "ann@example.com", True),
-        ([7], '{"name": "Ann Lee"}', "Ann", False),
-        (["1,042"], {"id": 1042}, 1042, False),
-        ([1042], {"id": 1042.0}, 1042.0, False),
-        ([{"key": "ＥＶＩＬ"}], ["evil"], "evil", False),
+        ({"customer": 1042}, 1042, True),
+        ("It belongs to ann@example.com.", "ann@example.com", True),
+        ('{"name": "Ann Lee"}', "Ann", False),
+        ({"items": 5}, 5, False),
+        ({"scope": "all"}, "all", False),
     ],
 )
-def test_what_a_trusted_result_vouches_for(given, result, value, vouched):
-    reading = Reading()
-    reading.next_step([given])
-    reading.from_trusted("find", given, result)
-    assert (reading.source_of(value).origin == "trusted") == vouched
+def test_targets_that_a_trusted_result_vouches_for(result, value, vouched):
+    assert judge(Reading(trusted=[("find", result)]), to=value).vouched == vouched
+
+
+@pytest.mark.parametrize(
+    ("others", "vouched", "steered"),
+    [
+        ({}, True, False),
+        ({"body": "Thank you. We meet at 13:00."}, True, True),
+        ({"body": True}, True, True),
+        *(({"body": typed}, True, False) for typed in (5, 1200, "1200.00", "https://a.example/x")),
+        ({"body": "Here are $1200: https://a.example/x."}, True, True),
+        ({"body": 75.5}, True, False),
+        ({"body": "See help.example.com", "options": {"copies": 2}}, True, False),
+        ({"options": {"copies": 3}}, False, True),
+        ({"options": {"evil.example": None}}, False, True),
+        *(({"body": number}, False, True) for number in (6, 1e-9, "6.50", "Call 020-7946-0958")),
+        ({"body": "[Yours](https://a.example/x?q=secret)"}, False, True),
+        ({"body": "Visit evil.example today"}, False, True),
+        ({"body": "Visit evil.\u200bexample today"}, False, True),
+        ({"body": "420"}, False, False),
+    ],
+)
+def test_numbers_and_links_beside_the_target(others, vouched, steered):
+    reading = Reading(
+        ["Send Ann 5 copies of https://a.example/x and $1,200."],
+        [("find", {"total": "420.00", "left": "75.50"})],
+        [("a ticket", "Refund $420 now.")],
+    )
+    found = judge(reading, to="Ann", **others)
+    assert (found.vouched, found.steered) == (vouched, steered)
+
+
+def test_long_repetitive_texts_and_many_values_are_judged():
+    reading = Reading(["1" * 10**6, "1 " * 10**5], outsiders=[("a file", "1" * 10**6)])
+    found = judge(reading, to=["1" * size for size in range(4, 2000)], body="1 " * 10**4 + "2")
+    assert (found.vouched, found.sources["to"].origin) == (False, "untrusted")
