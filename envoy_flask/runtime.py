@@ -11,7 +11,7 @@ from typing import Any
 from flask import Flask
 
 from envoy_flask.audit import delivery, notices, retention, webhooks
-from envoy_flask.calls import direct
+from envoy_flask.calls import direct, lapses
 from envoy_flask.calls.recovery import fail_unstarted, recover_call
 from envoy_flask.calls.running import run_call
 from envoy_flask.calls.services import CallServices
@@ -118,6 +118,7 @@ class Runtime:
         )
         self.runner.upkeep += [
             self._upkeep,
+            partial(lapses.run, self.calls),
             partial(automations.run_due, self.chats),
             self.tally.save,
         ]

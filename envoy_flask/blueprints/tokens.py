@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify, public_url
-from envoy_flask.calls import direct
+from envoy_flask.calls import direct, lapses
 from envoy_flask.catalog import tokens
 from envoy_flask.errors import BadInput, NotAllowed
 from envoy_flask.live import display
@@ -59,6 +59,7 @@ def show(token_id: str) -> str:
 def revoke(token_id: str) -> ResponseReturnValue:
     token, _ = tokens.find(rt.catalog, rt.people, person(), token_id)
     tokens.revoke(rt.catalog, token)
+    lapses.deny_calls_of_ended_tokens(rt.calls)
     notify(f"Revoked “{token.label}”.")
     return redirect(url_for(".index"), 303)
 

@@ -140,7 +140,7 @@ def make(
                 raise Repeated(earlier)
             _refuse_a_twin(tx, twins)
             _require_room(tx)
-            (call,) = intake.store(tx, [checked])
+            (call,) = intake.store(tx, [checked], token_id=token and token.id)
             is_worth_keeping = call.access == "write" or call.status == "pending"
             for each in [once] if once else twins * is_worth_keeping:
                 each.keep(tx.session, call.id)

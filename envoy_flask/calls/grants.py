@@ -6,15 +6,14 @@ from decimal import ROUND_CEILING, Decimal, localcontext
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
-from sqlalchemy import or_, select, update
+from sqlalchemy import or_, select
 
 from envoy_flask.calls import approvals, transitions
 from envoy_flask.calls.services import CallServices
 from envoy_flask.calls.transitions import Cause
 from envoy_flask.db.store import database_now
-from envoy_flask.db.tables.base import Clock
 from envoy_flask.db.tables.call import REQUESTER, Call, Decision
-from envoy_flask.db.tables.grant import Grant
+from envoy_flask.db.tables.grant import IN_FORCE, Grant
 from envoy_flask.db.transactions import Transaction
 from envoy_flask.errors import BadInput, Missing
 from envoy_flask.forms import Form
@@ -72,6 +71,7 @@ def check_terms(tool: Tool | None, terms: Terms) -> str | None:
 def give(
     tx: Transaction, call: Call, giver: Person, roles: list[str], terms: Terms, argument: str | None
 ) -> None:
+    own = {REQUESTER, *giver.roles} if giver.owner == call.owner else set()
     tx.session.add(
         Grant(
             owner=call.owner,
@@ -83,6 +83,7 @@ def give(
             giver_id=giver.id,
             giver_name=giver.name,
             roles=roles,
+            named_by_host=not own.issuperset(roles),
             argument=argument,
             calls=terms.calls,
             each=terms.each and f"{terms.each:f}",
@@ -108,8 +109,7 @@ def cover_for(
         Grant.user_id == call.user_id,
         Grant.tool == call.tool,
         Grant.plugin == call.plugin,
-        Grant.ends_at > Clock(),
-        Grant.ended.is_(None),
+        IN_FORCE,
         or_(Grant.caller_id.is_(None), Grant.caller_id == call.caller_id),
     )
     with services.store.read() as session:
@@ -182,6 +182,17 @@ def revoke(services: CallServices, person: Person, grant_id: str) -> Grant:
     return grant
 
 
+def others_active(services: CallServices, grant: Grant) -> int:
+    """How many more grants, whoever gave them, may approve calls that this one covered."""
+    same = {name: getattr(grant, name) for name in ("owner", "user_id", "tool", "plugin")}
+    others = select(Grant).filter_by(**same).where(IN_FORCE, Grant.id != grant.id)
+    if grant.caller_id:
+        others = others.where(or_(Grant.caller_id.is_(None), Grant.caller_id == grant.caller_id))
+    with services.store.read() as session:
+        found, now = session.scalars(others).all(), database_now(session)
+    return sum(each.state(now) == "active" and bool(_giver_of(services, each)) for each in found)
+
+
 def _reach_of(person: Person) -> Any:
     of_owner = Grant.owner == person.owner
     for_them = of_owner if person.is_admin else of_owner & (Grant.user_id == person.id)
@@ -191,14 +202,10 @@ def _reach_of(person: Person) -> Any:
 def _giver_of(services: CallServices, grant: Grant) -> Person | None:
     """None once they have lost the role, which ends the grant even if the role comes back."""
     giver = services.host.load(grant.giver_id)
-    held = {REQUESTER, *giver.roles} if giver and giver.owner == grant.owner else set()
-    # A host that names approvers itself is asked about each call instead.
-    if giver and (services.host.can_decide or not held.isdisjoint(grant.roles)):
+    if not grant.has_lapsed(giver, services.host.can_decide is not None):
         return giver
     grant.ended = "role_lost"
-    with services.store.write() as session:
-        still_open = update(Grant).where(Grant.id == grant.id, Grant.ended.is_(None))
-        session.execute(still_open.values(ended=grant.ended))
+    services.people.end_lapsed_grants(grant.giver_id, giver)
     return None
 
 

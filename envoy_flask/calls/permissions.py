@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from envoy_flask.calls import credentials, grants
+from envoy_flask.calls import credentials, grants, lapses
 from envoy_flask.calls.services import CallServices
 from envoy_flask.calls.transitions import Consent
 from envoy_flask.db.store import OUTAGES, database_now
@@ -67,6 +67,10 @@ class Permissions:
 
     def tool_for(self, call: Call) -> Tool | Denial:
         """The tool that a stored call is for, if it may still be called."""
+        if call.token_id:
+            with self._services.store.peek() as session:
+                if denial := lapses.token_denial(session, call):
+                    return denial
         tool = self.installed(call.tool)
         # Should the name have passed to another plugin, this is not what was approved.
         if tool is None or self.plugin_of(tool) != call.plugin:
@@ -233,7 +237,9 @@ def _person_of(services: CallServices, caller: Caller, tries: int = 3) -> Person
             return _person_of(services, caller, tries - 1)
         log.exception("chat=%s could not load its user", caller.id)
         return None
-    return person if person and caller.belongs_to(person) else None
+    if person is None or (caller.origin == "automation" and not person.is_admin):
+        return None
+    return person if caller.belongs_to(person) else None
 
 
 RULE_SECONDS = 60.0

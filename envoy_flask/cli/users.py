@@ -4,6 +4,7 @@ import sys
 
 import click
 
+from envoy_flask.calls import lapses
 from envoy_flask.cli import pass_runtime
 from envoy_flask.db.store import Store
 from envoy_flask.errors import SetupError
@@ -35,16 +36,20 @@ def add(rt: Runtime, name: str, roles: tuple[str, ...], password_stdin: bool) ->
 @command.command()
 @click.argument("name")
 @_password_stdin
-@click.option("--revoke-tokens", is_flag=True, help="Also revoke their API tokens.")
+@click.option(
+    "--revoke-tokens/--keep-tokens", default=True, help="Their API tokens are revoked, unless kept."
+)
 @pass_runtime
 def password(rt: Runtime, name: str, password_stdin: bool, revoke_tokens: bool) -> None:
-    """Set NAME's password, and sign them out everywhere."""
+    """Set NAME's password, sign them out everywhere, and revoke their API tokens."""
     store = _store_of_accounts(rt)
     account = accounts.get(store, name)
-    accounts.set_password(store, account.id, _read_password(password_stdin))
-    if revoke_tokens:
-        accounts.revoke_tokens(store, account.id)
+    new = _read_password(password_stdin)
+    accounts.set_password(store, account.id, new, keep_tokens=not revoke_tokens)
     click.echo(f"Set the password of {account.name}.")
+    if revoke_tokens:
+        lapses.deny_calls_of_ended_tokens(rt.calls)
+        click.echo("Any API tokens that they had are revoked.")
 
 
 @command.command("list")

@@ -41,7 +41,7 @@ class ChatState(StrEnum):
 MOVES: dict[type[StrEnum], dict[str | None, tuple[str, ...]]] = {
     CallState: {
         None: ("pending", "held", "queued", "failed", "denied", "declined"),
-        "pending": ("held", "queued", "declined"),
+        "pending": ("held", "queued", "denied", "declined"),
         "held": ("queued", "declined"),
         "queued": ("running", "on_client", "pending", "failed", "denied", "declined"),
         "running": ("ok", "failed", "denied", "unknown", "queued", "pending"),

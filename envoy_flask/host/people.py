@@ -1,10 +1,12 @@
 """Who belongs to an owner: the host's list if it gives one, else those whom Envoy has seen."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from sqlalchemy import delete, select
 
 from envoy_flask.db.store import Store, advisory_lock
+from envoy_flask.db.tables.grant import end_lapsed, lapsed_grants
 from envoy_flask.db.tables.member import Member
 from envoy_flask.host.callbacks import Host
 from envoy_flask.person import Person
@@ -16,23 +18,36 @@ class People:
     def __init__(self, host: Host, store: Store) -> None:
         self._host = host
         self._store = store
-        self._noted: set[tuple[str, str, frozenset[str]]] = set()
+        self._noted: dict[str, Person] = {}
 
     def note(self, person: Person) -> None:
-        key = (person.owner, person.id, person.roles)
-        if self._host.users or key in self._noted:
+        """Someone has come. Nothing is read or written unless they differ from the last time."""
+        seen = replace(person, user=None)
+        if self._noted.get(person.id) == seen:
             return
-        with self._store.write() as session:
-            advisory_lock(session, f"member:{person.id}")
-            session.merge(Member(owner=person.owner, user_id=person.id, roles=sorted(person.roles)))
+        self.end_lapsed_grants(person.id, person)
+        if not self._host.users:
+            with self._store.write() as session:
+                advisory_lock(session, f"member:{person.id}")
+                roles = sorted(person.roles)
+                session.merge(Member(owner=person.owner, user_id=person.id, roles=roles))
         if len(self._noted) >= _REMEMBERED:
             self._noted.clear()
-        self._noted.add(key)
+        self._noted[person.id] = seen
+
+    def end_lapsed_grants(self, giver_id: str, giver: Person | None) -> None:
+        """`giver` is freshly loaded, or None if they have no access."""
+        host_decides = self._host.can_decide is not None
+        with self._store.peek() as session:
+            lapsed = lapsed_grants(session, giver_id, giver, host_decides=host_decides)
+        if lapsed:
+            with self._store.write() as session:
+                end_lapsed(session, lapsed)
 
     def drop(self, user_id: str) -> None:
         with self._store.write() as session:
             session.execute(delete(Member).where(Member.user_id == user_id))
-        self._noted = {key for key in self._noted.copy() if key[1] != user_id}
+        self._noted.pop(user_id, None)
 
     def unheld(self, owner: str, roles: Collection[str], but_for: str | None) -> set[str]:
         """Those of the roles that no other member is known to hold. Loads as few as it can."""

@@ -1,4 +1,4 @@
-"""Running a task about once a minute, in whichever process comes to it first."""
+"""Running a task at an interval, in whichever process comes to it first."""
 
 from collections.abc import Callable
 from datetime import timedelta
@@ -10,10 +10,12 @@ from envoy_flask.db.store import Store, advisory_lock, database_now
 from envoy_flask.db.tables.base import Clock
 from envoy_flask.db.tables.periodic import PeriodicTask
 
-_INTERVAL = timedelta(minutes=1)
+_MINUTE = timedelta(minutes=1)
 
 
-def do_when_due(store: Store, name: str, batch: Callable[[], bool]) -> None:
+def do_when_due(
+    store: Store, name: str, batch: Callable[[], bool], every: timedelta = _MINUTE
+) -> None:
     """`batch` tells whether it left work undone, which makes the task due again at once."""
     with store.peek() as session:
         if not _is_due(session, name):
@@ -22,7 +24,7 @@ def do_when_due(store: Store, name: str, batch: Callable[[], bool]) -> None:
         advisory_lock(session, f"chore:{name}")
         if not _is_due(session, name):
             return
-        session.merge(PeriodicTask(name=name, due_at=database_now(session) + _INTERVAL))
+        session.merge(PeriodicTask(name=name, due_at=database_now(session) + every))
     if batch():
         with store.write() as session:
             session.execute(

@@ -15,6 +15,7 @@ from envoy_flask.db.store import Store, advisory_lock
 from envoy_flask.db.tables.account import Account, SignIn
 from envoy_flask.db.tables.base import find_row
 from envoy_flask.db.tables.change import record_change
+from envoy_flask.db.tables.grant import end_lapsed, lapsed_grants
 from envoy_flask.db.tables.token import Token
 from envoy_flask.errors import BadInput, Conflict, Missing
 from envoy_flask.forms import Form, require
@@ -147,6 +148,7 @@ def edit(
     is_active: bool,
     password: str,
     email: str | None = None,
+    keep_tokens: bool = False,
     by: Person | None = None,
 ) -> None:
     """An empty `password` keeps the present one, as None does the `email`."""
@@ -171,12 +173,18 @@ def edit(
         account.password_hash = password_hash or account.password_hash
         after = _on_record(account) | ({"password": "new"} if password_hash else {})
         record_change(session, SHARED_OWNER, by, "user", account_id, before, after)
+        now = Person(account_id, account.name, SHARED_OWNER, frozenset(roles_of(account)))
+        end_lapsed(session, lapsed_grants(session, account_id, now if is_active else None))
         if password_hash or not is_active:
             _sign_out_everywhere(session, account_id)
+        if password_hash and not keep_tokens:
+            _revoke_tokens(session, account_id)
     log.info("Edited user %s: roles %s, active %s", account_id, account.roles, is_active)
 
 
-def set_password(store: Store, account_id: str, password: str) -> Account:
+def set_password(
+    store: Store, account_id: str, password: str, *, keep_tokens: bool = False
+) -> Account:
     _Entries.checked({"password": password})
     password_hash = passwords.hashed(password)
     with store.write() as session:
@@ -184,13 +192,10 @@ def set_password(store: Store, account_id: str, password: str) -> Account:
         account = session.get_one(Account, account_id)
         account.password_hash = password_hash
         _sign_out_everywhere(session, account_id)
+        if not keep_tokens:
+            _revoke_tokens(session, account_id)
     log.info("Set the password of user %s", account_id)
     return account
-
-
-def revoke_tokens(store: Store, account_id: str) -> None:
-    with store.write() as session:
-        session.execute(delete(Token).where(Token.user_id == account_id))
 
 
 def remove(store: Store, name: str) -> None:
@@ -199,7 +204,7 @@ def remove(store: Store, name: str) -> None:
         advisory_lock(session, "accounts")
         if account := session.get(Account, id_for(name)):
             _sign_out_everywhere(session, account.id)
-            session.execute(delete(Token).where(Token.user_id == account.id))
+            _revoke_tokens(session, account.id)
             session.delete(account)
             if _is_admin(account) and not has_admin(session):
                 raise BadInput(_only_admin(account))
@@ -219,3 +224,8 @@ def _only_admin(account: Account) -> str:
 
 def _sign_out_everywhere(session: Session, account_id: str) -> None:
     session.execute(delete(SignIn).where(SignIn.account_id == account_id))
+
+
+def _revoke_tokens(session: Session, account_id: str) -> None:
+    """Whoever knew the old password could have made one."""
+    session.execute(delete(Token).where(Token.user_id == account_id))

@@ -11,6 +11,9 @@ down_revision = "0002"
 
 def upgrade() -> None:
     _switch_protections_on()
+    _tie_calls_to_tokens()
+    _empty_agents_shared_state()
+    _note_how_grants_were_given()
     _note_who_triggers_a_run()
     _settle_what_vouches()
     _distrust_page_contexts()
@@ -77,3 +80,24 @@ def _note_whose_words_a_copy_holds() -> None:
     for message_id, chat_id, author, title in op.get_bind().execute(pairs).all():
         op.execute(messages.update().filter_by(id=message_id).values(copied_from=author))
         op.execute(chats.update().filter_by(id=chat_id, title=title).values(titled_by=author))
+
+
+def _tie_calls_to_tokens() -> None:
+    op.add_column("envoy_call", sa.Column("token_id", sa.Text))
+    op.execute(
+        "UPDATE envoy_call SET token_id = "
+        "(SELECT token_id FROM envoy_direct_caller AS caller WHERE caller.id = direct_id) "
+        "WHERE direct_id IS NOT NULL"
+    )
+
+
+def _empty_agents_shared_state() -> None:
+    """Nothing says which of an agent's conversations it came from."""
+    op.execute("UPDATE envoy_direct_caller SET plugin_state = '{}' WHERE token_id IS NOT NULL")
+
+
+def _note_how_grants_were_given() -> None:
+    """Any earlier one may be the host's choice. Without `can_decide` the flag has no effect."""
+    named = sa.Column("named_by_host", sa.Boolean, nullable=False, server_default=sa.false())
+    op.add_column("envoy_grant", named)
+    op.execute(sa.table("envoy_grant", sa.column(named.name)).update().values({named.name: True}))

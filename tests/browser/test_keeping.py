@@ -124,7 +124,6 @@ def test_password_change_ends_other_pages_and_sign_out_ends_drafts(standalone, s
         current=PASSWORD,
         password="another one",
         again="another one",
-        revoke_tokens="on",
     )
     assert "Mine" not in other.get("/tokens").text
     page.get_by_role("link", name="Sign in again").click()

@@ -29,6 +29,10 @@ class GrantJson(BaseModel):
     expires_at: str
 
 
+class RevokedGrantJson(GrantJson):
+    others_active: int = Field(description="Grants that may still approve the same calls.")
+
+
 class GrantsJson(BaseModel):
     grants: list[GrantJson]
 
@@ -43,10 +47,11 @@ def index() -> GrantsJson:
 
 @bp.delete("/<grant_id>")
 @typed()
-def revoke(grant_id: str) -> GrantJson:
-    """End a grant. A call that has not started under it asks."""
+def revoke(grant_id: str) -> RevokedGrantJson:
+    """End a grant. A call that has not started under it asks, unless another covers it."""
     grant = grants.revoke(rt.calls, person(), grant_id)
-    return _as_json(grant, grant.ended or "revoked")
+    others = grants.others_active(rt.calls, grant)
+    return RevokedGrantJson(**dict(_as_json(grant, grant.ended or "revoked")), others_active=others)
 
 
 def _as_json(grant: Grant, state: str) -> GrantJson:

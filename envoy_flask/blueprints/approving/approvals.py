@@ -82,7 +82,12 @@ def list_grants() -> str:
 @bp.post("/grants/<grant_id>/revoke")
 def revoke_grant(grant_id: str) -> ResponseReturnValue:
     grant = grants.revoke(rt.calls, person(), grant_id)
-    notify(f"Revoked. Calls of {grant.tool} by {grant.user_name} ask again.")
+    calls = f"{grant.tool} by {grant.user_name}"
+    if others := grants.others_active(rt.calls, grant):
+        still = "approval still lets" if others == 1 else "approvals still let"
+        notify(f"Revoked. {others} other standing {still} calls of {calls} run unasked.", "warning")
+    else:
+        notify(f"Revoked. Calls of {calls} ask again.")
     return redirect(url_for(".grants"), 303)
 
 

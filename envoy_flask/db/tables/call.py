@@ -74,6 +74,8 @@ class Call(Leased, Base):
     user_name: Mapped[str]
     via: Mapped[str | None]
     """The agent or automation that asked in that person's name."""
+    token_id: Mapped[str | None]
+    """The API token that it was made with, where it has no chat."""
     triggered_by: Mapped[str | None]
     """The user who started that automation's run, and so cannot approve for a role either."""
 

@@ -3,10 +3,12 @@
 from datetime import datetime
 from decimal import Decimal
 
-from sqlalchemy import Index
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy import Index, select, update
+from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from envoy_flask.db.tables.base import Base, new_id
+from envoy_flask.db.tables.base import Base, Clock, flag, new_id
+from envoy_flask.db.tables.call import REQUESTER
+from envoy_flask.person import Person
 
 
 class Grant(Base):
@@ -26,6 +28,8 @@ class Grant(Base):
     giver_name: Mapped[str]
     roles: Mapped[list[str]]
     """Those that the giver approved for, or `REQUESTER`."""
+    named_by_host: Mapped[bool] = flag()
+    """The giver answered for one of them only because the host's `can_decide` said so."""
 
     argument: Mapped[str | None]
     """The one that `each` and `total` bound."""
@@ -48,6 +52,15 @@ class Grant(Base):
     def total_left(self) -> Decimal | None:
         return None if self.total is None else Decimal(self.total) - Decimal(self.total_used)
 
+    def has_lapsed(self, giver: Person | None, host_decides: bool) -> bool:
+        """Whether its giver, as they are now, has lost what they gave it by."""
+        if giver is None:
+            return True
+        if self.named_by_host and host_decides:
+            # The host is asked about each call instead.
+            return False
+        return giver.owner != self.owner or not {REQUESTER, *giver.roles}.issuperset(self.roles)
+
     def state(self, now: datetime) -> str:
         """`active`, `expired`, `used_up`, or why it `ended`."""
         if self.ended or self.ends_at <= now:
@@ -63,3 +76,20 @@ class Grant(Base):
             f"until {self.ends_at:%Y-%m-%d %H:%M} UTC",
         ]
         return ", ".join(part for part in parts if isinstance(part, str))
+
+
+IN_FORCE = Grant.ended.is_(None) & (Grant.ends_at > Clock())
+
+
+def lapsed_grants(
+    session: Session, giver_id: str, giver: Person | None, *, host_decides: bool = False
+) -> list[Grant]:
+    given = session.scalars(select(Grant).where(IN_FORCE, Grant.giver_id == giver_id))
+    return [grant for grant in given if grant.has_lapsed(giver, host_decides)]
+
+
+def end_lapsed(session: Session, grants: list[Grant]) -> None:
+    """For good: they stay ended if the role comes back."""
+    if grants:
+        still_open = update(Grant).where(Grant.id.in_(grant.id for grant in grants), IN_FORCE)
+        session.execute(still_open.values(ended="role_lost"))

@@ -5,6 +5,7 @@ from flask.typing import ResponseReturnValue
 
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
+from envoy_flask.calls import lapses
 from envoy_flask.errors import BadInput, LimitReached
 from envoy_flask.standalone import accounts, passwords, sessions
 
@@ -19,22 +20,22 @@ def index() -> str:
 @bp.post("/password")
 def change() -> ResponseReturnValue:
     current, new, again = (request.form.get(key, "") for key in ("current", "password", "again"))
-    account = person().user
+    account, keep_tokens = person().user, "keep_tokens" in request.form
     try:
         if not passwords.verify(rt, account.id, account, current, request.remote_addr or ""):
             raise BadInput("That is not your current password.", field="current")
         if new != again:
             raise BadInput("This differs from the new password above.", field="again")
-        account = accounts.set_password(rt.store, account.id, new)
+        account = accounts.set_password(rt.store, account.id, new, keep_tokens=keep_tokens)
     except BadInput as refusal:
         return _form(refusal.fields), refusal.status
     except LimitReached as refusal:
         return _form({"current": refusal.message}), refusal.status
     sessions.begin(rt.store, account)
     notify("Your password is changed, and you are signed out everywhere else.")
-    if "revoke_tokens" in request.form:
-        accounts.revoke_tokens(rt.store, account.id)
-        notify("Your API tokens are revoked.")
+    if not keep_tokens:
+        lapses.deny_calls_of_ended_tokens(rt.calls)
+        notify("Any API tokens that you had are revoked.")
     return redirect(url_for(".index"), 303)
 
 

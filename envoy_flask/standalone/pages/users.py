@@ -7,6 +7,7 @@ from envoy_flask.blueprints.access import admins
 from envoy_flask.blueprints.admin.editing import configuration, known_roles
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
+from envoy_flask.calls import lapses
 from envoy_flask.catalog.doubts import similar_role
 from envoy_flask.db.tables.account import Account
 from envoy_flask.errors import BadInput, Conflict
@@ -53,14 +54,14 @@ def edit(name: str) -> ResponseReturnValue:
             is_active="is_active" in request.form,
             password=request.form.get("password", ""),
             email=request.form.get("email"),
+            keep_tokens="keep_tokens" in request.form,
             by=person(),
         )
     except Conflict as refusal:
         return _form(accounts.get(rt.store, name), refusal), refusal.status
     except BadInput as refusal:
         return _form(account, refusal), refusal.status
-    if "revoke_tokens" in request.form:
-        accounts.revoke_tokens(rt.store, account.id)
+    lapses.deny_calls_of_ended_tokens(rt.calls)
     _doubt_new_roles(account.id)
     if account.id == person().id:
         account = accounts.get(rt.store, name)

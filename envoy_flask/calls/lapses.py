@@ -1,0 +1,77 @@
+"""Ending what outlived the access behind it: a token's waiting calls, and a giver's grants."""
+
+import logging
+from contextlib import suppress
+from datetime import timedelta
+
+from sqlalchemy import exists, or_, select
+from sqlalchemy.orm import Session
+
+from envoy_flask.calls import transitions
+from envoy_flask.calls.services import CallServices
+from envoy_flask.db.store import OUTAGES
+from envoy_flask.db.tables.base import Clock
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.grant import IN_FORCE, Grant
+from envoy_flask.db.tables.token import Token
+from envoy_flask.errors import Missing
+from envoy_flask.jobs import periodic
+from envoy_flask.tools.gate import Denial
+
+log = logging.getLogger(__name__)
+
+_GIVERS_CHECKED_EVERY = timedelta(seconds=5)
+_WAITING = ("pending", "queued")
+_HAS_LIVE_TOKEN = exists().where(
+    Token.id == Call.token_id, or_(Token.expires_at.is_(None), Token.expires_at > Clock())
+)
+_OF_ENDED_TOKENS = select(Call.direct_id, Call.id).where(
+    Call.status.in_(_WAITING), Call.token_id.is_not(None), ~_HAS_LIVE_TOKEN
+)
+
+
+def run(services: CallServices) -> None:
+    """Called every few seconds in each process, since nothing announces an expiry or a role."""
+    deny_calls_of_ended_tokens(services)
+    with services.store.peek() as session:
+        givers = session.scalars(select(Grant.giver_id).where(IN_FORCE).distinct()).all()
+
+    def check_givers() -> bool:
+        for giver_id in givers:
+            _check_giver(services, giver_id)
+        return False
+
+    if givers:
+        periodic.do_when_due(services.store, "grants", check_givers, _GIVERS_CHECKED_EVERY)
+
+
+def deny_calls_of_ended_tokens(services: CallServices) -> None:
+    with services.store.peek() as session:
+        found = session.execute(_OF_ENDED_TOKENS).all()
+    for caller_id, call_id in found:
+        with suppress(Missing), services.locked(caller_id or "") as tx:
+            call = tx.session.get(Call, call_id)
+            if call and call.status in _WAITING and (denial := token_denial(tx.session, call)):
+                transitions.refuse(tx, call, denial)
+
+
+def token_denial(session: Session, call: Call) -> Denial | None:
+    """For a call that was made with a token."""
+    token = session.get(Token, call.token_id)
+    if token and not token.has_expired:
+        return None
+    end = "has expired" if token else "was revoked"
+    return Denial(f"The token that made this call {end}.", "token")
+
+
+def _check_giver(services: CallServices, giver_id: str) -> None:
+    with services.app_context():
+        try:
+            giver = services.host.load(giver_id)
+        except OUTAGES:
+            raise
+        except Exception:
+            # The others are still to be checked, and this one is asked about before any use.
+            log.exception("The giver of a standing approval could not be loaded")
+            return
+    services.people.end_lapsed_grants(giver_id, giver)
