@@ -96,7 +96,7 @@ def toolset_with(services: CallServices, person: Person, tool: str, agent: Token
     offered = [toolset.key for toolset in services.catalog.toolsets_for(person)]
     for key in offered:
         is_open = agent is None or key in (agent.toolsets or ())
-        if is_open and tool in services.catalog.toolbox(person.owner, key).tools:
+        if is_open and tool in services.catalog.toolbox(person.owner, key, person.id).tools:
             return key
     raise BadInput(f"None of your toolsets has the tool {tool[:100]!r}.", field="toolset")
 

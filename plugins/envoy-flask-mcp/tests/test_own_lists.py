@@ -78,6 +78,8 @@ def test_nobody_is_sent_anothers_tools(make_worker, servers, lists, oauth):
         for user, words in seen.items():
             assert set(re.findall("[Aa]cme|Globex", sent_to_the_model(each, user))) == words
     assert [call(worker, user, "crm__find")["status"] for user in seen] == ["ok", "ok", "failed"]
+    direct = [worker.site.api(user).post("/api/calls", json={"tool": "crm__find"}) for user in seen]
+    assert [answer.status_code < 300 for answer in direct] == [True, True, False]
     theirs = worker.site.rt.catalog.inventory(worker.site.person("outsider").owner)
     assert set(theirs.toolsets["mcp-crm"].tool_names) == {"crm__connect", "crm__find"}
     assert theirs.tools["crm__find"].description == "Globex leads."
