@@ -56,7 +56,6 @@ def database_config(settings: Settings, folder: Path) -> dict[str, Any]:
     options: dict[str, Any] = {}
     if url.get_backend_name() == "postgresql":
         options = {"pool_size": 10, "max_overflow": 10}
-        url = url.update_query_dict({"connect_timeout": "5", **url.query})
     elif url.database not in (None, "", ":memory:"):
         if url.get_backend_name() == "sqlite" and url.query.get("mode", "rwc") == "rwc":
             _create_private(_file_of(url, folder))
