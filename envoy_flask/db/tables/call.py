@@ -22,6 +22,7 @@ from envoy_flask.db.tables.base import (
     utc_now,
     where,
 )
+from envoy_flask.db.tables.caller import known_as
 from envoy_flask.events import CallInfo
 
 OUTCOMES = ("ok", "failed", "denied", "declined", "unknown")
@@ -282,7 +283,7 @@ class Call(Leased, Base):
         """A copy for a host or a plugin."""
         return CallInfo(
             id=self.id,
-            chat_id=self.caller_id,
+            chat_id=known_as(self.caller_id),
             owner=self.owner,
             user_id=self.user_id,
             tool=self.tool,
