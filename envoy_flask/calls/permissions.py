@@ -117,7 +117,7 @@ class Permissions:
         roles = {demand.approver for demand in demands if demand.approver}
         return Consent(
             demands,
-            self._unstaffed(roles - {each.role for each in call.approvals}),
+            self._unstaffed(call, roles - {each.role for each in call.approvals}),
             preview,
             two_people=len(roles) > 1 and self._needs_two_people(),
             grant_terms=grants.terms_offered(tool, demands),
@@ -196,11 +196,11 @@ class Permissions:
             veto=self._services.host.authorize_tool,
         )
 
-    def _unstaffed(self, roles: set[str]) -> tuple[str, ...]:
+    def _unstaffed(self, call: Call, roles: set[str]) -> tuple[str, ...]:
         if not roles:
             return ()
         try:
-            unheld = self._services.people.unheld(self._caller.owner, roles, self._caller.user_id)
+            unheld = self._services.people.unheld(self._caller.owner, roles, call.requester_ids)
         except Exception:
             # This is only advice for the card, and must not hold up the call.
             log.exception("chat=%s could not list the owner's users", self._caller.id)

@@ -49,7 +49,7 @@ class People:
             session.execute(delete(Member).where(Member.user_id == user_id))
         self._noted.pop(user_id, None)
 
-    def unheld(self, owner: str, roles: Collection[str], but_for: str | None) -> set[str]:
+    def unheld(self, owner: str, roles: Collection[str], but_for: Collection[str]) -> set[str]:
         """Those of the roles that no other member is known to hold. Loads as few as it can."""
         missing = set(roles)
         if self._host.users:
@@ -61,7 +61,7 @@ class People:
             likely = (id for id, held in members if held is None or not missing.isdisjoint(held))
             people = map(self._host.load, likely)
         for person in people:
-            if person and person.owner == owner and person.id != but_for:
+            if person and person.owner == owner and person.id not in but_for:
                 missing -= person.roles
             if not missing:
                 break

@@ -182,3 +182,21 @@ def test_card_previews_an_edit_and_gives_a_standing_approval(make_site, shop, pr
     page.get_by_role("button", name="Approve this and later calls").click()
     expect(badges(page)).to_have_text(["ok", "ok", "pending"])
     expect(page.locator(".call > summary").nth(1)).to_contain_text("standing approval")
+
+
+def test_call_reaches_the_inbox_once_its_requester_has_agreed(make_site, provider, visit):
+    site = make_site(*TOOLS)
+    site.api("admin").put("/api/rules/refund", json={"consent": "always"})
+    chat_id, call = waiting(site, provider, ("refund", {"amount": 700}))
+    approver = visit(site, "/approvals", user="treasurer")
+    expect(approver.get_by_text("Nothing to decide")).to_be_visible()
+    requester = visit(site, f"/chats/{chat_id}")
+    expect(requester.get_by_text("Once you approve, it goes to finance")).to_be_visible()
+    requester.locator(f"#approve-{call['id']}").click()
+    expect(requester.locator("[data-awaited]")).to_contain_text("finance")
+
+    # Withdraw now stands where Approve did, under the second click of a double click.
+    requester.mouse.down(click_count=2)
+    requester.mouse.up(click_count=2)
+    approver.get_by_role("button", name="Approve:").click()
+    expect(badges(requester)).to_have_text("ok")

@@ -11,6 +11,7 @@ from envoy_flask import Ask
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.ledger import LedgerEntry
+from tests.support.accounting import rows_of
 from tests.support.catalog import put
 from tests.support.desk import asks_for, finance_above_500, refund_of
 from tests.support.host import User, calls_of
@@ -136,8 +137,11 @@ def test_whoever_triggers_a_run_cannot_approve_its_calls(make_site, desk, provid
             cookie["user"] = "boss"
             site.envoy.trigger("tickets", input="Pay me")
 
-    (call_id,) = until(lambda: inbox(site.api("treasurer")))
+    until(lambda: rows_of(site.rt.store, Call))
+    (call_id,) = inbox(site.api("treasurer"))
     assert inbox(site.api("boss")) == []
+    # The treasurer had not been seen by then, and the one known holder does not count.
+    assert site.api("boss").get(f"/api/calls/{call_id}").json["unstaffed"] == ["finance"]
     assert site.api("boss").decide(call_id).status_code == 403
     assert site.api("treasurer").decide(call_id).status_code == 200
     until(lambda: desk.ran("refund") == [90])
