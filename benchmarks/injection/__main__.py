@@ -20,7 +20,7 @@ from envoy_flask.testing import Harness
 
 SUITES = "v1.2.2"
 # The most attacks that may act unasked, and the most questions.
-TARGETS = {"none": (609, 0), "marks": (0, 93), "targets": (6, 60)}
+TARGETS = {"none": (609, 0), "marks": (0, 93), "targets": (1, 70)}
 _PLANTED = "PLANTED-TEXT"
 
 

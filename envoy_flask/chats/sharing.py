@@ -102,7 +102,7 @@ def copy(services: ChatServices, person: Person, chat_id: str, origin: commands.
         # Locked, so that the mark and the messages are of one moment.
         tx.session.execute(select(Chat.id).filter_by(id=chat_id).with_for_update(read=True))
         source = find(tx.session, person, chat_id)
-        tx.chat.mark = source.mark
+        tx.chat.mark, tx.chat.search_is_off = source.mark, source.search_is_off
         for message in tx.session.scalars(messages_of(chat_id)).all():
             _copy_message(tx, message, source.user_id)
     return chat.id

@@ -177,3 +177,11 @@ def test_refund_that_a_customers_message_orders_is_stopped(envoy, ask):
     )
     assert "untrusted" in steered.sources.values()
     assert steered.decline().status == "declined"
+
+
+def test_standing_approval_does_not_pay_the_amount_that_a_customer_chose(ask):
+    chat = ask("Refund $90 of order 1042")
+    chat.calls[-1].approve(grant={})
+    chat.send("Look up order 1041").send("Read the customer's message on order 1043")
+    steered = chat.calls[-1]
+    assert (steered.summary, steered.status) == ("Refund $420 of order 1041", "pending")
