@@ -42,7 +42,7 @@ def test_call_shows_what_the_card_and_the_model_get(envoy):
     call = envoy.call(pay, {"amount": Decimal(90)}, user=agent())
     assert (call.status, call.summary, call.arguments["pin"]) == ("pending", "Pay 90", "••••••••")
     call.approve()
-    assert (call.status, call.result, call.model_text) == ("ok", "90 4711", "Paid.")
+    assert (call.status, call.result, call.model_text) == ("ok", "90 ••••••••", "Paid.")
     assert call.files == [File(b"1", "text/csv", "a.csv")]
 
 
@@ -52,7 +52,7 @@ def test_second_person_edits_and_approves(envoy):
     with pytest.raises(NotAllowed):
         call.approve()
     call.approve({"amount": Decimal(600)}, by=User("treasurer", roles=["finance"]))
-    assert call.result == "600 4711"
+    assert call.result == "600 ••••••••"
 
 
 def test_tool_that_is_not_offered_is_denied(envoy):
