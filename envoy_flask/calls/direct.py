@@ -1,6 +1,5 @@
 """Calls that have no chat: from the API, from Python and from agents over MCP."""
 
-import json
 import time
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, delete, inspect, select, update
 from sqlalchemy.orm import Session, selectinload
 
+from envoy_flask import exact_json
 from envoy_flask.calls import intake, transitions
 from envoy_flask.calls.approvals import NO_SUCH_CALL
 from envoy_flask.calls.services import CallServices
@@ -122,7 +122,9 @@ def make(
         with services.store.read() as session:
             if earlier := once.earlier(session):
                 return Made(earlier, is_repeat=True)
-    (checked,) = intake.check(services, caller, [CallRequest("", tool, json.dumps(arguments))])
+    (checked,) = intake.check(
+        services, caller, [CallRequest("", tool, exact_json.dumps(arguments))]
+    )
     # As sent and as validated: a default may differ each time, and a model may spell 40 as "40".
     forms = [arguments, checked.columns.get("arguments", arguments)] if resends else []
     scopes = [[*whose, caller.id]] if conversation else []

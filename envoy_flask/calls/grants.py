@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from decimal import ROUND_CEILING, Decimal, localcontext
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 from sqlalchemy import or_, select
 
+from envoy_flask import exact_json
 from envoy_flask.calls import approvals, transitions
 from envoy_flask.calls.services import CallServices
 from envoy_flask.calls.transitions import Cause
@@ -23,7 +24,11 @@ from envoy_flask.tools.gate import Demand
 
 LONGEST_SECONDS = 30 * 86_400
 _LISTED = 200
-_Amount = Annotated[Decimal, Field(gt=0, le=10**15, decimal_places=9, strict=False)]
+_Amount = Annotated[
+    Decimal,
+    Field(gt=0, le=10**15, decimal_places=9, strict=False),
+    BeforeValidator(exact_json.spelt),
+]
 
 
 class Terms(Form):
