@@ -173,7 +173,7 @@ def _has_other_state(tx: Transaction, first: Call) -> bool:
     """With another session's state, the same arguments may mean another customer's order."""
     its, plugin = tx.session.get(DirectCaller, first.direct_id), first.plugin or ""
     state = its.plugin_state if its else {}
-    return state.get(plugin, {}) != tx.caller.plugin_state.get(plugin, {})
+    return bool(state.get(plugin, {}) != tx.caller.plugin_state.get(plugin, {}))
 
 
 def _require_room(tx: Transaction) -> None:
