@@ -172,7 +172,8 @@ class _Step:
 
     def _notice(self) -> str | None:
         lacks_search = self.fitting.request.options.web_search and self.chat.search_is_off
-        return " ".join(filter(None, [self.fitting.notice, lacks_search and SEARCH_IS_OFF])) or None
+        notes = [self.fitting.notice, SEARCH_IS_OFF if lacks_search else None]
+        return " ".join(filter(None, notes)) or None
 
     def _read_history(self, request_bytes: int) -> History:
         with self.services.store.peek() as session:
