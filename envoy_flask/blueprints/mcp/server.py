@@ -26,6 +26,7 @@ from envoy_flask.calls import direct
 from envoy_flask.calls.permissions import Permissions
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.direct import DirectCaller
 from envoy_flask.errors import BadInput, LimitReached, Missing, NotAllowed, NotSignedIn, Unavailable
 
 bp = Blueprint("mcp", __name__)
@@ -53,31 +54,32 @@ def serve(toolset: str) -> Response:
     csrf.check_origin()
     if agent() is None:
         raise NotAllowed("This is for agents' tokens. Make one on the API tokens page.")
+    caller = direct.caller_for(rt.calls, person(), toolset, agent())
     try:
         message = json_object()
     except BadInput as refusal:
         return _json({"id": None, "error": _Fault(_PARSE_ERROR, refusal.message).error}, 400)
     if message.get("jsonrpc") == "2.0" and not {"id", "method"} <= message.keys():
         # A notification, or an answer to nothing. Neither can cancel or approve a call.
-        direct.caller_for(rt.calls, person(), toolset, agent())
         return Response(status=202)
-    return _Exchange(toolset, message).respond()
+    return _Exchange(caller, message).respond()
 
 
 class _Exchange:
-    def __init__(self, toolset: str, message: Json) -> None:
-        self.toolset, self.message, self.id = toolset, message, message.get("id")
+    def __init__(self, caller: DirectCaller, message: Json) -> None:
+        self.caller, self.message, self.id = caller, message, message.get("id")
         self.params = _object(message.get("params"))
         self.meta = _object(self.params.get("_meta"))
         self.is_current = _VERSION_KEY in self.meta
 
     def respond(self) -> Response:
         try:
-            self.conversation = self._conversation()
-            self.caller = direct.caller_for(
-                rt.calls, person(), self.toolset, agent(), self.conversation
-            )
             self._check_envelope()
+            self.conversation = self._conversation()
+            if self.conversation:
+                self.caller = direct.caller_for(
+                    rt.calls, person(), self.caller.toolset or "", agent(), self.conversation
+                )
             if self.message["method"] == "tools/call":
                 return self._call()
             response = _json(self._reply(self._about(self.message["method"])))
