@@ -166,7 +166,10 @@ class _Call:
         last = select(func.max(LedgerEntry.at), Clock()).where(LedgerEntry.call_id == self.call.id)
         with self.services.store.peek() as session:
             queued_at, now = session.execute(last).one()
-        return bool(now - (queued_at or self.call.created_at) > limit)
+            since = serial.turn_came_at(
+                session, self.call, queued_at or self.call.created_at, limit
+            )
+        return bool(now - since > limit)
 
     def _enter(self, tool: Tool, ctx: ToolContext) -> None:
         services = self.services

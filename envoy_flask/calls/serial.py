@@ -6,9 +6,10 @@ finds it taken stays `queued`.
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import and_, delete, or_, select
+from sqlalchemy.orm import Session
 
 from envoy_flask.calls.services import CallServices
 from envoy_flask.db.store import OUTAGES, advisory_lock, database_now
@@ -42,6 +43,28 @@ def require_key(tx: Transaction, call: Call, lease: Lease | None) -> None:
         if row is None or row.lease_token != lease.token:
             raise Superseded
         row.lease_until = tx.after(lease.seconds)
+
+
+def turn_came_at(session: Session, call: Call, queued_at: datetime, pause: timedelta) -> datetime:
+    """When a queued call had nothing left to wait for among its step's serial calls.
+
+    Only time that those spent running or waiting for a person counts. If the line stood still for
+    longer than `pause`, as it does across a restore, the answer is when it stopped.
+    """
+    if not call.serial or call.message_id is None:
+        return queued_at
+    earlier = select(Call).where(Call.message_id == call.message_id, Call.position < call.position)
+    since = queued_at
+    for ahead in session.scalars(earlier.order_by(Call.position)):
+        if ahead.line != call.line or ahead.finished_at is None:
+            continue
+        began = min(filter(None, [ahead.asked_at, ahead.started_at, ahead.finished_at]))
+        if began - since > pause:
+            break
+        # A call that was given up on keeps its token, and was last seen alive when it started.
+        was_lost = ahead.status == "unknown" or ahead.lease_token is not None
+        since = max(since, (ahead.started_at or began) if was_lost else ahead.finished_at)
+    return since
 
 
 def _take(services: CallServices, call: Call, key: str, lease: Lease) -> None:
