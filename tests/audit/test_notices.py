@@ -1,9 +1,11 @@
 import email
 import email.policy
 import re
+import ssl
 from datetime import timedelta
 
 import pytest
+import trustme
 from aiosmtpd.controller import Controller
 from sqlalchemy import update
 
@@ -166,3 +168,23 @@ def test_mail_for_another_host_goes_in_clear_only_where_the_url_says_so(mailbox,
     assert not mailbox
     send(f"{mailbox.url}?tls=off")
     assert len(mailbox) == 1
+
+
+def test_mail_goes_by_starttls_to_a_server_whose_certificate_is_trusted(monkeypatch, tmp_path):
+    monkeypatch.setattr(mail, "_LOOPBACK", ())
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    box = Mailbox()
+    server = Controller(box, "127.0.0.1", free_port(), tls_context=tls, require_starttls=True)
+    url = f"smtp://127.0.0.1:{server.port}"
+    settings = Settings.load({"ENVOY_SMTP_URL": url, "ENVOY_MAIL_FROM": "envoy@example.com"})
+    server.start()
+    try:
+        with pytest.raises(Undelivered, match="CERTIFICATE_VERIFY_FAILED"):
+            mail.send(settings, "lead@example.com", "Untrusted", "Refund $900", "1")
+        authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+        mail.send(settings, "lead@example.com", "A call waits", "Refund $900", "2")
+    finally:
+        server.stop()
+    assert [message["Subject"] for message in box] == ["A call waits"]
