@@ -117,8 +117,9 @@ def _verdict(
 
 
 def _asks(tool: Tool, rule: Rule) -> str | None:
+    always_asks = rule.always_ask or tool.consent == "always"
     if rule.approver:
-        return f"{rule.approver} approves"
-    if rule.always_ask or tool.consent == "always":
+        return f"{'asks first, then ' if always_asks else ''}{rule.approver} approves"
+    if always_asks:
         return "asks first"
     return "may ask" if tool.may_ask else None

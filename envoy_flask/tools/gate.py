@@ -125,6 +125,8 @@ def demands(
     if isinstance(own, Denial):
         return own
     found = [own] if own else []
+    if policy.rule.always_ask and policy.rule.approver:
+        found.append(Demand("An admin requires the requester to agree first.", rule="admin_rule"))
     if policy.rule.asks:
         reason = "An admin requires approval for this tool."
         found.append(Demand(reason, policy.rule.approver or None, rule="admin_rule"))

@@ -27,11 +27,17 @@ def inbox(api):
     return [call["id"] for call in api.get("/api/approvals").json["calls"]]
 
 
-@pytest.fixture(params=["the tool asks the requester", "the rule asks the requester"])
+@pytest.fixture(
+    params=[
+        ("always", {"approver": "finance"}),
+        (finance, {"consent": "always"}),
+        ("never", {"consent": "always", "approver": "finance"}),
+    ],
+    ids=["the tool asks the requester", "the rule asks the requester", "the rule asks both"],
+)
 def both(request, make_site, desk):
-    is_tool = "tool" in request.param
-    site = make_site(desk.refund(consent="always" if is_tool else finance))
-    rule = {"approver": "finance"} if is_tool else {"consent": "always"}
+    consent, rule = request.param
+    site = make_site(desk.refund(consent=consent))
     put(site.api("admin"), "rules/refund", **rule)
     return site
 
@@ -112,6 +118,42 @@ def test_write_that_was_queued_too_long_asks(make_site, desk, monkeypatch, conse
     assert "may have run already" in call["reasons"][-1]
     site.api(approver or "agent").decide(call["id"], revision=call["revision"])
     until(lambda: desk.ran("refund") == [90])
+
+
+def a_day_passes(site):
+    then = utc_now() - timedelta(days=1)
+    with site.rt.store.write() as session:
+        session.execute(update(Call).values(created_at=then))
+        session.execute(update(Call).where(Call.asked_at.is_not(None)).values(asked_at=then))
+        session.execute(update(LedgerEntry).values(at=then))
+
+
+@pytest.mark.parametrize(("decision", "runs"), [("approve", [900, 5]), ("decline", [5])])
+def test_write_that_only_waited_its_turn_runs(make_site, desk, provider, decision, runs):
+    site = make_site(desk.refund(consent=lambda ctx, args: args["amount"] > 500, serial=True))
+    provider.script(asks_for(refund_of(900), refund_of(5)))
+    site.envoy.start_chat("agent", toolset="test").send("Refund both.")
+    (first,) = until(lambda: inbox(site.api()))
+    a_day_passes(site)
+    site.api().decide(first, decision)
+    until(lambda: desk.ran("refund") == runs)
+
+
+def test_each_write_of_a_line_that_stood_still_asks(make_site, desk, provider, monkeypatch):
+    site = make_site(desk.refund(consent="never", serial=True))
+    provider.script(asks_for(refund_of(1), refund_of(2)))
+    offer = site.rt.runner.offer
+    with monkeypatch.context() as stopped:
+        stopped.setattr(site.rt.runner, "offer", lambda job: bool(job.tool) or offer(job))
+        site.envoy.start_chat("agent", toolset="test").send("Refund both.")
+        until(lambda: rows_of(site.rt.store, Call))
+        a_day_passes(site)
+    site.rt.runner.sweep.run()
+    (first,) = until(lambda: inbox(site.api()))
+    site.api().decide(first)
+    (second,) = until(lambda: inbox(site.api()))
+    assert "may have run already" in site.api().get(f"/api/calls/{second}").json["reasons"][-1]
+    assert desk.ran("refund") == [1]
 
 
 def test_read_that_was_queued_too_long_just_runs(make_site, desk, monkeypatch):
