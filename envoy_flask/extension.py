@@ -19,9 +19,10 @@ from envoy_flask import cli
 from envoy_flask.audit import forgetting
 from envoy_flask.blueprints import build_blueprint, guard
 from envoy_flask.blueprints.chat.embedding import envoy_panel
-from envoy_flask.calls import approvals, deciding, direct
+from envoy_flask.calls import approvals, deciding, direct, lapses
 from envoy_flask.calls.grants import Terms
 from envoy_flask.chats import automations, commands
+from envoy_flask.db.tables.token import revoke_tokens_of
 from envoy_flask.errors import BadInput, SetupError
 from envoy_flask.events import CallInfo, Event
 from envoy_flask.handle import CallHandle, ChatHandle, acting
@@ -212,6 +213,15 @@ class Envoy:
         rt = self._runtime()
         rt.check_schema()
         forgetting.forget(rt.chats, _id_of(rt, user))
+
+    def revoke_tokens(self, user: Any) -> None:
+        """Revoke a user's API tokens, their agents' too, and deny those tokens' waiting calls."""
+        rt = self._runtime()
+        rt.check_schema()
+        user_id = _id_of(rt, user)
+        with rt.store.write() as session:
+            revoke_tokens_of(session, user_id)
+        lapses.deny_calls_of_ended_tokens(rt.calls)
 
     def _runtime(self) -> Runtime:
         mounted = has_app_context() and "envoy" in current_app.extensions

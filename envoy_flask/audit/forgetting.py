@@ -27,7 +27,7 @@ from envoy_flask.db.tables.credential import StoredCredential
 from envoy_flask.db.tables.grant import Grant
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.db.tables.prompt import PromptVersion
-from envoy_flask.db.tables.token import Token
+from envoy_flask.db.tables.token import revoke_tokens_of
 from envoy_flask.db.tables.usage import DailyUsage, spender_of
 from envoy_flask.db.tables.webhook import Delivery, Muted
 from envoy_flask.errors import Conflict, Missing
@@ -52,7 +52,7 @@ def forget(services: ChatServices, user_id: str) -> Forgotten:
     alias = f"forgotten-{secrets.token_hex(4)}"
     calls = services.of_calls
     with services.store.write() as session:
-        session.execute(delete(Token).where(Token.user_id == user_id))
+        revoke_tokens_of(session, user_id)
         session.execute(delete(Share).where(Share.reader == f"user:{user_id}"))
         for automation in session.scalars(select(Automation).filter_by(user_id=user_id)):
             automation.user_id = automation.user_name = None

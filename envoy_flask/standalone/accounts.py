@@ -16,7 +16,7 @@ from envoy_flask.db.tables.account import Account, SignIn
 from envoy_flask.db.tables.base import find_row
 from envoy_flask.db.tables.change import record_change
 from envoy_flask.db.tables.grant import end_lapsed, lapsed_grants
-from envoy_flask.db.tables.token import Token
+from envoy_flask.db.tables.token import revoke_tokens_of
 from envoy_flask.errors import BadInput, Conflict, Missing
 from envoy_flask.forms import Form, require
 from envoy_flask.person import SHARED_OWNER, Person
@@ -178,7 +178,7 @@ def edit(
         if password_hash or not is_active:
             _sign_out_everywhere(session, account_id)
         if password_hash and not keep_tokens:
-            _revoke_tokens(session, account_id)
+            revoke_tokens_of(session, account_id)
     log.info("Edited user %s: roles %s, active %s", account_id, account.roles, is_active)
 
 
@@ -193,7 +193,7 @@ def set_password(
         account.password_hash = password_hash
         _sign_out_everywhere(session, account_id)
         if not keep_tokens:
-            _revoke_tokens(session, account_id)
+            revoke_tokens_of(session, account_id)
     log.info("Set the password of user %s", account_id)
     return account
 
@@ -204,7 +204,7 @@ def remove(store: Store, name: str) -> None:
         advisory_lock(session, "accounts")
         if account := session.get(Account, id_for(name)):
             _sign_out_everywhere(session, account.id)
-            _revoke_tokens(session, account.id)
+            revoke_tokens_of(session, account.id)
             session.delete(account)
             if _is_admin(account) and not has_admin(session):
                 raise BadInput(_only_admin(account))
@@ -224,8 +224,3 @@ def _only_admin(account: Account) -> str:
 
 def _sign_out_everywhere(session: Session, account_id: str) -> None:
     session.execute(delete(SignIn).where(SignIn.account_id == account_id))
-
-
-def _revoke_tokens(session: Session, account_id: str) -> None:
-    """Whoever knew the old password could have made one."""
-    session.execute(delete(Token).where(Token.user_id == account_id))

@@ -155,3 +155,11 @@ def test_new_password_revokes_tokens_unless_they_are_kept(standalone, way, keeps
     assert standalone.browser().sign_in("clerk", new).status_code == 303
     program = ApiClient(standalone, {"Authorization": f"Bearer {secret}"})
     assert program.get("/api/approvals").status_code == (200 if keeps else 401)
+
+
+def test_host_revokes_one_users_tokens(site):
+    api, treasurer = site.api(), site.api("treasurer")
+    call = at_rest(api, make_call(api, refund(600)))
+    site.envoy.revoke_tokens(site.users["agent"])
+    assert api.get("/api/approvals").status_code == 401
+    assert treasurer.get(f"/api/calls/{call['id']}").json["status"] == "denied"

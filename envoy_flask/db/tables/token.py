@@ -5,7 +5,7 @@ import secrets
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from envoy_flask.db.tables.base import Base, flag, new_id, utc_now
@@ -52,3 +52,7 @@ def live_token(session: Session, secret: str) -> Token | None:
 def digest_of(secret: str) -> str:
     # A fast hash is enough: there are 256 random bits to guess.
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def revoke_tokens_of(session: Session, user_id: str) -> None:
+    session.execute(delete(Token).where(Token.user_id == user_id))
