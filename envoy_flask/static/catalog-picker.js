@@ -20,8 +20,8 @@ const tools = groups.flatMap((group) => group.tools);
 function showRule(row) {
   const [ask, approver, limit] = row.querySelectorAll(".rule input");
   const [role, roles] = [approver.value.trim(), limit.value.trim()];
-  const asks = ask.checked ? "asks first" : "";
-  row.querySelector("[data-rule=ask]").textContent = role ? `${role} approves` : asks;
+  const asks = [ask.checked && "asks first", role && `${role} approves`];
+  row.querySelector("[data-rule=ask]").textContent = asks.filter(Boolean).join(", then ");
   row.querySelector("[data-rule=limit]").textContent = roles && `only ${roles}`;
 }
 

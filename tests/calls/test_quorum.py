@@ -60,6 +60,12 @@ def test_requester_agrees_first_and_then_the_role(both, desk, waiting):
     assert desk.ran("refund") == [90]
 
 
+def test_toolset_page_names_both_who_are_asked(make_site, desk):
+    site = make_site(desk.refund(consent="never"))
+    put(site.api("admin"), "rules/refund", consent="always", approver="finance")
+    assert "asks first, then finance approves" in site.signed_in("admin").get("/toolsets/test").text
+
+
 def test_approvers_edit_goes_back_to_the_requester(both, desk, waiting):
     chat_id, call = waiting(both, refund_of(90))
     both.api().decide(call["id"])
