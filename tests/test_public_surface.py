@@ -35,7 +35,17 @@ NAMED_IN_DEPLOYMENTS = [
     "envoy_flask.serving:worker_exit",
 ]
 METHODS = {
-    Envoy: ["init_app", "start_chat", "chat", "approvals", "decide", "forget", "call", "trigger"],
+    Envoy: [
+        "init_app",
+        "start_chat",
+        "chat",
+        "approvals",
+        "decide",
+        "forget",
+        "call",
+        "trigger",
+        "revoke_tokens",
+    ],
     ChatHandle: ["send", "retry", "stop", "events", "wait"],
     Harness: ["call", "chat"],
 }
