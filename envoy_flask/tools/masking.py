@@ -138,13 +138,16 @@ def _pattern(form: str) -> str:
 
 
 def redact_json(value: Any, secrets: Sequence[str]) -> Any:
+    if not secrets:
+        return value
     if isinstance(value, dict):
         return {redact(key, secrets): redact_json(item, secrets) for key, item in value.items()}
     if isinstance(value, list):
         return [redact_json(item, secrets) for item in value]
     if isinstance(value, str):
         return redact(value, secrets)
-    return MASK if str(value) in secrets else value
+    is_whole = isinstance(value, float) and value.is_integer()
+    return MASK if str(value) in secrets or (is_whole and str(int(value)) in secrets) else value
 
 
 def _is_misshapen(value: Any, branches: list[Schema]) -> bool:

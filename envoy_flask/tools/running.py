@@ -251,7 +251,8 @@ def _of_returned(
             dump = _as_json if isinstance(returned, Table) else tool.contract.dump
             value = storable_json(dump(storable_json(rich.value)))
             short = value if rich.for_model is None else _as_json(rich.for_model)
-            outcome = Outcome("ok", value, _as_text(short))
+            # Before it becomes text, which would escape an escaped secret a second time.
+            outcome = Outcome("ok", value, _as_text(redact_json(short, never_shown)))
         outcome = _without(outcome, never_shown)
         if all(map(_is_inline, rich.files)):
             outcome = _with_files(outcome, rich.files, never_shown, limits)
@@ -280,7 +281,7 @@ def _of_own_error(returned: dict[Any, Any], secrets: Sequence[str]) -> Outcome:
     result = storable_json(
         to_jsonable_python(storable_json(returned), serialize_unknown=True, bytes_mode="base64")
     )
-    result["error"] = redact(_as_text(result["error"]), secrets)
+    result["error"] = redact(_as_text(redact_json(result["error"], secrets)), secrets)
     if not isinstance(result.get("type"), str):
         result["type"] = "error"
     return Outcome(
@@ -305,10 +306,12 @@ def _without(outcome: Outcome, secrets: Sequence[str]) -> Outcome:
     if not secrets:
         return outcome
     result = redact_json(outcome.result, secrets)
+    text = outcome.model_text
     if outcome.status != "ok":
         # These two keys are read later, even if a secret is part of their names.
         result |= {key: redact(outcome.result[key], secrets) for key in ("error", "type")}
-    return replace(outcome, result=result, model_text=redact(outcome.model_text, secrets))
+        text = _as_text(result)
+    return replace(outcome, result=result, model_text=redact(text, secrets))
 
 
 def _is_inline(file: Any) -> bool:

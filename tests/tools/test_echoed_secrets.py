@@ -41,3 +41,21 @@ def test_failure_keeps_its_shape_whatever_the_secret():
 def test_clients_result_is_masked_too():
     client = Tool.from_schema("unlock", "Unlock.", {})
     assert outcome_of(client, "Took hunter2", secrets=["hunter2"]).result == f"Took {MASK}"
+
+
+@pytest.mark.parametrize("key", ["sent", "error"])
+@pytest.mark.parametrize("more", [{}, {"error": "No"}])
+def test_secret_in_an_echoed_request_body_is_masked(key, more):
+    @tool
+    def log_in(password: Secret[str]):
+        return more | {key: {"body": json.dumps({"password": password})}}
+
+    assert "hunter2" not in repr(invoke(log_in, ToolContext(), {"password": 'é"hunter2'}))
+
+
+def test_number_that_comes_back_as_a_float_is_masked():
+    @tool
+    def pay(code: Secret[int]):
+        return {"code": float(code)}
+
+    assert invoke(pay, ToolContext(), {"code": 4821}).result == {"code": MASK}
