@@ -13,8 +13,8 @@ class Exposure:
     """Writes, and reads that send."""
     with_targets: list[str]
     """Those of `carries` that need not ask in a marked chat."""
-    unclassed: list[str]
-    """Tools of outside servers, of which nobody has said what they return."""
+    unmarking: list[str]
+    """Tools of outside servers whose results are set to mark no chat."""
 
     @classmethod
     def of(cls, toolbox: Toolbox) -> "Exposure":

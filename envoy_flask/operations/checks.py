@@ -141,11 +141,8 @@ def _of_toolset(key: str, exposure: Exposure) -> Iterator[Finding]:
             f"{key}: outsiders' text comes in through {', '.join(exposure.brings)}. "
             f"Guarded from then on: {', '.join(exposure.carries) or 'nothing'}."
         )
-    if exposure.unclassed:
-        yield warning(
-            f"{key}: nobody has classed {', '.join(exposure.unclassed)}. If outsiders write what "
-            "they return, mark them untrusted in the toolset's editor."
-        )
+    if exposure.unmarking:
+        yield fine(f"{key}: the results of {', '.join(exposure.unmarking)} mark no chat.")
 
 
 def check_draining(rt: Runtime) -> Iterator[Finding]:

@@ -76,14 +76,15 @@ def test_changed_tool_is_shown_and_if_pinned_withheld_until_accepted(
     assert worker.propose("stub__echo")["status"] == "pending"
 
 
-def test_unclassed_tool_is_named_and_one_click_classes_it(stub, make_worker):
+def test_tool_that_marks_no_chat_is_named_and_one_click_changes_that(stub, make_worker):
     stub.offer({"name": "echo"})
     worker = make_worker({"stub": stub.entry | {"envoy": {"returns": None}}})
     worker.registry.wait_for()
     admin = worker.site.signed_in("admin")
     assert 'value="untrusted.stub__echo"' in admin.get("/toolsets/mcp-stub").text
     doctor = worker.app.test_cli_runner().invoke(args=["envoy", "doctor"]).stdout
-    assert "nobody has classed stub__echo" in doctor
+    lines = [line for line in doctor.splitlines() if "stub__echo mark no chat" in line]
+    assert {line.split()[0] for line in lines} == {"ok"}
     form = {"seen": 0, "tools": "stub__echo", "limit.stub__echo": "", "add": "untrusted.stub__echo"}
     admin.post("/toolsets/mcp-stub", data=form)
     assert worker.site.api("admin").get("/api/rules/stub__echo").json["untrusted"]
