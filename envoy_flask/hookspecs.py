@@ -55,3 +55,8 @@ def envoy_problems(app: Flask, settings: Any) -> Iterable[str] | None:
 @hookspec
 def envoy_event(app: Flask, settings: Any, event: Event) -> None:
     """Observe what happens. What this raises is logged and changes nothing."""
+
+
+@hookspec
+def envoy_forget(app: Flask, settings: Any, user_id: str) -> None:
+    """Delete what the plugin keeps of a person. If this raises, `forget` says so."""

@@ -75,6 +75,12 @@ def forget(services: ChatServices, user_id: str) -> Forgotten:
         _leave_history(session, user_id)
         _leave_usage(session, user_id)
     services.people.drop(user_id)
+    if failed := services.catalog.registry.forget(user_id):
+        raise Conflict(
+            f"The plugin {failed[0]} failed to forget them, so they are only partly forgotten. "
+            "The log has the cause: correct it, and try again."
+        )
+    services.catalog.known_tools.forget(user_id)
     if not services.store.empty_log():
         raise Conflict(
             "They are forgotten, but SQLite's log still holds their text, because another "

@@ -167,6 +167,7 @@ class Permissions:
             call_id=call_id,
             tool_name=tool.name,
             state=deepcopy(self._caller.plugin_state.get(plugin.name, {})),
+            keeps_state=self._caller.keeps_state,
             settings=plugin.settings,
             assistant=self._caller.assistant,
             credential=self._tokens.get(wanted.key)

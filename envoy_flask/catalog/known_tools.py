@@ -11,7 +11,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from weakref import WeakSet
 
-from sqlalchemy import select
+from sqlalchemy import delete, select
 
 from envoy_flask.db.store import Store, advisory_lock
 from envoy_flask.db.tables.change import record_change
@@ -88,6 +88,12 @@ class KnownTools:
                 session, None, operator, "tool", name, before, after.definition, "accepted"
             )
 
+    def forget(self, user_id: str) -> None:
+        """Drop the lists that were the person's own, under every owner."""
+        theirs = KnownTool.server.endswith(f"@{_hashed(user_id)}")
+        with self._store.write() as session:
+            session.execute(delete(KnownTool).where(theirs))
+
 
 def served(inventory: Inventory) -> list[Tool]:
     return [tool for tool in inventory.versions if tool.safeguards.server]
@@ -107,8 +113,11 @@ def _list_of(tool: Tool) -> str:
 
 
 def _whose(tool: Tool) -> str:
-    person = tool.safeguards.listed_for
-    return "@" + hashlib.sha256(json.dumps(person).encode()).hexdigest()[:32] if person else ""
+    return "".join(f"@{_hashed(part)}" for part in tool.safeguards.listed_for or ())
+
+
+def _hashed(text: str) -> str:
+    return hashlib.sha256(json.dumps(text).encode()).hexdigest()[:32]
 
 
 def _definition(tool: Tool) -> dict[str, str]:

@@ -117,12 +117,14 @@ class Plugin:
     def collect_providers(self) -> None:
         self.providers = self._collect("envoy_providers", _as_provider, "key")
 
-    def notify(self, hook: str, disabled: Collection[str], **offered: Any) -> None:
-        """Call a hook that gives no answer."""
+    def notify(self, hook: str, disabled: Collection[str], **offered: Any) -> bool:
+        """Call a hook that gives no answer. False if it raised."""
         try:
             self._ask(hook, disabled, **offered)
         except (Exception, SystemExit) as error:
             log_fault(f"Plugin {self.name}: {hook}", error, secrets_of(self.settings))
+            return False
+        return True
 
     def _collect(
         self, hook: str, convert: Callable[[Any], T], named_by: str, **offered: object

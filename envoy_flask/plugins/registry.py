@@ -99,6 +99,14 @@ class Registry:
         """Tell each plugin of an event. Never raises."""
         self._notify("envoy_event", self._plugins, disabled, event=event)
 
+    def forget(self, user_id: str) -> list[str]:
+        """Have each plugin forget a person, even one that is turned off. Names those that fail."""
+        return [
+            plugin.name
+            for plugin in self._plugins
+            if not plugin.notify("envoy_forget", (), user_id=user_id)
+        ]
+
     def wait_for(
         self, names: Collection[str] | None = None, disabled: Collection[str] = frozenset()
     ) -> None:

@@ -25,6 +25,8 @@ class ToolContext:
     tool_name: str = ""
     state: dict[str, Any] = field(default_factory=dict, repr=False)
     """JSON that is kept per chat and plugin."""
+    keeps_state: bool = True
+    """False for an agent's call with no conversation, which must leave nothing for the next."""
     settings: Any = field(default=None, repr=False)
     assistant: str | None = None
     """The key of the one that the chat began with."""

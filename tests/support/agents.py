@@ -5,8 +5,8 @@ import re
 from tests.support.host import ApiClient
 
 
-def agent_of(site, user="agent", *, trusted=False):
-    form = {"label": "Editor", "agent": "on", "toolsets": "test"}
+def agent_of(site, user="agent", *, trusted=False, toolset="test"):
+    form = {"label": "Editor", "agent": "on", "toolsets": toolset}
     page = site.signed_in(user).post("/tokens", data=form | ({"trusted": "on"} if trusted else {}))
     secret = re.search(r'id="new-token">([^<]+)', page.text)[1]
     return ApiClient(site, {"Authorization": f"Bearer {secret}"})

@@ -43,6 +43,9 @@ class Caller(Protocol):
     def stopping(self) -> bool: ...
 
     @property
+    def keeps_state(self) -> bool: ...
+
+    @property
     def is_attended(self) -> bool:
         """Whether a person is there to connect an account or to answer a question."""
 

@@ -100,6 +100,10 @@ class Chat(Base):
         return {"chat_id": self.id, "via": via, "triggered_by": self.triggered_by, **person}
 
     @property
+    def keeps_state(self) -> bool:
+        return True
+
+    @property
     def is_attended(self) -> bool:
         return self.automation is None and self.user_id is not None
 

@@ -44,10 +44,14 @@ class DirectCaller(Base):
         """Of every conversation, so that a new one escapes neither a limit nor an `unknown`."""
         return (Call.owner == self.owner) & Call.direct_id.startswith(self.id.partition(".")[0])
 
+    @property
+    def keeps_state(self) -> bool:
+        """Outside a conversation, an agent's next call may be for another customer."""
+        return not self.token_id or "." in self.id
+
     @validates("plugin_state")
     def _state_to_keep(self, _: str, state: dict[str, Any]) -> dict[str, Any]:
-        """Outside a conversation, an agent's next call may be for another customer."""
-        return {} if self.token_id and "." not in self.id else state
+        return state if self.keeps_state else {}
 
     @property
     def call_columns(self) -> dict[str, Any]:

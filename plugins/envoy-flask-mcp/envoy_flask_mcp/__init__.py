@@ -8,6 +8,7 @@ from pathlib import Path
 from flask import Flask
 
 from envoy_flask import Tool, Toolset, hookimpl
+from envoy_flask_mcp import own_lists
 from envoy_flask_mcp.config import McpSettings
 from envoy_flask_mcp.servers import Servers
 
@@ -22,8 +23,7 @@ def envoy_settings(app: Flask) -> type[McpSettings]:
 
 @hookimpl
 def envoy_tools(app: Flask, settings: McpSettings, changed: Callable[[], None]) -> list[Tool]:
-    data = app.config.get("ENVOY_DATA_DIR") or os.environ.get("ENVOY_DATA_DIR")
-    _servers(app).start(settings, changed, Path(data or app.instance_path, "mcp"))
+    _servers(app).start(settings, changed, _folder(app))
     return _servers(app).tools()
 
 
@@ -40,6 +40,17 @@ def envoy_wait(app: Flask, names: Collection[str] | None) -> None:
 @hookimpl
 def envoy_problems(app: Flask) -> list[str]:
     return _servers(app).problems()
+
+
+@hookimpl
+def envoy_forget(app: Flask, user_id: str) -> None:
+    own_lists.forget(_folder(app), user_id)
+    _servers(app).recall_own_lists()
+
+
+def _folder(app: Flask) -> Path:
+    data = app.config.get("ENVOY_DATA_DIR") or os.environ.get("ENVOY_DATA_DIR")
+    return Path(data or app.instance_path, "mcp")
 
 
 def _servers(app: Flask) -> Servers:

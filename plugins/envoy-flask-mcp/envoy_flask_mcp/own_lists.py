@@ -35,11 +35,10 @@ class OwnLists:
             if self.by_person.get(person) == listing:
                 return
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            name = hashlib.sha256(json.dumps(person).encode()).hexdigest()
-            draft = self._folder / f"{name}.{os.getpid()}"
+            draft = self._path(person).with_suffix(f".{os.getpid()}")
             stored = _Stored(person=person, listing=listing)
             draft.write_text(stored.model_dump_json(by_alias=True), "utf-8")
-            draft.replace(draft.with_suffix(".json"))
+            draft.replace(self._path(person))
             self._show(person, listing)
 
     def catch_up(self) -> None:
@@ -55,7 +54,18 @@ class OwnLists:
                 # A damaged file is written anew at its person's next call.
                 with suppress(OSError, ValueError):
                     self._load(path)
+            self._drop_forgotten()
             self._folder_changed_at = changed_at
+
+    def _path(self, person: Person) -> Path:
+        owner, user_id = person
+        return self._folder / f"{_hashed(user_id)}-{_hashed(owner)}.json"
+
+    def _drop_forgotten(self) -> None:
+        kept = {who: listing for who, listing in self.by_person.items() if self._path(who).exists()}
+        if len(kept) < len(self.by_person):
+            self.by_person = kept
+            self._changed()
 
     def _load(self, path: Path) -> None:
         status = path.stat()
@@ -68,3 +78,13 @@ class OwnLists:
         if self.by_person.get(person) != listing:
             self.by_person = self.by_person | {person: listing}
             self._changed()
+
+
+def forget(folder: Path, user_id: str) -> None:
+    """Delete a person's lists, also those of servers that the file no longer names."""
+    for path in folder.glob(f"*/{_hashed(user_id)}-*"):
+        path.unlink(missing_ok=True)
+
+
+def _hashed(text: str) -> str:
+    return hashlib.sha256(json.dumps(text).encode()).hexdigest()

@@ -50,6 +50,10 @@ class Servers:
                 if link.account:
                     link.own_lists.catch_up()
 
+    def recall_own_lists(self) -> None:
+        for link in self._offers:
+            link.own_lists.recall()
+
     def problems(self) -> list[str]:
         found = list(self._file_problems)
         for link, offers in self._offers.items():

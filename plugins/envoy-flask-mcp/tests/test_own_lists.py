@@ -11,7 +11,10 @@ from mcp.server.auth.middleware.auth_context import get_access_token
 from mcp.server.auth.provider import AccessToken
 from mcp.server.auth.settings import AuthSettings
 from mcp.server.mcpserver import MCPServer
+from sqlalchemy import select
 
+from envoy_flask.audit.forgetting import forget
+from envoy_flask.db.tables.plugin import KnownTool
 from tests.support.oauth_server import sign_in
 from tests.support.waiting import until
 
@@ -100,3 +103,19 @@ def test_change_waits_for_one_acceptance_however_many_get_it(make_worker, server
     [digest] = re.findall(r'name="digest" value="(\w+)"', operator.get("/plugins").text)
     operator.post("/plugins/accept", data={"tool": "crm__find", "digest": digest})
     assert [call(worker, user, "crm__find")["status"] for user in users] == ["ok", "ok"]
+
+
+def test_forgetting_a_person_deletes_their_list_and_no_other(make_worker, servers, lists, oauth):
+    lists += [{"find": "Acme deals."}, {"find": "Globex leads."}]
+    worker, other_process = make_worker(servers), make_worker(servers)
+    for user in ("agent", "colleague"):
+        connect_as(worker, oauth, user)
+    assert "Acme" in sent_to_the_model(other_process, "agent")
+
+    forget(worker.site.rt.chats, worker.site.person("agent").id)
+    for each in (worker, other_process, make_worker(servers)):
+        assert "Acme" not in sent_to_the_model(each, "agent")
+        assert "Globex" in sent_to_the_model(each, "colleague")
+    with worker.site.rt.store.read() as session:
+        pinned = str(session.scalars(select(KnownTool.definition)).all())
+    assert re.findall("Acme|Globex", pinned) == ["Globex"]

@@ -1,6 +1,7 @@
 """The `shell` tool: one command in, one true outcome out."""
 
 from importlib.resources import files
+from pathlib import Path
 from typing import Annotated, Any
 
 from flask import Flask
@@ -55,17 +56,25 @@ def shell_tool(app: Flask, settings: ShellSettings, sandbox: Sandbox) -> Tool:
             )
         if ctx.cancelled:
             raise ToolError("The command was stopped before it started.")
-        folder = folders.of_chat(app, settings, ctx.owner, ctx.chat_id)
+        name = ctx.chat_id if ctx.keeps_state else ctx.call_id
+        folder = folders.of_chat(app, settings, ctx.owner, name)
+        try:
+            return run_in(folder, ctx, command, is_sandboxed=not fault)
+        finally:
+            if not ctx.keeps_state:
+                folders.remove(folder)
+
+    def run_in(folder: Path, ctx: ToolContext, command: str, is_sandboxed: bool) -> dict[str, Any]:
         try:
             folders.create(folder)
-            launcher = [] if fault else sandbox.launcher(folder)
+            launcher = sandbox.launcher(folder) if is_sandboxed else []
         except OSError as error:
             raise ToolError(
                 f"The command did not run, as its folder could not be prepared ({error.strerror}). "
                 "An operator should check ENVOY_SHELL_FOLDER."
             ) from None
 
-        state = ShellState(ctx.state, home=folder if fault else WORKSPACE)
+        state = ShellState(ctx.state, home=WORKSPACE if is_sandboxed else folder)
         output, report = Clipped(settings.max_output_bytes), Clipped(MAX_REPORT_BYTES)
         ended = process.run(
             ctx,

@@ -3,8 +3,10 @@
 import pytest
 
 from envoy_flask.chats import commands
+from tests.support.agents import agent_of
 from tests.support.host import calls_of
 from tests.support.provider_server import Reply
+from tests.support.shop import at_rest
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
@@ -111,3 +113,19 @@ def test_deleting_a_chat_removes_its_files_and_no_others(worker, provider, files
     assert files("other")
     assert (outside / "marker").exists()
     assert outside.stat().st_mode & 0o777 == 0o750
+
+
+@pytest.mark.parametrize(("conversation", "seen"), [(None, ""), ("one", "mine\n")])
+def test_agents_files_last_only_within_a_conversation(worker, files, conversation, seen):
+    site = worker()
+    agent = agent_of(site, "operator", toolset="shell")
+
+    def output(command):
+        body = {"tool": "shell", "arguments": {"command": command}, "conversation": conversation}
+        call = agent.post("/api/calls", json=body).json
+        assert site.api("operator").decide(call["id"]).status_code == 200
+        return at_rest(agent, call)["result"]["output"]
+
+    output("touch mine")
+    assert output("ls") == seen
+    assert bool(files("mine")) is bool(seen)
