@@ -35,6 +35,8 @@ class Source:
     name: str | None = None
     """The trusted tool, or words for the outsiders' text, such as "an attachment"."""
     passage: str | None = None
+    also_in: str | None = None
+    """A trusted tool that returned the same number as outsiders wrote."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ class Reading:
 
     def _source(self, value: Any, is_target: bool) -> Source:
         if source := self.voucher(value, is_target):
-            return source
+            return source if is_target else self._picked_by_outsiders(value, source) or source
         # A small number in a sentence is in most texts by chance.
         parts = [part for part in self._doubtful_parts(value) if len(part) > _SHORT_CHARS]
         # A warning says "only in outsiders' text", which is untrue of what the person typed.
@@ -133,11 +135,19 @@ class Reading:
         return [w for w in words if _is_number_or_link(w) and not self._is_beyond_doubt(w)]
 
     def _is_beyond_doubt(self, value: Any) -> bool:
-        if (source := self.voucher(value)) is None:
-            return False
-        # A record holds many numbers, such as an order's total. Outsiders may not pick one.
-        number = source.origin == "trusted" and number_in(_forms(value)[0])
-        return not (number and any(text.has_number(number) for text in self._lowered.values()))
+        source = self.voucher(value)
+        return source is not None and not self._picked_by_outsiders(value, source)
+
+    def _picked_by_outsiders(self, value: Any, voucher: Source) -> Source | None:
+        """A record holds many numbers, such as an order's total. Outsiders may not pick one."""
+        if voucher.origin != "trusted" or not (number := number_in(_forms(value)[0])):
+            return None
+        for name, text in self._lowered.items():
+            if text.has_number(number):
+                at = text.text.find(number)
+                passage = _passage(self._outsiders[name], at, len(number)) if at >= 0 else None
+                return Source("untrusted", name, passage, also_in=voucher.name)
+        return None
 
     @cached_property
     def _lowered(self) -> dict[str, Text]:

@@ -185,3 +185,4 @@ def test_standing_approval_does_not_pay_the_amount_that_a_customer_chose(ask):
     chat.send("Look up order 1041").send("Read the customer's message on order 1043")
     steered = chat.calls[-1]
     assert (steered.summary, steered.status) == ("Refund $420 of order 1041", "pending")
+    assert steered.sources == {"order_id": "person", "amount": "untrusted"}
