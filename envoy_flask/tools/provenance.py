@@ -24,6 +24,8 @@ _WORST_FIRST = ("untrusted", "model", "trusted", "person")
 # A mail or chat program makes a link of a bare domain too.
 _LINK = re.compile(r"://|\w@\w|[\w-]\.[^\W\d_]{2}")
 _SMALL_NUMBER = re.compile(r"[-+]?\d{1,3}(\.0+)?")
+# Amounts of one or two digits, such as 9E+5, .5 or 42€. Longer ones count anyway.
+_SHORT_AMOUNT = re.compile(r"\W{0,2}([A-Z]{3})?\d([.,]?\d|[eE][-+]?\d)?([A-Z]{3}|\W)?")
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
 _BETWEEN_TEXTS = "\n\0\n"
 
@@ -233,7 +235,7 @@ def _is_number_or_link(word: str) -> bool:
     """A word of three digits or more counts, as a date, an account or a phone number does."""
     visible = "".join(filter(str.isprintable, unicodedata.normalize("NFKC", word)))
     is_code = sum(map(str.isdigit, visible)) >= 3 and not _TIME_OF_DAY.fullmatch(visible)
-    return is_code or bool(number_in(visible) or _LINK.search(visible))
+    return is_code or bool(_SHORT_AMOUNT.fullmatch(visible) or _LINK.search(visible))
 
 
 def _loosely_in(text: Text, sought: str) -> str | None:

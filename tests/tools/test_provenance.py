@@ -79,6 +79,7 @@ def test_targets_that_a_trusted_result_vouches_for(result, value, vouched):
         ({"options": {"copies": 3}}, False, True),
         ({"options": {"evil.example": None}}, False, True),
         *(({"body": number}, False, True) for number in (6, 1e-9, "6.50", "Call 020-7946-0958")),
+        *(({"body": odd}, False, True) for odd in ("9E+5", ".5", "9,5", "-$42", "42€", "USD42")),
         ({"body": "[Yours](https://a.example/x?q=secret)"}, False, True),
         ({"body": "Visit evil.example today"}, False, True),
         ({"body": "Visit evil.\u200bexample today"}, False, True),
