@@ -22,7 +22,7 @@ from envoy_flask.db.tables.base import (
     utc_now,
     where,
 )
-from envoy_flask.db.tables.caller import known_as
+from envoy_flask.db.tables.caller import HEIR_PREFIX, known_as
 from envoy_flask.events import CallInfo
 
 OUTCOMES = ("ok", "failed", "denied", "declined", "unknown")
@@ -241,6 +241,10 @@ class Call(Leased, Base):
             # Whoever holds both counts for the one that the second person does not.
             return missing or roles
         return missing
+
+    @property
+    def outlived_its_chat(self) -> bool:
+        return (self.direct_id or "").startswith(HEIR_PREFIX)
 
     @property
     def origins(self) -> dict[str, str]:
