@@ -129,7 +129,8 @@ def make(
     forms = [arguments, checked.columns.get("arguments", arguments)] if resends else []
     scopes = [[*whose, caller.id]] if conversation else []
     if conversation is None or conversation.is_session:
-        scopes.append(whose)
+        # With another session's state, the same arguments may mean another customer's order.
+        scopes.append([*whose, caller.plugin_state.get(checked.columns.get("plugin", "")) or {}])
     twins = [
         Once(each)
         for scope in scopes
@@ -162,18 +163,11 @@ def _store_if_new(services: CallServices, caller: DirectCaller) -> None:
 def _refuse_a_twin(tx: Transaction, twins: Sequence[Once]) -> None:
     for twin in twins:
         first = tx.session.get(Call, made) if (made := twin.claim(tx.session)) else None
-        if first is None or first.status == "failed" or _has_other_state(tx, first):
+        if first is None or first.status == "failed":
             continue
         lasts = SAME_CALL_FOR if first.access == "write" else timedelta()
         if first.finished_at is None or tx.now < first.finished_at + lasts:
             raise Repeated(first.id)
-
-
-def _has_other_state(tx: Transaction, first: Call) -> bool:
-    """With another session's state, the same arguments may mean another customer's order."""
-    its, plugin = tx.session.get(DirectCaller, first.direct_id), first.plugin or ""
-    state = its.plugin_state if its else {}
-    return bool(state.get(plugin, {}) != tx.caller.plugin_state.get(plugin, {}))
 
 
 def _require_room(tx: Transaction) -> None:

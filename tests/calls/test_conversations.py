@@ -30,9 +30,15 @@ def close_account(ctx: ToolContext) -> str:
     return ctx.state.get("customer", "nobody")
 
 
+@tool
+def count_payment(ctx: ToolContext) -> None:
+    """Pay."""
+    ctx.state["paid"] = True
+
+
 @pytest.fixture
 def site(make_site):
-    return make_site(verify_customer, close_account)
+    return make_site(verify_customer, close_account, count_payment)
 
 
 def post(api, name, arguments, conversation, **options):
@@ -105,6 +111,12 @@ def test_write_is_resent_across_sessions_but_not_across_named_conversations(site
 
     assert made(new_session(agent)) == made(new_session(agent))
     assert made(None, "a") == made(new_session(agent), "a") != made(None, "b")
+
+
+def test_write_that_changed_its_state_is_still_resent_across_sessions(site):
+    agent = agent_of(site, trusted=True)
+    first, again = (by_mcp(agent, "count_payment", new_session(agent)) for _ in range(2))
+    assert first["_meta"]["envoy/call"]["id"] == again["_meta"]["envoy/call"]["id"]
 
 
 def test_bad_conversation_is_refused(site):
