@@ -60,7 +60,7 @@ def test_each_person_has_a_limit_on_turns_under_way(make_site, provider):
 
 
 def test_tools_rollback_and_open_write_do_not_touch_envoys_records(make_site, provider):
-    @tool
+    @tool(access="read")
     def careless() -> str:
         """Leave a write open."""
         site.db.session.execute(site.db.text("DELETE FROM envoy_ledger"))
