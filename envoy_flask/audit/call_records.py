@@ -43,7 +43,7 @@ class CallRecord:
 
     @property
     def approvals(self) -> list[Entry]:
-        """Those that held to the end. An edit voids earlier ones, and so does a changed effect."""
+        """The approvals that still count. An edit or a changed preview cancels earlier ones."""
         held: list[Entry] = []
         for entry in self.entries:
             if entry.event == "edited" or entry.voids:

@@ -18,7 +18,7 @@ REMOVED = "This message was removed when its author was forgotten."
 
 
 def leave_copies(services: ChatServices, user_id: str) -> None:
-    """What each colleague added stays. Raises `Conflict` while a copied step is at work."""
+    """Keep what colleagues added. Raises `Conflict` while a copied step is unfinished."""
     copies = union(
         select(Message.chat_id).where(Message.copied_from == user_id),
         select(Chat.id).where(Chat.titled_by == user_id),
@@ -40,7 +40,7 @@ def leave_copies(services: ChatServices, user_id: str) -> None:
 def _leave(services: ChatServices, chat_id: str, user_id: str) -> bool:
     with services.locked(chat_id) as tx:
         last = last_message(tx.session, chat_id)
-        # Retry puts a copied step back to work.
+        # Retry can queue a copied step again.
         if last and last.copied_from == user_id and tx.chat.state != "idle":
             return False
         with commands.retitling(tx):

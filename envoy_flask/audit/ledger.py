@@ -41,7 +41,7 @@ class Filter(Form):
 
     @classmethod
     def from_query(cls, query: Mapping[str, str], *also_known: str) -> Self:
-        """A mistyped name is refused: ignored, it would pass the whole ledger off as a part."""
+        """Refuse an unknown filter name: ignoring it would return the whole ledger."""
         known = [*cls.model_fields, *also_known]
         if unknown := sorted(query.keys() - known):
             raise BadInput(f"There is no filter {unknown[0][:50]!r}. Use {', '.join(known)}.")
@@ -113,8 +113,8 @@ def moment_of(cursor: str) -> datetime:
 
 
 def _conditions(owner: str, wanted: Filter) -> Iterator[ColumnElement[bool]]:
-    # A chat's or a call's own index is far the best, but SQLite would pick one that begins with
-    # the owner because it spares a sort. An expression on the column rules those out.
+    # The index on chat or call is far faster, but SQLite prefers one that begins with the owner, to
+    # avoid a sort. Wrapping the column in an expression stops it from using those.
     few = wanted.chat or wanted.call
     yield (LedgerEntry.owner + "" if few else LedgerEntry.owner) == owner
     columns = {

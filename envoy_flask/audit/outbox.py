@@ -21,18 +21,18 @@ log = logging.getLogger(__name__)
 RETRY_SECONDS = (5, 60, 300, 1800, 2 * 3600, 5 * 3600, 10 * 3600, 10 * 3600)
 TIMEOUT_SECONDS = 10
 _CLAIM = timedelta(minutes=1)
-"""How long an attempt is left alone. After that its process is taken for dead."""
+"""How long an attempt may take. After that, its process is assumed to have died."""
 _ROUND_SECONDS = 5
 """How long one queue's backlog may keep the others waiting."""
 _REST_SECONDS = 30
-"""How long a receiver that gave no answer is spared the rest of its backlog."""
+"""How long deliveries to a receiver are paused after it fails to answer."""
 
 
 class Undelivered(Exception):
     def __init__(
         self, problem: str, *, answered: bool = False, wait: float = 0, gone: bool = False
     ) -> None:
-        """The receiver may ask to be left alone for `wait` seconds, or, as `gone`, for good."""
+        """`wait` is the delay that the receiver asked for. `gone` means never send again."""
         self.problem, self.gone = problem, gone
         self.wait = min(wait, 86_400)
         self.rest = self.wait or (0 if answered else _REST_SECONDS)

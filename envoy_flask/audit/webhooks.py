@@ -92,12 +92,12 @@ _LISTENING_TO_CALLS = _LISTENING.where(Webhook.topic == "calls")
 
 
 def enqueue(session: Session, event: Event) -> None:
-    """In the transaction of what it tells of, so that neither exists without the other."""
+    """Call it in the transaction that causes the event, so that both commit or neither."""
     if event.call is None:
         return
     is_approval = event.call.status in ("pending", "declined") or event.type == "call.approved"
     wanting = _LISTENING if is_approval else _LISTENING_TO_CALLS
-    # Past the session, which would first write what the transaction is still changing.
+    # Use the connection: the session would flush rows that are still being changed.
     for webhook_id in session.connection().scalars(wanting, {"owner": event.owner}).all():
         data = asdict(replace(event, result=None))
         del data["result"]

@@ -20,7 +20,7 @@ class Fairness:
         self._served[_owner(job)] = self._served[_user(job)] = next(self._clock)
 
     def in_turns(self, waiting: Sequence[Job], running: Iterable[Job]) -> list[Job]:
-        """Whoever has fewest running goes first, and then whoever was served longest ago."""
+        """Order by fewest running jobs, and then by longest time since last served."""
         held = Counter(key for job in running for key in (_owner(job), _user(job)))
         for whose in (_user, _owner):
             ranks = {}

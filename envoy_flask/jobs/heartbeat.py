@@ -26,7 +26,7 @@ class Heartbeat:
     def __init__(self, settings: Settings, store: Store, keyring: Callable[[], Keyring]) -> None:
         self._settings, self._store, self._keyring = settings, store, keyring
         self.role = "web" if settings.redis_url else "embedded"
-        """What this process is to the others. A Celery worker makes it `worker`."""
+        """This process's role in the process table. A Celery worker sets it to `worker`."""
         self._id: str | None = None
         self._due_at = 0.0
         self._others: set[str] = set()
@@ -51,7 +51,7 @@ class Heartbeat:
         return process.id == self._id
 
     def stop(self) -> None:
-        """A row that cannot be removed now runs out by itself."""
+        """Delete this process's row. If that fails, the row expires later."""
         if self._id:
             with suppress(DatabaseFault, *OUTAGES), self._store.write() as session:
                 session.execute(delete(Process).where(Process.id == self._id))
@@ -77,7 +77,7 @@ class Heartbeat:
 
 
 def key_mismatch(keyring: Keyring, processes: Sequence[Process]) -> str | None:
-    """What to say if one of these processes has a secret key that this one lacks."""
+    """An error message if one of these processes has a secret key that this one lacks."""
     for process in processes:
         try:
             keyring.decrypt(process.key_proof)

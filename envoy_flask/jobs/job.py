@@ -1,4 +1,4 @@
-"""A job: a hint that a step or a call has work due. Running one twice changes nothing."""
+"""A job: a request to run a queued step or call. Running one twice changes nothing."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ class Job:
     kind: Literal["step", "call", "verify"]
     id: str
     caller_id: str
-    # Whose shares of the pool a call counts against. For a step, `tool` is its lane.
+    # Keys for the limits on one tool's and one plugin's threads. A step's `tool` is its lane.
     tool: str = ""
     user_id: str = field(default="", compare=False)
     owner: str = field(default="", compare=False)
@@ -37,6 +37,6 @@ class Handler:
 
     run: Callable[[Job], None]
     recover: Callable[[Job], None] = lambda job: None
-    """For one whose lease or time has run out. It checks that again, under the caller's lock."""
+    """Handles a job whose lease or timeout has expired. It rechecks under the caller's lock."""
     give_up: Callable[[Job, str], None] | None = None
-    """For one that has not started in time, with the cause."""
+    """Handles a job that did not start in time. The second argument is the cause."""

@@ -21,7 +21,7 @@ class Observers:
     def tell(self, events: Iterable[Event]) -> None:
         for event in events:
             if not self._has_thread:
-                # A command's process, which may end at any moment.
+                # Deliver at once: this is a CLI process, which may exit at any moment.
                 self._announce(event)
             elif self._events.qsize() < _BACKLOG:
                 self._events.put(event)

@@ -16,7 +16,7 @@ _MINUTE = timedelta(minutes=1)
 def do_when_due(
     store: Store, name: str, batch: Callable[[], bool], every: timedelta = _MINUTE
 ) -> None:
-    """`batch` tells whether it left work undone, which makes the task due again at once."""
+    """`batch` returns True if work remains, which makes the task due again at once."""
     with store.peek() as session:
         if not _is_due(session, name):
             return

@@ -1,1 +1,1 @@
-"""Keeping open pages up to date. The database is the truth; everything here is a hint."""
+"""Keeping open pages up to date. Nothing here is durable: pages reload from the database."""

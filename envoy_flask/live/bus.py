@@ -1,4 +1,4 @@
-"""Hints that something changed. One that is lost only delays: listeners also poll the database."""
+"""Pub/sub for hints that something changed. Listeners also poll, so a lost one only delays."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ Listener = Callable[[Topic, str], None]
 
 
 class Bus:
-    """Reaches this process alone. A subclass carries hints further."""
+    """Delivers within this process. `jobs.scaled` subclasses it to reach other processes."""
 
     delayed = False
     """Whether hints and jobs are known not to be getting through."""
@@ -16,7 +16,7 @@ class Bus:
     def __init__(self) -> None:
         self._listeners: list[Listener] = []
         self.shown_chats: Callable[[], set[str]] = set
-        """The ids of those whose drafts this process needs."""
+        """Returns the ids of the chats that are open in this process, whose drafts it needs."""
 
     def listen(self, listener: Listener) -> None:
         """`listener` runs on the publisher's thread, so it may only set a flag or wake another."""

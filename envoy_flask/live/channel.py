@@ -34,7 +34,7 @@ class Channel:
         return not self.sockets and not self._newcomers
 
     def add(self, socket: NonBlockingSocket, revision: int) -> None:
-        """It gets no patch before a frame has given it the text that patches apply to."""
+        """Add a socket. It is sent the full text first, and patches only after that."""
         self._newcomers.add(socket)
         self.revision = min(self.revision, revision)
 
@@ -74,12 +74,12 @@ class Channel:
                 socket.sendall(data)
 
     def beat(self) -> None:
-        """A page's script cannot see pings, and has to notice a dead connection too."""
+        """Send a heartbeat. JavaScript cannot see pings, and must detect a dead connection."""
         for socket in self.sockets | self._newcomers:
             socket.sendall(_HEARTBEAT)
 
     def show_delay(self, delayed: bool) -> None:
-        """To newcomers too, since they stay newcomers for as long as the database is away."""
+        """Update the delay banner, on new sockets too: they stay new during a database outage."""
         for socket in self.sockets | self._newcomers:
             socket.sendall(packet(encode({"delayed": delayed})))
 
@@ -90,7 +90,7 @@ class Channel:
 
 
 def follow_saved_text(store: Store, channels: Iterable[Channel]) -> None:
-    """Advance the replies that no draft has since the last poll: another process writes them."""
+    """Read replies from the database when another process writes them and no draft came."""
     replies = {channel: channel.renderer.reply for channel in channels if channel.renderer.reply}
     idle = {c: reply for c, reply in replies.items() if reply.length == c.length_at_last_poll}
     if idle:

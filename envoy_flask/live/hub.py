@@ -124,7 +124,7 @@ class Hub:
                 self._ask(lambda: self._remove(socket, chat_id, url))
 
     def close(self) -> None:
-        """Send every page away, to reconnect to another process."""
+        """Close every socket, so that pages reconnect to another process."""
         self.closed = True
         self._ask(self._close_channels)
 
@@ -136,7 +136,7 @@ class Hub:
 
     @property
     def _is_busy(self) -> bool:
-        """Then a change waits for the next frame, and those that follow each other are one."""
+        """While it is, changes are batched into the next frame and not sent one by one."""
         return len(self._active) > FEW_REPLIES
 
     def _ask(self, task: Callable[[], None]) -> None:

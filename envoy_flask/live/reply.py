@@ -24,7 +24,7 @@ class GrowingText:
 
     @property
     def html(self) -> Markup:
-        """Of all the text so far. Patches apply to this from now on."""
+        """The HTML of all the text so far. Later patches apply to it."""
         if self._unrendered:
             self._stream.feed(self._unrendered)
             self._unrendered = ""

@@ -64,7 +64,7 @@ class Snapshot:
     messages: Sequence[Message]
     totals: Totals
     whole: bool
-    """The messages are a page of the chat, not only those that changed."""
+    """True if `messages` is a full page of the chat, and not only those that changed."""
     has_earlier: bool = False
     is_latest: bool = True
 

@@ -97,7 +97,7 @@ class Viewers:
                 log.exception("Open pages could not be checked")
 
     def _check_access(self, viewers: list[Viewer]) -> None:
-        """At once where Envoy's own rows have changed. Only the host knows the rest."""
+        """Recheck at once after Envoy's own rows change, and ask the host periodically."""
         keys, users = defaultdict(list), {"users": list({each.person.id for each in viewers})}
         with self._store.peek() as session:
             for query in _KEYS:

@@ -17,7 +17,7 @@ from envoy_flask.runtime import Runtime
 class Survey:
     under_old_keys: int
     unreadable: list[str]
-    """Each as a person would name it."""
+    """The secrets that no key decrypts, by the names that an operator knows them by."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def survey(rt: Runtime) -> Survey:
 
 
 def reseal(rt: Runtime) -> int:
-    """Put every secret under the current key, all or none, and say how many were not."""
+    """Re-encrypt all secrets with the current key, atomically. Returns how many changed."""
     current, every = Keyring(rt.secret_keys[:1]), rt.keyring()
     with rt.store.write() as session:
         stale = [each for each in _stored(session) if not each.opens_with(current)]

@@ -36,7 +36,7 @@ class Inventory:
     def __init__(self, plugins: Sequence[Plugin], choices: Mapping[str, str]) -> None:
         self.plugins = list(plugins)
         self.clashes: list[Clash] = []
-        """Those that a choice has settled too."""
+        """Names that several plugins use, including those for which a plugin was chosen."""
         self._choices = choices
         self._keepers: dict[tuple[str, str], Plugin] = {}
         self.tools: dict[str, Tool] = self._share("tool", lambda p: ((t.name, t) for t in p.tools))
@@ -56,7 +56,7 @@ class Inventory:
         self._views: dict[tuple[str, str | None], Inventory] = {}
 
     def seen_by(self, owner: str, user_id: str | None = None) -> "Inventory":
-        """Without what is listed for others. With no `user_id`, all the owner's people count."""
+        """A copy without tools listed only for other people. With no `user_id`, keep them all."""
         if not self._is_personal:
             return self
         if (owner, user_id) not in self._views:
@@ -70,7 +70,7 @@ class Inventory:
             person = tool.safeguards.listed_for
             if person and person[0] == owner and user_id in (None, person[1]):
                 view.tools[tool.name] = tool
-        # Another's tool must not even show as a name that is missing.
+        # A tool listed for someone else must not even appear as a missing name.
         hidden = self.tools.keys() - view.tools.keys()
         view.toolsets = {
             key: replace(toolset, tools=[t for t in toolset.tools if _name_of(t) not in hidden])
@@ -101,7 +101,7 @@ class Inventory:
         return shared
 
     def _as_meant(self, toolset: Toolset) -> Toolset:
-        """The toolset without the names that now stand for something its author did not mean."""
+        """The toolset, without entries whose name now resolves to a different tool."""
         author = self.plugin_of(toolset.key, "toolset")
         own_tools = {tool.name for tool in author.tools}
         own_toolsets = {own.key for own in author.toolsets}

@@ -129,7 +129,7 @@ class Plugin:
     def _collect(
         self, hook: str, convert: Callable[[Any], T], named_by: str, **offered: object
     ) -> tuple[T, ...]:
-        """The sound items of a hook's answer. One that is unsound costs only itself."""
+        """The valid items that a hook returns. An invalid one is reported and skipped."""
         problems: list[Problem] = []
         by_name: dict[tuple[str, Hashable], list[T]] = {}
         try:

@@ -64,7 +64,7 @@ class Registry:
         self._locks: dict[int, threading.RLock] = {}
 
         self._load_installed(installed)
-        # A mistake in the host's own code is raised, as its author is there to read it.
+        # Raise errors in the host's own code, since its developer can fix them.
         own = {
             "envoy_tools": [as_tool(item) for item in tools],
             "envoy_toolsets": list(toolsets),
@@ -197,7 +197,7 @@ class Registry:
         return self._locks.setdefault(os.getpid(), threading.RLock())
 
     def _refresh(self, disabled: Collection[str] = ()) -> list[_Asking]:
-        """Ask the plugins that are due. Gives those that are still at it after a moment."""
+        """Reload the stale plugins. Returns those that are still loading after a short wait."""
         pid = os.getpid()
         with self._lock():
             for plugin in self._plugins:
@@ -225,7 +225,7 @@ class Registry:
         with self._lock():
             asking, is_first = self._askings[pid, plugin], (pid, plugin) not in self._started
             self._started.add((pid, plugin))
-            # Cleared first, so that a change during the asking is not lost.
+            # Clear it first, so that a change during the reload is not lost.
             self._stale.discard(plugin)
         try:
             if is_first:
@@ -258,7 +258,7 @@ def _refuse(point: EntryPoint) -> object:
 
 
 def _link_toolsets(plugins: list[Plugin], *, is_whole: bool) -> None:
-    """Give each plugin the tools that only its toolsets list, and report what leads nowhere."""
+    """Add the tools that only a plugin's toolsets list, and report names that match nothing."""
     known: dict[str, list[Tool]] = {}
     for plugin in plugins:
         for tool in plugin.declared:

@@ -1,4 +1,4 @@
-"""Other names for the arguments that Claude refuses, such as `$top`, out and back."""
+"""Renaming arguments that Claude rejects, such as `$top`, and restoring the names in its calls."""
 
 import json
 import re

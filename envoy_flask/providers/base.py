@@ -121,9 +121,9 @@ class Provider(ABC):
         """
 
     def describe(self, name: str) -> Model:
-        """What is known of a model, without asking anyone."""
+        """What is known about a model, without a network request."""
         return next((model for model in self.models if model.name == name), Model(name))
 
     def list_models(self) -> Sequence[Model]:
-        """Ask what is on offer now. May raise `ProviderError`."""
+        """Fetch the provider's current models. May raise `ProviderError`."""
         return self.models

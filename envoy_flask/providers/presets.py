@@ -30,7 +30,7 @@ class Preset:
     """The fields in which it takes its own reasoning back."""
     demands_reasoning: bool = False
     thinks_unless_disabled: bool = False
-    """And refuses a forced call while it thinks."""
+    """Whether it thinks by default. It then refuses a forced call."""
     demands_signatures: bool = False
     demands_reply_to_results: bool = False
     plain_schemas: bool = False

@@ -36,7 +36,7 @@ class Fitted:
 
 @lru_cache(maxsize=256)
 def listed_window(provider: str, model: str) -> int | None:
-    """From the price library. A version that it lacks has at least its forerunner's window."""
+    """The price library's context window. An unlisted version gets its predecessor's."""
     from genai_prices.data_snapshot import get_snapshot
 
     minor = _MINOR_VERSION.search(model)
@@ -70,7 +70,7 @@ def fit(request: Request, context_window: int | None) -> Fitted:
     excess = estimate_tokens(request) - room
     if excess <= 0:
         return Fitted(request)
-    # Freeing room in strides keeps the prefix, and so the provider's cache, for several turns.
+    # Trim in large steps, so that the prefix, and the provider's cache, last several turns.
     stride = max(room // 8, 1)
     excess += -excess % stride
 

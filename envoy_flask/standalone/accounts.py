@@ -79,7 +79,7 @@ def id_for(name: str) -> str:
 
 
 def roles_of(account: Account) -> set[str]:
-    """With one owner, whoever runs it runs the installation."""
+    """The standalone app has one owner, so its admins are also operators."""
     return {*account.roles, "operator"} if "admin" in account.roles else set(account.roles)
 
 
@@ -199,7 +199,7 @@ def set_password(
 
 
 def remove(store: Store, name: str) -> None:
-    """Part of forgetting a person: whoever takes the name next would get what they left."""
+    """Only for forgetting a person. Otherwise the next user of the name inherits their data."""
     with store.write() as session:
         advisory_lock(session, "accounts")
         if account := session.get(Account, id_for(name)):

@@ -43,7 +43,7 @@ class CapKind:
         return (today.replace(day=28) + timedelta(days=4)).replace(day=1)
 
 
-# Monthly first: when both are reached, the later reset is the one to tell of.
+# Monthly first: when both are reached, the message should give the later reset.
 KINDS = (
     CapKind("monthly", "usd"),
     CapKind("monthly", "tokens"),

@@ -61,7 +61,7 @@ def add_up(session: Session, table: Any, row: dict[str, Any], amounts: Mapping[s
 
 @cache
 def _adding_up(dialect: str, table: Any, *amounts: str) -> Insert:
-    """Building it costs more than running it."""
+    """The upsert statement, cached because building it costs more than running it."""
     first = (postgresql if dialect == "postgresql" else sqlite).insert(table)
     sums = {name: getattr(table, name) + first.excluded[name] for name in amounts}
     key = list(table.__table__.primary_key)
@@ -79,7 +79,7 @@ def _charge_message(message: Message, usage: Usage, cost: float | None, estimate
 
 
 def unlink_forgotten(session: Session) -> None:
-    """Cut the last tie between forgotten people and their usage, where no cap counts it now."""
+    """Anonymise forgotten people's usage, for the days that no cap counts any more."""
     this_month = utc_now().date().replace(day=1)
     past = DailyUsage.forgotten.in_([True]) & (DailyUsage.day < this_month)
     for spender in session.scalars(select(DailyUsage.spender).where(past).distinct()).all():

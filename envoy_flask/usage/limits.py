@@ -23,7 +23,7 @@ _NOTHING: Amounts = dict.fromkeys(KINDS, 0.0)
 
 
 class Caps(Form):
-    """One that is null is no cap, or for one person, the cap that every user has."""
+    """Null means no cap. In one person's caps, it means the default cap for every user."""
 
     daily_usd: Dollars | None = None
     monthly_usd: Dollars | None = None
@@ -59,7 +59,7 @@ class Standing:
 
 
 def owner_named(text: str) -> str:
-    """Any name will do: the host makes owners, and one may be capped before its first visit."""
+    """Accepts any name: the host defines owners, and one may be capped before its first visit."""
     if not 0 < len(text.strip()) <= 200:
         raise BadInput("Name the owner as the application does, in at most 200 characters.")
     return text.strip()

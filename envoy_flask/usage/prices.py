@@ -80,14 +80,14 @@ def cost_of(session: Session, model_id: str, usage: Usage) -> float | None:
 
 
 def unpriced(store: Store, model_ids: list[str]) -> list[str]:
-    """Those that a cap in dollars shuts out."""
+    """The models with no known price, which cannot be used under a cap in dollars."""
     load_library()
     with store.read() as session:
         return [model for model in model_ids if cost_of(session, model, Usage(0, 0)) is None]
 
 
 def list_price(session: Session, model_id: str) -> Rates | None:
-    """The library's, before any tier for long requests."""
+    """The library's base price, without its higher tiers for long requests."""
     if (listed := _listed(model_id, _rows(session, model_id)[1])) is None:
         return None
     return Rates(

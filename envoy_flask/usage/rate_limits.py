@@ -1,4 +1,4 @@
-"""Counting acts over a sliding window, exactly, however many processes count at once."""
+"""Sliding-window rate limits that stay exact however many processes count at once."""
 
 import math
 from datetime import datetime, timedelta
@@ -13,7 +13,7 @@ HOUR = timedelta(hours=1)
 
 
 class RateLimiter:
-    """Each act is a row, timed by its column `at`. Holds `lock` until the transaction ends."""
+    """Counts rows by their column `at`. Holds `lock` until the transaction ends."""
 
     def __init__(
         self, session: Session, at: InstrumentedAttribute[datetime], window: timedelta, lock: str

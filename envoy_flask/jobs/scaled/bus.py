@@ -90,7 +90,7 @@ class RedisBus(Bus):
         self._send([])
 
     def _send(self, pieces: list[DraftUpdate]) -> None:
-        """One message a channel, however much has gathered."""
+        """Publish everything that is waiting, as one message for each Redis channel."""
         messages: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
         for piece in pieces:
             messages[f"draft.{piece.chat_id}"]["pieces"].append(piece)
@@ -124,7 +124,8 @@ class RedisBus(Bus):
             subscription.subscribe(self._channel(self._heartbeat.role))
             ticked_at = followed_at = time.monotonic()
             followed: set[str] = set()
-            # Counted, not timed: a process that was paused must not blame Redis for the silence.
+            # Count loop passes, not seconds, so that pausing this process does not look like an
+            # outage.
             silent_ticks = 0
             while not self._closed.is_set():
                 message = subscription.get_message(timeout=_LISTEN_SECONDS)

@@ -1,4 +1,4 @@
-"""This installation's place in a Redis that others may use too."""
+"""The Redis client, and the names that keep installations on one Redis apart."""
 
 import hashlib
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit

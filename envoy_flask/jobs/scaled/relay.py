@@ -11,7 +11,7 @@ from typing import NamedTuple
 from envoy_flask.live.drafts import Draft, Drafts
 
 REMINDER_SECONDS = 1.0
-"""A silent draft is mentioned this often, so that the loss of its last update is noticed too."""
+"""An unchanged draft is announced this often, so that a lost last update is noticed."""
 FORGET_SECONDS = 3 * REMINDER_SECONDS
 
 
@@ -49,7 +49,7 @@ class _Sent:
 
 
 class Source:
-    """A worker's side."""
+    """Runs in a worker, and turns its drafts into updates to publish."""
 
     def __init__(self, drafts: Drafts) -> None:
         self._drafts = drafts
@@ -88,7 +88,7 @@ class _Copy:
 
 
 class Mirror:
-    """A web process's side. A draft is in `drafts` only while it is known to be whole."""
+    """Runs in a web process, and rebuilds drafts. `drafts` holds only those with no gap."""
 
     def __init__(self, drafts: Drafts) -> None:
         self._drafts = drafts
@@ -113,7 +113,7 @@ class Mirror:
         return missed
 
     def forget_silent(self, now: float) -> None:
-        """Their steps have ended, or their workers have."""
+        """Drop drafts with no recent update: the step has ended, or its worker has died."""
         for chat_id, copy in self._copies.copy().items():
             if now - copy.heard_at >= FORGET_SECONDS:
                 del self._copies[chat_id]

@@ -42,7 +42,7 @@ class CeleryRunner(Runner):
         self._sender = spawn("dispatch", self._send_forever)
 
     def dispatch(self, job: Job) -> bool:
-        # A worker with room keeps what follows from its own work, and spares it the round trip.
+        # A worker with a free thread runs its follow-up jobs itself, without the broker.
         if self.offer(job):
             return True
         if self._sender and self._outbox.qsize() < _BACKLOG:

@@ -12,7 +12,7 @@ from envoy_flask.jobs.heartbeat import Heartbeat
 
 
 class WorkerSignals:
-    """Celery's signals are process-wide and hold it weakly, so the runtime keeps it."""
+    """Celery holds signal receivers weakly, so the runtime keeps a reference to this."""
 
     def __init__(
         self,
@@ -24,7 +24,7 @@ class WorkerSignals:
     ) -> None:
         self._celery, self._task, self._heartbeat = celery, task, heartbeat
         self._start_threads, self._drain_threads = start, drain
-        # A pool process that was spawned, not forked, never hears of its parent's setup.
+        # A spawned (not forked) pool process does not receive its parent's setup signal.
         self._is_wanted = True
         self._drain: threading.Thread | None = None
         signals.celeryd_after_setup.connect(self._on_setup)

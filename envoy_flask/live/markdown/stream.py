@@ -11,8 +11,8 @@ from envoy_flask.live.markdown.code import code_lines
 from envoy_flask.live.markdown.html import PLAIN, Block, Entry, render_piece
 from envoy_flask.live.markdown.pieces import MAX_PIECE, Code, Container, Piece, Table, cut
 
-# Parsing costs by the mark. This is more than 40,000 tokens of dense Markdown hold; past
-# it, the rest of a text is shown as it was written, in a code block that nothing closes.
+# Parsing time grows with the number of markup characters. 40,000 tokens of dense Markdown have
+# fewer than this. Past it, the rest of the text is shown as written, in one code block.
 MAX_MARKS = 100_000
 _MARKS_PER_PIECE = 4
 _MARK = re.compile(r"[-*_`~\[\]<>|#$^{}=+\\\n]")

@@ -85,7 +85,7 @@ class AnthropicMessages(WireProvider):
             "cache_control": _CACHED,
         }
         if system.strip():
-            # A second mark, so that chats with the same tools and prompt share that much.
+            # A second cache breakpoint, so that chats with the same tools and prompt share it.
             body["system"] = [{"type": "text", "text": system, "cache_control": _CACHED}]
         if tools:
             body["tools"] = tools
@@ -128,7 +128,7 @@ class _Transcript:
 
     def _content(self, message: AssistantMessage, following: Message | None) -> list[Json]:
         opaque = message.opaque or {}
-        # A search that the provider had yet to run is an orphan unless its reply went on.
+        # A pending server-side search is valid only if the paused reply was continued.
         goes_on = following is None or (
             isinstance(following, AssistantMessage) and following.opaque is not None
         )
@@ -153,7 +153,7 @@ class _Transcript:
 
 
 def _system(request: Request) -> str:
-    """A model that refuses a forced call is asked in words, on every step to keep the prefix."""
+    """If the model rejects a forced call, ask in the prompt, on every step so that it caches."""
     choice = tool_choice(replace(request, first_step=True))
     if choice in {None, "none"} or not always_thinks(request.model):
         return request.system

@@ -27,7 +27,7 @@ class JoinedChunks:
         """Stops where the head does, so that the body begins at a chunk."""
         data, seen = self._read_the_rest(), len(self._head)
         self._head += data
-        # What a SOCKS proxy says first is no head.
+        # A SOCKS proxy's handshake comes first, and is not an HTTP head.
         if self._head.startswith(b"HTTP/") and (end := _END_OF_HEAD.search(self._head)):
             data, self._unread = self._head[seen : end.end()], self._head[end.end() :]
             self._head = b""

@@ -43,7 +43,7 @@ class Lines:
     def borrow(
         self, cancel: Cancel, silence: float, gather: float = 0, setting: str = ""
     ) -> Iterator["Line"]:
-        """For one request, failing with `ProviderError`. `setting` is `silence`'s name."""
+        """Lend a connection for one request. Errors cite the timeout `silence` as `setting`."""
         with self._lock:
             while self._idle and self._idle[0][0] < time.monotonic() - _IDLE_SECONDS:
                 self._idle.popleft()[1].close()
@@ -111,7 +111,7 @@ def _proxy(url: httpx2.URL) -> httpcore2.Proxy | None:
 
 
 class Line(httpx2.BaseTransport, httpcore2.NetworkBackend, httpcore2.NetworkStream):
-    """A transport of one connection. It is its own network backend, and so has the socket."""
+    """One connection, as a transport. It is its own network backend, to get at the socket."""
 
     def __init__(self, tls: ssl.SSLContext) -> None:
         self._tls, self._lock = tls, threading.Lock()
@@ -137,7 +137,7 @@ class Line(httpx2.BaseTransport, httpcore2.NetworkBackend, httpcore2.NetworkStre
                 self._is_finished = True
 
     def end(self) -> bool:
-        """Whether it can serve again."""
+        """End the request. Returns whether the connection can be reused."""
         with self._lock:
             cancel, self._cancel = self._cancel, None
         return bool(self._is_finished and self._socket and cancel and not cancel.is_set())

@@ -1,4 +1,4 @@
-"""What the three wire protocols share: an address and a key, one request, its secrets kept."""
+"""The base class of HTTP providers: sends one request, and keeps its key out of errors."""
 
 import json
 import re
@@ -73,7 +73,7 @@ class WireProvider(Provider):
         is_claude = self.preset.protocol == "messages" or "claude" in request.model
         names = ArgumentNames(request if is_claude else replace(request, tools=()))
         body, reader = self.write(names.outgoing(request))
-        # The slower writer only where an earlier call's number would be shown rounded.
+        # Use the slower encoder only if an earlier call has a number that would be rounded.
         dumps = exact_json.dumps if exact_json.holds_long_number(body) else json.dumps
         content = dumps(_with_parameters(body, request), ensure_ascii=False).encode(
             errors="replace"

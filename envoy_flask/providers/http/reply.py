@@ -22,7 +22,7 @@ from envoy_flask.providers.messages import (
     Usage,
 )
 
-# Framing outweighs text many times over, and this also bounds a stream of nothing but framing.
+# JSON and SSE overhead is many times the text. This also limits a stream that has no text.
 _WIRE_BYTES_PER_CHARACTER = 64
 _MAX_PARTS = 2000
 _MAX_SOURCES = 50
@@ -72,7 +72,7 @@ class ReplyReader(ABC):
         yield replace(finish, sources=sources)
 
     def cite(self, pages: Iterable[Any]) -> None:
-        """Note those that are objects with a web address."""
+        """Record the citations that have a web address."""
         for page in pages:
             url = page.get("url") if isinstance(page, dict) else None
             if (

@@ -22,7 +22,7 @@ class PartialCall:
     extra_content: Any = None
     """Gemini's signature."""
     named_again: bool = False
-    """Its name came once more after it was whole: an echo, or the start of another call."""
+    """Its name arrived again after it was complete: a duplicate, or the start of another call."""
 
     @property
     def arguments(self) -> str:
@@ -74,7 +74,7 @@ class CallAssembler:
             call.pieces.append(piece)
 
     def calls(self) -> list[PartialCall]:
-        """In order. The very same call under the same id is an echo, and must not run twice."""
+        """The calls in order. An identical call with the same id is a duplicate, and is dropped."""
         distinct: dict[object, PartialCall] = {}
         for position, call in enumerate(self._calls):
             parsed = json_object(call.arguments or "{}")
