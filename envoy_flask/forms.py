@@ -3,7 +3,8 @@
 import json
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Annotated, Any, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -14,6 +15,8 @@ Dollars = Annotated[float, Field(ge=0, le=10**9, allow_inf_nan=False)]
 
 
 class Form(BaseModel):
+    """The base of whatever people send: a page's form, a query, a JSON body or a definition."""
+
     model_config = ConfigDict(extra="forbid", strict=True)
 
     @classmethod
@@ -28,8 +31,26 @@ class Form(BaseModel):
         try:
             return cls.model_validate(values, strict=False, context=context)
         except ValidationError as error:
-            fields = {str(fault["loc"][0]): _in_words(fault) for fault in error.errors()}
+            fields = {path[0]: problem for path, problem in cls.faults(error)}
             raise BadInput(cls.summarize(fields), fields=fields) from None
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any]) -> Self:
+        """Unlike `checked`, it takes no text for a number, and names a nested field in full."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            fields = {".".join(path): problem for path, problem in islice(cls.faults(error), 10)}
+            raise BadInput(cls.summarize(fields), fields=fields) from None
+
+    @classmethod
+    def faults(cls, error: ValidationError) -> Iterator[tuple[list[str], str]]:
+        """The path of each field at fault, and what to say of it."""
+        for fault in error.errors():
+            path, problem = [str(key) for key in fault["loc"]], _in_words(fault)
+            if fault["type"] == "extra_forbidden" and len(path) == 1 and cls.model_fields:
+                problem += f" Use {', '.join(cls.model_fields)}."
+            yield path or [""], problem
 
     @staticmethod
     def summarize(fields: Mapping[str, str]) -> str:
@@ -80,7 +101,11 @@ def _in_words(fault: Any) -> str:
         return problem
     match fault["type"].split("_"):
         case ["missing"]:
-            return "Fill this in."
+            return "This is required."
+        case ["extra", "forbidden"]:
+            return "There is no such field."
+        case [_, "type"]:
+            pass  # JSON of another type, such as "5" for 5. Advice on spelling would mislead.
         case ["int", *_]:
             return "Enter a whole number, without separators."
         case ["greater", "than"]:

@@ -3,13 +3,17 @@
 Text is normalised here, so that saving the same thing twice changes nothing.
 """
 
+# Pydantic copies a default list for each instance.
+# ruff: noqa: RUF012
+
 import re
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, Self, cast
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from envoy_flask.catalog.schedules import checked_schedule, checked_zone
+from envoy_flask.forms import Form
 from envoy_flask.providers.messages import Effort
 from envoy_flask.text import storable
 
@@ -68,8 +72,8 @@ Roles = Annotated[list[Role], AfterValidator(lambda roles: sorted(set(roles)))]
 Names = Annotated[list[str], AfterValidator(lambda names: list(dict.fromkeys(names)))]
 
 
-class Definition(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+class Definition(Form):
+    model_config = ConfigDict(frozen=True)
 
     @classmethod
     def trusted(cls, row: Any) -> Self:

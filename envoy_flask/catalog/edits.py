@@ -81,17 +81,10 @@ class Edit:
         try:
             parsed = KINDS[self.kind].model_validate(self.values)
         except ValidationError as error:
-            raise Rejected([self._fault(found) for found in error.errors()]) from None
+            found = KINDS[self.kind].faults(error)
+            faults = [Fault(self.kind, self.name, path[0], problem) for path, problem in found]
+            raise Rejected(faults) from None
         return None if isinstance(parsed, RuleDefinition) and parsed.is_empty else parsed
-
-    def _fault(self, found: Mapping[str, Any]) -> Fault:
-        field = str(found["loc"][0]) if found["loc"] else ""
-        message = found["msg"].removeprefix("Value error, ").replace("Input should", "It must")
-        if found["type"] == "extra_forbidden":
-            message = f"There is no such field. Use {', '.join(KINDS[self.kind].model_fields)}"
-        elif found["type"] == "missing":
-            message = "This is required"
-        return Fault(self.kind, self.name, field, f"{message}.")
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

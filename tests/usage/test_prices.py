@@ -75,7 +75,7 @@ def test_operator_overrides_a_price_and_takes_it_back(site):
         ("input", "1,50", "Enter a number"),
         ("input", "nan", "Enter a number"),
         ("output", "-1", "Enter 0 or more"),
-        ("output", "", "Fill this in"),
+        ("output", "", "This is required"),
         ("model", "sonnet", "provider:model"),
     ],
 )

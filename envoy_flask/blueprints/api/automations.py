@@ -6,7 +6,7 @@ from flask import Blueprint
 from pydantic import BaseModel, Field, model_validator
 
 from envoy_flask.blueprints.access import admins, repeatable
-from envoy_flask.blueprints.api.bodies import Body, partial, sent, typed
+from envoy_flask.blueprints.api.bodies import partial, sent, typed
 from envoy_flask.blueprints.api.catalog_shapes import Replacement
 from envoy_flask.blueprints.current import idempotency_key, person, rt
 from envoy_flask.catalog.configuration import load_configuration
@@ -14,6 +14,7 @@ from envoy_flask.catalog.definitions import AutomationDefinition
 from envoy_flask.catalog.edits import Edit
 from envoy_flask.catalog.saving import Author, save
 from envoy_flask.chats import automations
+from envoy_flask.forms import Form
 
 bp = Blueprint("api_automations", __name__, url_prefix="/api/automations")
 
@@ -41,7 +42,7 @@ class AutomationsJson(BaseModel):
     automations: list[AutomationJson]
 
 
-class RunBody(Body):
+class RunBody(Form):
     input: Any = Field(default=None, description="Text or JSON. It counts as outsiders' text.")
 
 

@@ -7,22 +7,17 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, get_type_hints
 
 from flask import Response, request
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic import BaseModel, Field, create_model
 from werkzeug.exceptions import RequestEntityTooLarge
 
 from envoy_flask import exact_json
 from envoy_flask.blueprints.current import rt
 from envoy_flask.errors import BadInput
+from envoy_flask.forms import Form
 from envoy_flask.text import is_deeper_than
 
-ModelT = TypeVar("ModelT", bound=BaseModel)
+ModelT = TypeVar("ModelT", bound=Form)
 View = Callable[..., Any]
-
-
-class Body(BaseModel):
-    """A mistyped key is an error, never silently a default."""
-
-    model_config = ConfigDict(extra="forbid", strict=True)
 
 
 def partial(model: type[ModelT]) -> type[ModelT]:
@@ -47,10 +42,6 @@ def sent(body: BaseModel) -> dict[str, Any]:
 def is_body_empty() -> bool:
     """Whether it is `{}`, but for a `revision`. A body of fields that are ignored is not."""
     return json_object().keys() <= {"revision"}
-
-
-class Query(BaseModel):
-    model_config = ConfigDict(extra="forbid")
 
 
 @dataclass(frozen=True)
@@ -90,7 +81,7 @@ def typed(
             if body:
                 arguments["body"] = json_body(body)
             if query:
-                arguments["query"] = _validated(query, request.args.to_dict())
+                arguments["query"] = query.checked(request.args.to_dict())
             result = view(**arguments)
             if is_model:
                 return Response(json.dumps(result.model_dump()), status, mimetype=media_type)
@@ -105,16 +96,7 @@ def typed(
 
 
 def json_body(model: type[ModelT]) -> ModelT:
-    return _validated(model, json_object())
-
-
-def _validated(model: type[ModelT], values: dict[str, Any]) -> ModelT:
-    try:
-        return model.model_validate(values)
-    except ValidationError as error:
-        fields = {".".join(map(str, fault["loc"])): fault["msg"] for fault in error.errors()[:10]}
-        message = "; ".join(f"{name}: {problem}" for name, problem in fields.items())
-        raise BadInput(f"{message}.", fields=fields) from None
+    return model.from_json(json_object())
 
 
 def json_object() -> dict[str, Any]:

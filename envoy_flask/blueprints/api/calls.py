@@ -7,7 +7,7 @@ from flask import Blueprint, Response
 from pydantic import BaseModel, Field
 
 from envoy_flask.blueprints.access import agents_too, repeatable
-from envoy_flask.blueprints.api.bodies import Body, Query, typed
+from envoy_flask.blueprints.api.bodies import typed
 from envoy_flask.blueprints.api.shapes import CallJson, call_json
 from envoy_flask.blueprints.chat.files import send_attachment
 from envoy_flask.blueprints.current import agent, idempotency_key, person, rt, token
@@ -17,6 +17,7 @@ from envoy_flask.calls.grants import Terms
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
 from envoy_flask.errors import BadInput, LimitReached, Missing, Unavailable
+from envoy_flask.forms import Form
 
 bp = Blueprint("api_calls", __name__, url_prefix="/api")
 
@@ -24,18 +25,18 @@ bp = Blueprint("api_calls", __name__, url_prefix="/api")
 _LONGEST_WAIT = 60
 
 
-class CallBody(Body):
+class CallBody(Form):
     toolset: str | None = None
     tool: str
     arguments: dict[str, Any] = Field(default_factory=dict)
     conversation: str | None = Field(default=None, description="Whose `ctx.state` it gets.")
 
 
-class CallQuery(Query):
+class CallQuery(Form):
     wait: float = Field(default=0, ge=0, description="Seconds to wait for its outcome, up to 60.")
 
 
-class DecisionBody(Body):
+class DecisionBody(Form):
     decision: Literal["approve", "decline"]
     reason: str | None = None
     arguments: dict[str, Any] | None = None
@@ -43,22 +44,22 @@ class DecisionBody(Body):
     grant: Terms | None = None
 
 
-class DecisionsBody(Body):
+class DecisionsBody(Form):
     decision: Literal["approve", "decline"]
     reason: str | None = None
     calls: dict[str, int]
 
 
-class ResultBody(Body):
+class ResultBody(Form):
     result: Any = None
     error: str | None = None
 
 
-class AnswerBody(Body):
+class AnswerBody(Form):
     values: dict[str, Any] | None = Field(description="Null declines to answer.")
 
 
-class ResolutionBody(Body):
+class ResolutionBody(Form):
     happened: bool
     note: str = ""
 

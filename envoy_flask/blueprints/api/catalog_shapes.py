@@ -4,18 +4,19 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, model_validator
 
-from envoy_flask.blueprints.api.bodies import Body, partial
+from envoy_flask.blueprints.api.bodies import partial
 from envoy_flask.catalog.definitions import (
     AssistantDefinition,
     PromptDefinition,
     RuleDefinition,
     ToolsetDefinition,
 )
+from envoy_flask.forms import Form
 
 _READ_ONLY = {"key", "tool", "version", "plugin", "overridden", "resolved", "missing", "public_id"}
 
 
-class Replacement(Body):
+class Replacement(Form):
     revision: Annotated[int, Field(ge=0, lt=2**63)] | None = None
     """From a GET. The PUT is refused if the same thing has changed since."""
 

@@ -4,7 +4,7 @@ from flask import Blueprint
 from pydantic import Base64Bytes, BaseModel, Field
 
 from envoy_flask.blueprints.access import repeatable
-from envoy_flask.blueprints.api.bodies import Body, Query, typed
+from envoy_flask.blueprints.api.bodies import typed
 from envoy_flask.blueprints.api.shapes import (
     ChatJson,
     ChatSummaryJson,
@@ -17,12 +17,13 @@ from envoy_flask.chats.search import list_chats
 from envoy_flask.chats.turns import NO_SUCH_CHAT
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.errors import Missing
+from envoy_flask.forms import Form
 from envoy_flask.providers.messages import Blob
 
 bp = Blueprint("api_chats", __name__, url_prefix="/api/chats")
 
 
-class NewChatBody(Body):
+class NewChatBody(Form):
     title: str | None = None
     toolset: str | None = None
     model: str | None = None
@@ -32,27 +33,27 @@ class NewChatBody(Body):
     assistant: str | None = None
 
 
-class ChatChangeBody(Body):
+class ChatChangeBody(Form):
     title: str | None = Field(default=None, pattern=r"\S", max_length=commands.TITLE_CHARS)
     model: str | None = None
 
 
-class FileBody(Body):
+class FileBody(Form):
     name: str
     data: Base64Bytes = Field(strict=False)
     encoding: str | None = Field(default=None, description="Of text that is not Unicode.")
 
 
-class MessageBody(Body):
+class MessageBody(Form):
     text: str
     files: list[FileBody] = Field(default_factory=list)
 
 
-class AgainBody(Body):
+class AgainBody(Form):
     text: str | None = Field(default=None, description="Replaces the message's.")
 
 
-class ChatsQuery(Query):
+class ChatsQuery(Form):
     q: str = Field(default="", description="Words to find in titles and messages.")
     before: str = Field(default="", description="The `next` of the page before.")
     limit: int = Field(default=50, ge=1, le=200)

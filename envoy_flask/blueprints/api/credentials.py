@@ -3,14 +3,15 @@
 from flask import Blueprint
 from pydantic import BaseModel, Field
 
-from envoy_flask.blueprints.api.bodies import Body, typed
+from envoy_flask.blueprints.api.bodies import typed
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.calls import credentials
+from envoy_flask.forms import Form
 
 bp = Blueprint("api_credentials", __name__, url_prefix="/api/credentials")
 
 
-class CredentialBody(Body):
+class CredentialBody(Form):
     value: str
 
 

@@ -10,13 +10,14 @@ from dataclasses import asdict
 from flask import Blueprint, Response, request
 from pydantic import Field
 
-from envoy_flask.blueprints.api.bodies import Query, typed
+from envoy_flask.blueprints.api.bodies import typed
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.viewing import watched
 from envoy_flask.chats import commands
 from envoy_flask.db.store import OUTAGES
 from envoy_flask.errors import Missing
 from envoy_flask.events import Finish, TurnEvent
+from envoy_flask.forms import Form
 from envoy_flask.live.following import Follower
 
 bp = Blueprint("api_events", __name__, url_prefix="/api/chats")
@@ -25,7 +26,7 @@ _KEEP_ALIVE_SECONDS = 10
 UNREAD_SECONDS = 20
 
 
-class EventsQuery(Query):
+class EventsQuery(Form):
     after: int = Field(default=0, ge=0, description="The `revision` of a `finish` event.")
 
 
