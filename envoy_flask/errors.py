@@ -1,4 +1,4 @@
-"""The ways in which Envoy says no. Every message is written to be shown to a person."""
+"""Envoy's errors. Every message is written to be shown to a person."""
 
 from collections.abc import Mapping
 
@@ -31,7 +31,7 @@ class NotAllowed(Refusal):
 
 
 class Missing(Refusal):
-    """It does not exist, or it is somebody else's: the two are never told apart."""
+    """It does not exist, or it is somebody else's. The response is the same for both."""
 
     status = 404
     type = "not_found"

@@ -55,7 +55,7 @@ class MessageInfo:
 
 @dataclass(frozen=True)
 class Event:
-    """Given to the `envoy_event` hook once what it tells of is committed."""
+    """Given to the `envoy_event` hook after the change has been committed."""
 
     type: str
     """`turn.started`, `turn.finished`, `chat.deleted`, or `call.` and the ledger's event."""

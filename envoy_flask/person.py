@@ -38,7 +38,7 @@ class Person:
 
     @property
     def tag(self) -> str:
-        """Tells a page's script whose drafts it holds."""
+        """Identifies the person to a page's script, which stores unsent text under it."""
         return hashlib.sha256(repr((self.owner, self.id)).encode()).hexdigest()[:16]
 
     def worded(self, message: str) -> str:

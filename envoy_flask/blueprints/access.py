@@ -1,6 +1,6 @@
-"""Marks that say who may reach a view. An unmarked view is for anyone signed in.
+"""Decorators that say who may reach a view. Without one, anyone who is signed in may.
 
-A mark goes below the route decorator. `guard` reads them.
+Put them below the route decorator. `guard` enforces them.
 """
 
 from collections.abc import Callable
@@ -65,5 +65,5 @@ def uploads(view: ViewT) -> ViewT:
 
 
 def repeatable(view: ViewT) -> ViewT:
-    """`once` leaves it alone: it changes nothing, or keeps its key in its own transaction."""
+    """Skip `once`'s idempotency check: the view changes nothing, or stores the key itself."""
     return _mark(view, repeatable=True)

@@ -24,7 +24,7 @@ def respond(error: Exception) -> Response:
         return error.get_response()
     request.environ["envoy.error"] = error
     refusal, view = _as_refusal(error), View()
-    # Programs get the names of settings, as does whoever is still setting Envoy up.
+    # API clients, and operators during setup, see the full message with settings' names.
     is_whole = is_api_request() or (isinstance(error, SetupError) and view.person is None)
     message = refusal.message if is_whole else view.worded(refusal.message)
     if wants_json():

@@ -39,7 +39,7 @@ def admit() -> None:
     if rt.host.current_user is None:
         raise NotAllowed("Envoy does not know who is signed in. Mount it with current_user=.")
     rt.check_schema()
-    # Once before the host's callbacks, which may read the form, and again once they have told who.
+    # Limit the body before the host's callbacks read it, and again once the user is known.
     _limit_body(uploads=access.uploads)
     by_token = identify(access)
     _limit_body(uploads=access.uploads and not person().is_visitor)
@@ -74,7 +74,7 @@ def identify(access: Access) -> bool:
 
 
 def visitor_id() -> str:
-    """This session's name as a visitor, given on first use."""
+    """This session's visitor id, created on first use."""
     if _VISITOR_KEY not in session:
         session[_VISITOR_KEY] = secrets.token_urlsafe(24)
     return str(session[_VISITOR_KEY])
@@ -124,7 +124,7 @@ def _visitor_of_chat() -> Person | None:
 
 
 def _refuse_a_chat_that_is_gone() -> None:
-    """A visitor is not to be sent to the staff's sign-in."""
+    """Give a visitor an error for a missing chat, not a redirect to the staff's sign-in."""
     of_staff = (Chat.id == (request.view_args or {}).get("chat_id"), Chat.user_id.is_not(None))
     with rt.store.peek() as db:
         if db.scalar(select(Chat.id).where(*of_staff)) is None:

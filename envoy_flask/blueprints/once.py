@@ -1,6 +1,6 @@
-"""Sending twice does it once: a write that comes again under its key gets the first one's answer.
+"""Idempotent requests: a write that is repeated with the same key gets the first response.
 
-The answer may show a secret, so it is encrypted under the key itself, which is never stored.
+The response may hold a secret, so it is encrypted with the key, which is never stored.
 """
 
 import hashlib
@@ -74,7 +74,7 @@ def _claim_or_answer(key: str) -> Response | None:
 
 
 def keep_the_answer(response: Response) -> Response:
-    """A refusal frees its key for another try. So does a failure, if it came before any commit."""
+    """Store the response. A refusal, or a failure before any commit, frees the key instead."""
     claim = request.environ.pop(_CLAIM, None)
     if claim is None:
         return response
@@ -90,7 +90,7 @@ def keep_the_answer(response: Response) -> Response:
 
 
 def earlier_answer(key: str) -> Response | None:
-    """For a page that was left before its answer came."""
+    """The stored response, for a page that the person left before it arrived."""
     claim, give_up = _claim_of(key, None), time.monotonic() + _PATIENCE_SECONDS
     unheard_until = time.monotonic() + 1
     while time.monotonic() < give_up:

@@ -1,4 +1,4 @@
-"""Keeping an eye on a request that stays open, so that it ends when its person's access does."""
+"""Rechecking access during a socket, stream or long poll, and ending it when access is lost."""
 
 import io
 import logging
@@ -35,7 +35,7 @@ def watched(
         except OUTAGES:
             return True
 
-    # A host may admit by anything in a request, so only the standalone app shares an answer.
+    # A host may authenticate by any part of a request, so only the standalone app shares checks.
     credentials: Hashable = object()
     if rt.standalone and not someone.is_visitor:
         headers = map(request.headers.get, ("Cookie", "Authorization"))

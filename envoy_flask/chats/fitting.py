@@ -42,7 +42,7 @@ class Fitting:
         return self._fitted.request
 
     def adjust(self, error: ProviderError) -> bool:
-        """Whether there is a smaller request to try. Raises if guessing has failed."""
+        """Shrink the request, and return whether to retry. Raises if shrinking has not helped."""
         spared, suspects = without_suspects(self.request, error)
         if suspects:
             self._whole, self._fitted = spared, replace(self._fitted, request=spared)
@@ -59,7 +59,7 @@ class Fitting:
             return self._shrink_to(int(size * _SHRINK), size)
         if error.kind != "invalid_request" or error.status not in (400, 422):
             return False
-        # Servers word an overflow in many ways. Two shorter tries tell whether this was one.
+        # The error may be an overflow in unfamiliar words. Two shorter requests will show that.
         self._unnamed, self._guesses = self._unnamed or error, self._guesses + 1
         has_grown = size - estimate_tokens(self._bare) > _TOO_SMALL_TO_OVERFLOW
         if self._guesses == 1 and has_grown and self._shrink_to(int(size * _SHRINK), size):

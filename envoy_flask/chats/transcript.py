@@ -1,4 +1,4 @@
-"""Reading a chat's messages with what hangs on them, and erasing them."""
+"""Reading a chat's messages with their calls and files, and erasing them."""
 
 from sqlalchemy import ColumnElement, Select, bindparam, delete, select
 from sqlalchemy.orm import Session, selectinload

@@ -43,7 +43,7 @@ def check_message(settings: Settings, text: str, files: Sequence[Blob]) -> None:
 def rate_limited(
     store: Store, settings: Settings, visitor: Person, network: str, kinds: Sequence[Kind]
 ) -> Iterator[None]:
-    """Count the block against the hour's limits, or raise. One that is refused is not counted."""
+    """Count the `with` block against the hourly limits, or raise. A refusal is not counted."""
     with store.write() as session:
         limiter = RateLimiter(session, VisitorAct.at, HOUR, "visitors")
         limiter.prune()

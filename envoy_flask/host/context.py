@@ -20,7 +20,7 @@ def context_with_urls(app: Flask, site_url: str | None) -> AppContext:
 
 
 class _PathsOnly(MapAdapter):
-    """Where the host's address is unknown, a path is better than a write that ends `unknown`."""
+    """Builds paths when the host's address is unknown, so that `url_for` cannot fail a write."""
 
     def build(self, *args: Any, **options: Any) -> str:
         options.update(force_external=False, url_scheme=None)

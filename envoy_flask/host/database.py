@@ -15,7 +15,7 @@ from envoy_flask.errors import SetupError
 @dataclass(frozen=True)
 class HostDatabase:
     engine: Engine
-    """The one that Envoy's own is modelled on."""
+    """The host's engine, whose settings Envoy copies for its own."""
     session: scoped_session[Any]
     """The one that the host's code uses. Without Flask-SQLAlchemy, nothing ever does."""
     metadata: MetaData

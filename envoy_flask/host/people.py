@@ -21,7 +21,7 @@ class People:
         self._noted: dict[str, Person] = {}
 
     def note(self, person: Person) -> None:
-        """Someone has come. Nothing is read or written unless they differ from the last time."""
+        """Record a visit. Touches the database only if the person has changed since last time."""
         seen = replace(person, user=None)
         if self._noted.get(person.id) == seen:
             return

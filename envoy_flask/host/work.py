@@ -23,7 +23,7 @@ _watcher: ContextVar[Callable[[Connection], None]] = ContextVar("envoy_commit_wa
 
 @event.listens_for(Engine, "commit")
 def _tell_watcher(connection: Connection) -> None:
-    # Of every engine, as a tool may commit through a session or a database of its own.
+    # Listen on every engine: a tool may commit through its own session or database.
     if watcher := _watcher.get(None):
         watcher(connection)
 
@@ -75,7 +75,7 @@ class HostWork(Work):
 
 
 class _Transaction:
-    """Follows whichever one a session has open, and logs a write that holds SQLite for long."""
+    """Tracks a session's open transaction, and logs a write that locks SQLite for long."""
 
     def __init__(self, session: Session, tool: str) -> None:
         self.has_written = False

@@ -1,7 +1,7 @@
 """Where a call's values came from: the person, a trusted tool, outsiders' text, or the model.
 
-Vouching can lift a question, so it is strict: whole values, in the same case. Finding a value in
-outsiders' text only adds a warning, so it is loose. docs/security.md states the rules.
+A value from the person or a trusted tool can skip an approval, so it must match whole and in the
+same case. A match in outsiders' text only warns, so it is loose. See docs/security.md.
 """
 
 import json
@@ -46,9 +46,9 @@ class Judgement:
     sources: dict[str, Source]
     """For each argument that holds a value: the source of its least trusted one."""
     steered: bool
-    """It holds a value that nobody vouches for, so its result will vouch for nothing."""
+    """An argument came from no trusted source, so the call's result is not trusted either."""
     vouched: bool
-    """Its targets are vouched for, and so is each number and link in its other arguments."""
+    """Its targets, and each number and link in its other arguments, have a trusted source."""
 
 
 class Reading:
@@ -60,8 +60,8 @@ class Reading:
         trusted: Iterable[tuple[str, Any]] = (),
         outsiders: Iterable[tuple[str, str]] = (),
     ) -> None:
-        """`trusted` has each result that vouches, after its tool's name. `outsiders` has each of
-        their texts, after the words for it."""
+        """`trusted` has pairs of a tool's name and its result. `outsiders` has pairs of a label and
+        an untrusted text."""
         self._typed = Text(_BETWEEN_TEXTS.join(typed))
         self._outsiders = _joined(outsiders)
         self._fields: dict[str, str] = {}
@@ -94,7 +94,7 @@ class Reading:
         return Judgement(sources, steered, not doubted and any(name in sources for name in targets))
 
     def voucher(self, value: Any, is_target: bool = False) -> Source | None:
-        """Who vouches for the value, if anybody does."""
+        """The trusted source of the value, if it has one."""
         forms = _forms(value)
         if is_target and any(map(_is_commonplace, forms)):
             return Source("person") if any(map(self._typed.points_at, forms)) else None
@@ -128,7 +128,7 @@ class Reading:
         return Source("model")
 
     def _doubtful_parts(self, value: Any) -> list[str]:
-        """The numbers and links in a value that nobody vouches for."""
+        """The numbers and links in a value that have no trusted source."""
         if self._is_beyond_doubt(value):
             return []
         if isinstance(value, float):
@@ -141,7 +141,7 @@ class Reading:
         return source is not None and not self._picked_by_outsiders(value, source)
 
     def _picked_by_outsiders(self, value: Any, voucher: Source) -> Source | None:
-        """A record holds many numbers, such as an order's total. Outsiders may not pick one."""
+        """A trusted record holds many numbers, so outsiders' text must not choose among them."""
         if voucher.origin != "trusted" or not (number := number_in(_forms(value)[0])):
             return None
         for name, text in self._lowered.items():
@@ -157,7 +157,7 @@ class Reading:
 
 
 class _Declared:
-    """What a tool's schema chooses, and the model therefore does not: names and defaults."""
+    """The names and defaults that come from a tool's schema, and not from the model."""
 
     def __init__(self, schema: Schema) -> None:
         self._defaults: dict[str, list[Any]] = {}
@@ -195,7 +195,7 @@ def leaves(value: Any) -> Iterator[Any]:
 
 
 def _worst(sources: Iterable[Source]) -> Source:
-    """Stops at the first from outsiders, since finding each passage reads their text."""
+    """The least trusted source. Stops at the first untrusted one, as each costs a search."""
     worst = Source("person")
     for source in sources:
         worst = min(worst, source, key=lambda each: _WORST_FIRST.index(each.origin))

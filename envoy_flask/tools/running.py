@@ -60,7 +60,7 @@ class Outcome:
     shown: list[dict[str, Any]] | None = None
     """The blocks of `Result.show`."""
     question: Question | None = None
-    """The tool raised it. Where nobody can answer, the rest stands."""
+    """The question that the tool raised. If nobody can answer, the other fields apply."""
 
     @classmethod
     def error(cls, status: Status, type: str, message: str) -> "Outcome":
@@ -112,7 +112,7 @@ class _Run:
             if self.is_write and self.has_succeeded:
                 # What `around_call` added as it ended.
                 self.work.commit()
-            # Unset, and so a fault, if the host's context manager swallowed one.
+            # Unbound, which raises, if the host's context manager swallowed an exception.
             return outcome
         except BaseException as error:
             return _bounded(self._of_exception(error), self.limits)
@@ -205,7 +205,7 @@ def _in_doubt(failure: Outcome) -> Outcome:
 
 
 def _never_shown(ctx: ToolContext) -> list[str]:
-    """Cut even from a result. Cutting a very short setting would garble ordinary text."""
+    """Secrets to redact even from a result. Very short ones would garble ordinary text."""
     settings = [secret for secret in secrets_of(ctx.settings) if len(secret) >= _SHORTEST_SECRET]
     return [*settings, ctx.credential] if ctx.credential else settings
 
@@ -219,12 +219,12 @@ def outcome_of(
 
 
 def secrets_in(tool: Tool, ctx: ToolContext, args: dict[str, Any]) -> list[str]:
-    """All that a call is given which no record may hold."""
+    """The call's secret values, which must not be stored or logged."""
     return [*tool.secrets(args), *secrets_of(ctx.settings), *filter(None, [ctx.credential])]
 
 
 def as_tool_error(error: BaseException) -> BaseException:
-    """`one()` and `get_or_404` say what `NotFound` does."""
+    """Treat the errors of `one()` and `get_or_404` as `NotFound`."""
     is_404 = isinstance(error, HTTPException) and error.code == 404
     return NotFound() if is_404 or isinstance(error, NoResultFound) else error
 

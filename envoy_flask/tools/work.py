@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 
 class Work:
-    """One call's changes. This one has no database, and `host/work.py` has the host's."""
+    """One call's database changes. This base does nothing; see `host/work.py`."""
 
     has_committed = False
     """A commit was sent, so something may have been done."""

@@ -33,7 +33,7 @@ def grant_terms() -> Terms | None:
 
 
 def filled_in(question: dict[str, Any]) -> dict[str, Any]:
-    """The values in a question's form, whose controls and options are named by their place."""
+    """The values from a question's form. Its fields and options are named by their index."""
     values: dict[str, Any] = {}
     for place, field in enumerate(question["fields"]):
         given = [text.strip() for text in request.form.getlist(f"field-{place}") if text.strip()]

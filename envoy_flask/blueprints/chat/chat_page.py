@@ -75,7 +75,7 @@ def render_chat(chat_id: str, error: str | None = None) -> str:
 
 
 def carry_out(chat_id: str, action: Callable[[], object]) -> ResponseReturnValue:
-    """Answer a form of the chat's page. Without script, a refusal brings the draft back."""
+    """Run the command of a form on the chat's page. If refused, the typed text is kept."""
     try:
         action()
     except Refusal as refusal:
@@ -91,7 +91,7 @@ def go_to(url: str) -> ResponseReturnValue:
 
 @contextmanager
 def within_visitors_limits(*kinds: visitors.Kind) -> Iterator[None]:
-    """For a visitor, counts the block against their limits and hides how models are set up."""
+    """For a visitor, count the `with` block against their limits and hide models' setup."""
     if not person().is_visitor:
         yield
         return
@@ -117,7 +117,7 @@ def uploaded() -> list[Blob]:
 
 
 def named_encodings() -> dict[int, str]:
-    """By the position of their file."""
+    """The encodings that the sender chose, by the index of each file."""
     return {
         position: name for position, name in enumerate(request.form.getlist("encodings")) if name
     }

@@ -72,7 +72,7 @@ def envoy_panel(
 
 
 def _visitor_of(public_id: str, *, is_named: bool) -> Person | None:
-    """Naming a visitor sets a cookie, so a page that has nothing to sign does without."""
+    """Giving a visitor an id sets a cookie, so it is done only if there is context to sign."""
     try:
         rt.check_schema()
         owner = visitors.public_assistant(rt.store, public_id).owner

@@ -21,7 +21,7 @@ from envoy_flask.errors import Missing, Refusal
 
 
 def resume() -> ResponseReturnValue | None:
-    """The way to the chat that the panel remembers, unless it is gone or somebody else's."""
+    """Redirect to the panel's last chat, unless it is deleted or somebody else's."""
     if (key := request.args.get("sent")) and (answer := once.earlier_answer(key)):
         return redirect((answer.get_json(silent=True) or {}).get("url") or request.path)
     if chat_id := request.args.get("chat"):
@@ -50,7 +50,7 @@ def render_welcome(new: commands.NewChat, **values: object) -> str:
 def start_chat(new: commands.NewChat, origin: commands.Origin) -> str:
     """Create a chat and send the form's message. Both happen, or neither."""
     text, files, context = typed_text(), uploaded(), page_context.received()
-    # Refusals are not counted, so a visitor's must not make and delete a chat each.
+    # Check first. Refusals are not rate-limited, so they must not create and delete chats.
     sending.check_message(rt.chats, person(), text, files, context)
     chat = commands.create(rt.chats, person(), new, origin)
     try:
@@ -62,7 +62,7 @@ def start_chat(new: commands.NewChat, origin: commands.Origin) -> str:
 
 
 def answer(new: commands.NewChat, start: Callable[[], str]) -> ResponseReturnValue:
-    """Without script, a refusal brings the form back with its draft."""
+    """Respond to the form. Without JavaScript, a refusal shows it again with the typed text."""
     try:
         return go_to(chat_url(start()))
     except Refusal as refusal:

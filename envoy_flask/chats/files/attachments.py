@@ -31,7 +31,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
 class UnknownEncoding(BadInput):
-    """Text that is not Unicode. A guess could be wrong in silence, so its sender is asked."""
+    """Text that is not Unicode. A wrong guess would go unnoticed, so the sender is asked."""
 
     def __init__(self, name: str, position: int, data: bytes) -> None:
         super().__init__(
@@ -88,7 +88,7 @@ def _converted(name: str, data: bytes, model: Model, limit: int) -> Blob | None:
     except Refusal:
         raise
     except Exception as error:
-        # Pillow is stricter than some providers, so a picture of a usual kind still gets its try.
+        # Pillow is stricter than some providers, so a common image type is sent even so.
         if not shown:
             fix = "It may be damaged."
             if isinstance(error, ImportError):

@@ -24,10 +24,10 @@ class Assistant(Base):
     temperature: Mapped[float | None]
     reasoning_effort: Mapped[str | None]
     tool_choice: Mapped[str | None]
-    """These four replace the installation's limit and the model's options."""
+    """These four override the installation's step limit and the model's options."""
 
     public: Mapped[bool] = mapped_column(default=False)
     public_id: Mapped[str] = mapped_column(unique=True, default=lambda: secrets.token_urlsafe(16))
-    """Names it in a visitor's address, which must give away neither the owner nor other keys."""
+    """Its id in public URLs, which must not reveal the owner or other assistants' keys."""
     daily_tokens: Mapped[int | None] = mapped_column(WideInteger)
     """What its visitors together may use in a day. None is no cap."""

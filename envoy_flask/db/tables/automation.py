@@ -28,7 +28,7 @@ class Automation(Base):
     failures: Mapped[int] = mapped_column(default=0)
     """Runs that have failed in a row."""
     paused_reason: Mapped[str | None]
-    """Where Envoy paused it."""
+    """Set when Envoy, not an admin, paused it."""
 
     def pause(self, reason: str | None) -> None:
         self.paused, self.paused_reason, self.next_at = True, reason, None

@@ -33,7 +33,7 @@ class ToolLimit(Base):
 
 
 class ToolUse(Base):
-    """One start of a limited tool. Apart from the ledger, which can be pruned and anonymised."""
+    """One run of a rate-limited tool. Not counted from the ledger, which can be pruned."""
 
     __tablename__ = "envoy_tool_use"
     __table_args__ = (Index(None, "owner", "tool", "spender", "at"),)

@@ -1,4 +1,4 @@
-"""Occasional work that one process does for all."""
+"""When each periodic task is due. Only one process runs it each time."""
 
 from datetime import datetime
 

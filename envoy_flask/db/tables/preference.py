@@ -11,7 +11,7 @@ SWITCHES = {
     "untrusted_attachments": True,
     "untrusted_web_search": True,
 }
-"""Each with its default."""
+"""The on/off settings, each with its default."""
 
 
 class Preferences(Base):

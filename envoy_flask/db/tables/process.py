@@ -20,7 +20,7 @@ class Process(Base):
     machine: Mapped[str]
     pid: Mapped[int]
     key_proof: Mapped[str]
-    """Its id, sealed with its secret key: whoever can open it has that key."""
+    """Its id, encrypted with its secret key. A process that can decrypt it has the same key."""
     alive_until: Mapped[datetime]
     troubles: Mapped[dict[str, Any] | None]
     """As `Runner.troubles` gives them."""

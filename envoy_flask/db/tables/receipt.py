@@ -1,4 +1,4 @@
-"""Idempotency keys: a request that comes again names what it made the first time."""
+"""Idempotency keys: a repeated request gets what the first one created."""
 
 import hashlib
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ class Once:
 
     @classmethod
     def of(cls, key: str | None, scope: object, request: object) -> Self | None:
-        """`scope` says whose key it is and for what, so that no two of those share one."""
+        """`scope` names the user and the operation, so that their keys cannot collide."""
         if key is None:
             return None
         if not 0 < len(key) <= _KEY_CHARS:
@@ -51,7 +51,7 @@ class Once:
         return receipt.made if receipt else None
 
     def claim(self, session: Session) -> str | None:
-        """As `earlier`, and keeps a twin waiting until this transaction ends."""
+        """Like `earlier`, but blocks a request with the same key until this transaction ends."""
         advisory_lock(session, f"receipt:{self.key}")
         return self.earlier(session)
 
@@ -60,7 +60,7 @@ class Once:
 
 
 class Repeated(Exception):
-    """Raised in a transaction that finds its work done, so that it leaves nothing behind."""
+    """Raised to roll back a transaction whose request was already carried out."""
 
     def __init__(self, made: str) -> None:
         self.made = made

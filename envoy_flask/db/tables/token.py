@@ -23,7 +23,7 @@ class Token(Base):
     owner: Mapped[str | None]
     """Its holder's, when it was made."""
     toolsets: Mapped[list[str] | None]
-    """With these it is an agent's: it can make calls in them and read those calls, and no more."""
+    """Set for an agent's token, which can only make and read calls in these toolsets."""
     trusted: Mapped[bool] = flag()
 
     @property

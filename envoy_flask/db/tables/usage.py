@@ -13,7 +13,7 @@ VISITORS = "visitors"
 
 
 def spender_of(person_id: str) -> str:
-    """What caps know a person by. It can stay for the rest of a month when their id must go."""
+    """A person's pseudonym in usage rows, so that caps still count after they are forgotten."""
     return hashlib.sha256(f"envoy:{person_id}".encode(errors="replace")).hexdigest()[:32]
 
 
@@ -65,7 +65,7 @@ class ProviderTally(Base):
     outcome: Mapped[str] = mapped_column(primary_key=True)
     """`ok`, `stopped`, or the kind of failure."""
     bucket: Mapped[int] = mapped_column(primary_key=True)
-    """Of the wait for the first event: its place in `tally.BUCKETS`."""
+    """The time to the first event, as an index into `tally.BUCKETS`."""
     requests: Mapped[int] = mapped_column(WideInteger)
     first_event_seconds: Mapped[float]
     seconds: Mapped[float]

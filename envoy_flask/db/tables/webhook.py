@@ -1,4 +1,4 @@
-"""Webhooks, and the outbox of what each has yet to be told."""
+"""Webhooks, and the outbox of deliveries to them."""
 
 from datetime import datetime
 from typing import Any
@@ -22,7 +22,7 @@ class Webhook(Base):
     topic: Mapped[str]
     """`approvals`, `calls`, or `CHANNEL`."""
     role: Mapped[str | None]
-    """A channel with one hears only of the calls that wait for it."""
+    """If set, the channel gets only the calls that wait for this role."""
     sealed_secret: Mapped[str]
     is_gone: Mapped[bool] = flag()
     """Its receiver answered 410, so it gets nothing until an operator tries it again."""
