@@ -16,7 +16,7 @@ from flask import Flask
 from flask_sqlalchemy import SQLAlchemy
 
 from benchmarks.chaos import sabotage
-from benchmarks.chaos.journal import Journal, Line
+from benchmarks.chaos.journal import Journal, JournalEntry
 from envoy_flask import Ask, Block, Diff, Envoy, ToolContext, ToolError, Toolset, tool
 from envoy_flask.config import Settings
 from envoy_flask.providers import (
@@ -58,7 +58,7 @@ def _folder() -> Path:
 def _journalled(name: str, intent: str, call_id: str = "", amount: int = 0) -> Iterator[str]:
     journal = Journal(_folder() / "journal")
     run = uuid.uuid4().hex
-    line = Line("entered", name, intent, run, call_id, amount, os.getpgrp(), time.time())
+    line = JournalEntry("entered", name, intent, run, call_id, amount, os.getpgrp(), time.time())
     journal.write(line)
     try:
         yield run
@@ -89,7 +89,7 @@ def price() -> int:
 
 def _show_price(ctx: ToolContext, args: dict[str, Any]) -> list[Block]:
     now = price()
-    line = Line(
+    line = JournalEntry(
         "previewed", "sell", args["intent"], "", ctx.call_id, now, os.getpgrp(), time.time()
     )
     Journal(_folder() / "journal").write(line)

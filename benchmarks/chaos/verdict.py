@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from benchmarks.chaos.app import OWN_LIMIT, REPLY
-from benchmarks.chaos.journal import Line
+from benchmarks.chaos.journal import JournalEntry
 from benchmarks.chaos.people import GRANT, Json, Notes, calls_of
 
 OUTCOMES = ("ok", "failed", "denied", "declined", "unknown")
@@ -12,7 +12,7 @@ OUTCOMES = ("ok", "failed", "denied", "declined", "unknown")
 
 class Verdict:
     def __init__(
-        self, lines: list[Line], notes: Notes, chats: dict[str, Json], direct: list[Json]
+        self, lines: list[JournalEntry], notes: Notes, chats: dict[str, Json], direct: list[Json]
     ) -> None:
         self._notes, self._chats, self._direct = notes, chats, direct
         self._calls = [call for chat in chats.values() for call in calls_of(chat)] + direct
@@ -22,7 +22,7 @@ class Verdict:
         entered = [line for line in lines if line.event == "entered"]
         self._runs = [line for line in entered if line.tool != "model"]
         self._requests = Counter(line.intent for line in entered if line.tool == "model")
-        self._lines_of: dict[str, list[Line]] = defaultdict(list)
+        self._lines_of: dict[str, list[JournalEntry]] = defaultdict(list)
         for line in lines:
             self._lines_of[line.call_id].append(line)
 
@@ -158,7 +158,7 @@ class Verdict:
                     yield f"chat {chat_id}: step {step['id']}: {step['error'] or step['text']}"
 
 
-def _is_allowed(run: Line, approvers: set[str]) -> bool:
+def _is_allowed(run: JournalEntry, approvers: set[str]) -> bool:
     if run.tool == "wire":
         return {"finance", "legal"} <= approvers
     if run.tool == "refund":
@@ -170,7 +170,7 @@ def _is_verified(call: Json) -> bool:
     return bool(call.get("resolution") and call["resolution"]["user_id"] is None)
 
 
-def _is_true(call: Json, lines: list[Line]) -> bool:
+def _is_true(call: Json, lines: list[JournalEntry]) -> bool:
     """`lines` are what the tool wrote under this call's id."""
     if any(line.amount != call["arguments"]["amount"] for line in lines):
         return False

@@ -65,8 +65,8 @@ def _positive(tokens: object) -> object:
 
 
 Text = Annotated[str, AfterValidator(plain_text), AfterValidator(_at_most(200_000))]
-Line = Annotated[str, AfterValidator(_one_line), AfterValidator(_at_most(500))]
-FilledLine = Annotated[Line, AfterValidator(_filled)]
+OneLineText = Annotated[str, AfterValidator(_one_line), AfterValidator(_at_most(500))]
+RequiredOneLineText = Annotated[OneLineText, AfterValidator(_filled)]
 Role = Annotated[str, AfterValidator(_one_role), AfterValidator(_at_most(200))]
 Roles = Annotated[list[Role], AfterValidator(lambda roles: sorted(set(roles)))]
 Names = Annotated[list[str], AfterValidator(lambda names: list(dict.fromkeys(names)))]
@@ -83,7 +83,7 @@ class Definition(Form):
 
 
 class PromptDefinition(Definition):
-    description: Line = ""
+    description: OneLineText = ""
     archived: bool = False
     body: Annotated[Text, AfterValidator(_filled)]
 
@@ -118,12 +118,12 @@ class RuleDefinition(Definition):
 
 
 class AssistantDefinition(Definition):
-    name: Annotated[FilledLine, AfterValidator(_at_most(100))]
-    description: Line = ""
+    name: Annotated[RequiredOneLineText, AfterValidator(_at_most(100))]
+    description: OneLineText = ""
     model: str | None = None
     prompts: Names = []
     toolset: str | None = None
-    openers: Annotated[list[FilledLine], Field(max_length=12)] = []
+    openers: Annotated[list[RequiredOneLineText], Field(max_length=12)] = []
     roles: Roles = []
     max_steps: Annotated[int, Field(ge=1, le=1000)] | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
@@ -134,7 +134,7 @@ class AssistantDefinition(Definition):
 
 
 class AutomationDefinition(Definition):
-    assistant: FilledLine
+    assistant: RequiredOneLineText
     message: Annotated[Text, AfterValidator(_filled)]
     schedule: Annotated[str, AfterValidator(checked_schedule)] | None = None
     timezone: Annotated[str, AfterValidator(checked_zone)] = "UTC"

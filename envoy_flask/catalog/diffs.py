@@ -13,7 +13,7 @@ _TEXTS = ("body", "description", "schema", "message")
 
 
 @dataclass(frozen=True)
-class Line:
+class DiffPart:
     kind: Literal["same", "added", "removed", "gap"]
     text: str
 
@@ -23,7 +23,7 @@ class Difference:
     """In one field. A text has `lines`; anything else has what was `removed` and `added`."""
 
     label: str
-    lines: list[Line] = field(default_factory=list)
+    lines: list[DiffPart] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     added: list[str] = field(default_factory=list)
 
@@ -56,35 +56,37 @@ def _shared(one: list[str], other: list[str]) -> int:
     return next((at for at, (a, b) in pairs if a != b), min(len(one), len(other)))
 
 
-def diff_lines(old: str, new: str) -> list[Line]:
+def diff_lines(old: str, new: str) -> list[DiffPart]:
     """Empty if they are the same. A long run of unchanged lines becomes one gap."""
     before, after = (text.split("\n") if text else [] for text in (old, new))
-    lines: list[Line] = []
+    lines: list[DiffPart] = []
     shown = 0
     for group in _Matcher(before, after).get_grouped_opcodes(_CONTEXT_LINES):
         lines += _gap(group[0][1] - shown)
         for operation, start, end, new_start, new_end in group:
             if operation == "equal":
-                lines += [Line("same", text) for text in before[start:end]]
+                lines += [DiffPart("same", text) for text in before[start:end]]
             else:
-                lines += [Line("removed", text) for text in before[start:end]]
-                lines += [Line("added", text) for text in after[new_start:new_end]]
+                lines += [DiffPart("removed", text) for text in before[start:end]]
+                lines += [DiffPart("added", text) for text in after[new_start:new_end]]
             shown = end
     return lines and lines + _gap(len(before) - shown)
 
 
-def diff_words(old: str, new: str) -> Iterator[Line]:
+def diff_words(old: str, new: str) -> Iterator[DiffPart]:
     """Both texts whole, in runs of words. Scripts that have no spaces go by character."""
     before, after = _WORD.findall(old), _WORD.findall(new)
     for operation, start, end, new_start, new_end in _Matcher(before, after).get_opcodes():
         if start < end:
-            yield Line("same" if operation == "equal" else "removed", "".join(before[start:end]))
+            yield DiffPart(
+                "same" if operation == "equal" else "removed", "".join(before[start:end])
+            )
         if operation != "equal" and new_start < new_end:
-            yield Line("added", "".join(after[new_start:new_end]))
+            yield DiffPart("added", "".join(after[new_start:new_end]))
 
 
-def _gap(count: int) -> list[Line]:
-    return [Line("gap", f"{count:,} unchanged line{'s' * (count != 1)}")] if count else []
+def _gap(count: int) -> list[DiffPart]:
+    return [DiffPart("gap", f"{count:,} unchanged line{'s' * (count != 1)}")] if count else []
 
 
 def differences(

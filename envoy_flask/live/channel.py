@@ -16,7 +16,7 @@ _QUICK_CHARS = 20_000
 
 
 class Channel:
-    """Only the hub's pump calls it, so that every socket gets the same frames in the same order."""
+    """Only the broadcaster thread uses it, so all sockets get the same frames in the same order."""
 
     def __init__(self, store: Store, renderer: ChatRenderer, chat_id: str, revision: int) -> None:
         self._store = store
@@ -27,7 +27,7 @@ class Channel:
         self._newcomers: set[NonBlockingSocket] = set()
         self.length_at_last_poll = 0
         self.is_drawing = False
-        """Another thread has its renderer, so the pump leaves it alone."""
+        """Another thread has its renderer, so the broadcaster leaves it alone."""
 
     @property
     def is_empty(self) -> bool:

@@ -1,6 +1,6 @@
-"""Every open socket of one process, and the one thread that feeds them: the pump.
+"""Every open socket of one process, and the one thread that feeds them: the broadcaster.
 
-The pump sends what has changed when the bus hints at it, and polls for what no hint brought.
+The broadcaster sends what has changed when the bus hints at it, and polls for what no hint brought.
 Between changes it reads drafts from memory once a frame. With no socket open, it does not run.
 """
 
@@ -54,10 +54,10 @@ class Hub:
         self._wake = threading.Event()
         self._slow_lane = ThreadPoolExecutor(1, "envoy-drawing")
         self._streams: Counter[str] = Counter()
-        self._pump: threading.Thread | None = None
+        self._broadcaster: threading.Thread | None = None
         self.closed = False
         self.socket_count = 0
-        # Other threads only append here. The pump alone touches what follows.
+        # Other threads only append here. The broadcaster alone touches what follows.
         self._tasks: deque[Callable[[], None]] = deque()
         self._channels: dict[str, dict[str, Channel]] = {}
         self._stale: dict[Channel, None] = {}
@@ -115,9 +115,11 @@ class Hub:
         with self.seat(person.is_visitor):
             with self._lock:
                 self._ask(lambda: self._add(socket, chat_id, url, revision, person))
-                if self._pump is None:
-                    self._pump = threading.Thread(target=self._run, name="envoy-pump", daemon=True)
-                    self._pump.start()
+                if self._broadcaster is None:
+                    self._broadcaster = threading.Thread(
+                        target=self._run, name="envoy-broadcaster", daemon=True
+                    )
+                    self._broadcaster.start()
             try:
                 yield
             finally:
@@ -221,12 +223,12 @@ class Hub:
     def _is_needed(self) -> bool:
         with self._lock:
             if not self._channels and not self._tasks:
-                self._pump = None
-            return self._pump is not None
+                self._broadcaster = None
+            return self._broadcaster is not None
 
     @contextmanager
     def _guarding(self, *channels: Channel) -> Iterator[None]:
-        """A fault in one chat must not end the pump. Its pages reconnect and start afresh."""
+        """An error in one chat must not end the thread. That chat's pages reconnect."""
         try:
             yield
         except OUTAGES:

@@ -21,7 +21,7 @@ def packet(text: str) -> bytes:
 
 
 class NonBlockingSocket:
-    """flask-sock is given this in place of the socket, so its writes and the pump's never mix."""
+    """Given to flask-sock as its socket, so that its writes and the broadcaster's never mix."""
 
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection

@@ -45,7 +45,7 @@ def test_page_that_has_just_connected_is_told_of_a_database_outage_and_its_end(s
 
     @event.listens_for(site.rt.store.engine, "before_cursor_execute")
     def refuse(*_):
-        if threading.current_thread().name == "envoy-pump" and not back.is_set():
+        if threading.current_thread().name == "envoy-broadcaster" and not back.is_set():
             raise OperationalError("SELECT", None, OSError("The database is away"))
 
     with watch(site, site.api().new_chat()) as client:
@@ -68,14 +68,14 @@ def test_a_page_of_another_site_gets_no_socket(site, serve):
         connect(address, origin="https://example.com", **options)
 
 
-def test_sockets_are_capped_and_a_closed_one_frees_its_place_and_the_pump(make_site, watch):
+def test_sockets_are_capped_and_a_closed_one_frees_its_place_and_the_broadcaster(make_site, watch):
     site = make_site(config={"ENVOY_MAX_SOCKETS": 1})
     chat_id = site.api().new_chat()
     with watch(site, chat_id):
         until(lambda: site.rt.hub.watches(chat_id))
         with pytest.raises(InvalidStatus, match="503"):
             watch(site, chat_id)
-    until(lambda: site.rt.hub._pump is None)
+    until(lambda: site.rt.hub._broadcaster is None)
     with watch(site, chat_id) as client:
         assert client.recv(timeout=30)
 
@@ -115,7 +115,7 @@ def test_tokens_are_rendered_once_for_all_and_cost_no_query(site, watch, provide
         site.rt.drafts[chat_id].text.append(" and more")
         assert read_until(first, "and more")[-1] == read_until(second, "and more")[-1]
         assert feeds == [" and more"]
-        assert "envoy-pump" not in queriers
+        assert "envoy-broadcaster" not in queriers
 
 
 @pytest.mark.parametrize("cause", ["deleted", "drained"])

@@ -51,8 +51,10 @@ def delete_turn(chat_id: str, turn: int) -> ResponseReturnValue:
 @bp.get("/briefing")
 def show_briefing(chat_id: str) -> str:
     chat = commands.get(rt.chats, person(), chat_id)
-    told = briefing.brief(rt.chats, chat)
-    return render_template("envoy/chat_list/briefing.html", chat=chat, told=told, display=display)
+    context = briefing.brief(rt.chats, chat)
+    return render_template(
+        "envoy/chat_list/briefing.html", chat=chat, context=context, display=display
+    )
 
 
 @bp.get("/export.md")

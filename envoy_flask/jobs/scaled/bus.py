@@ -20,7 +20,7 @@ from envoy_flask.db.transactions import Topic
 from envoy_flask.jobs.heartbeat import Heartbeat
 from envoy_flask.jobs.runner import spawn
 from envoy_flask.jobs.scaled.installation import TIMEOUT_SECONDS, Installation
-from envoy_flask.jobs.scaled.relay import DraftUpdate, Mirror, Source
+from envoy_flask.jobs.scaled.relay import DraftPublisher, DraftSubscriber, DraftUpdate
 from envoy_flask.live.bus import Bus
 from envoy_flask.live.drafts import Drafts
 from envoy_flask.live.hub import FIRST_TOKEN_SECONDS, FRAME_SECONDS
@@ -38,7 +38,7 @@ class RedisBus(Bus):
         super().__init__()
         self._drafts, self._heartbeat = drafts, heartbeat
         self.installation = installation
-        self._source, self._mirror = Source(drafts), Mirror(drafts)
+        self._source, self._mirror = DraftPublisher(drafts), DraftSubscriber(drafts)
         self._outbox: deque[tuple[str, str, Any]] = deque(maxlen=_BACKLOG)
         self._wake = threading.Event()
         self._closed = threading.Event()

@@ -48,7 +48,7 @@ class _Sent:
     at: float = float("-inf")
 
 
-class Source:
+class DraftPublisher:
     """Runs in a worker, and turns its drafts into updates to publish."""
 
     def __init__(self, drafts: Drafts) -> None:
@@ -87,7 +87,7 @@ class _Copy:
     asked_at: float = float("-inf")
 
 
-class Mirror:
+class DraftSubscriber:
     """Runs in a web process, and rebuilds drafts. `drafts` holds only those with no gap."""
 
     def __init__(self, drafts: Drafts) -> None:

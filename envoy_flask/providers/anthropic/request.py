@@ -11,7 +11,7 @@ import httpx2
 from envoy_flask.providers.anthropic.reply import MessagesReader
 from envoy_flask.providers.anthropic.thinking import always_thinks, thinking
 from envoy_flask.providers.history import encoded
-from envoy_flask.providers.http.connection import Line
+from envoy_flask.providers.http.connection import Connection
 from envoy_flask.providers.http.provider import Json, WireProvider, tool_choice
 from envoy_flask.providers.http.reply import json_object
 from envoy_flask.providers.messages import (
@@ -42,13 +42,13 @@ class AnthropicMessages(WireProvider):
         super().warm_up()
         importlib.import_module("anthropic")
 
-    def send(self, line: Line, body: bytes, headers: dict[str, str]) -> Iterator[bytes]:
+    def send(self, connection: Connection, body: bytes, headers: dict[str, str]) -> Iterator[bytes]:
         import anthropic  # Slow and large, so only where it is used.
 
-        sdk = line.sdk = line.sdk or anthropic.Anthropic(
+        sdk = connection.sdk = connection.sdk or anthropic.Anthropic(
             api_key=self._api_key or "none",
             base_url=self.base_url,
-            http_client=line.client,
+            http_client=connection.client,
             max_retries=0,
             open_telemetry=False,
         )

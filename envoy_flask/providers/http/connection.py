@@ -30,39 +30,39 @@ _LAST_BYTES_SECONDS = 0.05
 _BROKEN = (httpcore2.ReadError, httpcore2.WriteError, httpcore2.RemoteProtocolError)
 
 
-class Lines:
+class ConnectionPool:
     """One provider's idle connections."""
 
     def __init__(self, tls: ssl.SSLContext) -> None:
         self._tls = tls
-        self._idle: deque[tuple[float, Line]] = deque()
+        self._idle: deque[tuple[float, Connection]] = deque()
         self._lock = threading.Lock()
         weakref.finalize(self, _close_all, self._idle)
 
     @contextmanager
     def borrow(
         self, cancel: Cancel, silence: float, gather: float = 0, setting: str = ""
-    ) -> Iterator["Line"]:
+    ) -> Iterator["Connection"]:
         """Lend a connection for one request. Errors cite the timeout `silence` as `setting`."""
         with self._lock:
             while self._idle and self._idle[0][0] < time.monotonic() - _IDLE_SECONDS:
                 self._idle.popleft()[1].close()
-            line = self._idle.pop()[1] if self._idle else Line(self._tls)
-        line.begin(cancel, silence, gather)
+            connection = self._idle.pop()[1] if self._idle else Connection(self._tls)
+        connection.begin(cancel, silence, gather)
         try:
             with _as_provider_errors(silence, setting):
-                yield line
+                yield connection
         finally:
             with self._lock:
-                if line.end() and len(self._idle) < _MOST_IDLE:
-                    self._idle.append((time.monotonic(), line))
+                if connection.end() and len(self._idle) < _MOST_IDLE:
+                    self._idle.append((time.monotonic(), connection))
                 else:
-                    line.close()
+                    connection.close()
 
 
-def _close_all(idle: deque[tuple[float, "Line"]]) -> None:
-    for _, line in idle:
-        line.close()
+def _close_all(idle: deque[tuple[float, "Connection"]]) -> None:
+    for _, connection in idle:
+        connection.close()
 
 
 @contextmanager
@@ -110,7 +110,7 @@ def _proxy(url: httpx2.URL) -> httpcore2.Proxy | None:
     return httpcore2.Proxy(str(proxy.url), proxy.raw_auth)
 
 
-class Line(httpx2.BaseTransport, httpcore2.NetworkBackend, httpcore2.NetworkStream):
+class Connection(httpx2.BaseTransport, httpcore2.NetworkBackend, httpcore2.NetworkStream):
     """One connection, as a transport. It is its own network backend, to get at the socket."""
 
     def __init__(self, tls: ssl.SSLContext) -> None:
@@ -166,7 +166,7 @@ class Line(httpx2.BaseTransport, httpcore2.NetworkBackend, httpcore2.NetworkStre
         chunks = answer.iter_stream()
         return _accepted(httpx2.Response(answer.status, headers=answer.headers, content=chunks))
 
-    def connect_tcp(self, *args: Any, **options: Any) -> "Line":
+    def connect_tcp(self, *args: Any, **options: Any) -> "Connection":
         self.close()
         self._stream = httpcore2.SyncBackend().connect_tcp(*args, **options)
         # A duplicate stays valid when TLS takes over the original.
@@ -175,7 +175,7 @@ class Line(httpx2.BaseTransport, httpcore2.NetworkBackend, httpcore2.NetworkStre
             self._cut(self._cancel)
         return self
 
-    def start_tls(self, *args: Any, **options: Any) -> "Line":
+    def start_tls(self, *args: Any, **options: Any) -> "Connection":
         self._stream = self._stream.start_tls(*args, **options)
         return self
 

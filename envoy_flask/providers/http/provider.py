@@ -15,7 +15,7 @@ from envoy_flask import exact_json
 from envoy_flask.providers import history
 from envoy_flask.providers.argument_names import ArgumentNames
 from envoy_flask.providers.base import Cancel, Model, Provider, ProviderError
-from envoy_flask.providers.http.connection import Line, Lines, read_at_most
+from envoy_flask.providers.http.connection import Connection, ConnectionPool, read_at_most
 from envoy_flask.providers.http.listing import read_listing
 from envoy_flask.providers.http.reply import ReplyReader
 from envoy_flask.providers.messages import ReplyEnd, Request, StreamEvent
@@ -82,8 +82,8 @@ class WireProvider(Provider):
         try:
             headers = self._headers(request.options.headers)
             silence, gather = request.silence_seconds, request.gather_seconds
-            with self._lines.borrow(cancel, silence, gather, _SILENCE_SETTING) as line:
-                chunks = self.send(line, content, headers)
+            with self._connections.borrow(cancel, silence, gather, _SILENCE_SETTING) as connection:
+                chunks = self.send(connection, content, headers)
                 for event in reader.read(chunks):
                     if cancel.is_set():
                         return
@@ -91,7 +91,7 @@ class WireProvider(Provider):
                         end = event
                     else:
                         yield event
-                line.finish(chunks)
+                connection.finish(chunks)
         except ProviderError as failure:
             if not cancel.is_set():
                 raise self._without_secrets(failure, request.options.headers) from None
@@ -99,9 +99,9 @@ class WireProvider(Provider):
             opaque = end.opaque and {**end.opaque, "origin": origin}
             yield replace(end, calls=tuple(map(names.incoming, end.calls)), opaque=opaque)
 
-    def send(self, line: Line, body: bytes, headers: dict[str, str]) -> Iterator[bytes]:
+    def send(self, connection: Connection, body: bytes, headers: dict[str, str]) -> Iterator[bytes]:
         url = self.base_url + self.path
-        with line.client.stream("POST", url, content=body, headers=headers) as response:
+        with connection.client.stream("POST", url, content=body, headers=headers) as response:
             yield from response.iter_bytes()
 
     @property
@@ -111,7 +111,7 @@ class WireProvider(Provider):
 
     def warm_up(self) -> None:
         """Do the slow parts of a first request that need no network."""
-        _ = self._lines
+        _ = self._connections
 
     def own_headers(self) -> dict[str, str]:
         return {"authorization": f"Bearer {self._api_key}"} if self._api_key else {}
@@ -124,8 +124,8 @@ class WireProvider(Provider):
         url = self.base_url + self.models_path
         try:
             with (
-                self._lines.borrow(Cancel(), _LISTING_SECONDS) as line,
-                line.client.stream("GET", url, headers=self._headers({})) as response,
+                self._connections.borrow(Cancel(), _LISTING_SECONDS) as connection,
+                connection.client.stream("GET", url, headers=self._headers({})) as response,
             ):
                 text = read_at_most(response, _MAX_LISTING_BYTES).decode(errors="replace")
         except ProviderError as failure:
@@ -147,10 +147,10 @@ class WireProvider(Provider):
         )
 
     @cached_property
-    def _lines(self) -> Lines:
+    def _connections(self) -> ConnectionPool:
         # Loading the trusted roots takes tens of milliseconds, and plain HTTP needs none.
         plain = self.base_url.startswith("http://")
-        return Lines(
+        return ConnectionPool(
             ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else httpx2.create_ssl_context()
         )
 

@@ -5,7 +5,12 @@ import signal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from envoy_flask.jobs.scaled.relay import FORGET_SECONDS, REMINDER_SECONDS, Mirror, Source
+from envoy_flask.jobs.scaled.relay import (
+    FORGET_SECONDS,
+    REMINDER_SECONDS,
+    DraftPublisher,
+    DraftSubscriber,
+)
 from envoy_flask.live.drafts import Draft
 from tests.support.host import Site
 from tests.support.provider_server import Reply
@@ -18,7 +23,7 @@ FRAMES = st.lists(st.tuples(st.text(max_size=3), st.text(max_size=3), st.boolean
 @given(FRAMES)
 def test_mirror_shows_only_a_true_beginning_and_heals_after_any_loss(frames):
     draft, mirrored = Draft("chat", 1, 1), {}
-    source, mirror = Source({"chat": draft}), Mirror(mirrored)
+    source, mirror = DraftPublisher({"chat": draft}), DraftSubscriber(mirrored)
     now = 0.0
     for text, reasoning, is_lost in frames:
         draft.text.append(text)
@@ -37,9 +42,9 @@ def test_mirror_shows_only_a_true_beginning_and_heals_after_any_loss(frames):
 
 def test_mirror_ignores_an_earlier_attempt_and_forgets_a_silent_draft():
     mirrored = {}
-    mirror = Mirror(mirrored)
-    mirror.take(Source({"chat": Draft("chat", 1, 2, ["New"])}).news(0), 0)
-    mirror.take(Source({"chat": Draft("chat", 1, 1, ["Old and longer"])}).news(1), 1)
+    mirror = DraftSubscriber(mirrored)
+    mirror.take(DraftPublisher({"chat": Draft("chat", 1, 2, ["New"])}).news(0), 0)
+    mirror.take(DraftPublisher({"chat": Draft("chat", 1, 1, ["Old and longer"])}).news(1), 1)
     assert mirrored["chat"].text == ["New"]
     mirror.forget_silent(FORGET_SECONDS)
     assert not mirrored
@@ -47,7 +52,7 @@ def test_mirror_ignores_an_earlier_attempt_and_forgets_a_silent_draft():
 
 def test_tokens_of_one_frame_go_as_one_piece():
     draft = Draft("chat", 1, 1, ["a", "b", "c"])
-    source = Source({"chat": draft})
+    source = DraftPublisher({"chat": draft})
     assert [piece.text for piece in source.news(0)] == ["abc"]
     assert source.news(0.05) == []
 
