@@ -58,10 +58,15 @@ def exported():
 
 
 @cache
+def code_in_the_manual():
+    manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    return " ".join(re.findall(r"(?s)```.*?```|`.*?`", manual))
+
+
+@cache
 def documented():
     """Every word that the manual sets as code."""
-    manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
-    return set(re.findall(r"\w+", " ".join(re.findall(r"(?s)```.*?```|`.*?`", manual))))
+    return set(re.findall(r"\w+", code_in_the_manual()))
 
 
 def parameters(label, function):
@@ -100,8 +105,11 @@ def surface():
     yield from command_lines(commands)
     yield from filter(pkgutil.resolve_name, NAMED_IN_DEPLOYMENTS)
     yield f"celery task {TASK}"
-    yield from (f"template {path.relative_to(TEMPLATES)}" for path in TEMPLATES.rglob("*.html"))
-    yield from (f"table {name}" for name in [*schema.metadata().tables, schema.VERSION_TABLE])
+    # As with fields, a template or a table that the manual does not name is Envoy's own.
+    templates = (path.relative_to(TEMPLATES).as_posix() for path in TEMPLATES.rglob("*.html"))
+    yield from (f"template {name}" for name in templates if name in code_in_the_manual())
+    tables = {*schema.metadata().tables, schema.VERSION_TABLE}
+    yield from (f"table {name}" for name in tables & documented())
 
 
 def test_surface_is_the_pinned_one():
