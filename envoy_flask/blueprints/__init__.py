@@ -1,27 +1,15 @@
 """HTTP. Views are thin: they parse, call a lower layer, and render.
 
-The subpackages hold the views, mounted under one blueprint as `envoy.<name>.<view>`. The modules
-here serve all of them: `guard` stands before each view, and `failures` behind.
+Each module's `bp` is mounted under one blueprint, and its views are `envoy.<name>.<view>`. `guard`
+stands before each view, and `failures` behind.
 """
+
+import importlib
+import pkgutil
 
 from flask import Blueprint
 
-from envoy_flask.blueprints import (
-    admin,
-    api,
-    approving,
-    chat,
-    connections,
-    failures,
-    guard,
-    mcp,
-    once,
-    operating,
-    probes,
-    sidebar,
-    tokens,
-    view,
-)
+from envoy_flask.blueprints import failures, guard, once, view
 
 
 def build_blueprint() -> Blueprint:
@@ -34,11 +22,9 @@ def build_blueprint() -> Blueprint:
     )
     govern(envoy)
     envoy.before_app_request(failures.answer_stray_api_request)
-    for area in (admin, api, approving, chat, mcp, operating):
-        for blueprint in area.BLUEPRINTS:
+    for module in pkgutil.walk_packages(__path__, f"{__name__}."):
+        if blueprint := getattr(importlib.import_module(module.name), "bp", None):
             envoy.register_blueprint(blueprint)
-    for module in (connections, probes, sidebar, tokens):
-        envoy.register_blueprint(module.bp)
     return envoy
 
 
