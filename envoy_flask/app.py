@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from flask import Flask
+from flask.cli import ScriptInfo
 from flask_migrate import Migrate
 from flask_sqlalchemy import SQLAlchemy
 from werkzeug.exceptions import HTTPException
 from werkzeug.middleware.proxy_fix import ProxyFix
 
-from envoy_flask import serving
+from envoy_flask import cli, serving
 from envoy_flask.blueprints import failures
 from envoy_flask.config import Settings
 from envoy_flask.db import postgres, schema
@@ -70,6 +71,12 @@ def create_app_or_exit() -> Flask:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(_GUNICORN_GIVES_UP)
     return app
+
+
+def main() -> None:
+    """The `envoy-flask` program: Envoy's commands, run on the standalone app."""
+    standalone = ScriptInfo(create_app=create_app, set_debug_flag=False)
+    cli.commands.main(prog_name="envoy-flask", obj=standalone)
 
 
 def _announce(app: Flask) -> None:

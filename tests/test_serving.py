@@ -22,7 +22,7 @@ from tests.support.waiting import until
 def test_serve_needs_only_an_empty_folder_and_keeps_threads_for_pages(tmp_path, provider):
     unset = {"ENVOY_DATABASE_URL": None, "ENVOY_DATA_DIR": None}
     server = Server(tmp_path, env=provider.env | unset)
-    program = [sys.executable, "-c", "from envoy_flask.cli import main; main()"]
+    program = [sys.executable, "-c", "from envoy_flask.app import main; main()"]
     server.command = [*program, "serve", "--port", str(server.port), "--threads", "4"]
     server.cwd = tmp_path
     with ExitStack() as stack:

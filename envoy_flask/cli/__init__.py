@@ -15,9 +15,7 @@ from flask.cli import ScriptInfo, with_appcontext
 
 from envoy_flask.db.store import OUTAGES
 from envoy_flask.errors import Refusal, SetupError
-
-if TYPE_CHECKING:
-    from envoy_flask.runtime import Runtime
+from envoy_flask.runtime import Runtime
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -54,7 +52,7 @@ def commands() -> None:
     """Run and look after Envoy."""
 
 
-def pass_runtime(function: Callable[Concatenate["Runtime", P], T]) -> Callable[P, T]:
+def pass_runtime(function: Callable[Concatenate[Runtime, P], T]) -> Callable[P, T]:
     """Run a command in an app context on a current schema, with `rt` as its first argument."""
 
     @functools.wraps(function)
@@ -70,14 +68,3 @@ def pass_runtime(function: Callable[Concatenate["Runtime", P], T]) -> Callable[P
 def describe_outage(error: Exception) -> str:
     cause = str(getattr(error, "orig", error)).partition("\n")[0]
     return f"The database cannot be reached ({cause}). Start it, or correct its URL."
-
-
-def main() -> None:
-    standalone = ScriptInfo(create_app=_create_app, set_debug_flag=False)
-    commands.main(prog_name="envoy-flask", obj=standalone)
-
-
-def _create_app() -> Flask:
-    from envoy_flask.app import create_app
-
-    return create_app()

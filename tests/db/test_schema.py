@@ -24,7 +24,7 @@ import envoy_flask.app, envoy_flask.cli as cli
 cli.commands.list_commands(None)
 print("ready", flush=True)
 input()
-cli.main()
+envoy_flask.app.main()
 """
 
 

@@ -33,7 +33,7 @@ def activated_environment(folder, port):
     (packages,) = home.glob("lib/*/site-packages")
     lines = [f"import site; site.addsitedir({path!r})\n" for path in site.getsitepackages()]
     (packages / "suite.pth").write_text("".join(lines))
-    programs = PROGRAMS | {"envoy-flask": "-c 'from envoy_flask.cli import main; main()'"}
+    programs = PROGRAMS | {"envoy-flask": "-c 'from envoy_flask.app import main; main()'"}
     for name, arguments in programs.items():
         (home / "bin" / name).write_text(f'#!/bin/sh\nexec python {arguments} "$@"\n')
         (home / "bin" / name).chmod(0o755)
