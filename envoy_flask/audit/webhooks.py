@@ -9,7 +9,7 @@ from typing import Literal
 
 import httpx2
 from pydantic import Field, field_validator
-from sqlalchemy import bindparam, delete, or_, select
+from sqlalchemy import delete, or_, select
 from sqlalchemy.orm import Session
 
 from envoy_flask.audit import outbox
@@ -81,24 +81,20 @@ def retry(session: Session, webhook: Webhook) -> None:
     outbox.retry(session, webhook.id)
 
 
-_LISTENING = (
-    select(Webhook.id)
-    .where(or_(Webhook.owner.is_(None), Webhook.owner == bindparam("owner")))
-    .where(Webhook.topic != CHANNEL, ~Webhook.is_gone)
-    # The lock keeps a webhook that is being deleted from failing the turn's transaction.
-    .with_for_update(read=True, key_share=True)
-)
-_LISTENING_TO_CALLS = _LISTENING.where(Webhook.topic == "calls")
-
-
 def enqueue(session: Session, event: Event) -> None:
     """Call it in the transaction that causes the event, so that both commit or neither."""
     if event.call is None:
         return
     is_approval = event.call.status in ("pending", "declined") or event.type == "call.approved"
-    wanting = _LISTENING if is_approval else _LISTENING_TO_CALLS
+    wanting = (
+        select(Webhook.id)
+        .where(or_(Webhook.owner.is_(None), Webhook.owner == event.owner), ~Webhook.is_gone)
+        .where(Webhook.topic != CHANNEL if is_approval else Webhook.topic == "calls")
+        # The lock keeps a webhook that is being deleted from failing the turn's transaction.
+        .with_for_update(read=True, key_share=True)
+    )
     # Use the connection: the session would flush rows that are still being changed.
-    for webhook_id in session.connection().scalars(wanting, {"owner": event.owner}).all():
+    for webhook_id in session.connection().scalars(wanting).all():
         data = asdict(replace(event, result=None))
         del data["result"]
         payload = {"type": data.pop("type"), "timestamp": data.pop("at").isoformat(), "data": data}

@@ -11,19 +11,22 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Engine, event
+from sqlalchemy import Connection, Engine, event, text
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import DisconnectionError
 
 log = logging.getLogger(__name__)
 
-OPENING = "envoy_opening"
 STANDBY = "25006"
 LOGIN_SECONDS = 5
 
 _OURS = "envoy_engine"
 _ACTIVE = 1  # libpq's status while a command has been sent and not yet answered.
 _TICK_SECONDS = 0.25
+_BEGIN_WRITING = text(
+    "SELECT pg_current_xact_id()::text, "
+    "set_config('idle_in_transaction_session_timeout', :idle_ms, true)"
+)
 
 
 def bound_logins(host_engine: Engine) -> None:
@@ -41,6 +44,8 @@ def prepare_engine(engine: Engine) -> None:
     if engine.dialect.driver == "psycopg":
         event.listen(engine, "connect", _prepare_nothing)
     if engine.dialect.driver in ("psycopg", "psycopg2"):
+        # The host's own hooks may have begun a transaction, in which no isolation can be chosen.
+        event.listen(engine, "connect", lambda connection, _: connection.commit())
         event.listen(engine, "checkout", _refuse_if_closed)
         # This hook goes on the dialect, which the host's engine shares.
         engine.update_execution_options(**{_OURS: True})
@@ -73,53 +78,13 @@ def _refuse_if_closed(connection: Any, *_: object) -> None:
         raise DisconnectionError
 
 
-@dataclass
-class Opening:
-    """What a transaction that writes does first."""
+def begin_writing(connection: Connection, idle_seconds: float) -> str:
+    """Gives the transaction's id, by which to ask after a commit whose answer was lost.
 
-    idle_seconds: float
-    """A process that is paused in mid-transaction keeps its locks no longer than this."""
-    id: str | None = None
-    """PostgreSQL's, by which to ask after a commit whose answer was lost."""
-
-    @property
-    def query(self) -> str:
-        idle = f"{self.idle_seconds * 1000:.0f}"
-        limit = f"set_config('idle_in_transaction_session_timeout', '{idle}', true)"
-        return f"SELECT pg_current_xact_id()::text, {limit}"
-
-
-def leave_begin_to_envoy(engine: Engine) -> None:
-    """For psycopg. A statement with the option `OPENING` then brings its own BEGIN."""
-    event.listen(engine, "connect", _begin_nothing)
-    event.listen(engine, "before_cursor_execute", _add_opening, retval=True)
-    event.listen(engine, "after_cursor_execute", _read_opening)
-
-
-def _begin_nothing(connection: Any, _: object) -> None:
-    connection.commit()  # The host's own hooks may have begun something.
-    connection.autocommit = True
-
-
-def _add_opening(
-    _: Connection, cursor: Any, statement: str, parameters: Any, context: Any, _many: bool
-) -> tuple[str, Any]:
-    if (opening := context.execution_options.get(OPENING)) is None:
-        return statement, parameters
-    # The server binds no values in a message of several statements, so the driver quotes them.
-    with context.dialect.loaded_dbapi.ClientCursor(cursor.connection) as client:
-        statement = client.mogrify(statement, parameters)
-    return f"BEGIN ISOLATION LEVEL READ COMMITTED; {opening.query}; {statement}", None
-
-
-def _read_opening(
-    _: Connection, cursor: Any, _statement: str, _parameters: Any, context: Any, _many: bool
-) -> None:
-    """Leaves the cursor at the last result, since SQLAlchemy reads only one."""
-    if opening := context.execution_options.get(OPENING):
-        cursor.nextset()
-        opening.id = cursor.fetchone()[0]
-        cursor.nextset()
+    A process that is paused in mid-transaction keeps its locks for `idle_seconds` at most.
+    """
+    connection.execution_options(isolation_level="READ COMMITTED")
+    return str(connection.scalar(_BEGIN_WRITING, {"idle_ms": f"{idle_seconds * 1000:.0f}"}))
 
 
 @dataclass
@@ -187,7 +152,7 @@ class Deadlines:
 
 
 def _watch(reference: "weakref.ref[Deadlines]") -> None:
-    # Counted, not timed: a process that was paused must not blame the database.
+    # Adds up its own sleeps: by the clock, a paused process would find the database overdue.
     now = 0.0
     while deadlines := reference():
         with suppress(Exception):  # A connection can close between two looks at it.

@@ -10,22 +10,11 @@ import threading
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import (
-    Connection,
-    Engine,
-    Executable,
-    delete,
-    event,
-    false,
-    func,
-    null,
-    select,
-    text,
-)
+from sqlalchemy import Connection, Engine, Executable, delete, event, false, func, select, text
 from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
@@ -47,7 +36,6 @@ _SQLITE_BUSY_MS = 30_000
 _SQLITE_CACHE_KB = 256
 _CHECKPOINT_TRIES, _CHECKPOINT_PATIENCE_MS = 10, 500
 _LONGEST_IDLE_SECONDS = 10
-_NOW, _NOTHING = select(Clock()), select(null())
 
 
 class DatabaseFault(SetupError):
@@ -64,8 +52,6 @@ class Store:
         self.is_sqlite = host_engine.dialect.name == "sqlite"
         self.schema = host_engine.get_execution_options().get("schema_translate_map", {}).get(None)
         """Where the host has moved tables that name no schema, as Envoy's do."""
-        # With psycopg, Envoy writes BEGIN itself, which saves a round trip or two in each session.
-        self._begins_itself = host_engine.dialect.driver == "psycopg"
         self._idle_seconds = min(timeout or _LONGEST_IDLE_SECONDS, _LONGEST_IDLE_SECONDS)
         self._of_thread = threading.local()
         postgres.bound_logins(host_engine)
@@ -86,8 +72,6 @@ class Store:
         postgres.prepare_engine(self._engine)
         if self.is_sqlite:
             event.listen(self._engine, "connect", _prepare_sqlite)
-        elif self._begins_itself:
-            postgres.leave_begin_to_envoy(self._engine)
 
     @property
     def engine(self) -> Engine:
@@ -104,8 +88,11 @@ class Store:
     @contextmanager
     def peek(self) -> Iterator[Session]:
         """A session with no transaction, for queries that need not see the same moment."""
-        with self._connection() as connection, Session(connection) as session:
-            yield session
+        with self._connection() as connection:
+            if not self.is_sqlite:
+                connection.execution_options(isolation_level="AUTOCOMMIT")
+            with Session(connection) as session:
+                yield session
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -113,8 +100,6 @@ class Store:
         with self._connection() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN")
-            elif self._begins_itself:
-                connection.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ")
             else:
                 connection.execution_options(isolation_level="REPEATABLE READ").begin()
             with Session(connection) as session:
@@ -123,39 +108,30 @@ class Store:
     @contextmanager
     def write(self, *, urgent: bool = False) -> Iterator[Session]:
         """A transaction, committed unless the block raises. An urgent one jumps SQLite's queue."""
-        # With psycopg, BEGIN goes out with a first statement, so there has to be one.
-        first = _NOTHING if self._begins_itself else None
-        with self._writing(first, {}, urgent) as (session, _):
-            yield session
-
-    def write_from(
-        self, first: Executable, **values: Any
-    ) -> AbstractContextManager[tuple[Session, Any]]:
-        """`write`, and the row of a first statement that needs no round trip of its own."""
-        return self._writing(first, values, urgent=False)
-
-    @contextmanager
-    def _writing(
-        self, first: Executable | None, values: dict[str, Any], urgent: bool
-    ) -> Iterator[tuple[Session, Any]]:
         # SQLite's own waiting sleeps and retries; a lock hands over at once between threads.
         queue = self._sqlite_queue if self.is_sqlite and not urgent else nullcontext()
         turn = self._sqlite_writer if self.is_sqlite else nullcontext()
         with queue, turn, self._connection() as connection:
-            opening = postgres.Opening(self._idle_seconds)
-            options = self._begin_writing(connection, opening)
+            transaction_id = None
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                transaction_id = postgres.begin_writing(connection, self._idle_seconds)
             with Session(connection) as session:
-                row = None
-                if first is not None:
-                    row = session.execute(first, values, execution_options=options).first()
-                yield session, row
+                yield session
                 session.flush()
             try:
                 connection.commit()
             except OUTAGES as error:
-                if not (connection.invalidated and self._has_committed(opening.id, error)):
+                if not (connection.invalidated and self._has_committed(transaction_id, error)):
                     raise
             self._of_thread.commits = self.commits + 1
+
+    @contextmanager
+    def write_from(self, first: Executable, **values: Any) -> Iterator[tuple[Session, Any]]:
+        """`write`, and the row of its first statement."""
+        with self.write() as session:
+            yield session, session.execute(first, values).first()
 
     @contextmanager
     def without_deadline(self) -> Iterator[None]:
@@ -207,18 +183,6 @@ class Store:
                 f"The database refuses: {cause}. An operator has to correct that."
             ) from error
 
-    def _begin_writing(self, connection: Connection, opening: postgres.Opening) -> dict[str, Any]:
-        """Gives the options for the first statement."""
-        if self.is_sqlite:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-        elif self._begins_itself:
-            connection.begin()
-            return {postgres.OPENING: opening}
-        else:
-            connection.execution_options(isolation_level="READ COMMITTED")
-            opening.id = connection.exec_driver_sql(opening.query).scalar()
-        return {}
-
     def _has_committed(self, transaction_id: str | None, lost: Exception) -> bool:
         ask = text("SELECT pg_xact_status(CAST(:id AS xid8))").bindparams(id=transaction_id)
         give_up = time.monotonic() + self._idle_seconds + 1
@@ -239,6 +203,8 @@ def _is_lasting(error: Any) -> bool:
 
 
 def _prepare_sqlite(connection: Any, _: object) -> None:
+    # The driver's default. On a host that sets autocommit, SQLAlchemy may skip our rollbacks.
+    connection.isolation_level = "DEFERRED"
     connection.execute(f"PRAGMA busy_timeout = {_SQLITE_BUSY_MS}")
     # Each connection has a cache of its own, which any other's commit empties. The system has one.
     connection.execute(f"PRAGMA cache_size = -{_SQLITE_CACHE_KB}")
@@ -255,4 +221,4 @@ def advisory_lock(session: Session, name: str) -> None:
 
 
 def database_now(session: Session) -> datetime:
-    return session.execute(_NOW).scalar_one()
+    return session.execute(select(Clock())).scalar_one()

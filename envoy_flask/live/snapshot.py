@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Integer, Select, bindparam, case, exists, func, or_, select, union
+from sqlalchemy import Integer, Select, bindparam, case, func, or_, select, union
 from sqlalchemy.orm import Session, joinedload, selectinload
 from sqlalchemy.orm.attributes import set_committed_value
 
@@ -17,7 +17,7 @@ PAGE_SIZE = 60
 # These run several times a turn, and building one costs more than running it.
 _CHAT, _SINCE = bindparam("chat", type_=AnyText), bindparam("since", type_=Integer)
 _NEWEST = (
-    select(Message, exists().where(Call.message_id == Message.id))
+    select(Message)
     .where(Message.chat_id == _CHAT)
     .order_by(Message.id.desc())
     .limit(bindparam("limit"))
@@ -85,12 +85,12 @@ def read_changes(db: Session, chat: Chat, since: int | None) -> Snapshot:
     return Snapshot(chat, messages, _totals(db, chat), whole=False)
 
 
-def _read(db: Session, query: Select[Message, bool], chat: Chat, **values: int) -> list[Message]:
+def _read(db: Session, query: Select[Message], chat: Chat, **values: int) -> list[Message]:
     """Oldest first. One more than a page, so that the caller can tell that there are more."""
-    rows = db.execute(query, {"chat": chat.id, "limit": PAGE_SIZE + 1, **values}).unique().all()
-    messages = [message for message, _ in reversed(rows)]
+    rows = db.scalars(query, {"chat": chat.id, "limit": PAGE_SIZE + 1, **values}).unique().all()
+    messages = list(reversed(rows))
     calls: dict[int, list[Call]] = defaultdict(list)
-    if any(has_calls for _, has_calls in rows):
+    if messages:
         span = {"chat": chat.id, "first": messages[0].id, "last": messages[-1].id}
         for call in db.scalars(_CALLS, span):
             calls[call.message_id or 0].append(call)

@@ -7,26 +7,16 @@ from functools import lru_cache
 from typing import Any
 
 from pydantic import Field, field_validator
-from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from envoy_flask.db.store import Store
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.provider import StoredProvider
 from envoy_flask.db.tables.usage import Price
-from envoy_flask.db.together import Together
 from envoy_flask.forms import Dollars, Form
 from envoy_flask.providers import Usage
 
 _MILLION = 1_000_000
-_ROWS = Together(
-    select(Price.input, Price.output, Price.cache_read, Price.cache_write).where(
-        Price.model == bindparam("model")
-    ),
-    select(StoredProvider.preset, StoredProvider.base_url).where(
-        StoredProvider.key == bindparam("key")
-    ),
-)
 
 
 class Rates(Form):
@@ -60,13 +50,12 @@ def cost_of(session: Session, model_id: str, usage: Usage) -> float | None:
     # Some servers report more cached tokens than input.
     read = min(usage.cache_read, usage.input)
     written = min(usage.cache_write, usage.input - read)
-    price, stored = _rows(session, model_id)
-    if price:
+    if price := session.get(Price, model_id):
         dollars = (usage.input - read - written) * price.input + usage.output * price.output
         dollars += read * (price.input if price.cache_read is None else price.cache_read)
         dollars += written * (price.input if price.cache_write is None else price.cache_write)
         return float(dollars / _MILLION)
-    if (listed := _listed(model_id, stored)) is None:
+    if (listed := _listed(session, model_id)) is None:
         return None
     from genai_prices import Usage as Counts
 
@@ -88,7 +77,7 @@ def unpriced(store: Store, model_ids: list[str]) -> list[str]:
 
 def list_price(session: Session, model_id: str) -> Rates | None:
     """The library's base price, without its higher tiers for long requests."""
-    if (listed := _listed(model_id, _rows(session, model_id)[1])) is None:
+    if (listed := _listed(session, model_id)) is None:
         return None
     return Rates(
         input=_base_rate(listed.input_mtok) or 0,
@@ -98,14 +87,9 @@ def list_price(session: Session, model_id: str) -> Rates | None:
     )
 
 
-def _rows(session: Session, model_id: str) -> list[Any]:
-    """The operator's price and the stored provider, each or None."""
-    found = _ROWS.read(session, model=model_id, key=model_id.partition(":")[0])
-    return [rows[0] if rows else None for rows in found]
-
-
-def _listed(model_id: str, stored: Any) -> Any:
+def _listed(session: Session, model_id: str) -> Any:
     key, _, name = model_id.partition(":")
+    stored = session.get(StoredProvider, key)
     # An operator picks a stored provider's key freely, so it says nothing of who bills for it.
     provider: str | None = stored.preset if stored else key
     address = None

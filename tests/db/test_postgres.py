@@ -91,7 +91,7 @@ def test_commit_whose_answer_is_lost_is_a_success(network, site_at, caplog):
 
 
 @pytest.mark.parametrize("chat_id", ["' OR ''='", "\\'; SELECT 1; --", "%s %(caller)s $1", "é\0"])
-def test_id_that_goes_with_begin_stays_text(postgres, site_at, chat_id):
+def test_id_of_a_locked_caller_stays_text(postgres, site_at, chat_id):
     site = site_at(postgres.port)
     other = site.api().new_chat()
     with pytest.raises(Missing), site.rt.chats.locked(chat_id):

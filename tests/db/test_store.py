@@ -1,0 +1,37 @@
+"""The store's transactions, whatever options the host gave its engine."""
+
+from contextlib import suppress
+
+import pytest
+from sqlalchemy import create_engine, event, select, text
+
+from envoy_flask.db.store import Store
+from envoy_flask.db.tables.plugin import NameChoice
+from envoy_flask.db.transactions import Superseded
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize("options", [{}, {"isolation_level": "AUTOCOMMIT"}])
+def test_failed_transaction_stays_undone_where_the_host_skips_rollbacks(site, options):
+    store = Store(create_engine(site.rt.store.engine.url, skip_autocommit_rollback=True, **options))
+    with store.peek() as session:
+        session.execute(text("SELECT 1"))
+    with suppress(Superseded), store.write() as session:
+        session.add(NameChoice(name="failed", plugin="shop"))
+        session.flush()
+        raise Superseded
+    with store.write() as session:
+        session.add(NameChoice(name="kept", plugin="shop"))
+    with store.read() as session:
+        assert session.scalars(select(NameChoice.name)).all() == ["kept"]
+    store.engine.dispose()
+
+
+def test_what_the_hosts_connect_hook_sets_holds_in_every_session(postgres):
+    host = create_engine(postgres.create_database())
+    event.listen(host, "connect", lambda new, _: new.execute("SET application_name = 'shop'"))
+    store = Store(host)
+    for opened in (store.read, store.peek, store.write):
+        with opened() as session:
+            assert session.scalar(text("SHOW application_name")) == "shop"
+    store.engine.dispose()
