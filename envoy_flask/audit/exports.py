@@ -7,38 +7,68 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from pydantic import BaseModel, Field
+
 from envoy_flask.audit.call_records import CallRecord
 from envoy_flask.audit.ledger import Entry
 from envoy_flask.text import storable
 
-_COLUMNS = {
-    "at": "at",
+
+class EntryJson(BaseModel):
+    at: str
+    chat: str
+    call: str
+    user: str = Field(description="The name of who asked.")
+    user_id: str | None = Field(description="Null for a visitor.")
+    tool: str
+    event: str
+    status: str = Field(description="The call's, after this event.")
+    actor: str | None = Field(description="The name of who did it; null for the model or Envoy.")
+    actor_id: str | None
+    role: str | None
+    rule: str | None
+    arguments: dict[str, Any] = Field(description="After this event, with secrets masked.")
+    reason: str | None
+    waited_seconds: float | None
+    preview: list[dict[str, Any]] | None = Field(description="As it was shown.")
+    grant: str | None
+    via: str | None = Field(description="The agent or automation that asked for the user.")
+    mark: str | None = Field(description="The outsiders' text that the caller had read.")
+    sources: dict[str, str] | None
+
+
+class CallRecordJson(BaseModel):
+    asked_at: str
+    at: str = Field(description="Of its latest entry.")
+    chat: str
+    call: str
+    user: str
+    user_id: str | None
+    tool: str
+    arguments: dict[str, Any] = Field(description="The final ones, with secrets masked.")
+    edited: bool
+    preview: list[dict[str, Any]] | None
+    approved_by: list[str]
+    approver_ids: list[str]
+    grant: str | None
+    status: str
+    ended_by: str | None = Field(description="The name of who declined or stopped it.")
+    reason: str | None
+    resolution: str | None = Field(description="What became of an unknown call.")
+    via: str | None = Field(description="The agent or automation that asked for the user.")
+    mark: str | None = Field(description="The outsiders' text that the caller had read.")
+    sources: dict[str, str] | None
+
+
+ENTRY_FIELDS, CALL_FIELDS = tuple(EntryJson.model_fields), tuple(CallRecordJson.model_fields)
+_RENAMED = {
     "chat": "chat_id",
     "call": "call_id",
-    "user": "user_name",
-    "user_id": "user_id",
-    "tool": "tool",
-    "event": "event",
-    "status": "status",
-    "actor": "actor_name",
-    "actor_id": "actor_id",
-    "role": "role",
-    "rule": "rule",
-    "arguments": "arguments",
-    "reason": "reason",
-    "waited_seconds": "waited_seconds",
-    "preview": "preview",
     "grant": "grant_id",
-    "via": "via",
-    "mark": "mark",
-    "sources": "sources",
+    "user": "user_name",
+    "actor": "actor_name",
 }
-ENTRY_FIELDS = tuple(_COLUMNS)
-CALL_FIELDS = (
-    *("asked_at", "at", "chat", "call", "user", "user_id", "tool", "arguments", "edited"),
-    *("preview", "approved_by", "approver_ids", "grant", "status", "ended_by", "reason"),
-    *("resolution", "via", "mark", "sources"),
-)
+_COLUMNS = {name: _RENAMED.get(name, name) for name in ENTRY_FIELDS}
 Rows = Iterable[list[dict[str, Any]]]
 
 # What makes a spreadsheet read a cell as a formula, with the full-width forms.

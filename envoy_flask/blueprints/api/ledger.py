@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from flask import Blueprint, request
-from pydantic import BaseModel, Field, RootModel
+from pydantic import BaseModel, RootModel
 
 from envoy_flask.audit import call_records, exports, ledger
 from envoy_flask.audit.call_records import CallFilter
+from envoy_flask.audit.exports import CallRecordJson, EntryJson
 from envoy_flask.audit.ledger import Filter, Paging
 from envoy_flask.audit.overview import Overview, Period, overview
 from envoy_flask.blueprints.access import admins
@@ -15,52 +16,6 @@ from envoy_flask.blueprints.api.bodies import typed
 from envoy_flask.blueprints.current import person, rt
 
 bp = Blueprint("api_ledger", __name__, url_prefix="/api")
-
-
-class EntryJson(BaseModel):
-    at: str
-    chat: str
-    call: str
-    user: str = Field(description="The name of who asked.")
-    user_id: str | None = Field(description="Null for a visitor.")
-    tool: str
-    event: str
-    status: str = Field(description="The call's, after this event.")
-    actor: str | None = Field(description="The name of who did it; null for the model or Envoy.")
-    actor_id: str | None
-    role: str | None
-    rule: str | None
-    arguments: dict[str, Any] = Field(description="After this event, with secrets masked.")
-    reason: str | None
-    waited_seconds: float | None
-    preview: list[dict[str, Any]] | None = Field(description="As it was shown.")
-    grant: str | None
-    via: str | None = Field(description="The agent or automation that asked for the user.")
-    mark: str | None = Field(description="The outsiders' text that the caller had read.")
-    sources: dict[str, str] | None
-
-
-class CallRecordJson(BaseModel):
-    asked_at: str
-    at: str = Field(description="Of its latest entry.")
-    chat: str
-    call: str
-    user: str
-    user_id: str | None
-    tool: str
-    arguments: dict[str, Any] = Field(description="The final ones, with secrets masked.")
-    edited: bool
-    preview: list[dict[str, Any]] | None
-    approved_by: list[str]
-    approver_ids: list[str]
-    grant: str | None
-    via: str | None = Field(description="The agent or automation that asked for the user.")
-    mark: str | None = Field(description="The outsiders' text that the caller had read.")
-    sources: dict[str, str] | None
-    status: str
-    ended_by: str | None = Field(description="The name of who declined or stopped it.")
-    reason: str | None
-    resolution: str | None = Field(description="What became of an unknown call.")
 
 
 class CallRecordsJson(BaseModel):
