@@ -7,7 +7,6 @@ from collections.abc import Callable
 from functools import partial
 
 import httpx2
-from werkzeug.http import parse_date
 
 from envoy_flask.audit import notices, outbox
 from envoy_flask.audit.outbox import TIMEOUT_SECONDS, Undelivered
@@ -15,6 +14,7 @@ from envoy_flask.audit.webhooks import secret_of, signed_headers
 from envoy_flask.calls.services import CallServices
 from envoy_flask.db.encryption import Keyring
 from envoy_flask.db.tables.webhook import CHANNEL, Delivery, Webhook
+from envoy_flask.providers.failures import seconds_to_wait
 
 
 def deliver_due(services: CallServices, keyring: Callable[[], Keyring]) -> None:
@@ -66,11 +66,5 @@ def _post(keyring: Keyring, webhook: Webhook, delivery: Delivery) -> None:
     if not response.is_success:
         advice = " Redirects are not followed: use the final address." * response.is_redirect
         problem = f"The receiver answered {response.status_code}.{advice}"
-        raise Undelivered(problem, answered=True, wait=_wait_asked_for(response))
-
-
-def _wait_asked_for(response: httpx2.Response) -> float:
-    asked = response.headers.get("retry-after", "").strip()
-    if moment := parse_date(asked):
-        return max(moment.timestamp() - time.time(), 0)
-    return float(asked) if asked.isdecimal() else 0
+        wait = seconds_to_wait(response.headers.get("retry-after", ""))
+        raise Undelivered(problem, answered=True, wait=wait or 0)

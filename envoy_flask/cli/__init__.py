@@ -7,11 +7,11 @@ import functools
 import importlib
 import pkgutil
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import click
-from flask import Flask, current_app
-from flask.cli import ScriptInfo, with_appcontext
+from flask import current_app
+from flask.cli import with_appcontext
 
 from envoy_flask.db.store import OUTAGES
 from envoy_flask.errors import Refusal, SetupError

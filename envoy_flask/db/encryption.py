@@ -30,6 +30,13 @@ class Keyring:
         except InvalidToken:
             raise Unreadable from None
 
+    def opens(self, sealed: str) -> bool:
+        try:
+            self.decrypt(sealed)
+        except Unreadable:
+            return False
+        return True
+
 
 def _derived(secret_key: str | bytes) -> Fernet:
     material = secret_key.encode() if isinstance(secret_key, str) else secret_key

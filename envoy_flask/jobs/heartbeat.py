@@ -12,7 +12,7 @@ from typing import Any
 from sqlalchemy import delete
 
 from envoy_flask.config import Settings
-from envoy_flask.db.encryption import Keyring, Unreadable
+from envoy_flask.db.encryption import Keyring
 from envoy_flask.db.store import OUTAGES, DatabaseFault, Store, advisory_lock, database_now
 from envoy_flask.db.tables.base import new_id
 from envoy_flask.db.tables.process import Process, living
@@ -79,9 +79,7 @@ class Heartbeat:
 def key_mismatch(keyring: Keyring, processes: Sequence[Process]) -> str | None:
     """An error message if one of these processes has a secret key that this one lacks."""
     for process in processes:
-        try:
-            keyring.decrypt(process.key_proof)
-        except Unreadable:
+        if not keyring.opens(process.key_proof):
             return (
                 f"The secret key here does not match that of {process}. Give every process the "
                 "same ENVOY_SECRET_KEY; while changing it, list the other in ENVOY_OLD_SECRET_KEYS."

@@ -31,5 +31,20 @@ class Draft:
         }
 
 
+@dataclass
+class Cursor:
+    """How far one of a draft's growing lists has been read."""
+
+    items: int = 0
+    characters: int = 0
+
+    def advance(self, source: list[str]) -> tuple[int, str]:
+        unread, start = source[self.items :], self.characters
+        new = "".join(unread)
+        self.items += len(unread)
+        self.characters += len(new)
+        return start, new
+
+
 Drafts = dict[str, Draft]
 """By chat id. A draft is in place before its step's `chat` hint, and stays until it is stored."""

@@ -65,9 +65,6 @@ class Hub:
         self._database_is_down = self._delayed = False
         bus.listen(self._hear)
 
-    def watches(self, chat_id: str) -> bool:
-        return chat_id in self._channels
-
     def chat_ids(self) -> set[str]:
         return set(self._channels.copy())
 

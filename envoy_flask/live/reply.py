@@ -7,7 +7,7 @@ beginning of the same text, so counting characters is enough to join them.
 from markupsafe import Markup
 
 from envoy_flask.db.tables.chat import Message
-from envoy_flask.live.drafts import Draft
+from envoy_flask.live.drafts import Cursor, Draft
 from envoy_flask.live.markdown import MarkdownStream, Patch, render_markdown
 
 _CHARS_PER_FRAME = 8000
@@ -20,7 +20,7 @@ class GrowingText:
         self._parts: list[str] = []
         self._stream = MarkdownStream()
         self._pieces: list[str] = []
-        self._pieces_read = self._characters_read = 0
+        self._cursor = Cursor()
 
     @property
     def html(self) -> Markup:
@@ -45,11 +45,8 @@ class GrowingText:
 
     def read(self, pieces: list[str]) -> Patch | None:
         if pieces is not self._pieces:
-            self._pieces, self._pieces_read, self._characters_read = pieces, 0, 0
-        unread = pieces[self._pieces_read :]
-        text, offset = "".join(unread), self._characters_read
-        self._pieces_read += len(unread)
-        self._characters_read += len(text)
+            self._pieces, self._cursor = pieces, Cursor()
+        offset, text = self._cursor.advance(pieces)
         return self.extend(text, offset)
 
     def finish(self, text: str) -> Markup:

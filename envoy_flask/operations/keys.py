@@ -8,7 +8,7 @@ from sqlalchemy import Column, select, update
 from sqlalchemy.orm import Session
 
 from envoy_flask.db import schema
-from envoy_flask.db.encryption import Keyring, Unreadable
+from envoy_flask.db.encryption import Keyring
 from envoy_flask.errors import SetupError
 from envoy_flask.runtime import Runtime
 
@@ -30,19 +30,12 @@ class _Stored:
         kind = self.column.table.name.removeprefix("envoy_")
         return f"the {self.column.name.removeprefix('sealed_')} of {kind} {self.row}"
 
-    def opens_with(self, keyring: Keyring) -> bool:
-        try:
-            keyring.decrypt(self.sealed)
-        except Unreadable:
-            return False
-        return True
-
 
 def survey(rt: Runtime) -> Survey:
     current, every = Keyring(rt.secret_keys[:1]), rt.keyring()
     with rt.store.read() as session:
-        stale = [each for each in _stored(session) if not each.opens_with(current)]
-    unreadable = [str(each) for each in stale if not each.opens_with(every)]
+        stale = [each for each in _stored(session) if not current.opens(each.sealed)]
+    unreadable = [str(each) for each in stale if not every.opens(each.sealed)]
     return Survey(len(stale) - len(unreadable), unreadable)
 
 
@@ -50,8 +43,8 @@ def reseal(rt: Runtime) -> int:
     """Re-encrypt all secrets with the current key, atomically. Returns how many changed."""
     current, every = Keyring(rt.secret_keys[:1]), rt.keyring()
     with rt.store.write() as session:
-        stale = [each for each in _stored(session) if not each.opens_with(current)]
-        if unreadable := [str(each) for each in stale if not each.opens_with(every)]:
+        stale = [each for each in _stored(session) if not current.opens(each.sealed)]
+        if unreadable := [str(each) for each in stale if not every.opens(each.sealed)]:
             raise SetupError(f"Nothing was changed. {advice_on(unreadable)}")
         for each in stale:
             # Found by its value, so one that an operator has replaced meanwhile is left alone.

@@ -97,7 +97,7 @@ class Registry:
 
     def announce(self, event: Event, disabled: Collection[str] = frozenset()) -> None:
         """Tell each plugin of an event. Never raises."""
-        self._notify("envoy_event", self._plugins, disabled, event=event)
+        self._notify("envoy_event", disabled, event=event)
 
     def forget(self, user_id: str) -> list[str]:
         """Have each plugin forget a person, even one that is turned off. Names those that fail."""
@@ -112,7 +112,7 @@ class Registry:
     ) -> None:
         """Let plugins finish discovering these tools and toolsets, or all. Holds no lock."""
         self._await_names(names, disabled)
-        self._notify("envoy_wait", self._plugins, disabled, names=names)
+        self._notify("envoy_wait", disabled, names=names)
         self._await_names(names, disabled)
 
     def _await_names(self, names: Collection[str] | None, disabled: Collection[str]) -> None:
@@ -126,12 +126,10 @@ class Registry:
         """Register a module of hooks that has no entry point."""
         self._register(Plugin(self._app, self._manager, name), lambda: module)
 
-    def _notify(
-        self, hook: str, plugins: list[Plugin], disabled: Collection[str], **offered: object
-    ) -> None:
+    def _notify(self, hook: str, disabled: Collection[str], **offered: object) -> None:
         # pluggy lists them from the last to be called to the first.
         for impl in reversed(getattr(self._manager.hook, hook).get_hookimpls()):
-            for plugin in plugins:
+            for plugin in self._plugins:
                 if plugin.hooks.get(hook) is impl and plugin.name not in disabled:
                     plugin.notify(hook, disabled, **offered)
 

@@ -1,7 +1,6 @@
 """A plugin's own settings, read from the app's config and the environment into its model."""
 
 import json
-import os
 import re
 from collections.abc import Collection, Mapping
 from types import UnionType
@@ -9,6 +8,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
+from envoy_flask.config import lookup
 from envoy_flask.tools.context import Unconfigured
 from envoy_flask.tools.masking import secret_fields
 
@@ -22,9 +22,7 @@ def read_settings(
 ) -> BaseModel | Unconfigured:
     given = {}
     for field, info in model.model_fields.items():
-        name = setting_name(plugin, field)
-        value = config[name] if config.get(name) not in (None, "") else os.environ.get(name, "")
-        if value != "":
+        if (value := lookup(config, setting_name(plugin, field))) is not None:
             structured = isinstance(value, str) and _is_structured(info.annotation)
             given[field] = _structure(value) if structured else value
     try:

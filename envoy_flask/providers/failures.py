@@ -5,8 +5,10 @@ import json
 import math
 import re
 import time
-from email.utils import parsedate_to_datetime
+from contextlib import suppress
 from typing import Any
+
+from werkzeug.http import parse_date
 
 from envoy_flask.providers.base import FailureKind, ProviderError
 
@@ -97,7 +99,7 @@ def from_response(status: int, text: str, retry_after: str | None = None) -> Pro
         title = " ".join(html.unescape(found[1]).split()) if (found := _TITLE.search(body)) else ""
         body = f"A web page came in place of an answer, with status {status}. {title}"
     failure = from_body(body or f"The provider answered with status {status}.", status)
-    failure.retry_after = _seconds(retry_after) if retry_after else None
+    failure.retry_after = seconds_to_wait(retry_after or "")
     return failure
 
 
@@ -174,12 +176,10 @@ def _kind(status: int | None, code: str, message: str) -> FailureKind:
     return "server" if status is None or status >= 500 else "invalid_request"
 
 
-def _seconds(retry_after: str) -> float | None:
-    try:
-        seconds = float(retry_after)
-    except ValueError:
-        try:
-            seconds = parsedate_to_datetime(retry_after).timestamp() - time.time()
-        except (ValueError, OverflowError):
-            return None
-    return max(seconds, 0) if math.isfinite(seconds) else None
+def seconds_to_wait(retry_after: str) -> float | None:
+    """A `Retry-After` header, which holds seconds or a date. None if it holds neither."""
+    with suppress(ValueError, OverflowError):
+        moment = parse_date(retry_after)
+        seconds = moment.timestamp() - time.time() if moment else float(retry_after)
+        return max(seconds, 0) if math.isfinite(seconds) else None
+    return None

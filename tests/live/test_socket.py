@@ -72,7 +72,7 @@ def test_sockets_are_capped_and_a_closed_one_frees_its_place_and_the_broadcaster
     site = make_site(config={"ENVOY_MAX_SOCKETS": 1})
     chat_id = site.api().new_chat()
     with watch(site, chat_id):
-        until(lambda: site.rt.hub.watches(chat_id))
+        until(lambda: chat_id in site.rt.hub.chat_ids())
         with pytest.raises(InvalidStatus, match="503"):
             watch(site, chat_id)
     until(lambda: site.rt.hub._broadcaster is None)
@@ -122,7 +122,7 @@ def test_tokens_are_rendered_once_for_all_and_cost_no_query(site, watch, provide
 def test_socket_closes_when_its_chat_or_process_ends(site, watch, cause):
     chat_id = site.api().new_chat()
     with watch(site, chat_id) as client:
-        until(lambda: site.rt.hub.watches(chat_id))
+        until(lambda: chat_id in site.rt.hub.chat_ids())
         if cause == "deleted":
             commands.delete(site.rt.chats, site.person("agent"), chat_id)
         else:

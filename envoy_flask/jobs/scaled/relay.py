@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from envoy_flask.live.drafts import Draft, Drafts
+from envoy_flask.live.drafts import Cursor, Draft, Drafts
 
 REMINDER_SECONDS = 1.0
 """An unchanged draft is announced this often, so that a lost last update is noticed."""
@@ -26,25 +26,10 @@ class DraftUpdate(NamedTuple):
 
 
 @dataclass
-class _Cursor:
-    """How far one of a draft's growing lists has been read."""
-
-    items: int = 0
-    characters: int = 0
-
-    def advance(self, source: list[str]) -> tuple[int, str]:
-        unread, start = source[self.items :], self.characters
-        new = "".join(unread)
-        self.items += len(unread)
-        self.characters += len(new)
-        return start, new
-
-
-@dataclass
 class _Sent:
     draft: Draft
-    text: _Cursor = field(default_factory=_Cursor)
-    reasoning: _Cursor = field(default_factory=_Cursor)
+    text: Cursor = field(default_factory=Cursor)
+    reasoning: Cursor = field(default_factory=Cursor)
     at: float = float("-inf")
 
 
