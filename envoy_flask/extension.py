@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import fields
 from typing import Any, Literal, cast
 
 from flask import (
@@ -64,46 +65,23 @@ class Envoy:
         home_url: str | None = None,
         sign_out_url: str | None = None,
     ) -> None:
+        # Every keyword, for `init_app`, which may come later and may override any of them.
+        self._options = {k: v for k, v in locals().items() if k not in ("self", "app", "db")}
         self._db = db
-        self._callbacks: dict[str, Any] = {
-            "current_user": current_user,
-            "load_user": load_user,
-            "authorize": authorize,
-            "roles": roles,
-            "owner": owner,
-            "authorize_tool": authorize_tool,
-            "can_decide": can_decide,
-            "users": users,
-            "user_id": user_id,
-            "around_call": around_call,
-            "sign_in_url": sign_in_url,
-            "sign_out_url": sign_out_url,
-            "home_url": home_url,
-            "name": name,
-        }
-        self._options: dict[str, Any] = {
-            "url_prefix": url_prefix,
-            "tools": tools,
-            "toolsets": toolsets,
-            "providers": providers,
-            "celery": celery,
-            "database_url": database_url,
-            "on_event": on_event,
-        }
         self._app = app
         if app is not None:
             self.init_app(app)
 
     def init_app(self, app: Flask, db: SQLAlchemy | None = None, **overrides: Any) -> None:
         """Mount on `app`. Any keyword of the constructor may be given here, for this app."""
-        if unknown := overrides.keys() - self._callbacks.keys() - self._options.keys():
+        if unknown := overrides.keys() - self._options.keys():
             raise TypeError(f"Envoy has no option {', '.join(sorted(unknown))}.")
         if "envoy" in app.extensions:
             raise SetupError("Envoy is mounted on this app already.")
-        host = Host(**{key: overrides.get(key, value) for key, value in self._callbacks.items()})
+        options = self._options | overrides
+        host = Host(**{field.name: options.pop(field.name) for field in fields(Host)})
         if host.current_user and not host.load_user:
             raise SetupError("Give Envoy load_user too: a call runs after its request has ended.")
-        options = {key: overrides.get(key, value) for key, value in self._options.items()}
         options["url_prefix"] = f"/{options['url_prefix'].strip('/')}".rstrip("/")
         database = HostDatabase.of(app, db or self._db, options.pop("database_url"))
 

@@ -15,27 +15,8 @@ from envoy_flask.providers.failures import advice
 from envoy_flask.tools.blocks import Table, short_cell, stored_blocks
 from envoy_flask.usage.caps import dollars
 
-__all__ = [
-    "IMAGE_TYPES",
-    "advice",
-    "blocks_of",
-    "cost",
-    "diff_words",
-    "dollars",
-    "duration",
-    "hides",
-    "in_a_line",
-    "is_web_address",
-    "markdown",
-    "name_of",
-    "number",
-    "reveal",
-    "short_cell",
-    "size",
-    "spelled_json",
-    "text",
-    "with_addresses",
-]
+# Imported for the templates.
+__all__ = ["advice", "diff_words", "dollars", "markdown", "short_cell"]
 
 _ROWS_SHOWN, _MOST_COLUMNS = 100, 50
 

@@ -170,9 +170,6 @@ class Followers:
         self._is_watching = False
         bus.listen(self._hear)
 
-    def follows(self, chat_id: str) -> bool:
-        return chat_id in self._listeners
-
     def chat_ids(self) -> set[str]:
         return set(self._listeners.copy())
 

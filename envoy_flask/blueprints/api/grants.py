@@ -6,6 +6,7 @@ from flask import Blueprint
 from pydantic import BaseModel, Field
 
 from envoy_flask.blueprints.api.bodies import typed
+from envoy_flask.blueprints.api.shapes import from_row
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.calls import grants
 from envoy_flask.db.tables.grant import Grant
@@ -55,9 +56,9 @@ def revoke(grant_id: str) -> RevokedGrantJson:
 
 
 def _as_json(grant: Grant, state: str) -> GrantJson:
-    same = ("id", "tool", "user_id", "giver_id", "argument", "calls", "each", "total", "calls_left")
-    return GrantJson(
-        **{name: getattr(grant, name) for name in same},
+    return from_row(
+        GrantJson,
+        grant,
         state=state,
         scope="chat" if grant.caller_id else "user",
         total_left=None if grant.total_left is None else f"{grant.total_left:f}",

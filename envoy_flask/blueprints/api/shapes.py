@@ -1,6 +1,6 @@
 """Chats, messages and calls as the API and the JSON export give them."""
 
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from flask import request
 from pydantic import BaseModel, Field
@@ -11,6 +11,8 @@ from envoy_flask.chats.transcript import messages_of
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.live.drafts import Draft
+
+ShapeT = TypeVar("ShapeT", bound=BaseModel)
 
 
 class CallJson(BaseModel):
@@ -85,6 +87,12 @@ class ChatJson(ChatSummaryJson):
     messages: list[MessageJson]
 
 
+def from_row(shape: type[ShapeT], row: object, **given: Any) -> ShapeT:
+    """Each field that is not given is the row's attribute of the same name."""
+    same = {name: getattr(row, name) for name in shape.model_fields if name not in given}
+    return shape(**same, **given)
+
+
 def call_json(call: Call, *, for_client: bool = False) -> CallJson:
     """`for_client`: the reader is the one to run it, and then needs its secret arguments too."""
     pending = call.status == "pending"
@@ -116,17 +124,7 @@ def call_json(call: Call, *, for_client: bool = False) -> CallJson:
 
 
 def chat_summary_json(chat: Chat) -> ChatSummaryJson:
-    return ChatSummaryJson(
-        id=chat.id,
-        state=chat.state,
-        title=chat.title,
-        model=chat.model,
-        toolset=chat.toolset,
-        assistant=chat.assistant,
-        read_only=chat.read_only,
-        mark=chat.mark,
-        active_at=chat.active_at.isoformat(),
-    )
+    return from_row(ChatSummaryJson, chat, active_at=chat.active_at.isoformat())
 
 
 def chat_json(
@@ -141,25 +139,14 @@ def chat_json(
 
 
 def _message_json(message: Message, draft: Draft | None, for_client: bool) -> MessageJson:
-    return MessageJson(
-        id=message.id,
-        turn=message.turn,
-        role=message.role,
-        status=message.status,
+    return from_row(
+        MessageJson,
+        message,
         text="".join(draft.text) if draft and draft.continues(message) else message.text,
-        reasoning=message.reasoning,
         files=[file.name for file in message.attachments],
         done_before=message.done_before or [],
-        model=message.model,
-        stop_reason=message.stop_reason,
-        notice=message.notice,
         sources=message.sources or [],
-        error=message.error,
         error_type=message.error_kind,
-        usage=message.usage,
-        usage_estimated=message.usage_estimated,
-        cost=message.cost,
         created_at=message.created_at.isoformat(),
-        provider_calls=message.provider_calls,
         tool_calls=[call_json(call, for_client=for_client) for call in message.calls],
     )
