@@ -4,6 +4,8 @@ import inspect
 from dataclasses import dataclass
 from typing import Any
 
+from envoy_flask.tools.controls import controls_of
+from envoy_flask.json_schema import Schema, Shape, types_of
 from envoy_flask.tools.declaring import Tool
 
 _CHOICES_SHOWN = 6
@@ -23,11 +25,9 @@ class Described:
 
     @property
     def arguments(self) -> list[Argument]:
-        schema = self.tool.input_schema
-        required = schema.get("required", ())
         return [
-            Argument(name, _type_of(part), name in required, _part(part).get("description", ""))
-            for name, part in schema.get("properties", {}).items()
+            Argument(each.name, _type_of(each.shape), each.required, each.shape.description)
+            for each in controls_of(Shape(self.tool.input_schema))
         ]
 
     @property
@@ -48,22 +48,17 @@ def _in_words(rule: Any, lead: str) -> str:
     return f"{lead} {documented.splitlines()[0]}" if documented else lead
 
 
-def _part(schema: Any) -> dict[str, Any]:
-    # `true` and `false` are schemas too.
-    return schema if isinstance(schema, dict) else {}
+def _type_of(shape: Shape, depth: int = 0) -> str:
+    kinds = dict.fromkeys(_kind_of(each, shape, depth) for each in shape.alternatives)
+    return " or ".join(kind for kind in kinds if kind != "null")
 
 
-def _type_of(schema: Any) -> str:
-    part = _part(schema)
+def _kind_of(part: Schema, shape: Shape, depth: int) -> str:
     if choices := part.get("enum"):
         more = ["…"] * (len(choices) > _CHOICES_SHOWN)
         return " | ".join([*map(str, choices[:_CHOICES_SHOWN]), *more])
-    if options := part.get("anyOf") or part.get("oneOf"):
-        kinds = dict.fromkeys(map(_type_of, options))
-        return " or ".join(kind for kind in kinds if kind != "null")
-    if "$ref" in part:
-        return str(part["$ref"]).rpartition("/")[2]
-    kind = part.get("format") or part.get("type", "anything")
-    if kind == "array" and part.get("items"):
-        return f"list of {_type_of(part['items'])}"
-    return kind if isinstance(kind, str) else " or ".join(kind)
+    # A list may hold lists like itself, without end.
+    if part.get("type") == "array" and part.get("items") and depth < 2:
+        return f"list of {_type_of(shape.of([part['items']]), depth + 1)}"
+    name = part.get("title") if "properties" in part else part.get("format")
+    return name or " or ".join(types_of(part)) or "anything"

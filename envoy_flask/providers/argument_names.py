@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from envoy_flask import exact_json
+from envoy_flask.json_schema import Schema, properties_in, rewritten
 from envoy_flask.providers.messages import AssistantMessage, CallRequest, Request
 
 _ILLEGAL = re.compile(r"[^a-zA-Z0-9_.-]")
@@ -44,8 +45,8 @@ class ArgumentNames:
         return replace(step, exchanges=tuple(exchanges))
 
 
-def _aliases(schema: dict[str, Any]) -> Names:
-    names = dict.fromkeys(_property_names(schema))
+def _aliases(schema: Schema) -> Names:
+    names = dict(properties_in(schema))
     aliases: Names = {}
     for name in names:
         if _ILLEGAL.search(name) or not 0 < len(name) <= _LONGEST:
@@ -57,29 +58,15 @@ def _aliases(schema: dict[str, Any]) -> Names:
     return aliases
 
 
-def _property_names(node: Any) -> Iterator[str]:
-    if isinstance(node, dict):
-        properties = node.get("properties")
-        if isinstance(properties, dict):
-            yield from properties
-            node = {**node, "properties": list(properties.values())}
-        node = list(node.values())
-    for child in node if isinstance(node, list) else ():
-        yield from _property_names(child)
+def _in_schema(schema: Schema, names: Names) -> Any:
+    def renamed(part: Schema) -> Schema:
+        if isinstance(properties := part.get("properties"), dict):
+            part["properties"] = {names.get(key, key): properties[key] for key in properties}
+        if isinstance(required := part.get("required"), list):
+            part["required"] = [names.get(str(key), key) for key in required]
+        return part
 
-
-def _in_schema(node: Any, names: Names) -> Any:
-    if isinstance(node, list):
-        return [_in_schema(child, names) for child in node]
-    if not isinstance(node, dict):
-        return node
-    renamed = {key: _in_schema(node[key], names) for key in node if key != "properties"}
-    if isinstance(properties := node.get("properties"), dict):
-        pairs = properties.items()
-        renamed["properties"] = {names.get(key, key): _in_schema(v, names) for key, v in pairs}
-    if isinstance(required := node.get("required"), list):
-        renamed["required"] = [names.get(str(key), key) for key in required]
-    return renamed
+    return rewritten(schema, renamed)
 
 
 def _in_call(call: CallRequest, names: Names) -> CallRequest:

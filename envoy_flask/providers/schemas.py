@@ -6,12 +6,9 @@ What is sent may be looser than the original, which still checks the arguments o
 import re
 from typing import Any
 
-Schema = dict[str, Any]
+from envoy_flask.json_schema import BY_NAME, COMBINERS, Schema, rewritten, target_of, types_of
 
-_COMBINATORS = ("allOf", "anyOf", "oneOf")
-_NAMED_SCHEMAS = {"properties", "patternProperties", "$defs", "definitions"}
-_NESTED_SCHEMAS = {*_COMBINATORS, "prefixItems", "items", "additionalProperties", "not"}
-_NOT_AT_THE_TOP = {*_COMBINATORS, "$ref", "$schema", "$id", "enum", "const", "not"}
+_NOT_AT_THE_TOP = {*COMBINERS, "$ref", "$schema", "$id", "enum", "const", "not"}
 _PLAIN_KEYWORDS = {
     *("type", "description", "enum", "properties", "required", "items", "anyOf"),
     *("minimum", "maximum", "minItems", "maxItems", "minLength", "maxLength"),
@@ -23,44 +20,37 @@ _MAX_INLINED = 200
 
 def portable(schema: Schema, *, plain: bool = False) -> Schema:
     """An object with `properties` at the top. With `plain`: no references, few keywords."""
-    top = _tidied(_as_object(schema, schema))
-    return _plain(top, _tidied(schema), (), [_MAX_INLINED]) if plain else top
+    top: Schema = rewritten(_as_object(schema, schema), _tidied)
+    return _plain(top, rewritten(schema, _tidied), (), [_MAX_INLINED]) if plain else top
 
 
 def _as_object(schema: Schema, root: Schema, depth: int = 0) -> Schema:
     if "$ref" in schema:
-        schema = {**_target(schema["$ref"], root), **schema}
+        schema = {**target_of(root, schema["$ref"]), **schema}
     properties = dict(schema.get("properties", {}))
     required = list(schema.get("required", []))
-    for combinator in _COMBINATORS if depth < 4 else ():
-        branches = [each for each in schema.get(combinator, []) if isinstance(each, dict)]
+    for combiner in COMBINERS if depth < 4 else ():
+        branches = [each for each in schema.get(combiner, []) if isinstance(each, dict)]
         for branch in (_as_object(each, root, depth + 1) for each in branches):
             for name, value in branch["properties"].items():
-                if properties.setdefault(name, value) != value and combinator != "allOf":
+                if properties.setdefault(name, value) != value and combiner != "allOf":
                     properties[name] = {"anyOf": [properties[name], value]}
-            if combinator == "allOf":
+            if combiner == "allOf":
                 required += branch.get("required", [])
     top = {key: value for key, value in schema.items() if key not in _NOT_AT_THE_TOP}
     top |= {"type": "object", "properties": properties}
     return {**top, "required": list(dict.fromkeys(required))} if required else top
 
 
-def _tidied(schema: Any) -> Any:
-    if isinstance(schema, list):
-        return [_tidied(each) for each in schema]
-    if not isinstance(schema, dict):
-        return schema
-    tidy: Schema = {}
-    for key, value in schema.items():
-        if key in _NAMED_SCHEMAS:
-            tidy[key] = {name: {} if v is True else _tidied(v) for name, v in value.items()}
-        elif key in _NESTED_SCHEMAS:
-            tidy[key] = _tidied(value)
-        elif not (key == "pattern" and _UNPORTABLE.search(value)):
-            tidy[key] = value
+def _tidied(tidy: Schema) -> Schema:
+    for key in BY_NAME:
+        if isinstance(tidy.get(key), dict):
+            tidy[key] = {name: {} if each is True else each for name, each in tidy[key].items()}
+    if isinstance(tidy.get("pattern"), str) and _UNPORTABLE.search(tidy["pattern"]):
+        del tidy["pattern"]
     if isinstance(tidy.get("items"), list):  # A tuple, as drafts before 2020 wrote it.
         tidy["prefixItems"] = tidy.pop("items")
-    if "array" in _types(tidy):
+    if "array" in types_of(tidy):
         tidy.setdefault("items", {})
     return tidy
 
@@ -73,7 +63,7 @@ def _plain(schema: Any, root: Schema, path: tuple[str, ...], budget: list[int]) 
         if ref in path or budget[0] < 0:
             return {"type": "object"}
         siblings = {key: value for key, value in schema.items() if key != "$ref"}
-        return _plain({**_target(ref, root), **siblings}, root, (*path, ref), budget)
+        return _plain({**target_of(root, ref), **siblings}, root, (*path, ref), budget)
     plain = {key: value for key, value in schema.items() if key in _PLAIN_KEYWORDS}
     if "const" in schema:
         plain["enum"] = [schema["const"]]
@@ -87,18 +77,6 @@ def _plain(schema: Any, root: Schema, path: tuple[str, ...], budget: list[int]) 
         plain["properties"] = {name: _plain(each, root, path, budget) for name, each in fields}
     if "items" in plain:
         plain["items"] = _plain(plain["items"], root, path, budget)
-    if branches := next((schema[key] for key in _COMBINATORS if key in schema), None):
+    if branches := next((schema[key] for key in COMBINERS if key in schema), None):
         plain["anyOf"] = [_plain(each, root, path, budget) for each in branches]
     return plain
-
-
-def _types(schema: Schema) -> list[str]:
-    declared = schema.get("type", [])
-    return declared if isinstance(declared, list) else [declared]
-
-
-def _target(ref: str, root: Schema) -> Schema:
-    node: Any = root if ref.startswith("#") else {}
-    for part in ref.split("/")[1:]:
-        node = node.get(part.replace("~1", "/").replace("~0", "~")) if type(node) is dict else None
-    return node if isinstance(node, dict) else {}

@@ -12,13 +12,13 @@ from pydantic import BaseModel, GetJsonSchemaHandler
 from referencing import Registry
 from referencing.jsonschema import DRAFT202012
 
+from envoy_flask.json_schema import Schema, Shape, objects_in, schemas_at, types_of
 from envoy_flask.tools.contracts.patterns import matches
 
 MASK = "••••••••"
 PYDANTIC_SECRETS = (pydantic.SecretStr, pydantic.SecretBytes, pydantic.Secret)
 _SHORTEST_IN_A_WORD = 4
 
-Schema = dict[str, Any]
 T = TypeVar("T")
 
 
@@ -33,72 +33,42 @@ Secret: TypeAlias = Annotated[T, WRITE_ONLY]
 """`password: Secret[str]`: the tool gets a plain `str`, and records get a mask."""
 
 
-def objects_in(value: Any) -> Iterator[dict[str, Any]]:
-    """Every dict in a JSON value, the value itself included."""
-    if isinstance(value, dict):
-        yield value
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from objects_in(item)
-
-
 class Masker:
     """Hides what a schema marks `writeOnly`. A value is secret if any branch says so."""
 
     def __init__(self, schema: Schema) -> None:
-        self._schema = schema
-        self._resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
+        self._shape = Shape(schema)
         self.has_secrets = any(part.get("writeOnly") is True for part in objects_in(schema))
 
     def mask(self, args: Any) -> Any:
-        return self._replace(args, [self._schema], lambda secret: MASK)
+        return self._replace(args, self._shape, lambda secret: MASK)
 
     def secrets(self, args: Any) -> list[str]:
         """The secret values as text, for `redact`."""
         found: list[str] = []
-        self._replace(args, [self._schema], lambda secret: found.extend(_leaves(secret)))
+        self._replace(args, self._shape, lambda secret: found.extend(_leaves(secret)))
         return found
 
-    def _replace(self, value: Any, schemas: list[Any], hide: Callable[[Any], Any]) -> Any:
+    def _replace(self, value: Any, shape: Shape, hide: Callable[[Any], Any]) -> Any:
         if not self.has_secrets or value is None:
             return value
-        branches = self._branches(schemas)
-        if any(branch.get("writeOnly") is True for branch in branches):
+        parts = shape.possible_parts
+        if shape.is_secret or _is_misshapen(value, parts):
             return hide(value)
-        if _is_misshapen(value, branches):
-            return hide(value)
-        if isinstance(value, dict):
-            named = any("properties" in branch for branch in branches)
-            masked = {}
-            for key, item in value.items():
-                inner = [schema for branch in branches for schema in _of_key(branch, key)]
-                # In arguments that were refused, an unknown key may be a secret's, misspelt.
-                masked[key] = self._replace(item, inner, hide) if inner or not named else hide(item)
-            return masked
-        if isinstance(value, list):
-            return [
-                self._replace(item, [s for branch in branches for s in _of_item(branch, at)], hide)
-                for at, item in enumerate(value)
-            ]
-        return value
 
-    def _branches(self, schemas: list[Any]) -> list[Schema]:
-        """These schemas and all that they apply to the same value."""
-        found: dict[int, Schema] = {}
-        waiting = list(schemas)
-        while waiting:
-            schema = waiting.pop()
-            if not isinstance(schema, dict) or id(schema) in found:
-                continue
-            found[id(schema)] = schema
-            for keyword in ("$ref", "$dynamicRef"):
-                if keyword in schema:
-                    waiting.append(self._resolver.lookup(schema[keyword]).contents)
-            for keyword in ("allOf", "anyOf", "oneOf"):
-                waiting.extend(schema.get(keyword, ()))
-            waiting.extend(schema.get(keyword) for keyword in ("if", "then", "else"))
-            waiting.extend(schema.get("dependentSchemas", {}).values())
-        return list(found.values())
+        def member(key: str | int, item: Any) -> Any:
+            inner = [each for part in parts for each in schemas_at(part, key, _may_match)]
+            # In arguments that were refused, an unknown key may be a secret's, misspelt.
+            is_unknown = isinstance(key, str) and all(each is False for each in inner)
+            if is_unknown and any("properties" in part for part in parts):
+                return hide(item)
+            return self._replace(item, shape.of(inner), hide)
+
+        if isinstance(value, dict):
+            return {key: member(key, item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [member(at, item) for at, item in enumerate(value)]
+        return value
 
 
 def redact(text: str, secrets: Iterable[str]) -> str:
@@ -152,8 +122,7 @@ def redact_json(value: Any, secrets: Sequence[str]) -> Any:
 
 def _is_misshapen(value: Any, branches: list[Schema]) -> bool:
     """Whether the schema cannot say where a secret is, as when an object was sent as text."""
-    types = [branch.get("type", []) for branch in branches]
-    expected = {name for t in types for name in ([t] if isinstance(t, str) else t)} - {"null"}
+    expected = {name for branch in branches for name in types_of(branch)} - {"null"}
     shape = "object" if isinstance(value, dict) else "array" if isinstance(value, list) else None
     return bool(expected) and expected <= {"object", "array"} and shape not in expected
 
@@ -163,24 +132,6 @@ def _may_match(pattern: str, key: str) -> bool:
         return matches(pattern, key)
     except TimeoutError:
         return True
-
-
-def _of_key(schema: Schema, key: str) -> list[Any]:
-    patterns = schema.get("patternProperties", {})
-    found = [inner for pattern, inner in patterns.items() if _may_match(pattern, key)]
-    if key in schema.get("properties", {}):
-        found.append(schema["properties"][key])
-    rest = (schema.get("additionalProperties"), schema.get("unevaluatedProperties"))
-    return found or [inner for inner in rest if inner not in (None, False)]
-
-
-def _of_item(schema: Schema, index: int) -> list[Any]:
-    items = schema.get("items")
-    # Before draft 2020-12, a list under `items` did the work of `prefixItems`.
-    prefix = items if isinstance(items, list) else schema.get("prefixItems", [])
-    if index < len(prefix):
-        return [prefix[index]]
-    return [items, *map(schema.get, ("additionalItems", "unevaluatedItems", "contains"))]
 
 
 def _leaves(value: Any) -> Iterator[str]:

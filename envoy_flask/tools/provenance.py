@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from envoy_flask.tools.masking import Schema, objects_in
+from envoy_flask.json_schema import Schema, objects_in, properties_in
 from envoy_flask.tools.words import Text, number_in, words_of
 
 _VOUCHED = ("person", "trusted")
@@ -161,12 +161,10 @@ class _Declared:
 
     def __init__(self, schema: Schema) -> None:
         self._defaults: dict[str, list[Any]] = {}
-        for part in objects_in(schema):
-            properties = part.get("properties")
-            for name, each in properties.items() if isinstance(properties, dict) else ():
-                defaults = self._defaults.setdefault(name, [])
-                if isinstance(each, dict) and "default" in each:
-                    defaults.append(each["default"])
+        for name, each in properties_in(schema):
+            defaults = self._defaults.setdefault(name, [])
+            if isinstance(each, dict) and "default" in each:
+                defaults.append(each["default"])
 
     def values_in(self, argument: Any) -> list[Any]:
         """A key that is not declared is the model's choice, as a value is."""

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from envoy_flask.tools.controls import Control, controls_of
+from envoy_flask.json_schema import Shape
 from envoy_flask.text import head_and_tail, storable, storable_json
 
 Json = dict[str, Any]
 MOST_FIELDS = 20
-_KINDS = {"string": "text", "number": "number", "integer": "number", "boolean": "choice"}
 
 
 class Question(Exception):
@@ -19,11 +20,10 @@ class Question(Exception):
     def __init__(self, message: str, schema: Json, *, asker: str = "", state: Any = None) -> None:
         super().__init__(message)
         self.message, self.schema, self.asker, self.state = message, schema, asker, state
-        properties = schema.get("properties", {})
-        if len(properties) > MOST_FIELDS:
+        controls = controls_of(Shape(schema))
+        if len(controls) > MOST_FIELDS:
             raise ValueError(f"A question can have {MOST_FIELDS} fields.")
-        required = schema.get("required", ())
-        self.fields = [_field(name, part, name in required) for name, part in properties.items()]
+        self.fields = [_field(control) for control in controls]
 
     def stored(self) -> Json:
         return {
@@ -36,31 +36,25 @@ class Question(Exception):
         }
 
 
-def _field(name: str, schema: Json, required: bool) -> Json:
-    is_list = schema.get("type") == "array"
-    options = _options(schema.get("items", {}) if is_list else schema)
-    kind = ("choices" if is_list else "choice") if options else _KINDS.get(str(schema.get("type")))
-    if kind is None:
-        raise ValueError(f"The field {name!r} is not text, a number, a boolean or a choice.")
+def _field(control: Control) -> Json:
+    """As it is stored, and as the API has it in a call's `needs`."""
+    if control.kind == "json":
+        raise ValueError(f"The field {control.name!r} is not text, a number, a boolean or a choice.")
+    choices = (control.shape.at(0) if control.kind == "choices" else control.shape).choices
     return {
-        "name": name,
-        "label": str(schema.get("title") or name),
-        "hint": str(schema.get("description") or ""),
-        "kind": kind,
-        "options": options,
-        "required": required,
+        "name": control.name,
+        "label": control.shape.title or control.name,
+        "hint": control.shape.description,
+        "kind": control.kind,
+        "options": [[value, _label(value, title)] for value, title in choices if value is not None],
+        "required": control.required,
     }
 
 
-def _options(schema: Json) -> list[list[Any]]:
-    """Each a value and its label."""
-    if schema.get("type") == "boolean":
-        return [[True, "Yes"], [False, "No"]]
-    if values := schema.get("enum"):
-        labels = schema.get("enumNames") or values
-        return [[value, str(label)] for value, label in zip(values, labels, strict=True)]
-    listed = [each for each in schema.get("oneOf") or schema.get("anyOf") or () if "const" in each]
-    return [[each["const"], str(each.get("title") or each["const"])] for each in listed]
+def _label(value: Any, title: str | None) -> str:
+    if isinstance(value, bool) and not title:
+        return "Yes" if value else "No"
+    return str(title or value)
 
 
 def typed_in(question: Json, values: Mapping[str, Any]) -> list[str]:

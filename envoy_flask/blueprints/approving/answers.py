@@ -45,7 +45,7 @@ def filled_in(question: dict[str, Any]) -> dict[str, Any]:
         elif given:
             values[field["name"]] = options.get(given[0], given[0])
         elif field["required"]:
-            raise BadInput(f"{field['label']}: Fill this in.")
+            raise BadInput(f"{field['label']}: This is required.")
     return values
 
 

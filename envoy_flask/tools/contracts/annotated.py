@@ -14,13 +14,14 @@ from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, Vali
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import ErrorDetails, to_jsonable_python
 
+from envoy_flask.json_schema import Schema, Shape, objects_in, rewritten
 from envoy_flask.exact_json import holds_long_number
 from envoy_flask.tools.blocks import Table
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.contracts.base import Contract, changed_since_stored, invalid_arguments
 from envoy_flask.tools.contracts.parsing import unknown_keys, unrounded
 from envoy_flask.tools.errors import DeclarationError, Invalid
-from envoy_flask.tools.masking import PYDANTIC_SECRETS, Schema, objects_in, redact
+from envoy_flask.tools.masking import PYDANTIC_SECRETS, redact
 from envoy_flask.tools.results import File, Result
 
 # Fields are prefixed so that an argument may be called `json`, `schema` or `model_name`.
@@ -51,10 +52,7 @@ class AnnotatedContract(Contract):
             ) from error
         _require_round_trip(tool, self._model)
         schema.pop("title", None)
-        for part in objects_in(schema):
-            # The schema goes to the model, and the default of a secret is a secret.
-            if any(each.get("writeOnly") is True for each in (part, *_alternatives(part))):
-                part.pop("default", None)
+        schema = _without_secret_defaults(schema)
         super().__init__(schema, output or None)
         # Nested models drop unknown keys by default, which would turn a typo into a default.
         self._closed = not any(
@@ -63,7 +61,7 @@ class AnnotatedContract(Contract):
 
     def check(self, given: dict[str, Any]) -> dict[str, Any]:
         if holds_long_number(given):
-            given = unrounded(given, [self._number_types], self._number_types)
+            given = unrounded(given, Shape(self._number_types))
         stored = _as_json(self._validate(given))
         # Find out now, before anyone is asked to approve a call that could never run.
         self.load(stored)
@@ -91,7 +89,7 @@ class AnnotatedContract(Contract):
         options: dict[str, Any] = {}
         if self._closed and _CAN_FORBID_NESTED:
             options["extra"] = "forbid"
-        elif self._closed and (unknown := list(unknown_keys(given, [schema], schema))):
+        elif self._closed and (unknown := list(unknown_keys(given, Shape(schema)))):
             raise invalid_arguments((path, "Unknown key") for path in unknown)
         try:
             return self._model.model_validate_json(json.dumps(given), **options)
@@ -141,9 +139,15 @@ class _NumberTypes(GenerateJsonSchema):
         return {}
 
 
-def _alternatives(schema: Schema) -> list[Schema]:
-    alternatives = schema.get("anyOf")
-    return alternatives if isinstance(alternatives, list) else []
+def _without_secret_defaults(schema: Schema) -> Any:
+    """The schema goes to the model, and the default of a secret is a secret."""
+
+    def cleared(part: Schema) -> Schema:
+        if "default" in part and Shape(schema, [part]).is_secret:
+            del part["default"]
+        return part
+
+    return rewritten(schema, cleared)
 
 
 def _hints(tool: str, body: Callable[..., Any]) -> dict[str, Any]:

@@ -7,10 +7,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from envoy_flask.json_schema import Schema
 from envoy_flask.text import head_and_tail, storable
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.errors import Invalid
-from envoy_flask.tools.masking import Masker, Schema
+from envoy_flask.tools.masking import Masker
 
 MAX_FAULTS_LISTED = 10
 

@@ -14,13 +14,13 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
+from envoy_flask.json_schema import REFERENCES, Schema, Shape, look_up, objects_in
 from envoy_flask.exact_json import holds_long_number
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.contracts import patterns
 from envoy_flask.tools.contracts.base import Contract, changed_since_stored, invalid_arguments
 from envoy_flask.tools.contracts.parsing import unrounded
 from envoy_flask.tools.errors import DeclarationError, Invalid
-from envoy_flask.tools.masking import Schema, objects_in
 
 Body = Callable[[ToolContext, dict[str, Any]], Any]
 
@@ -56,7 +56,7 @@ class SchemaContract(Contract):
     def check(self, given: dict[str, Any]) -> dict[str, Any]:
         schema, is_long = self.input_schema, holds_long_number(given)
         try:
-            return self._check(unrounded(given, [schema], schema) if is_long else given)
+            return self._check(unrounded(given, Shape(schema)) if is_long else given)
         except TimeoutError as error:
             raise Invalid(str(error)) from None
 
@@ -92,7 +92,7 @@ class SchemaContract(Contract):
         if not isinstance(schema, dict):
             return value
         if "$ref" in schema:
-            value = self._with_defaults(value, _lookup(self.input_schema, schema["$ref"]))
+            value = self._with_defaults(value, look_up(self.input_schema, schema["$ref"]))
         if isinstance(value, list):
             return [self._with_defaults(item, schema.get("items")) for item in value]
         if not isinstance(value, dict):
@@ -120,11 +120,6 @@ class SchemaContract(Contract):
         return fault.message
 
 
-def _lookup(root: Schema, reference: str) -> Any:
-    resolver = Registry().resolver_with_root(DRAFT202012.create_resource(root))
-    return resolver.lookup(reference).contents
-
-
 def _validator(tool: str, side: str, schema: Schema) -> Validator:
     subject = f"The {side} schema of tool {tool!r}"
     try:
@@ -136,9 +131,9 @@ def _validator(tool: str, side: str, schema: Schema) -> Validator:
             if isinstance(part.get("$schema"), str):
                 # The library would go back to its own class for this part.
                 del part["$schema"]
-            for keyword in ("$ref", "$dynamicRef"):
+            for keyword in REFERENCES:
                 if isinstance(part.get(keyword), str):
-                    _lookup(schema, part[keyword])
+                    look_up(schema, part[keyword])
     except Unresolvable as error:
         raise DeclarationError(
             f"{subject} refers to {error.ref!r}, which it does not contain.",

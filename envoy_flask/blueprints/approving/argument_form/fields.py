@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any, Final, Literal
 from urllib.parse import quote
 
-from envoy_flask.blueprints.approving.argument_form.shape import Shape
+from envoy_flask.tools.controls import Control
 from envoy_flask.forms import misspelt_number
 from envoy_flask.live import display
 from envoy_flask.tools.masking import MASK
@@ -29,22 +29,16 @@ class Mistake(Exception):
 
 class Field:
     def __init__(
-        self,
-        path: tuple[str, ...],
-        shape: Shape,
-        value: Any,
-        *,
-        optional: bool = False,
-        kind: Kind | None = None,
+        self, path: tuple[str, ...], control: Control, value: Any, kind: Kind | None = None
     ) -> None:
-        self.path, self.shape, self.value = path, shape, value
-        self.kind = kind or _kind_for(shape, value)
+        self.path, self.shape, self.value = path, control.shape, value
+        self.kind = kind or _kind_for(control, value)
         # Not a position, so that what was typed finds its control in a later revision too.
         self.name = "/".join([self.kind, *(quote(key, safe="") for key in path)])
         self.error: str | None = None
 
-        self._may_be_absent = value is ABSENT or (optional and not shape.has_default)
-        may_be_null = value is None or "null" in shape.types
+        self._may_be_absent = value is ABSENT or control.may_be_left_out
+        may_be_null = value is None or "null" in self.shape.types
         offered = {"null": may_be_null and self.kind != "json", "absent": self._may_be_absent}
         self.blanks = [name for name in _BLANKS if offered[name]]
         """Tick boxes for the values that no text can stand for."""
@@ -62,7 +56,8 @@ class Field:
     @property
     def options(self) -> list[tuple[str, str]]:
         held = [] if self.value is ABSENT else [self.value]
-        options = {json.dumps(value): _label(value) for value in self.shape.choices + held}
+        values = [value for value, _ in self.shape.choices] + held
+        options = {json.dumps(value): _label(value) for value in values}
         return [*([("", "(left out)")] if self._may_be_absent else []), *options.items()]
 
     @property
@@ -109,7 +104,7 @@ class Field:
         others = _read_json(self.text.strip() or "{}")
         if not isinstance(others, dict):
             raise Mistake('Enter a JSON object, such as {"name": "value"}.')
-        if twice := others.keys() & self.shape.properties.keys():
+        if twice := others.keys() & self.shape.as_object.get("properties", {}).keys():
             raise Mistake(f"{min(twice)} has a field of its own. Set it there.")
         return others
 
@@ -131,18 +126,17 @@ def typed_into(name: str, posted: Mapping[str, str]) -> str | None:
     return None if posted.get(f"was:{name}", "").startswith(_digest(text)) else text
 
 
-def _kind_for(shape: Shape, value: Any) -> Kind:
-    if shape.is_secret or value == MASK:
+def _kind_for(control: Control, value: Any) -> Kind:
+    """The schema's kind, unless the stored value needs another."""
+    kind = control.kind
+    if control.shape.is_secret or value == MASK:
         return "secret"
-    if shape.choices:
-        return "choice"
-    types = shape.types - {"null"}
-    if not types or not types <= {"string", "integer", "number"}:
-        return "json"
+    if kind == "choices":
+        return "json"  # Tick boxes would lose the order of the list.
+    if kind in ("choice", "json") or value is None or value is ABSENT:
+        return kind
     if isinstance(value, str):
         return "text" if _survives_a_text_box(value) else "json"
-    if value is None or value is ABSENT:
-        return "text" if "string" in types else "number"
     return "number" if type(value) in (int, float) else "json"
 
 

@@ -7,9 +7,9 @@ from typing import Any
 from urllib.parse import unquote
 
 from envoy_flask.blueprints.approving.argument_form.fields import ABSENT, Field, Mistake, typed_into
-from envoy_flask.blueprints.approving.argument_form.shape import Shape
+from envoy_flask.tools.controls import Control, controls_of
 from envoy_flask.errors import BadInput
-from envoy_flask.tools.masking import Schema
+from envoy_flask.json_schema import Schema, Shape
 
 _MAX_DEPTH = 3
 """An object that lies deeper is edited as JSON."""
@@ -19,7 +19,7 @@ class ArgumentForm:
     def __init__(self, schema: Schema, shown: dict[str, Any], posted: Mapping[str, str]) -> None:
         """`shown` has its secrets masked. `posted` may come from a form of an earlier revision."""
         self._shown = shown
-        self.fields = list(_fields((), Shape(schema, schema), shown))
+        self.fields = list(_fields((), Shape(schema), shown))
         for field in self.fields:
             field.fill(posted)
         sent = {name.removeprefix("was:") for name in posted if name.startswith("was:")}
@@ -53,19 +53,19 @@ class ArgumentForm:
 
 
 def _fields(path: tuple[str, ...], shape: Shape, values: dict[str, Any]) -> Iterator[Field]:
-    properties = shape.properties
-    for key, inner in properties.items():
-        value, optional = values.get(key, ABSENT), not shape.requires(key)
+    others = dict(values)
+    for control in controls_of(shape):
+        inner, place = control.shape, (*path, control.name)
+        value = others.pop(control.name, ABSENT)
         # Only JSON can say that a whole object is null or left out.
-        always_an_object = inner.types == {"object"} and (not optional or inner.has_default)
+        always_an_object = inner.types == {"object"} and not control.may_be_left_out
         opens = always_an_object and not inner.is_secret and len(path) < _MAX_DEPTH
-        if opens and isinstance(value, dict) and inner.properties:
-            yield from _fields((*path, key), inner, value)
+        if opens and isinstance(value, dict) and controls_of(inner):
+            yield from _fields(place, inner, value)
         else:
-            yield Field((*path, key), inner, value, optional=optional)
-    others = {key: value for key, value in values.items() if key not in properties}
+            yield Field(place, control, value)
     if others or shape.invites_other_keys:
-        yield Field(path, shape, others, kind="others")
+        yield Field(path, Control("", shape, required=True), others, kind="others")
 
 
 def _put(arguments: dict[str, Any], field: Field, value: Any) -> None:
