@@ -55,7 +55,11 @@ def test_a_default_or_a_property_named_like_a_keyword_is_not_read_as_a_schema():
     [
         ({"type": "boolean"}, "choice", [[True, "Yes"], [False, "No"]]),
         ({"enum": ["s"], "enumNames": ["Small"]}, "choice", [["s", "Small"]]),
-        ({"type": "string", "oneOf": [{"const": "s", "title": "Small"}]}, "choice", [["s", "Small"]]),
+        (
+            {"type": "string", "oneOf": [{"const": "s", "title": "Small"}]},
+            "choice",
+            [["s", "Small"]],
+        ),
         ({"type": "array", "items": {"$ref": "#/$defs/size"}}, "choices", [["s", "s"]]),
         ({"anyOf": [{"type": "integer"}, {"type": "null"}]}, "number", []),
         ({"type": "string"}, "text", []),

@@ -4,8 +4,8 @@ import inspect
 from dataclasses import dataclass
 from typing import Any
 
-from envoy_flask.tools.controls import controls_of
 from envoy_flask.json_schema import Schema, Shape, types_of
+from envoy_flask.tools.controls import controls_of
 from envoy_flask.tools.declaring import Tool
 
 _CHOICES_SHOWN = 6

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, Literal, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
+from envoy_flask.json_schema import Schema
 from envoy_flask.text import storable
 from envoy_flask.tools import linting
 from envoy_flask.tools.blocks import Block
@@ -19,7 +20,7 @@ from envoy_flask.tools.contracts.parsing import check_storable, decode_nested, p
 from envoy_flask.tools.contracts.schemas import Body, SchemaContract
 from envoy_flask.tools.credentials import Credential
 from envoy_flask.tools.errors import DeclarationError, Invalid, log_fault
-from envoy_flask.tools.masking import Schema, redact
+from envoy_flask.tools.masking import redact
 from envoy_flask.tools.safeguards import Safeguards, safeguards_of
 
 P = ParamSpec("P")

@@ -9,8 +9,6 @@ from urllib.parse import quote, quote_plus
 
 import pydantic
 from pydantic import BaseModel, GetJsonSchemaHandler
-from referencing import Registry
-from referencing.jsonschema import DRAFT202012
 
 from envoy_flask.json_schema import Schema, Shape, objects_in, schemas_at, types_of
 from envoy_flask.tools.contracts.patterns import matches

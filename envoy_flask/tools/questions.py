@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from envoy_flask.tools.controls import Control, controls_of
 from envoy_flask.json_schema import Shape
 from envoy_flask.text import head_and_tail, storable, storable_json
+from envoy_flask.tools.controls import Control, controls_of
 
 Json = dict[str, Any]
 MOST_FIELDS = 20
@@ -39,14 +39,17 @@ class Question(Exception):
 def _field(control: Control) -> Json:
     """As it is stored, and as the API has it in a call's `needs`."""
     if control.kind == "json":
-        raise ValueError(f"The field {control.name!r} is not text, a number, a boolean or a choice.")
+        raise ValueError(
+            f"The field {control.name!r} is not text, a number, a boolean or a choice."
+        )
     choices = (control.shape.at(0) if control.kind == "choices" else control.shape).choices
+    offered = [choice for choice in choices if control.required or choice[0] is not None]
     return {
         "name": control.name,
         "label": control.shape.title or control.name,
         "hint": control.shape.description,
         "kind": control.kind,
-        "options": [[value, _label(value, title)] for value, title in choices if value is not None],
+        "options": [[value, _label(value, title)] for value, title in offered],
         "required": control.required,
     }
 

@@ -14,8 +14,8 @@ from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, Vali
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import ErrorDetails, to_jsonable_python
 
-from envoy_flask.json_schema import Schema, Shape, objects_in, rewritten
 from envoy_flask.exact_json import holds_long_number
+from envoy_flask.json_schema import Schema, Shape, objects_in, rewritten
 from envoy_flask.tools.blocks import Table
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.contracts.base import Contract, changed_since_stored, invalid_arguments

@@ -12,10 +12,9 @@ from jsonschema.validators import validator_for
 from pydantic_core import to_jsonable_python
 from referencing import Registry
 from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT202012
 
-from envoy_flask.json_schema import REFERENCES, Schema, Shape, look_up, objects_in
 from envoy_flask.exact_json import holds_long_number
+from envoy_flask.json_schema import REFERENCES, Schema, Shape, look_up, objects_in
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.contracts import patterns
 from envoy_flask.tools.contracts.base import Contract, changed_since_stored, invalid_arguments

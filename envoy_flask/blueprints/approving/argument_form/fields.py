@@ -8,9 +8,9 @@ from decimal import Decimal
 from typing import Any, Final, Literal
 from urllib.parse import quote
 
-from envoy_flask.tools.controls import Control
 from envoy_flask.forms import misspelt_number
 from envoy_flask.live import display
+from envoy_flask.tools.controls import Control
 from envoy_flask.tools.masking import MASK
 
 Kind = Literal["text", "number", "choice", "json", "secret", "others"]

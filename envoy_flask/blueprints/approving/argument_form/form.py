@@ -7,9 +7,9 @@ from typing import Any
 from urllib.parse import unquote
 
 from envoy_flask.blueprints.approving.argument_form.fields import ABSENT, Field, Mistake, typed_into
-from envoy_flask.tools.controls import Control, controls_of
 from envoy_flask.errors import BadInput
 from envoy_flask.json_schema import Schema, Shape
+from envoy_flask.tools.controls import Control, controls_of
 
 _MAX_DEPTH = 3
 """An object that lies deeper is edited as JSON."""
