@@ -3,7 +3,8 @@
 import pytest
 from pydantic import BaseModel
 
-from envoy_flask import Question, Secret
+from envoy_flask import Question, Secret, tool
+from envoy_flask.catalog.describing import Described
 from envoy_flask.json_schema import Shape, properties_in
 
 
@@ -69,3 +70,13 @@ def test_question_gets_the_control_that_its_schema_calls_for(schema, kind, optio
     whole = {"properties": {"it": schema}, "$defs": {"size": {"enum": ["s"]}}}
     [field] = Question("Which?", whole).fields
     assert (field["kind"], field["options"]) == (kind, options)
+
+
+def test_arguments_are_described_through_references():
+    @tool
+    def order(items: list[Item], note: str | None = None) -> str:
+        """Order."""
+        return "ok"
+
+    described = [(each.name, kind, each.required) for each, kind in Described(order).arguments]
+    assert described == [("items", "list of Item", True), ("note", "string", False)]

@@ -5,18 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from envoy_flask.json_schema import Schema, Shape, types_of
-from envoy_flask.tools.controls import controls_of
+from envoy_flask.tools.controls import Control, controls_of
 from envoy_flask.tools.declaring import Tool
 
 _CHOICES_SHOWN = 6
-
-
-@dataclass(frozen=True)
-class Argument:
-    name: str
-    type: str
-    required: bool
-    description: str
 
 
 @dataclass(frozen=True)
@@ -24,11 +16,9 @@ class Described:
     tool: Tool
 
     @property
-    def arguments(self) -> list[Argument]:
-        return [
-            Argument(each.name, _type_of(each.shape), each.required, each.shape.description)
-            for each in controls_of(Shape(self.tool.input_schema))
-        ]
+    def arguments(self) -> list[tuple[Control, str]]:
+        """Each with its type in words."""
+        return [(each, _type_of(each.shape)) for each in controls_of(Shape(self.tool.input_schema))]
 
     @property
     def permit(self) -> str:

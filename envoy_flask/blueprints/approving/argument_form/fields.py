@@ -2,12 +2,13 @@
 
 import hashlib
 import json
+import math
 import re
 from collections.abc import Mapping
-from decimal import Decimal
 from typing import Any, Final, Literal
 from urllib.parse import quote
 
+from envoy_flask import exact_json
 from envoy_flask.forms import misspelt_number
 from envoy_flask.live import display
 from envoy_flask.tools.controls import Control
@@ -178,10 +179,10 @@ def _read_json(text: str) -> Any:
 
 
 def _exact_float(text: str) -> float:
-    number = float(text)
-    if not Decimal(repr(number)).is_finite():
+    number = exact_json.number(text)
+    if not math.isfinite(number):
         raise Mistake("A number must be finite.")
-    if Decimal(repr(number)) != Decimal(text):
+    if isinstance(number, exact_json.LongNumber):
         raise Mistake(
             "A number here would be rounded. Use at most 15 significant digits, "
             "or put a decimal amount in quotes."
