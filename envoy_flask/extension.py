@@ -30,6 +30,7 @@ from envoy_flask.handle import CallHandle, ChatHandle, acting
 from envoy_flask.host.callbacks import Host
 from envoy_flask.host.database import HostDatabase
 from envoy_flask.host.migrations import hide_tables_from_host_migrations
+from envoy_flask.live.call_views import call_info
 from envoy_flask.runtime import Runtime
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.declaring import Tool
@@ -164,7 +165,7 @@ class Envoy:
     def approvals(self, user: Any) -> list[CallInfo]:
         """The calls that wait for this user's decision."""
         rt = self._runtime()
-        return [call.info() for call in approvals.waiting_for(rt.calls, acting(rt, user))]
+        return [call_info(call) for call in approvals.waiting_for(rt.calls, acting(rt, user))]
 
     def decide(
         self,
@@ -182,9 +183,8 @@ class Envoy:
         rt, approve = self._runtime(), decision == "approve"
         person = acting(rt, user)
         terms = None if grant is None else Terms.checked(grant)
-        return deciding.decide(
-            rt.calls, person, call_id, approve, reason, arguments, revision, terms
-        ).info()
+        given = (approve, reason, arguments, revision, terms)
+        return call_info(deciding.decide(rt.calls, person, call_id, *given))
 
     def forget(self, user: Any) -> None:
         """Erase a user's chats and attachments, and take their name out of the ledger."""

@@ -13,6 +13,7 @@ from envoy_flask.chats import commands, sending, stopping
 from envoy_flask.chats.transcript import messages_of
 from envoy_flask.errors import NotAllowed
 from envoy_flask.events import CallInfo, MessageInfo, TurnEvent
+from envoy_flask.live.call_views import call_info
 from envoy_flask.live.following import Follower
 from envoy_flask.person import Person
 from envoy_flask.providers.messages import Blob
@@ -43,7 +44,7 @@ class CallHandle:
 
     @property
     def info(self) -> CallInfo:
-        return direct.read(self._rt.calls, self.id).info()
+        return call_info(direct.read(self._rt.calls, self.id))
 
     @property
     def status(self) -> str:
@@ -51,7 +52,7 @@ class CallHandle:
 
     @property
     def result(self) -> Any:
-        return direct.read(self._rt.calls, self.id).result
+        return direct.read(self._rt.calls, self.id).output.result
 
     def wait(self, timeout: float | None = None) -> Self:
         """Until it has its outcome or waits for a person. Raises `TimeoutError`."""
@@ -82,7 +83,7 @@ class ChatHandle:
         commands.get(self._rt.chats, self._person(), self.id)
         with self._rt.store.read() as session:
             return [
-                MessageInfo(m.role, m.text, m.status, m.error, tuple(c.info() for c in m.calls))
+                MessageInfo(m.role, m.text, m.status, m.error, tuple(map(call_info, m.calls)))
                 for m in session.scalars(messages_of(self.id))
             ]
 

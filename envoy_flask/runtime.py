@@ -99,6 +99,7 @@ class Runtime:
             self.runner.leases,
             Transactions(self.store, self.settings, self.link, webhooks.enqueue, self._pass_on),
             lambda job: self.runner.dispatch(job),
+            lambda job, run: self.runner.offer(job, run),
             self.keyring,
             self.settings.public_url and self.settings.public_url.removesuffix(url_prefix),
             progress_listeners=[],

@@ -1,34 +1,39 @@
 """Breaking Envoy on purpose, in the harness's processes only, to show that the verdict can fail."""
 
-from typing import Any
+from collections.abc import Sequence
 from unittest.mock import patch
 
-from envoy_flask.calls import transitions
-from envoy_flask.db.states import CallState
+from envoy_flask.calls import recovery
+from envoy_flask.calls.applying import apply
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.transactions import Transaction
 from envoy_flask.jobs.job import Job
 from envoy_flask.jobs.sweep import Sweep
+from envoy_flask.tools import gate
+from envoy_flask.tools.gate_values import Approval, Consent, Run
+from envoy_flask.tools.running import Outcome
 
 
 def break_the_promises() -> None:
-    give_up, recover, lacking = transitions.give_up, Sweep.recover, Call.lacking
+    recover, awaited = Sweep.recover, gate.awaited
 
-    def guess(tx: Transaction, call: Call, what_happened: str, *, harmless: bool) -> None:
+    def guess(tx: Transaction, call: Call) -> None:
         """A dead payment is claimed again, and any other dead write is said to have failed."""
         if call.tool == "pay":
             call.end_lease()
-            transitions.move(tx, call, CallState.QUEUED, "requeued", transitions.Cause())
+            apply(tx, call, Run())
         else:
-            give_up(tx, call, what_happened, harmless=True)
+            apply(tx, call, Outcome.error("failed", "error", "Its process died."))
 
     def forget_every_third(sweep: Sweep, job: Job) -> None:
         if job.kind != "step" or int(job.id) % 3:
             recover(sweep, job)
 
-    def one_approval_will_do(call: Call, demands: list[Any], two_people: bool) -> list[str]:
-        return [] if call.approvals else lacking(call, demands, two_people)
+    def one_approval_will_do(
+        consent: Consent, given: Sequence[Approval], user: str | None
+    ) -> list[str]:
+        return [] if given else awaited(consent, given, user)
 
-    patch.object(transitions, "give_up", guess).start()
+    patch.object(recovery, "after_death", guess).start()
     patch.object(Sweep, "recover", forget_every_third).start()
-    patch.object(Call, "lacking", one_approval_will_do).start()
+    patch.object(gate, "awaited", one_approval_will_do).start()

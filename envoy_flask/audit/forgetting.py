@@ -7,7 +7,7 @@ import logging
 import secrets
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import delete, func, or_, select, update
 from sqlalchemy.orm import Session
@@ -17,10 +17,12 @@ from envoy_flask.calls import direct
 from envoy_flask.calls.services import CallServices
 from envoy_flask.chats import commands
 from envoy_flask.chats.services import ChatServices
+from envoy_flask.db.states import CallState
 from envoy_flask.db.store import Store
 from envoy_flask.db.tables.automation import Automation
 from envoy_flask.db.tables.budget import Budget
 from envoy_flask.db.tables.call import Call, Decision
+from envoy_flask.db.tables.call_values import Output, Resolution
 from envoy_flask.db.tables.change import Change
 from envoy_flask.db.tables.chat import Chat, Share
 from envoy_flask.db.tables.credential import StoredCredential
@@ -70,8 +72,7 @@ def forget(services: ChatServices, user_id: str) -> Forgotten:
     entries = _leave_ledger(services.store, user_id, alias)
     _leave_outbox(services.store, user_id, alias)
     with services.store.write() as session:
-        for table in (Chat, Call):
-            session.execute(update(table).filter_by(triggered_by=user_id).values(triggered_by=None))
+        session.execute(update(Chat).filter_by(triggered_by=user_id).values(triggered_by=None))
         _leave_history(session, user_id)
         _leave_usage(session, user_id)
     services.people.drop(user_id)
@@ -105,11 +106,12 @@ def _erase_chats(services: ChatServices, user_id: str) -> int:
 def _leave_others_calls(services: CallServices, user_id: str, alias: str) -> None:
     caller = func.coalesce(Call.chat_id, Call.direct_id)
     decided = select(Call.id, caller).join(Decision).where(Decision.user_id == user_id)
-    unknown = select(Call.id, caller, Call.resolution).where(Call.status == "unknown")
+    unknown = select(Call.id, caller, Call.followup).filter_by(state=CallState.RESOLVED)
+    triggered = select(Call.id, Call.chat_id).join(Chat).where(Chat.triggered_by == user_id)
     with services.store.read() as session:
-        touched = dict(session.execute(decided).all())
-        for call_id, chat_id, resolution in session.execute(unknown):
-            if resolution and resolution["user_id"] == user_id:
+        touched = dict([*session.execute(decided), *session.execute(triggered)])
+        for call_id, chat_id, followup in session.execute(unknown):
+            if followup.resolution and followup.resolution.user_id == user_id:
                 touched[call_id] = chat_id
     for call_id, chat_id in touched.items():
         with suppress(Missing), services.locked(chat_id) as tx:
@@ -125,10 +127,13 @@ def _leave_call(call: Call, user_id: str, alias: str) -> None:
         if not decision.approved:
             # The result quotes their reason, also in a copy, whose decision has none.
             bare = Outcome.error("declined", "declined", "An approver declined this call.")
-            call.result, call.model_text = bare.result, bare.model_text
+            call.output, call.model_text = Output(result=bare.result), bare.model_text
         decision.user_id, decision.user_name, decision.reason = alias, FORGOTTEN, ""
-    if call.resolution and call.resolution["user_id"] == user_id:
-        call.resolution = call.resolution | {"note": "", "user_id": alias, "user_name": FORGOTTEN}
+    if call.origin.triggered_by == user_id:
+        call.origin = replace(call.origin, triggered_by=None)
+    if (found := call.followup.resolution) and found.user_id == user_id:
+        anonymous = Resolution(found.happened, FORGOTTEN, alias)
+        call.followup = replace(call.followup, resolution=anonymous)
 
 
 def _leave_ledger(store: Store, user_id: str, alias: str) -> int:
@@ -141,7 +146,7 @@ def _leave_ledger(store: Store, user_id: str, alias: str) -> int:
             for entry in session.scalars(batch.with_for_update()).all():
                 if entry.user_id == user_id:
                     entry.user_id, entry.user_name, entry.arguments = alias, FORGOTTEN, {}
-                    entry.preview = entry.via = None
+                    entry.preview = entry.via = entry.request = None
                 if entry.actor_id == user_id:
                     entry.actor_id, entry.actor_name = alias, FORGOTTEN
                 entry.reason = _finding_in(entry.reason) if entry.event == "resolved" else None

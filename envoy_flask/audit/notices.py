@@ -28,12 +28,12 @@ log = logging.getLogger(__name__)
 _LISTED = 10
 _AT_ONCE = 1000
 _LONGEST_LEAD = timedelta(hours=1)
-_WAITING = select(Call).where(Call.status == "pending").order_by(Call.created_at, Call.position)
+_WAITING = select(Call).where(Call.has_status("pending")).order_by(Call.created_at, Call.position)
 
 
 def gather(services: CallServices) -> None:
     """Put what is due in the outbox. Needs an app context."""
-    due = select(Call.owner).where(Call.status == "pending", Call.notify_at <= Clock()).distinct()
+    due = select(Call.owner).where(Call.has_status("pending"), Call.due_at <= Clock()).distinct()
     with services.store.read() as session:
         rooms = session.scalars(select(Webhook).where(Webhook.topic == CHANNEL)).all()
         owners = session.scalars(due).all() if rooms or services.settings.smtp_url else []
@@ -50,20 +50,22 @@ def gather(services: CallServices) -> None:
 
 def _gather(services: CallServices, owner: str, rooms: Sequence[Webhook]) -> None:
     # Calls that are not due yet join the first of their burst.
-    untold = (Call.notify_at <= Clock()) | (Call.notify_at.is_not(None) & (Call.notices == 0))
+    untold = (Call.due_at <= Clock()) | (Call.due_at.is_not(None) & (Call.notices == 0))
     with services.store.read() as session:
         calls = session.scalars(_WAITING.where(Call.owner == owner, untold).limit(_AT_ONCE)).all()
     audiences = list(_audiences(services, owner, rooms, calls))
     with services.store.write() as session:
         advisory_lock(session, f"notices:{owner}")
         now, ours = database_now(session), set()
-        free = select(Call.id, Call.notify_at).where(Call.id.in_([call.id for call in calls]))
-        due_at = dict(session.execute(free.with_for_update(skip_locked=True)).all())
+        free = select(Call.id, Call.due_at).where(
+            Call.has_status("pending"), Call.id.in_([call.id for call in calls])
+        )
+        due = dict(session.execute(free.with_for_update(skip_locked=True)).all())
         for call in calls:
-            if due_at.get(call.id) == call.notify_at:
+            if due.get(call.id) == call.due_at:
                 ours.add(call.id)
-                told = {"notices": call.notices + 1, "notify_at": _reminder_time(call, now)}
-                session.execute(update(Call).where(Call.id == call.id).values(told))
+                sent = {"notices": call.notices + 1, "due_at": _reminder_time(call, now)}
+                session.execute(update(Call).where(Call.id == call.id).values(sent))
         for queue, recipient, theirs in audiences:
             for kind, is_reminder in (("approval.waiting", False), ("approval.reminder", True)):
                 ids = [c.id for c in theirs if c.id in ours and bool(c.notices) == is_reminder]
@@ -84,7 +86,9 @@ def _audiences(
 
 def _concerns(room: Webhook, call: Call) -> bool:
     """A channel is not told what people are asked in their own chats."""
-    return room.role in call.awaited if room.role else call.awaits_role or call.via is not None
+    return (
+        room.role in call.awaited if room.role else call.awaits_role or call.origin.via is not None
+    )
 
 
 def _for_person(services: CallServices, person: Person, calls: Sequence[Call]) -> list[Call]:

@@ -10,8 +10,8 @@ from sqlalchemy import SQLColumnExpression, func, select
 from sqlalchemy.orm import Session
 
 from envoy_flask.audit.ledger import start_of
+from envoy_flask.db.states import OUTCOMES
 from envoy_flask.db.tables.base import utc_now
-from envoy_flask.db.tables.call import OUTCOMES
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.db.tables.usage import DailyUsage
 from envoy_flask.forms import Form

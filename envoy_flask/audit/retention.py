@@ -11,6 +11,7 @@ from envoy_flask.calls import orphans
 from envoy_flask.calls.direct import erase_calls
 from envoy_flask.chats import commands
 from envoy_flask.chats.services import ChatServices
+from envoy_flask.db.states import CallState
 from envoy_flask.db.store import Store, database_now
 from envoy_flask.db.tables.budget import ToolUse
 from envoy_flask.db.tables.call import Call, SerialKey
@@ -96,7 +97,7 @@ def _erase_oldest_chat(services: ChatServices, owner: str, cutoff: datetime) -> 
 
 def _erase_direct_calls(store: Store, owner: str, cutoff: datetime) -> bool:
     """An open `unknown` stays: it is what makes its tool ask."""
-    is_closed = or_(Call.status != "unknown", Call.resolution.is_not(None))
+    is_closed = Call.state != CallState.UNKNOWN
     old = select(Call.id).where(
         Call.direct_id.is_not(None), Call.owner == owner, Call.finished_at < cutoff, is_closed
     )

@@ -2,23 +2,28 @@
 
 from typing import Any
 
-from envoy_flask.calls import approvals, transitions
+from envoy_flask.calls import approvals
+from envoy_flask.calls.applying import Cause, apply
 from envoy_flask.calls.services import CallServices
-from envoy_flask.calls.transitions import Cause
-from envoy_flask.db.states import CallState
 from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.call_values import Answer, Dialogue
 from envoy_flask.errors import BadInput, Conflict, Missing
 from envoy_flask.person import Person
 from envoy_flask.tools.contracts.parsing import check_storable
 from envoy_flask.tools.contracts.schemas import SchemaContract
 from envoy_flask.tools.errors import DeclarationError, Invalid
+from envoy_flask.tools.gate_values import Run
 from envoy_flask.tools.questions import typed_in
+from envoy_flask.tools.running import Outcome
+
+_UNANSWERED = Outcome.error("declined", "declined", "The user chose not to answer.")
 
 
 def question_of(call: Call) -> dict[str, Any]:
-    if not call.needs or call.needs["kind"] != "question":
+    needs = call.dialogue.needs
+    if not needs or needs["kind"] != "question":
         raise Conflict(f"This call is not waiting for an answer. It is {call.status}.")
-    return call.needs
+    return needs
 
 
 def answer(
@@ -41,17 +46,15 @@ def answer(
             raise Conflict("That question has been answered, and the call now asks another.")
         if call.deadline and call.deadline <= tx.now:
             raise Conflict("The time to answer has run out.")
-        given = {key: question[key] for key in ("message", "state")} | {"values": values}
-        call.answers = [*(call.answers or ()), given | {"typed": typed_in(question, values or {})}]
-        cause = Cause(person, rule="question")
+        typed = tuple(typed_in(question, values or {}))
+        given = Answer(question["message"], question["state"], values, typed)
+        call.dialogue = Dialogue(answers=(*call.dialogue.answers, given))
         if call.status == "running":
-            call.needs = None
             tx.touch(call)
-        elif values is None:
-            transitions.decline(tx, call, "The user chose not to answer.", cause)
         else:
-            transitions.move(tx, call, CallState.QUEUED, "requeued", cause)
-        tx.advance(call)
+            apply(
+                tx, call, _UNANSWERED if values is None else Run(), Cause(person, rule="question")
+            )
     return call
 
 

@@ -1,17 +1,24 @@
 """Who may see a call, and who may approve it. These ask the host, so outside any transaction."""
 
 import logging
-from collections.abc import Iterable
-from dataclasses import replace
-from functools import cache
+from collections.abc import Callable, Iterable
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
 
 from sqlalchemy import and_, false, or_, select, true
 from sqlalchemy.orm import Session
 
 from envoy_flask.calls.services import CallServices
-from envoy_flask.db.tables.call import REQUESTER, Call
+from envoy_flask.db.states import CallState
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.caller import Caller, known_as
 from envoy_flask.errors import Missing
+from envoy_flask.events import CallInfo
+from envoy_flask.live.call_views import call_info
 from envoy_flask.person import Person
+from envoy_flask.tools.gate_values import REQUESTER
 
 log = logging.getLogger(__name__)
 
@@ -19,15 +26,58 @@ NO_SUCH_CALL = "There is no such call."
 _OLDEST_FIRST = (Call.created_at, Call.position, Call.id)
 
 
+@dataclass(frozen=True)
+class Subject:
+    """A call that people may be asked about. It may be new, or have arguments not yet stored."""
+
+    id: str
+    caller_id: str
+    owner: str
+    user_id: str | None
+    triggered_by: str | None
+    info: Callable[[], CallInfo]
+    """For the host's `can_decide`."""
+
+    @classmethod
+    def of(cls, call: Call) -> "Subject":
+        people = call.user_id, call.origin.triggered_by
+        return cls(call.id, call.caller_id, call.owner, *people, partial(call_info, call))
+
+    @classmethod
+    def of_new(cls, caller: Caller, columns: dict[str, Any]) -> "Subject":
+        whose = known_as(caller.id), caller.owner, caller.user_id
+        bare = CallInfo(columns["id"], *whose, columns["tool"], {}, 0, None, "pending", ())
+        people = caller.user_id, caller.triggered_by
+        return cls(bare.id, caller.id, caller.owner, *people, lambda: bare).edited(columns)
+
+    def edited(self, columns: dict[str, Any]) -> "Subject":
+        def info() -> CallInfo:
+            before = self.info()
+            return replace(
+                before,
+                arguments=deepcopy(columns["shown_arguments"]),
+                revision=before.revision + 1,
+                summary=columns["summary"],
+                preview=(),
+                sources=columns["trust"].origins,
+            )
+
+        return replace(self, info=info)
+
+    @property
+    def requester_ids(self) -> set[str]:
+        return {each for each in (self.user_id, self.triggered_by) if each}
+
+
 def stored_call(session: Session, call_id: str) -> Call:
-    """Whoever's it is: the caller checks that."""
+    """This does not check who may see it. `find` does."""
     call = session.get(Call, call_id)
     if call is None:
         raise Missing(NO_SUCH_CALL)
     return call
 
 
-def is_requester(person: Person, call: Call) -> bool:
+def is_requester(person: Person, call: Call | Subject) -> bool:
     return not person.is_visitor and (call.user_id, call.owner) == (person.id, person.owner)
 
 
@@ -36,12 +86,12 @@ def has_triggered(person: Person, call: Call) -> bool:
 
     Anyone else who starts a run, such as a customer, is shown nothing of its calls.
     """
-    is_theirs = (call.triggered_by, call.owner) == (person.id, person.owner)
-    return is_theirs and not person.roles.isdisjoint(call.approvers)
+    is_theirs = (call.origin.triggered_by, call.owner) == (person.id, person.owner)
+    return is_theirs and not person.roles.isdisjoint(call.consent.roles)
 
 
 def roles_held(
-    services: CallServices, person: Person, call: Call, roles: Iterable[str]
+    services: CallServices, person: Person, call: Subject, roles: Iterable[str]
 ) -> list[str]:
     """Those of `roles` that this person can answer for. A requester answers for no other."""
     if person.is_visitor or person.id in call.requester_ids:
@@ -55,15 +105,15 @@ def roles_held(
 
 
 def roles_to_approve(services: CallServices, person: Person, call: Call) -> list[str]:
-    if call.status != "pending" or has_counted(person, call):
+    if has_counted(person, call):
         return []
-    return roles_held(services, person, call, call.awaited)
+    return roles_held(services, person, Subject.of(call), call.awaited)
 
 
 def has_counted(person: Person, call: Call) -> bool:
     """Whether the call needs two people, and this one has approved it for a role."""
     for_roles = (each for each in call.approvals if each.role != REQUESTER)
-    return call.two_people and any(each.user_id == person.id for each in for_roles)
+    return call.consent.two_people and any(each.user_id == person.id for each in for_roles)
 
 
 def waiting_for(services: CallServices, person: Person) -> list[Call]:
@@ -71,11 +121,9 @@ def waiting_for(services: CallServices, person: Person) -> list[Call]:
     if person.is_visitor:
         return []
     same_owner = Call.owner == person.owner
-    own = and_(same_owner, Call.user_id == person.id)
+    own = and_(Call.state == CallState.CONFIRMATION, same_owner, Call.user_id == person.id)
     reach = true() if services.host.can_decide else same_owner if person.roles else false()
-    candidates = select(Call).where(
-        Call.status == "pending", or_(own, and_(Call.needs_role, reach))
-    )
+    candidates = select(Call).where(or_(own, and_(Call.state == CallState.APPROVAL, reach)))
     with services.store.peek() as session:
         calls = session.scalars(candidates.order_by(*_OLDEST_FIRST)).all()
     return [call for call in calls if roles_to_approve(services, person, call)]
@@ -98,7 +146,7 @@ def may_see(services: CallServices, person: Person, call: Call) -> bool:
         decided
         or is_requester(person, call)
         or has_triggered(person, call)
-        or bool(roles_held(services, person, call, call.approvers))
+        or bool(roles_held(services, person, Subject.of(call), call.consent.roles))
     )
 
 
@@ -109,7 +157,7 @@ def without_access(services: CallServices, calls: Iterable[Call]) -> set[str]:
     return {call.id for call in waiting if owner_of(call.user_id) != call.owner}
 
 
-def _named_by_host(services: CallServices, person: Person, call: Call, role: str) -> bool:
+def _named_by_host(services: CallServices, person: Person, call: Subject, role: str) -> bool:
     if services.host.can_decide is None:
         return False
     try:

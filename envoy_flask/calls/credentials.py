@@ -11,9 +11,8 @@ from typing import Any
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from envoy_flask.calls import transitions
+from envoy_flask.calls.applying import Cause, apply
 from envoy_flask.calls.services import CallServices
-from envoy_flask.calls.transitions import Cause
 from envoy_flask.db.encryption import Unreadable
 from envoy_flask.db.states import CallState
 from envoy_flask.db.store import advisory_lock, database_now
@@ -25,6 +24,7 @@ from envoy_flask.person import Person
 from envoy_flask.plugins.inventory import Inventory
 from envoy_flask.tools.credentials import Credential, Json
 from envoy_flask.tools.errors import Forbidden, ToolError
+from envoy_flask.tools.gate_values import Run
 
 PAGE = "/connections"
 _TOKEN_CHARS = 10_000
@@ -133,10 +133,10 @@ def token_for(services: CallServices, person: Person, found: Declared) -> str | 
     raise ToolError(f"The sign-in with {name} could not be renewed in time.")
 
 
-def is_connected(tx: Transaction, call: Call, key: str) -> bool:
+def is_connected(tx: Transaction, key: str) -> bool:
     """If not, whoever connects it later will find this call."""
-    advisory_lock(tx.session, f"credential:{call.user_id}:{key}")
-    row = tx.session.get(StoredCredential, (call.user_id, call.owner, key))
+    advisory_lock(tx.session, f"credential:{tx.caller.user_id}:{key}")
+    row = tx.session.get(StoredCredential, (tx.caller.user_id, tx.caller.owner, key))
     return bool(row and row.sealed_tokens)
 
 
@@ -176,21 +176,22 @@ def _timed(tokens: Json) -> Json:
 
 
 def connect(services: CallServices, person: Person, credential: Credential, tokens: Json) -> None:
-    waiting = select(Call).filter_by(status="pending", owner=person.owner, user_id=person.id)
+    waiting = select(Call).filter_by(
+        state=CallState.CREDENTIAL, owner=person.owner, user_id=person.id
+    )
     with services.store.write() as session:
         row = _locked_row(session, person, credential.key)
         row.sealed_tokens, row.refreshing_until = _sealed(services, _timed(tokens)), None
         row.connected_at = database_now(session)
-        calls = session.scalars(waiting.where(Call.needs.is_not(None))).all()
+        calls = session.scalars(waiting).all()
     for seen in calls:
-        if (seen.needs or {}).get("key") == credential.key:
+        if (seen.dialogue.needs or {}).get("key") == credential.key:
             with suppress(Missing, Superseded), services.locked(seen.caller_id) as tx:
                 call = tx.session.get(Call, seen.id)
-                if call is None or call.needs != seen.needs:
+                if call is None or call.dialogue.needs != seen.dialogue.needs:
                     raise Superseded
                 cause = Cause(person, rule="credential", reason=f"{credential.name} is connected.")
-                transitions.move(tx, call, CallState.QUEUED, "requeued", cause)
-                tx.advance(call)
+                apply(tx, call, Run(), cause)
 
 
 def _locked_row(session: Session, person: Person, key: str) -> StoredCredential:

@@ -10,10 +10,10 @@ from sqlalchemy import ColumnElement, delete, inspect, select, update
 from sqlalchemy.orm import Session, selectinload
 
 from envoy_flask import exact_json
-from envoy_flask.calls import intake, transitions
+from envoy_flask.calls import intake, running
+from envoy_flask.calls.applying import Cause, apply
 from envoy_flask.calls.approvals import NO_SUCH_CALL
 from envoy_flask.calls.services import CallServices
-from envoy_flask.calls.transitions import Cause
 from envoy_flask.db.store import advisory_lock
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call, Decision
@@ -26,10 +26,12 @@ from envoy_flask.live.following import Followers
 from envoy_flask.person import Person
 from envoy_flask.providers.messages import CallRequest
 from envoy_flask.tools.gate import UNSEEN
+from envoy_flask.tools.running import Outcome
 
 PREFIX = "direct"
 SAME_CALL_FOR = timedelta(minutes=10)
 _POLL_SECONDS = 0.5
+_GONE = Outcome.error("declined", "declined", "Its requester is gone.")
 _CONVERSATION_CHARS = 255
 
 
@@ -122,15 +124,15 @@ def make(
         with services.store.read() as session:
             if earlier := once.earlier(session):
                 return Made(earlier, is_repeat=True)
-    (checked,) = intake.check(
+    (new,) = intake.gather_all(
         services, caller, [CallRequest("", tool, exact_json.dumps(arguments))]
     )
     # As sent and as validated: a default may differ each time, and a model may spell 40 as "40".
-    forms = [arguments, checked.columns.get("arguments", arguments)] if resends else []
-    scopes = [[*whose, caller.id]] if conversation else []
+    forms = [arguments, new.columns.get("arguments", arguments)] if resends else []
+    scopes: list[list[Any]] = [[*whose, caller.id]] if conversation else []
     if conversation is None or conversation.is_session:
         # With another session's state, the same arguments may mean another customer's order.
-        scopes.append([*whose, caller.plugin_state.get(checked.columns.get("plugin", "")) or {}])
+        scopes.append([*whose, caller.plugin_state.get(new.columns.get("plugin", "")) or {}])
     twins = [
         Once(each)
         for scope in scopes
@@ -138,12 +140,12 @@ def make(
     ]
     _store_if_new(services, caller)
     try:
-        with services.locked(caller.id) as tx:
+        with running.head_start(services, caller, new) as claim, services.locked(caller.id) as tx:
             if once and (earlier := once.claim(tx.session)):
                 raise Repeated(earlier)
             _refuse_a_twin(tx, twins)
             _require_room(tx)
-            (call,) = intake.store(tx, [checked], token_id=token and token.id)
+            call = intake.store(tx, new, claim, position=0, token_id=token and token.id)
             is_worth_keeping = call.access == "write" or call.status == "pending"
             for each in [once] if once else twins * is_worth_keeping:
                 each.keep(tx.session, call.id)
@@ -174,7 +176,7 @@ def _require_room(tx: Transaction) -> None:
     # Conversations share the limit, and each has its own lock.
     advisory_lock(tx.session, f"room:{tx.caller.id.partition('.')[0]}")
     limit = tx.settings.max_open_calls
-    is_open = Call.status.in_(("pending", "queued", "running"))
+    is_open = Call.has_status("pending", "queued", "running")
     if tx.session.scalar(select(Call.id).where(tx.caller.its_calls, is_open).offset(limit - 1)):
         raise LimitReached(f"{limit} calls are open, which is the limit (ENVOY_MAX_OPEN_CALLS).")
 
@@ -230,7 +232,7 @@ def erase_callers_of(services: CallServices, user_id: str) -> None:
             calls = tx.session.scalars(select(Call).filter_by(direct_id=key)).all()
             for call in calls:
                 if call.status in ("pending", "queued"):
-                    transitions.decline(tx, call, "Its requester is gone.", Cause(rule="stop"))
+                    apply(tx, call, _GONE, Cause(rule="stop"))
             if not (is_busy := any(call.status == "running" for call in calls)):
                 tx.session.flush()
                 erase_calls(tx.session, Call.direct_id == key)

@@ -1,6 +1,6 @@
 """Standing approvals: giving one with a decision, spending it at a claim, listing and revoking."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, Decimal, localcontext
 from typing import Annotated, Any, Literal
@@ -9,18 +9,19 @@ from pydantic import BeforeValidator, Field
 from sqlalchemy import or_, select
 
 from envoy_flask import exact_json
-from envoy_flask.calls import approvals, transitions
+from envoy_flask.calls import approvals
+from envoy_flask.calls.applying import Cause, Note, apply
+from envoy_flask.calls.approvals import Subject
 from envoy_flask.calls.services import CallServices
-from envoy_flask.calls.transitions import Cause
 from envoy_flask.db.store import database_now
-from envoy_flask.db.tables.call import REQUESTER, Call, Decision
+from envoy_flask.db.tables.call import Call, Decision
 from envoy_flask.db.tables.grant import IN_FORCE, Grant
 from envoy_flask.db.transactions import Transaction
 from envoy_flask.errors import BadInput, Missing
 from envoy_flask.forms import Form
 from envoy_flask.person import Person
 from envoy_flask.tools.declaring import Tool
-from envoy_flask.tools.gate import Demand
+from envoy_flask.tools.gate_values import REQUESTER, Request
 
 LONGEST_SECONDS = 30 * 86_400
 _LISTED = 200
@@ -54,13 +55,6 @@ class Cover:
     grant_ids: list[str]
     role: str
     amount: Decimal
-
-
-def terms_offered(tool: Tool, demands: Sequence[Demand]) -> dict[str, Any] | None:
-    """A grant stands in for the tool's own question, and for no other."""
-    if tool.safeguards.grantable and [demand.rule for demand in demands] == ["consent"]:
-        return {"argument": tool.safeguards.granted_argument}
-    return None
 
 
 def check_terms(tool: Tool | None, terms: Terms) -> str | None:
@@ -100,20 +94,20 @@ def give(
 
 
 def cover_for(
-    services: CallServices, tool: Tool, call: Call, demands: Sequence[Demand]
+    services: CallServices, tool: Tool, request: Request, call: Subject, arguments: dict[str, Any]
 ) -> Cover | None:
     """Asks the host about each giver, so no transaction may be open."""
-    if not terms_offered(tool, demands):
+    if not (tool.safeguards.grantable and request.demands):
         return None
-    argument, role = tool.safeguards.granted_argument, demands[0].approver or REQUESTER
-    amount = _number(tool.load(call.arguments or {}).get(argument)) if argument else Decimal(0)
+    argument, role = tool.safeguards.granted_argument, request.demands[0].approver or REQUESTER
+    amount = _number(tool.load(arguments).get(argument)) if argument else Decimal(0)
     if amount is None:
         return None
     live = select(Grant).where(
         Grant.owner == call.owner,
         Grant.user_id == call.user_id,
-        Grant.tool == call.tool,
-        Grant.plugin == call.plugin,
+        Grant.tool == tool.name,
+        Grant.plugin == request.tool.plugin,
         IN_FORCE,
         or_(Grant.caller_id.is_(None), Grant.caller_id == call.caller_id),
     )
@@ -131,16 +125,17 @@ def cover_for(
     return Cover(fitting, role, amount) if fitting else None
 
 
-def lock_one(tx: Transaction, cover: Cover) -> Grant | None:
+def lock_one(tx: Transaction, cover: Cover) -> str | None:
     """The first that still has room. It keeps that room until the transaction ends."""
     for grant_id in cover.grant_ids:
         grant = tx.session.get(Grant, grant_id, with_for_update=True)
         if grant and not grant.ended and grant.ends_at > tx.now and _has_room(grant, cover.amount):
-            return grant
+            return grant.id
     return None
 
 
-def spend(tx: Transaction, call: Call, grant: Grant, cover: Cover) -> None:
+def spend(tx: Transaction, call: Call, grant_id: str, cover: Cover) -> None:
+    grant = tx.session.get_one(Grant, grant_id)
     grant.calls_used += 1
     grant.total_used = f"{_used_after(grant, cover.amount):f}"
     reason = f"Under a standing approval: {grant.bounds}."
@@ -157,8 +152,8 @@ def spend(tx: Transaction, call: Call, grant: Grant, cover: Cover) -> None:
         )
     )
     giver = Person(grant.giver_id, grant.giver_name, grant.owner, user=grant)
-    cause = Cause(giver, [cover.role], "grant", reason)
-    transitions.record(tx, call, "approved", cause).grant_id = grant.id
+    cause = Cause(giver, (cover.role,), "grant", reason, grant_id=grant.id)
+    apply(tx, call, Note("approved"), cause)
 
 
 def visible_to(services: CallServices, person: Person) -> list[tuple[Grant, str]]:

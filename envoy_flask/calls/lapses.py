@@ -7,7 +7,7 @@ from datetime import timedelta
 from sqlalchemy import exists, or_, select
 from sqlalchemy.orm import Session
 
-from envoy_flask.calls import transitions
+from envoy_flask.calls.applying import apply
 from envoy_flask.calls.services import CallServices
 from envoy_flask.db.store import OUTAGES
 from envoy_flask.db.tables.base import Clock
@@ -16,7 +16,7 @@ from envoy_flask.db.tables.grant import IN_FORCE, Grant
 from envoy_flask.db.tables.token import Token
 from envoy_flask.errors import Missing
 from envoy_flask.jobs import periodic
-from envoy_flask.tools.gate import Denial
+from envoy_flask.tools.gate_values import Deny
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +25,8 @@ _WAITING = ("pending", "queued")
 _HAS_LIVE_TOKEN = exists().where(
     Token.id == Call.token_id, or_(Token.expires_at.is_(None), Token.expires_at > Clock())
 )
-_OF_ENDED_TOKENS = select(Call.direct_id, Call.id).where(
-    Call.status.in_(_WAITING), Call.token_id.is_not(None), ~_HAS_LIVE_TOKEN
+_OF_ENDED_TOKENS = select(Call.direct_id, Call.id, Call.token_id).where(
+    Call.has_status(*_WAITING), Call.token_id.is_not(None), ~_HAS_LIVE_TOKEN
 )
 
 
@@ -48,20 +48,19 @@ def run(services: CallServices) -> None:
 def deny_calls_of_ended_tokens(services: CallServices) -> None:
     with services.store.peek() as session:
         found = session.execute(_OF_ENDED_TOKENS).all()
-    for caller_id, call_id in found:
+    for caller_id, call_id, token_id in found:
         with suppress(Missing), services.locked(caller_id or "") as tx:
             call = tx.session.get(Call, call_id)
-            if call and call.status in _WAITING and (denial := token_denial(tx.session, call)):
-                transitions.refuse(tx, call, denial)
+            if call and call.status in _WAITING and (denial := token_denial(tx.session, token_id)):
+                apply(tx, call, denial)
 
 
-def token_denial(session: Session, call: Call) -> Denial | None:
-    """For a call that was made with a token."""
-    token = session.get(Token, call.token_id)
+def token_denial(session: Session, token_id: str | None) -> Deny | None:
+    token = session.get(Token, token_id)
     if token and not token.has_expired:
         return None
     end = "has expired" if token else "was revoked"
-    return Denial(f"The token that made this call {end}.", "token")
+    return Deny(f"The token that made this call {end}.", "token")
 
 
 def _check_giver(services: CallServices, giver_id: str) -> None:

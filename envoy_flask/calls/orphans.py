@@ -7,6 +7,7 @@ from sqlalchemy import delete, exists, select
 from sqlalchemy.orm import Session
 
 from envoy_flask.calls.direct import erase_calls
+from envoy_flask.db.states import CallState
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.caller import HEIR_PREFIX
@@ -17,7 +18,7 @@ from envoy_flask.db.transactions import Transaction
 def keep_open_calls(tx: Transaction) -> None:
     """Take them from the caller that is about to be deleted. A copy's calls never ran there."""
     chat = tx.caller
-    is_open = (Call.status == "unknown", Call.resolution.is_(None), Call.copy_of.is_(None))
+    is_open = (Call.state == CallState.UNKNOWN, Call.copy_of.is_(None))
     if not (calls := tx.session.scalars(select(Call).where(chat.its_calls, *is_open)).all()):
         return
     heir = DirectCaller(
@@ -31,9 +32,9 @@ def keep_open_calls(tx: Transaction) -> None:
     tx.session.add(heir)
     for call in calls:
         call.chat_id, call.message_id, call.direct_id = None, None, heir.id
-        if call.verification is not None:
+        if call.followup.can_verify:
             # The answer to a last try that is under way will find no chat.
-            call.verify_at = call.verify_at or tx.now
+            call.due_at = call.due_at or tx.now
         tx.session.execute(delete(Attachment).filter_by(call_id=call.id))
     tx.session.flush()
 
@@ -42,6 +43,6 @@ def erase_resolved(session: Session) -> None:
     """Finishes the deletion. The ledger has the record."""
     is_heir = DirectCaller.id.startswith(HEIR_PREFIX)
     heirs = select(DirectCaller.id).where(is_heir)
-    erase_calls(session, Call.direct_id.in_(heirs) & Call.resolution.is_not(None))
+    erase_calls(session, Call.direct_id.in_(heirs) & (Call.state == CallState.RESOLVED))
     has_calls = exists().where(Call.direct_id == DirectCaller.id)
     session.execute(delete(DirectCaller).where(is_heir, ~has_calls))

@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from envoy_flask.calls import approvals, transitions
+from envoy_flask.calls import approvals
+from envoy_flask.calls.applying import Cause, apply
 from envoy_flask.calls.deciding import REASON_CHARS
-from envoy_flask.calls.running import result_limits
+from envoy_flask.calls.execution import keep_late_result, result_limits
 from envoy_flask.calls.services import CallServices
-from envoy_flask.calls.transitions import Cause
+from envoy_flask.db.states import CallState
 from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.call_values import Resolution
 from envoy_flask.errors import BadInput, Conflict, Missing
 from envoy_flask.person import Person
 from envoy_flask.tools.running import outcome_of
@@ -29,11 +31,9 @@ def report_result(services: CallServices, person: Person, call_id: str, value: A
         call = approvals.stored_call(tx.session, call_id)
         _require_lacking_result(call)
         if call.status == "running":
-            cause = Cause(person, reason=transitions.trouble_in(outcome))
-            transitions.settle(tx, call, outcome, cause)
-            tx.advance(call)
+            apply(tx, call, outcome, Cause(person))
             return call
-        transitions.keep_late_result(tx, call, outcome, secrets)
+        keep_late_result(tx, call, outcome, secrets)
     raise Conflict("This call timed out and stays unknown. The result is kept beside its badge.")
 
 
@@ -53,24 +53,18 @@ def resolve(
         call = approvals.stored_call(tx.session, call_id)
         if call.status != "unknown":
             raise Conflict(f"This call is {call.status}, so there is nothing to record.")
-        if call.resolution:
+        if call.state == CallState.RESOLVED:
             raise Conflict("What happened has been recorded already.")
-        call.resolution = {
-            "happened": happened,
-            "note": note,
-            "user_id": person.id,
-            "user_name": person.name,
-        }
-        call.verify_at = None
         found = "It took effect." if happened else "It did not take effect."
-        transitions.record(tx, call, "resolved", Cause(person, reason=f"{found} {note}".strip()))
+        cause = Cause(person, reason=f"{found} {note}".strip())
+        apply(tx, call, Resolution(happened, person.name, person.id, note), cause)
     return call
 
 
 def _require_lacking_result(call: Call) -> None:
-    if call.on_client and call.status == "unknown" and not call.late:
+    if call.followup.is_on_client and call.status == "unknown" and not call.followup.late_result:
         return
     if call.is_settled:
         raise Conflict(f"This call has been settled already. It is {call.status}.")
-    if not (call.on_client and call.status == "running"):
+    if call.state != CallState.ON_CLIENT:
         raise Conflict("This call is not waiting for a result from the client.")

@@ -1,22 +1,66 @@
 """Serial keys: calls that share one run one at a time, across callers and processes.
 
-A job takes the key before it asks the rules, and gives it up when its thread ends. A call that
-finds it taken stays `queued`.
+Each caller queues only its first call with a key, and holds the later ones back, so they run in the
+order asked and callers take turns. A job takes the key before it asks the rules, and gives it up
+when its thread ends. A call that finds it taken stays queued.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import datetime, timedelta
+from datetime import timedelta
 
-from sqlalchemy import and_, delete, or_, select
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, delete, func, select
 
 from envoy_flask.calls.services import CallServices
+from envoy_flask.db.states import CallState
 from envoy_flask.db.store import OUTAGES, advisory_lock, database_now
 from envoy_flask.db.tables.call import Call, SerialKey
 from envoy_flask.db.transactions import Superseded, Transaction
 from envoy_flask.jobs.job import Job
 from envoy_flask.jobs.leases import Lease
+
+
+def is_behind(tx: Transaction, call: Call) -> bool:
+    return bool(call.serial_key) and _is_behind(call, _line_of(tx))
+
+
+def next_in_line(tx: Transaction) -> Call | None:
+    """A held call whose turn has come."""
+    line = _line_of(tx)
+    held = (call for call in line if call.state == CallState.HELD)
+    return next((call for call in held if not _is_behind(call, line)), None)
+
+
+def excuse_wait(tx: Transaction, ahead: Call, wait: timedelta) -> None:
+    """Time behind a call that runs, or waits for a person, does not count as queued too long."""
+    for call in _line_of(tx):
+        if call.state == CallState.HELD and call.serial_key == ahead.serial_key:
+            call.since = min(call.since + wait, tx.now)
+
+
+def _line_of(tx: Transaction) -> Sequence[Call]:
+    """The caller's unsettled serial calls, in the order asked."""
+    line = select(Call).where(
+        Call.has_status("pending", "queued", "running"),
+        Call.serial_key.is_not(None),
+        _is_of(tx.caller.id),
+    )
+    return tx.session.scalars(line.order_by(Call.created_at, Call.position, Call.id)).all()
+
+
+def _is_of(caller_id: str) -> ColumnElement[bool]:
+    return func.coalesce(Call.chat_id, Call.direct_id) == caller_id
+
+
+def _is_behind(call: Call, line: Sequence[Call]) -> bool:
+    for other in line:
+        if other is call:
+            break
+        # A call that waits for a person holds up only the rest of its own step.
+        is_in_the_way = other.status != "pending" or call.message_id is not None
+        if other.serial_key == call.serial_key and is_in_the_way:
+            return True
+    return False
 
 
 @contextmanager
@@ -26,7 +70,7 @@ def holding_key(services: CallServices, call: Call) -> Iterator[Lease | None]:
         yield None
         return
     lease = Lease(Job.of(call), services.settings.lease_seconds, is_of_key=True)
-    _take(services, call, call.serial_key, lease)
+    _take(services, call.serial_key, lease)
     try:
         with services.leases.tending(lease):
             yield lease
@@ -45,54 +89,24 @@ def require_key(tx: Transaction, call: Call, lease: Lease | None) -> None:
         row.lease_until = tx.after(lease.seconds)
 
 
-def turn_came_at(session: Session, call: Call, queued_at: datetime, pause: timedelta) -> datetime:
-    """When a queued call had nothing left to wait for among its step's serial calls.
-
-    Only time that those spent running or waiting for a person counts. If the line stood still for
-    longer than `pause`, as it does across a restore, the answer is when it stopped.
-    """
-    if not call.serial or call.message_id is None:
-        return queued_at
-    earlier = select(Call).where(Call.message_id == call.message_id, Call.position < call.position)
-    since = queued_at
-    for ahead in session.scalars(earlier.order_by(Call.position)):
-        if ahead.line != call.line or ahead.finished_at is None:
-            continue
-        began = min(filter(None, [ahead.asked_at, ahead.started_at, ahead.finished_at]))
-        if began - since > pause:
-            break
-        # A call that was given up on keeps its token, and was last seen alive when it started.
-        was_lost = ahead.status == "unknown" or ahead.lease_token is not None
-        since = max(since, (ahead.started_at or began) if was_lost else ahead.finished_at)
-    return since
-
-
-def _take(services: CallServices, call: Call, key: str, lease: Lease) -> None:
-    asked_before = and_(
-        Call.status == "queued",
-        ~Call.held,
-        Call.message_id == (call.message_id or 0),
-        Call.position < call.position,
-    )
+def _take(services: CallServices, key: str, lease: Lease) -> None:
     # A call that the API's client runs has no job to hold its key.
-    ahead = select(Call.id).where(
-        Call.serial_key == key, or_(Call.status == "running", asked_before)
-    )
+    running = select(Call.id).where(Call.serial_key == key, Call.has_status("running"))
     with services.store.write() as session:
         advisory_lock(session, f"serial:{key}")
         now, row = database_now(session), session.get(SerialKey, key, with_for_update=True)
-        if (row and row.lease_until > now) or session.scalar(ahead.limit(1)):
+        if (row and row.lease_until > now) or session.scalar(running.limit(1)):
             raise Superseded
         until = now + timedelta(seconds=lease.seconds)
         session.merge(SerialKey(key=key, lease_token=lease.token, lease_until=until))
 
 
 def _give_up(services: CallServices, call: Call, lease: Lease) -> None:
-    in_line = select(Call).where(
-        Call.serial_key == call.serial_key, Call.status == "queued", ~Call.held, Call.id != call.id
-    )
+    queued = select(Call).filter_by(serial_key=call.serial_key, state=CallState.QUEUED)
+    queued = queued.where(Call.id != call.id)
     with services.store.write() as session:
         session.execute(delete(SerialKey).where(SerialKey.lease_token == lease.token))
-        following = session.scalar(in_line.order_by(Call.created_at, Call.position).limit(1))
+        in_turns = queued.order_by(_is_of(call.caller_id), Call.since)
+        following = session.scalar(in_turns.limit(1))
     if following:
         services.dispatch(Job.of(following))

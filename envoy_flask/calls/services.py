@@ -36,6 +36,8 @@ class CallServices:
     leases: Leases
     transactions: Transactions
     dispatch: Callable[[Job], object]
+    offer: Callable[[Job, Callable[[Job], None]], bool]
+    """Runs a function as that job in this process, if a thread is free."""
     keyring: Callable[[], Keyring]
     site_url: str | None
     """The address of the host's own root, if it is known."""

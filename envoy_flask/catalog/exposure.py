@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from envoy_flask.catalog.toolbox import Toolbox
-from envoy_flask.tools.gate import Rule, acts
 
 
 @dataclass(frozen=True)
@@ -19,7 +18,7 @@ class Exposure:
     @classmethod
     def of(cls, toolbox: Toolbox) -> "Exposure":
         tools = toolbox.tools.items()
-        carries = [name for name, tool in tools if acts(tool, toolbox.rules.get(name, Rule()))]
+        carries = [name for name, tool in tools if toolbox.acts(tool)]
         return cls(
             [name for name, _ in tools if toolbox.returns(name) == "untrusted"],
             carries,

@@ -79,7 +79,10 @@ class Catalog:
             wanted = Toolsets(self.registry.inventory(disabled, choices), own).mentions(key)
             self.registry.wait_for(wanted - own.keys(), disabled)
         inventory = self._offered(disabled, choices).seen_by(owner, user_id or "")
-        toolbox = Toolsets(inventory, own).toolbox(key, rules)
+        return self.with_pins(Toolsets(inventory, own).toolbox(key, rules))
+
+    def with_pins(self, toolbox: Toolbox) -> Toolbox:
+        """The same, knowing which of its pinned tools have changed."""
         pinned = [tool for tool in toolbox.tools.values() if tool.safeguards.pinned]
         changed = self.known_tools.changes(pinned) if pinned else ()
         return replace(toolbox, changed=frozenset(change.name for change in changed))

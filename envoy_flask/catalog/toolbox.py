@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from envoy_flask.plugins.inventory import Inventory
 from envoy_flask.tools.declaring import Tool
-from envoy_flask.tools.gate import Rule
+from envoy_flask.tools.gate_values import Rule
 from envoy_flask.tools.toolsets import Toolset, ToolsetError, resolve
 
 _ABSENT = Toolset("absent")
@@ -37,6 +37,11 @@ class Toolbox:
     """Who may use the toolset. Empty for everyone."""
     changed: frozenset[str] = frozenset()
     """Pinned tools that are withheld until an operator accepts them."""
+
+    def acts(self, tool: Tool) -> bool:
+        """Whether it writes, or sends its arguments out of the company."""
+        rule = self.rules.get(tool.name, Rule())
+        return tool.access == "write" or tool.safeguards.sends or rule.sends
 
     def returns(self, name: str) -> str | None:
         """`untrusted`, `trusted` or None. An admin's rule can only make it `untrusted`."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from envoy_flask.calls.permissions import Permissions
+from envoy_flask.calls.gathering import Gatherer
 from envoy_flask.catalog import Toolbox
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.db.tables.chat import Chat
@@ -30,11 +30,11 @@ class Briefing:
 
 def brief(services: ChatServices, chat: Chat) -> Briefing:
     with services.app_context():
-        permissions = Permissions(services, chat)
-        tools = permissions.offered()
+        gatherer = Gatherer.of(services, chat)
+        tools = gatherer.offered()
     parts = [
         services.settings.preamble,
-        permissions.toolbox.description,
+        gatherer.toolbox.description,
         ERROR_TYPES if chat.toolset else "",
         *services.catalog.prompt_bodies(chat.prompt_version_ids),
         chat.instructions,
@@ -42,5 +42,5 @@ def brief(services: ChatServices, chat: Chat) -> Briefing:
     return Briefing(
         "\n\n".join(part.strip() for part in parts if part.strip()),
         tuple(ToolSpec(tool.name, tool.description, tool.input_schema) for tool in tools),
-        permissions.toolbox,
+        gatherer.toolbox,
     )

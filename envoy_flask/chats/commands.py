@@ -15,6 +15,7 @@ from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.transcript import erase_chat, erase_messages
 from envoy_flask.chats.turns import NO_SUCH_CHAT, ChatTransaction
 from envoy_flask.config import Settings
+from envoy_flask.db.states import CallState
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.base import find_row
 from envoy_flask.db.tables.call import Call
@@ -161,9 +162,7 @@ def delete_turn(services: ChatServices, person: Person, chat_id: str, turn: int)
 
 def discard(tx: ChatTransaction, which: ColumnElement[bool]) -> None:
     its_calls = Call.message_id.in_(select(Message.id).where(which))
-    if tx.session.scalar(
-        select(exists().where(its_calls, Call.status == "unknown", Call.resolution.is_(None)))
-    ):
+    if tx.session.scalar(select(exists().where(its_calls, Call.state == CallState.UNKNOWN))):
         # Deleting it would also end the asking that guards against a second run.
         raise Conflict("First record what happened to this turn's unknown call.")
     # SQLite uses the ids again.

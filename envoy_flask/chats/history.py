@@ -15,6 +15,7 @@ from sqlalchemy.orm import Session, defer, lazyload
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Message
+from envoy_flask.live.call_views import text_for_model
 from envoy_flask.providers import messages as neutral
 
 _PAGE = "The page that the user is on says"
@@ -24,9 +25,7 @@ _CALLS = (
     select(Call)
     .where(Call.chat_id == bindparam("chat"))
     .order_by(Call.position)
-    .options(
-        lazyload(Call.decisions), *map(defer, (Call.result, Call.shown, Call.late, Call.preview))
-    )
+    .options(lazyload(Call.decisions), *map(defer, (Call.output, Call.consent)))
 )
 _CONTENT = func.coalesce(Attachment.text, Attachment.data)
 _FILES = (
@@ -74,9 +73,9 @@ class History:
 
     def _exchange(self, call: Call) -> neutral.Exchange:
         # The request stays as the model made it, since signatures may cover it. Notes say the rest.
-        text, files = self._with_files(call.id, call.told)
+        text, files = self._with_files(call.id, text_for_model(call))
         return neutral.Exchange(
-            neutral.CallRequest(call.provider_id, call.tool, call.asked_arguments),
+            neutral.CallRequest(call.origin.provider_id, call.tool, call.asked_arguments),
             neutral.ToolOutput(text, call.status != "ok", files),
         )
 

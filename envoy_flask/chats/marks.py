@@ -64,12 +64,14 @@ class Marks:
         typed = [
             self._chat.instructions,
             *(row.text for row in rows if row.role == "user"),
-            *(text for call in calls for answer in call.answers or () for text in answer["typed"]),
+            *(text for call in calls for answer in call.dialogue.answers for text in answer.typed),
         ]
         trusted = [
             (call.tool, self._results.get(call.id))
             for call in calls
-            if call.status == "ok" and not call.steered and self._returns(call) == "trusted"
+            if call.status == "ok"
+            and not call.trust.is_steered
+            and self._returns(call) == "trusted"
         ]
         return Reading(typed, trusted, self._outsiders_texts())
 
@@ -107,15 +109,17 @@ class Marks:
 
     def _returns(self, call: Call) -> str | None:
         """Untrusted if it was so then or is so now."""
-        return "untrusted" if self._toolbox.returns(call.tool) == "untrusted" else call.returns
+        return (
+            "untrusted" if self._toolbox.returns(call.tool) == "untrusted" else call.trust.returns
+        )
 
     @cached_property
     def _results(self) -> dict[str, Any]:
         calls = (call for of_step in self._history.calls.values() for call in of_step)
         tools = {call.tool for call in calls if self._returns(call)}
-        wanted = select(Call.id, Call.result).where(self._chat.its_calls, Call.tool.in_(tools))
+        wanted = select(Call.id, Call.output).where(self._chat.its_calls, Call.tool.in_(tools))
         with self._store.read() as session:
-            return dict(session.execute(wanted).all())
+            return {call_id: output.result for call_id, output in session.execute(wanted)}
 
     @cached_property
     def _preferences(self) -> Preferences:

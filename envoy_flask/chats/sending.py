@@ -147,12 +147,12 @@ def writes_of(session: Session, chat_id: str, turn: int) -> list[str]:
     """Those that ran, or may have, in words for the person and the model."""
     steps = select(Message.id).filter_by(chat_id=chat_id, turn=turn)
     ran = select(Call).where(
-        Call.message_id.in_(steps), Call.access == "write", Call.status.in_(("ok", "unknown"))
+        Call.message_id.in_(steps), Call.access == "write", Call.has_status("ok", "unknown")
     )
     return [
         f"{call.tool} {json.dumps(call.shown_arguments, ensure_ascii=False)[:_ARGUMENTS_CHARS]}"
         for call in session.scalars(ran.order_by(Call.message_id, Call.position))
-        if not call.resolution or call.resolution["happened"]
+        if not call.followup.resolution or call.followup.resolution.happened
     ]
 
 

@@ -14,9 +14,11 @@ from envoy_flask.chats.turns import NO_SUCH_CHAT, ChatTransaction
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.automation import Automation
 from envoy_flask.db.tables.call import Call, Decision
+from envoy_flask.db.tables.call_values import Followup, Origin, Output, Trust
 from envoy_flask.db.tables.chat import Chat, Message, Share
 from envoy_flask.errors import BadInput, Conflict, Missing
 from envoy_flask.person import Person
+from envoy_flask.tools.gate_values import Consent
 from envoy_flask.tools.running import Outcome
 
 _LEFT_BEHIND = Outcome.error("declined", "declined", "It had not run when this copy was made.")
@@ -26,18 +28,8 @@ _OF_MESSAGE = (
     *("provider_calls", "vouched_links", "model", "stop_reason", "created_at", "finished_at"),
 )
 _OF_CALL = (
-    *("position", "provider_id", "tool", "plugin", "access", "shown_arguments", "summary"),
-    *("arguments_revision", "edited", "preview", "mark", "returns", "status", "result"),
-    *(
-        "model_text",
-        "warning",
-        "shown",
-        "late",
-        "resolution",
-        "created_at",
-        "started_at",
-        "finished_at",
-    ),
+    *("position", "tool", "plugin", "access", "shown_arguments", "summary", "arguments_revision"),
+    *("state", "output", "model_text", "created_at", "started_at", "finished_at"),
 )
 _OF_DECISION = ("user_id", "user_name", "role", "arguments_revision", "approved", "edited", "at")
 
@@ -119,12 +111,17 @@ def _copy_message(tx: ChatTransaction, source: Message, author: str | None) -> N
     for original in source.calls:
         call = Call(**tx.chat.call_columns, **_fields(original, _OF_CALL), message_id=message.id)
         call.copy_of = original.copy_of or original.id
+        call.origin = Origin(original.origin.provider_id, is_edited=original.origin.is_edited)
+        call.trust = Trust(original.trust.mark, returns=original.trust.returns)
+        call.consent = Consent(preview=original.consent.preview)
+        late_result, resolution = original.followup.late_result, original.followup.resolution
+        call.followup = Followup(late_result=late_result, resolution=resolution)
         # The reader has seen only masked secrets, and their model gets no more.
         call.asked_arguments = json.dumps(original.shown_arguments)
         call.arguments = None if original.arguments is None else original.shown_arguments
         call.decisions = [Decision(**_fields(each, _OF_DECISION)) for each in original.decisions]
         if original.status == "pending":
-            call.status, call.result = _LEFT_BEHIND.status, _LEFT_BEHIND.result
+            call.state, call.output = _LEFT_BEHIND.status, Output(result=_LEFT_BEHIND.result)
             call.model_text = _LEFT_BEHIND.model_text
         tx.session.add(call)
         tx.session.flush()

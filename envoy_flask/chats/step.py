@@ -10,7 +10,7 @@ from typing import Any
 
 from envoy_flask import tracing
 from envoy_flask.calls import intake
-from envoy_flask.calls.permissions import watching_rules
+from envoy_flask.calls.gathering import watching_rules
 from envoy_flask.catalog.providers.offered import Choice
 from envoy_flask.chats import turns
 from envoy_flask.chats.briefing import brief
@@ -284,9 +284,9 @@ class _Step:
             self.held.mark(WEB_SEARCH)
         with watching_rules(partial(self.held.end, _abandoned)) if requests else nullcontext():
             reading = self.marks.reading if self.chat.mark and requests else None
-            checked = intake.check(self.services, self.chat, requests, reading)
+            new_calls = intake.gather_all(self.services, self.chat, requests, reading)
         links = self.marks.vouched_links(text) if self.chat.mark else None
-        self.held.end(_store_reply, finish, checked, links, self.fitting.learnt)
+        self.held.end(_store_reply, finish, new_calls, links, self.fitting.learnt)
 
     def _fail(self, kind: str, error: str) -> None:
         self.held.end(turns.fail_step, kind, error)
@@ -296,14 +296,16 @@ def _store_reply(
     tx: ChatTransaction,
     message: Message,
     end: ReplyEnd,
-    checked: list[intake.Checked],
+    new_calls: list[intake.NewCall],
     links: list[str] | None,
     learnt: dict[str, Any] | None,
 ) -> None:
     tx.chat.learnt = learnt
     message.vouched_links, message.sources = links, list(end.sources) or None
     message.stop_reason, message.opaque = end.reason, end.opaque
-    turns.end_step(tx, message, StepState.DONE, intake.store(tx, checked, message_id=message.id))
+    for position, new in enumerate(new_calls):
+        intake.store(tx, new, message_id=message.id, position=position)
+    turns.end_step(tx, message, StepState.DONE)
 
 
 def _interrupted(tx: ChatTransaction, message: Message) -> None:

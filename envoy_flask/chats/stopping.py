@@ -6,8 +6,7 @@ from datetime import datetime
 
 from sqlalchemy import select
 
-from envoy_flask.calls import transitions
-from envoy_flask.calls.transitions import Cause
+from envoy_flask.calls.applying import STOPPED, Cause, apply
 from envoy_flask.chats import turns
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.transcript import last_message
@@ -39,11 +38,10 @@ def stop(
             turns.end_step(tx, step, StepState.STOPPED)
         elif step.status == "done":
             waiting = select(Call).where(
-                Call.message_id == step.id, Call.status.in_(("pending", "queued"))
+                Call.message_id == step.id, Call.has_status("pending", "queued")
             )
             for call in tx.session.scalars(waiting.order_by(Call.position)).all():
-                transitions.decline(tx, call, transitions.STOPPED, Cause(person, rule="stop"))
-            turns.advance(tx, step.id)
+                apply(tx, call, STOPPED, Cause(person, rule="stop"))
     if step.status == "running":
         _wait_for_end(services, step)
 

@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import cast
 
 from sqlalchemy import bindparam, select
-from sqlalchemy.orm import joinedload
 
 from envoy_flask import tracing
-from envoy_flask.db.states import CallState, ChatState, StepState
+from envoy_flask.db.states import OUTCOMES, STATUS_OF, CallState, ChatState, StepState
 from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.automation import Automation
 from envoy_flask.db.tables.call import Call
@@ -24,12 +24,7 @@ log = logging.getLogger(__name__)
 
 NO_SUCH_CHAT = "There is no such chat."
 
-_CALLS_OF_STEP = (
-    select(Call)
-    .where(Call.message_id == bindparam("step"))
-    .order_by(Call.position)
-    .options(joinedload(Call.decisions))
-)
+_STATES_OF_STEP = select(Call.state).where(Call.message_id == bindparam("step"))
 
 
 class ChatTransaction(Transaction):
@@ -39,15 +34,27 @@ class ChatTransaction(Transaction):
     def chat(self) -> Chat:
         return cast(Chat, self.caller)
 
-    def advance(self, call: Call) -> None:
-        advance(self, cast(int, call.message_id))
+    def advance(self) -> None:
+        """Work out the chat's state from its last step's calls, and start the next step if due.
+
+        Under the chat's lock exactly one change sees the last call settle, so that happens once.
+        """
+        if self.moved:
+            step = self.moved[0].message_id
+            states = self.session.scalars(_STATES_OF_STEP, {"step": step}).all()
+            if not _waits_for(self, states):
+                _go_on(self, self.session.get_one(Message, step), has_calls=True)
 
     def note_state(self, call: Call, is_changed: bool) -> None:
         """What outsiders put into a plugin's state could come back in a trusted result."""
         steered = self.chat.steered_plugins or []
         if call.plugin in steered:
-            call.steered = True
-        elif call.plugin and is_changed and (call.steered or call.returns == "untrusted"):
+            call.trust = replace(call.trust, is_steered=True)
+        elif (
+            call.plugin
+            and is_changed
+            and (call.trust.is_steered or call.trust.returns == "untrusted")
+        ):
             self.chat.steered_plugins = [*steered, call.plugin]
 
     def page_of(self, call: Call) -> str:
@@ -108,17 +115,15 @@ def charge(
     message.input_estimate = 0
 
 
-def end_step(
-    tx: ChatTransaction, message: Message, to: StepState, calls: Sequence[Call] = ()
-) -> None:
-    """`calls` are those that it asked for, which are stored only as it ends."""
+def end_step(tx: ChatTransaction, message: Message, to: StepState) -> None:
+    """If it has just stored calls, what follows depends on them, and is left to `advance`."""
     message.move(to)
     message.finished_at, message.activity = tx.now, None
     message.end_lease()
     tx.touch(message)
     log.info("chat=%s step=%s %s", message.chat_id, message.id, message.error_kind or to)
-    if not _waits_for(tx, calls):
-        _go_on(tx, message, has_calls=bool(calls))
+    if not tx.moved:
+        _go_on(tx, message, has_calls=False)
 
 
 def fail_step(tx: ChatTransaction, message: Message, kind: str, error: str) -> None:
@@ -138,22 +143,11 @@ def step_broke_off(tx: ChatTransaction, message: Message) -> None:
         fail_step(tx, message, "crashed", error)
 
 
-def advance(tx: ChatTransaction, message_id: int) -> None:
-    """Work out the chat's state from its last step, which has ended, and start the next if due.
-
-    Under the chat's lock exactly one change sees the last call settle, so that happens once.
-    """
-    calls = tx.session.scalars(_CALLS_OF_STEP, {"step": message_id}).unique().all()
-    if not _waits_for(tx, calls):
-        _go_on(tx, tx.session.get_one(Message, message_id), has_calls=bool(calls))
-
-
-def _waits_for(tx: ChatTransaction, calls: Sequence[Call]) -> bool:
-    """Whether any is unsettled. The chat's state then says for what it waits."""
-    if unsettled := [call for call in calls if not call.is_settled]:
-        _release_serial_calls(tx, unsettled)
-        busy = any(call.state in (CallState.QUEUED, CallState.RUNNING) for call in unsettled)
-        tx.chat.move(ChatState.RESPONDING if busy else ChatState.WAITING)
+def _waits_for(tx: ChatTransaction, states: Sequence[str]) -> bool:
+    """Whether any of these calls is unsettled. The chat's state then says for what it waits."""
+    if unsettled := {state for state in states if STATUS_OF[state] not in OUTCOMES}:
+        is_busy = not unsettled.isdisjoint((CallState.QUEUED, CallState.RUNNING))
+        tx.chat.move(ChatState.RESPONDING if is_busy else ChatState.WAITING)
     return bool(unsettled)
 
 
@@ -183,17 +177,6 @@ def _count_run(tx: ChatTransaction, error: str | None) -> None:
     key = (tx.chat.owner, tx.chat.automation)
     if automation := tx.session.get(Automation, key, with_for_update=True):
         automation.count_run(error)
-
-
-def _release_serial_calls(tx: ChatTransaction, unsettled: list[Call]) -> None:
-    ahead: set[str] = set()
-    for call in unsettled:
-        if call.held and call.line not in ahead:
-            call.held = False
-            tx.touch(call)
-            if call.status == "queued":
-                tx.queued.append(call)
-        ahead.add(call.line)
 
 
 def _announce_turn(tx: ChatTransaction, kind: str, reason: str | None = None) -> None:

@@ -4,20 +4,40 @@ from enum import StrEnum
 
 
 class CallState(StrEnum):
-    PENDING = "pending"
-    """Waits for a person."""
+    CONFIRMATION = "confirmation"
+    """Waits for its requester to agree."""
+    APPROVAL = "approval"
+    """Waits for people with a role to agree."""
+    CREDENTIAL = "credential"
+    """Waits for its requester to connect an account."""
+    QUESTION = "question"
+    """Waits for its requester to answer the tool."""
     HELD = "held"
-    """Waits for an earlier call of its step that has its serial key. Its status is `queued`."""
+    """Waits for an earlier call of its caller that has the same serial key."""
     QUEUED = "queued"
     RUNNING = "running"
     ON_CLIENT = "on_client"
-    """The API's client runs it, so it has no lease. Its status is `running`."""
+    """The API's client runs it, so it has no lease."""
     OK = "ok"
     FAILED = "failed"
     DENIED = "denied"
     DECLINED = "declined"
     UNKNOWN = "unknown"
     """It may or may not have acted."""
+    RESOLVED = "resolved"
+    """It was unknown, and what happened has been recorded. Its badge stays `unknown`."""
+
+
+_PENDING = ("confirmation", "approval", "credential", "question")
+OUTCOMES = ("ok", "failed", "denied", "declined", "unknown")
+STATUS_OF: dict[str, str] = {
+    **{state.value: state.value for state in CallState},
+    **dict.fromkeys(_PENDING, "pending"),
+    "held": "queued",
+    "on_client": "running",
+    "resolved": "unknown",
+}
+"""What badges, the API and the ledger call each state."""
 
 
 class StepState(StrEnum):
@@ -37,15 +57,25 @@ class ChatState(StrEnum):
     """Stop was asked for, and something still runs. Its `state` is one of the two above."""
 
 
+_NOT_RUN = ("failed", "denied", "declined")
+_AFTER_A_WAIT = ("held", "queued", "denied", "declined")
+
 # From each state, the states that may follow. None is a new row. A state with no entry is final.
 MOVES: dict[type[StrEnum], dict[str | None, tuple[str, ...]]] = {
     CallState: {
-        None: ("pending", "held", "queued", "failed", "denied", "declined"),
-        "pending": ("held", "queued", "denied", "declined"),
-        "held": ("queued", "declined"),
-        "queued": ("running", "on_client", "pending", "failed", "denied", "declined"),
-        "running": ("ok", "failed", "denied", "unknown", "queued", "pending"),
+        None: ("confirmation", "approval", "credential", "held", "queued", *_NOT_RUN),
+        "confirmation": ("confirmation", "approval", *_AFTER_A_WAIT),
+        "approval": ("confirmation", "approval", *_AFTER_A_WAIT),
+        "credential": _AFTER_A_WAIT,
+        "question": _AFTER_A_WAIT,
+        "held": ("queued", "denied", "declined"),
+        "queued": (
+            *("running", "on_client", "confirmation", "approval", "credential"),
+            *("held", "queued", *_NOT_RUN),
+        ),
+        "running": ("ok", "failed", "denied", "unknown", "held", "queued", "question"),
         "on_client": ("ok", "failed", "denied", "unknown"),
+        "unknown": ("resolved",),
     },
     StepState: {
         "queued": ("running", "stopped"),

@@ -57,11 +57,12 @@ class Transaction:
         self.in_use = set(compress(_OFTEN_EMPTY, locked[1:]))
         """The tables of optional features that have any row. The others need no query."""
         self.queued: list[Message | Call] = []
+        self.moved: list[Call] = []
         self.hints: set[tuple[Topic, str]] = {("chat", caller.id)}
         self.events: list[Event] = []
 
-    def advance(self, call: Call) -> None:
-        """Act on a call that has moved, as when it has settled."""
+    def advance(self) -> None:
+        """Act on the calls that have `moved`. It is called once, just before the commit."""
 
     def note_state(self, call: Call, is_changed: bool) -> None:
         """Take note that a call has run with its plugin's state, and may have changed it."""
@@ -98,6 +99,7 @@ class Transactions:
         with self.store.write_from(_lock(kind.table), caller=caller_id) as (session, row):
             tx = self._from_lock(session, kind, row, person)
             yield tx
+            tx.advance()
         self.after_commit(tx)
 
     @contextmanager
@@ -109,6 +111,7 @@ class Transactions:
             session.expunge(caller)
             tx = self._begin(session, kind, caller.id)
             yield tx
+            tx.advance()
         self.after_commit(tx)
 
     @contextmanager
@@ -119,6 +122,8 @@ class Transactions:
         with self.store.write() as session:
             each = {key: self._begin(session, kinds[key], key) for key in sorted(kinds)}
             yield each
+            for tx in each.values():
+                tx.advance()
         for tx in each.values():
             self.after_commit(tx)
 

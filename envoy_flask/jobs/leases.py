@@ -17,6 +17,7 @@ from typing import Any
 from sqlalchemy import bindparam, select, update
 
 from envoy_flask.config import Settings
+from envoy_flask.db.states import CallState
 from envoy_flask.db.store import OUTAGES, Store, database_now
 from envoy_flask.db.tables.base import new_id
 from envoy_flask.db.tables.call import Call, SerialKey
@@ -32,6 +33,7 @@ log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.2
 _SAVE_SECONDS = 1.0
 _SAVED_CHARS_PER_SECOND = 20_000
+_RUNNING = ((Message, Message.status == "running"), (Call, Call.state == CallState.RUNNING))
 _STOPPING = select(Chat.id).where(Chat.state == "responding", Chat.stopping)
 
 
@@ -138,8 +140,8 @@ class Leases:
         kept: set[str | None] = set()
         with self._store.write(urgent=True) as session:
             until = database_now(session) + timedelta(seconds=self._settings.lease_seconds)
-            for table in (Message, Call):
-                ours = update(table).where(table.status == "running", table.lease_token.in_(tokens))
+            for table, is_running in _RUNNING:
+                ours = update(table).where(is_running, table.lease_token.in_(tokens))
                 kept.update(
                     session.scalars(ours.values(lease_until=until).returning(table.lease_token))
                 )

@@ -95,8 +95,8 @@ class Runner:
         """
         return self.offer(job)
 
-    def offer(self, job: Job) -> bool:
-        """Run a job here and now, if there is room."""
+    def offer(self, job: Job, run: Callable[[Job], None] | None = None) -> bool:
+        """Run a job here and now, if there is room. `run` stands in for its handler."""
         with self._activity:
             if not self.takes_jobs:
                 return False
@@ -104,7 +104,7 @@ class Runner:
                 self._turned_away = True
                 return False
             try:
-                spawn(job.kind, self._run, job)
+                spawn(job.kind, self._run, job, run or self.handlers[job.kind].run)
             except RuntimeError:
                 log.warning("chat=%s no thread could be started", job.caller_id)
                 return False
@@ -161,10 +161,10 @@ class Runner:
             and of_user < self._half_the_pool
         )
 
-    def _run(self, job: Job) -> None:
+    def _run(self, job: Job, run: Callable[[Job], None]) -> None:
         finished = False
         try:
-            self.handlers[job.kind].run(job)
+            run(job)
             finished = True
         except OUTAGES as error:
             log.warning("chat=%s waits for the database: %s", job.caller_id, type(error).__name__)

@@ -12,6 +12,7 @@ from typing import Any
 from sqlalchemy import and_, exists, func, or_, select
 
 from envoy_flask.config import Settings
+from envoy_flask.db.states import CallState
 from envoy_flask.db.store import OUTAGES, Store
 from envoy_flask.db.tables.base import Clock
 from envoy_flask.db.tables.call import Call, SerialKey
@@ -43,10 +44,10 @@ _CALLS = (
     .add_columns(Call.status, Call.lease_until, Call.lease_token, Clock().label("now"))
     .add_columns(Call.deadline, _KEY_IS_HELD.label("is_in_line"))
     .where(
-        Call.status.in_(("pending", "queued", "running", "unknown")),
+        Call.has_status("pending", "queued", "running") | (Call.state == CallState.UNKNOWN),
         or_(
-            and_(Call.status == "queued", ~Call.held),
-            Call.verify_at < Clock(),
+            Call.state == CallState.QUEUED,
+            and_(Call.state == CallState.UNKNOWN, Call.due_at < Clock()),
             Call.lease_until < Clock(),
             Call.deadline < Clock(),
         ),

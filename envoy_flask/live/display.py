@@ -50,9 +50,9 @@ def text(value: Any) -> str:
 
 def blocks_of(call: Call, *, whole: bool = False) -> list[dict[str, Any]]:
     """What a result shows in place of its JSON: its own blocks, or its records as a table."""
-    rows = call.result
-    if call.shown or not (rows and isinstance(rows, list)):
-        return call.shown or []
+    rows = call.output.result
+    if call.output.blocks or not (rows and isinstance(rows, list)):
+        return call.output.blocks or []
     if not all(isinstance(row, dict) and row for row in rows):
         return []
     if len({key for row in rows for key in row}) > _MOST_COLUMNS:

@@ -21,6 +21,7 @@ from envoy_flask.db.transactions import Topic
 from envoy_flask.errors import Missing
 from envoy_flask.events import TurnEvent
 from envoy_flask.live.bus import Bus
+from envoy_flask.live.call_views import call_info, file_links
 from envoy_flask.live.drafts import Draft, Drafts
 from envoy_flask.text import storable
 
@@ -148,15 +149,15 @@ class Follower:
             call.status,
             call.arguments_revision,
             len(call.awaited),
-            call.needs,
+            call.dialogue.needs,
         )
         if now != before:
             if before is None or not call.is_settled:
-                yield events.CallUpdate(step=step, call=call.info())
+                yield events.CallUpdate(step=step, call=call_info(call))
             if call.is_settled:
-                files = call.file_links(self._followers.link)
+                files = file_links(call, self._followers.link)
                 yield events.CallResult(
-                    step=step, call=call.info(), result=call.result, files=files
+                    step=step, call=call_info(call), result=call.output.result, files=files
                 )
 
 

@@ -33,8 +33,8 @@ _RECENT = (
 _CHANGED = select(Chat.id, Chat.revision, Chat.user_id).where(
     Chat.changed_at > bindparam("since"), Chat.automation.is_(None)
 )
-_PENDING = select(Call.id, Call.revision, Call.owner, Call.user_id, Call.demands).where(
-    Call.status == "pending"
+_PENDING = select(Call.id, Call.revision, Call.owner, Call.user_id, Call.consent).where(
+    Call.has_status("pending")
 )
 
 
@@ -86,7 +86,7 @@ class Sidebars:
         self._since, self._changed, self._pending = now, changed, pending
 
         requesters = {call.user_id for call in calls}
-        roles = {(c.owner, d["approver"]) for c in calls for d in c.demands if d["approver"]}
+        roles = {(call.owner, role) for call in calls for role in call.consent.roles}
         for sidebar in sidebars:
             person = sidebar.person
             listed = lists.get(_key(person), sidebar.listed)

@@ -6,10 +6,11 @@ from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, func, select
-from sqlalchemy.orm import InstrumentedAttribute, Session
+from sqlalchemy.orm import InstrumentedAttribute, QueryableAttribute, Session
 
+from envoy_flask.db.states import OUTCOMES, CallState
 from envoy_flask.db.store import database_now
-from envoy_flask.db.tables.call import OUTCOMES, Call
+from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.db.tables.process import living, overdue_tools
 from envoy_flask.db.tables.usage import DailyUsage, ProviderTally
@@ -26,7 +27,7 @@ def exposition(session: Session) -> str:
 
 
 def _families(session: Session) -> Iterator[Iterator[str]]:
-    def counts(column: InstrumentedAttribute[str], *values: str) -> list[Sample]:
+    def counts(column: QueryableAttribute[str], *values: str) -> list[Sample]:
         query = select(column, func.count()).where(column.in_(values)).group_by(column)
         found = dict(session.execute(query).all())
         return [({column.key: value}, found.get(value, 0)) for value in values]
@@ -58,7 +59,7 @@ def _families(session: Session) -> Iterator[Iterator[str]]:
         [({"tool": tool}, threads) for tool, threads in overdue_tools(living(session)).items()],
     )
     yield from _of_providers(session.scalars(select(ProviderTally)).all())
-    unresolved = select(func.count()).where(Call.status == "unknown", Call.resolution.is_(None))
+    unresolved = select(func.count()).where(Call.state == CallState.UNKNOWN)
     yield _family(
         "unresolved_calls",
         "Unknown calls whose outcome nobody has recorded.",
@@ -72,7 +73,7 @@ def _families(session: Session) -> Iterator[Iterator[str]]:
     yield _family(
         "oldest_pending_call_seconds",
         "The age of the oldest call that waits for a person.",
-        age(Call.created_at, Call.status == "pending"),
+        age(Call.created_at, Call.has_status("pending")),
     )
     yield _family(
         "webhook_deliveries",

@@ -55,7 +55,7 @@ def check_background_work(rt: Runtime) -> Iterator[Finding]:
     with rt.store.read() as session:
         processes, now = session.scalars(select(Process)).all(), database_now(session)
         long_ago = now - timedelta(seconds=rt.settings.lease_seconds)
-        is_late = Call.status.in_(("pending", "running")) & (Call.deadline < long_ago)
+        is_late = Call.has_status("pending", "running") & (Call.deadline < long_ago)
         late = session.scalar(select(func.count()).where(is_late))
     alive = [process for process in processes if process.alive_until > now]
     findings = [

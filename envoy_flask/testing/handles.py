@@ -11,6 +11,7 @@ from sqlalchemy import select
 from envoy_flask.calls import answering, deciding, reporting
 from envoy_flask.calls.grants import Terms
 from envoy_flask.chats import briefing, sending, stopping
+from envoy_flask.db.states import CallState
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message
@@ -115,9 +116,9 @@ class HarnessChat:
             action(self._rt.chats, person, *args, **options)
 
     def _is_asking(self) -> bool:
-        asking = select(Call.id).filter_by(chat_id=self.id, status="running")
+        running = select(Call.dialogue).filter_by(chat_id=self.id, state=CallState.RUNNING)
         with self._rt.store.read() as session:
-            return session.scalar(asking.where(Call.needs.is_not(None))) is not None
+            return any(dialogue.needs for dialogue in session.scalars(running))
 
     def _row(self) -> Chat:
         with self._rt.store.read() as session:
@@ -156,17 +157,18 @@ class HarnessCall:
     @property
     def reasons(self) -> list[str]:
         """Why it asks."""
-        return self._row().reasons
+        return self._row().consent.reasons
 
     @property
     def preview(self) -> list[Block]:
         """The blocks on its card. Their values are text, as the card has them."""
-        return [block_from(each) for each in self._row().preview or ()]
+        preview = self._row().consent.preview
+        return [block_from(each) for each in preview.blocks] if preview else []
 
     @property
     def sources(self) -> dict[str, str]:
         """In a marked chat, by argument: `person`, `trusted`, `untrusted` or `model`."""
-        return self._row().origins
+        return self._row().trust.origins
 
     @property
     def granted(self) -> bool:
@@ -176,17 +178,18 @@ class HarnessCall:
     @property
     def happened(self) -> bool | None:
         """For an `unknown` call: what `verify` first says, once it has been asked."""
-        self.chat.until(lambda: "answer" in (self._row().verification or {"answer": None}))
-        return (self._row().verification or {}).get("answer")
+        if self._row().followup.can_verify:
+            self.chat.until(lambda: self._row().followup.has_answer)
+        return self._row().followup.answer
 
     @property
     def approvers(self) -> list[str]:
         """The roles that must approve. Empty where only the chat's own user does."""
-        return self._row().approvers
+        return self._row().consent.roles
 
     @property
     def result(self) -> Any:
-        return self._row().result
+        return self._row().output.result
 
     @property
     def model_text(self) -> str:
@@ -200,7 +203,7 @@ class HarnessCall:
 
     @property
     def warning(self) -> str | None:
-        return self._row().warning
+        return self._row().output.warning
 
     @property
     def progress(self) -> list[str]:
@@ -210,7 +213,7 @@ class HarnessCall:
     @property
     def needs(self) -> dict[str, Any] | None:
         """The credential or the question that it waits for."""
-        return self._row().shown_needs
+        return self._row().dialogue.shown_needs
 
     @property
     def files(self) -> list[File]:
@@ -258,4 +261,4 @@ class HarnessCall:
 
     def __repr__(self) -> str:
         row = self._row()
-        return f"<Call {row.tool} {row.status}: {row.result!r}>"
+        return f"<Call {row.tool} {row.status}: {row.output.result!r}>"

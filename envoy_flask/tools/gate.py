@@ -1,20 +1,25 @@
-"""The one place that decides whether a tool may be called, and who must agree first.
+"""Envoy's whole policy: whether a call is denied, needs an account, asks people, or runs.
 
-`refusal` is asked when tools are offered and again just before a call runs. `demands` is asked
-once the arguments are known, and again at the claim. A rule that cannot answer denies.
+`decide` is pure. It runs no plugin's code and reads no database: `calls/gathering.py` does that
+beforehand, and `calls/applying.py` acts on the verdict. `gate_values.py` has what goes in and out.
 """
 
-import inspect
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
-from envoy_flask.text import storable
-from envoy_flask.tools.context import Ask, ToolContext, Unconfigured
-from envoy_flask.tools.declaring import Tool
-from envoy_flask.tools.errors import Forbidden, Invalid, log_fault
-from envoy_flask.tools.linting import accepts
-from envoy_flask.tools.masking import redact, secrets_of
+from envoy_flask.tools.gate_values import (
+    REQUESTER,
+    Approval,
+    AskFirst,
+    Consent,
+    Demand,
+    Deny,
+    Request,
+    Rule,
+    Run,
+    Standing,
+    Verdict,
+)
 
 UNSEEN = "whatever the agent has read"
 """The mark of an outside agent that is not trusted."""
@@ -28,178 +33,129 @@ DELAYED = (
 )
 
 
-@dataclass(frozen=True)
-class Rule:
-    """An admin's tightening of one tool. An approver implies asking."""
+def decide(request: Request, rule: Rule, standing: Standing) -> Verdict:
+    if denial := refusal(request, rule, standing):
+        return denial
+    if request.lacks:
+        return request.lacks
 
-    always_ask: bool = False
-    roles: frozenset[str] = frozenset()
-    approver: str | None = None
-    untrusted: bool = False
-    sends: bool = False
+    consent = _consent(request, rule, standing)
+    if consent.demands and request.is_visitor:
+        return Deny("The call needs approval, which a visitor cannot give.", "visitor")
+    if _voids_approvals(consent, standing):
+        return AskFirst(consent, voids=True)
+    is_agreed = not awaited(consent, standing.approvals, request.user_id)
+    is_granted = not is_agreed and bool(consent.grantable and standing.grant_id)
+    if not (is_agreed or is_granted):
+        return AskFirst(consent)
 
-    @property
-    def asks(self) -> bool:
-        return self.always_ask or bool(self.approver)
-
-
-@dataclass(frozen=True)
-class Policy:
-    """All that bears on a tool in one chat, besides its own declaration."""
-
-    rule: Rule = field(default_factory=Rule)
-    read_only: bool = False
-    visitor: bool = False
-    client: bool = False
-    """The chat was made through the API, so somebody is there to run a tool with no body."""
-    uncertain: bool = False
-    """A call of this tool in this chat is `unknown`, and nobody has recorded what happened."""
-    is_delayed: bool = False
-    """The call is a write that has been queued for longer than `ENVOY_MAX_QUEUE_SECONDS`."""
-    veto: Callable[[Tool, ToolContext], object] | None = None
-    """The host's `authorize_tool`."""
-    is_changed: bool = False
-    """The tool is pinned, and its server has changed it."""
-    mark: str | None = None
-    """The outsiders' text that had been read when the call was written."""
-    vouched: bool = False
-    """Under a mark: the call's targets, numbers and links are all vouched for."""
+    if standing.limit_reached:
+        return Deny(standing.limit_reached, "hourly_limit")
+    return Run(consent, standing.grant_id if is_granted else None)
 
 
-@dataclass(frozen=True)
-class Denial:
-    reason: str
-    rule: str
-    broken: bool = False
-    """The rule raised or gave no answer."""
-
-
-@dataclass(frozen=True)
-class Demand:
-    """One consent that a call needs: from the role `approver`, or else the person chatting."""
-
-    reason: str
-    approver: str | None = None
-    expires_in: float | None = None
-    rule: str = "consent"
-
-
-def refusal(tool: Tool, ctx: ToolContext, policy: Policy) -> Denial | None:
-    """Why this person may not call this tool in this chat, or None if they may."""
-    if isinstance(ctx.settings, Unconfigured):
-        return Denial("The tool's plugin is not configured.", "settings")
-    if policy.is_changed:
+def refusal(request: Request, rule: Rule, standing: Standing) -> Deny | None:
+    """The denials that no approval could lift. A tool that gets one is not offered."""
+    tool, place = request.tool, "chat" if request.has_chat else "caller"
+    if request.lost_access:
+        return request.lost_access
+    if not tool.is_in_toolset:
+        return Deny(f"The tool is not in this {place}'s toolset.", "toolset")
+    if not _holds_one(request, request.toolset_roles):
+        return Deny(f"The toolset is limited to {_named(request.toolset_roles)}.", "toolset")
+    if not tool.is_configured:
+        return Deny("The tool's plugin is not configured.", "settings")
+    if tool.is_changed:
         reason = "The tool's server has changed it, and an operator has yet to accept that."
-        return Denial(reason, "pinned")
-    if policy.visitor:
-        if denial := _visitor_refusal(tool, policy):
-            return denial
-    elif ctx.user is None:
-        return Denial("The tool is only for people who are signed in.", "permit")
-    if policy.read_only and tool.access != "read":
-        return Denial("The tool writes, and this chat is read-only.", "read_only")
-    if tool.runs_on_client and not policy.client:
-        return Denial("The tool is only for chats that were made through the API.", "client")
-    if policy.rule.roles and policy.rule.roles.isdisjoint(ctx.roles):
-        roles = " or ".join(sorted(policy.rule.roles))
-        return Denial(f"An admin has limited the tool to the role {roles}.", "admin_rule")
+        return Deny(reason, "pinned")
+    if request.is_visitor and (denial := _refusal_of_visitor(request, rule, standing)):
+        return denial
+    if request.read_only and tool.writes:
+        return Deny("The tool writes, and this chat is read-only.", "read_only")
+    if tool.runs_on_client and not request.has_client:
+        return Deny("The tool is only for chats that were made through the API.", "client")
+    if not _holds_one(request, rule.roles):
+        return Deny(f"An admin has limited the tool to {_named(rule.roles)}.", "admin_rule")
+    return request.objection
 
-    if tool.permit is not None:
-        permitted = _consult(
-            "permit", tool, ctx, tool.permit, (ctx,) if accepts(tool.permit, ctx) else ()
-        )
-        if permitted is not True:
-            return permitted or Denial("This person is not permitted to use the tool.", "permit")
-    if policy.veto is not None:
-        allowed = _consult("host", tool, ctx, policy.veto, (tool, ctx))
-        if allowed is not True:
-            return allowed or Denial("The application does not allow the tool here.", "host")
+
+def _refusal_of_visitor(request: Request, rule: Rule, standing: Standing) -> Deny | None:
+    if not request.tool.public or rule.roles:
+        return Deny("The tool is not open to visitors.", "visitor")
+    if request.tool.may_ask or rule.asks:
+        return Deny("The tool may need approval, which a visitor cannot give.", "visitor")
+    if standing.is_uncertain:
+        return Deny("An earlier call of the tool may or may not have acted.", "uncertain")
     return None
 
 
-def demands(
-    tool: Tool, ctx: ToolContext, args: dict[str, Any], policy: Policy
-) -> tuple[Demand, ...] | Denial:
-    """Every consent that a call with these stored arguments needs. Empty if it needs none."""
-    own = _own_demand(tool, ctx, args)
-    if isinstance(own, Denial):
-        return own
-    found = [own] if own else []
-    if policy.rule.always_ask and policy.rule.approver:
+def _demands(request: Request, rule: Rule, standing: Standing) -> tuple[Demand, ...]:
+    found = list(request.demands)
+    if rule.always_ask and rule.approver:
         found.append(Demand("An admin requires the requester to agree first.", rule="admin_rule"))
-    if policy.rule.asks:
+    if rule.asks:
         reason = "An admin requires approval for this tool."
-        found.append(Demand(reason, policy.rule.approver or None, rule="admin_rule"))
-    if policy.uncertain:
+        found.append(Demand(reason, rule.approver, rule="admin_rule"))
+    if standing.is_uncertain:
         found.append(Demand(UNCERTAIN, rule="uncertain"))
-    if policy.is_delayed:
+    if standing.is_delayed and request.tool.writes:
         found.append(Demand(DELAYED, rule="delayed"))
-    if policy.mark and acts(tool, policy.rule) and not (policy.vouched and tool.safeguards.targets):
-        found.append(Demand(_why_marked(policy.mark), rule="untrusted"))
-    if found and policy.visitor:
-        return Denial("The call needs approval, which a visitor cannot give.", "visitor")
+    acts = request.tool.writes or request.tool.sends or rule.sends
+    if request.mark and acts and not (request.tool.has_targets and request.is_vouched):
+        found.append(Demand(_why_marked(request.mark), rule="untrusted"))
     return tuple(found)
 
 
-def acts(tool: Tool, rule: Rule) -> bool:
-    """Whether it writes, or sends its arguments out of the company."""
-    return tool.access == "write" or tool.safeguards.sends or rule.sends
+def _consent(request: Request, rule: Rule, standing: Standing) -> Consent:
+    """Who has to agree, and what they are to be shown."""
+    demands, shown = _demands(request, rule, standing), standing.consent
+    consent = Consent(demands, request.preview or shown.preview, unstaffed=request.unstaffed)
+    consent = replace(consent, two_people=standing.two_people and len(consent.roles) > 1)
+    if request.preview and shown.preview and request.preview.digest != shown.preview.digest:
+        changed = (Demand("What this call would do has changed.", rule="preview"),)
+        demands = demands or shown.demands or changed
+        return replace(consent, demands=demands, stale_preview=shown.preview)
+    # A grant stands in for the tool's own question, and for no other.
+    if [demand.rule for demand in demands] == ["consent"]:
+        return replace(consent, grantable=request.tool.grantable)
+    return consent
+
+
+def _voids_approvals(consent: Consent, standing: Standing) -> bool:
+    """Whether those who approved saw another effect, or did not know that it may have happened."""
+    is_unwarned = consent.has("uncertain") and not standing.consent.has("uncertain")
+    is_news = is_unwarned or consent.has("delayed")
+    return bool(consent.stale_preview or (standing.approvals and is_news))
+
+
+def awaited(consent: Consent, approvals: Sequence[Approval], requester_id: str | None) -> list[str]:
+    """Whose turn it is to approve: first `REQUESTER`, then the roles. Empty once all have."""
+    roles = consent.roles
+    # A question that names nobody, such as a mark's, is served by whoever is asked anyway. So is
+    # the tool's own where an approver's edit has left no role to ask.
+    personal = ("consent", "admin_rule") if roles else ("admin_rule",)
+    asks_requester = any(not each.approver and each.rule in personal for each in consent.demands)
+    if asks_requester and all(each.user_id != requester_id for each in approvals):
+        return [REQUESTER]
+    if not roles:
+        return [REQUESTER] if consent.demands and not approvals else []
+    given = [each for each in approvals if each.role in roles]
+    missing = [role for role in roles if all(each.role != role for each in given)]
+    if consent.two_people and len({each.user_id for each in given}) == 1:
+        # Whoever holds both roles counts for the one that the second person does not hold.
+        return missing or roles
+    return missing
+
+
+def _holds_one(request: Request, roles: frozenset[str]) -> bool:
+    return not roles or not roles.isdisjoint(request.roles)
+
+
+def _named(roles: frozenset[str]) -> str:
+    return f"the role {' or '.join(sorted(roles))}"
 
 
 def _why_marked(mark: str) -> str:
     if mark == UNSEEN:
         return "An outside agent asks, and Envoy cannot see what it has read."
     return f"The model has read outsiders' text, in {mark}, which may have steered this call."
-
-
-def _visitor_refusal(tool: Tool, policy: Policy) -> Denial | None:
-    if not tool.public or policy.rule.roles:
-        return Denial("The tool is not open to visitors.", "visitor")
-    if tool.may_ask or policy.rule.asks:
-        return Denial("The tool may need approval, which a visitor cannot give.", "visitor")
-    if policy.uncertain:
-        return Denial("An earlier call of the tool may or may not have acted.", "uncertain")
-    return None
-
-
-def _own_demand(tool: Tool, ctx: ToolContext, args: dict[str, Any]) -> Demand | Denial | None:
-    answer: bool | Ask | Denial = tool.may_ask
-    secrets = tool.secrets(args)
-    if callable(tool.consent):
-        try:
-            values = tool.load(args)
-        except Invalid as error:
-            return Denial(str(error), "consent")
-        answer = _consult("consent", tool, ctx, tool.consent, (ctx, values), secrets)
-    if isinstance(answer, Ask):
-        hidden = [*secrets, ctx.credential or ""]
-        return Demand(storable(redact(answer.reason, hidden)), answer.approver, answer.seconds)
-    if isinstance(answer, Denial):
-        return answer
-    return Demand("This tool asks before it runs.") if answer else None
-
-
-def _consult(
-    rule: str,
-    tool: Tool,
-    ctx: ToolContext,
-    fn: Callable[..., object],
-    arguments: tuple[object, ...],
-    secrets: list[str] | None = None,
-) -> Any:
-    """A rule's answer, or a `Denial` where it raised or gave something that is no answer."""
-    try:
-        with ctx.as_host():
-            answer = fn(*arguments)
-        if isinstance(answer, bool) or (rule == "consent" and isinstance(answer, Ask)):
-            return answer
-        if inspect.iscoroutine(answer):
-            answer.close()
-        raise TypeError(f"A rule must return True or False, not {type(answer).__name__}.")
-    except BaseException as error:
-        hidden = [*(secrets or ()), *secrets_of(ctx.settings), ctx.credential or ""]
-        if isinstance(error, Forbidden):
-            return Denial(storable(redact(str(error), hidden)), rule)
-        reference = log_fault(f"The {rule} rule of tool {tool.name}", error, hidden)
-        reason = f"A rule could not decide, so it denies (reference {reference})."
-        return Denial(reason, rule, broken=True)

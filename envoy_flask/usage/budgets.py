@@ -134,20 +134,26 @@ def _under_way(session: Session, chat: Chat, purse: _Purse) -> dict[str, float]:
     return {"tokens": sum(row[1] for row in running), "usd": sum(costs) if in_dollars else 0}
 
 
-def check_call(session: Session, caller: Caller, tool_name: str) -> None:
-    """Count a call that is about to start, or raise `LimitReached` if the hour's are used up."""
+def limit_reached(session: Session, caller: Caller, tool_name: str) -> str | None:
+    """Why the hour has no room for another call. Any room stays until the transaction ends."""
     limit = session.get(ToolLimit, (caller.owner, tool_name))
     if limit is None:
-        return
+        return None
     spender = spender_of(caller.user_id or caller.visitor_id or "")
     lock = f"tool-limit:{caller.owner}:{tool_name}:{spender}"
     limiter = RateLimiter(session, ToolUse.at, HOUR, lock)
     theirs = (ToolUse.owner == caller.owner, ToolUse.tool == tool_name, ToolUse.spender == spender)
-    if minutes := limiter.minutes_to_wait(limit.calls_per_hour, *theirs):
-        resets = limiter.now + timedelta(minutes=minutes)
-        raise LimitReached(
-            f"The limit on {tool_name} is reached: {limit.calls_per_hour:,} an hour for each "
-            f"person. It resets in {minutes} min, at {resets:%H:%M} UTC."
-        )
-    session.add(ToolUse(owner=caller.owner, tool=tool_name, spender=spender, at=limiter.now))
-    session.flush()
+    if not (minutes := limiter.minutes_to_wait(limit.calls_per_hour, *theirs)):
+        return None
+    resets = limiter.now + timedelta(minutes=minutes)
+    return (
+        f"The limit on {tool_name} is reached: {limit.calls_per_hour:,} an hour for each "
+        f"person. It resets in {minutes} min, at {resets:%H:%M} UTC."
+    )
+
+
+def count_call(session: Session, caller: Caller, tool_name: str) -> None:
+    if session.get(ToolLimit, (caller.owner, tool_name)):
+        spender = spender_of(caller.user_id or caller.visitor_id or "")
+        at = caller.changed_at
+        session.add(ToolUse(owner=caller.owner, tool=tool_name, spender=spender, at=at))

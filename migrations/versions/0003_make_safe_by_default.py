@@ -28,21 +28,14 @@ def _switch_protections_on() -> None:
 
 
 def _note_who_triggers_a_run() -> None:
-    for table in ("envoy_chat", "envoy_call"):
-        op.add_column(table, sa.Column("triggered_by", sa.Text(), nullable=True))
+    op.add_column("envoy_chat", sa.Column("triggered_by", sa.Text(), nullable=True))
 
 
 def _settle_what_vouches() -> None:
-    """Nothing says who steered a marked chat's earlier calls, so assume that outsiders did."""
-    for table, name in [
-        ("envoy_call", "vouched"),
-        ("envoy_call", "steered"),
-        ("envoy_chat", "search_is_off"),
-    ]:
-        op.add_column(table, sa.Column(name, sa.Boolean, server_default=sa.false(), nullable=False))
+    """Nothing says who chose a marked chat's state, so assume that outsiders did."""
+    is_off = sa.Column("search_is_off", sa.Boolean, server_default=sa.false(), nullable=False)
+    op.add_column("envoy_chat", is_off)
     op.add_column("envoy_chat", sa.Column("steered_plugins", sa.Text))
-    calls = sa.table("envoy_call", sa.column("mark"), sa.column("steered", sa.Boolean))
-    op.execute(calls.update().where(calls.c.mark.is_not(None)).values(steered=True))
     chats = sa.table(
         "envoy_chat", *map(sa.column, ("id", "mark", "plugin_state", "steered_plugins"))
     )

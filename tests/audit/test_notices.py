@@ -62,8 +62,8 @@ def site(make_site, mailbox):
 
 def come_due(site):
     with site.rt.store.write() as session:
-        due = update(Call).where(Call.notify_at.is_not(None))
-        session.execute(due.values(notify_at=utc_now() - timedelta(seconds=1)))
+        due = update(Call).where(Call.due_at.is_not(None))
+        session.execute(due.values(due_at=utc_now() - timedelta(seconds=1)))
     with site.app.app_context():
         notices.gather(site.rt.calls)
 

@@ -18,7 +18,7 @@ def page_of(site, chat_id):
 @pytest.mark.parametrize(
     ("serial", "config", "words"),
     [
-        (True, {}, "earlier call has ended"),
+        (True, {}, "an earlier call on the same thing has ended"),
         (False, {"ENVOY_CALL_THREADS": 1}, "it starts when a worker is free"),
     ],
 )

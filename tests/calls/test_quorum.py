@@ -10,7 +10,6 @@ from sqlalchemy import update
 from envoy_flask import Ask
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.call import Call
-from envoy_flask.db.tables.ledger import LedgerEntry
 from tests.support.accounting import rows_of
 from tests.support.catalog import put
 from tests.support.desk import asks_for, finance_above_500, refund_of
@@ -102,13 +101,11 @@ def test_changed_call_takes_no_decision_without_its_revision(make_site, desk, wa
 
 def queued_a_day_ago(site, monkeypatch, request, approver=None):
     with monkeypatch.context() as stopped:
-        stopped.setattr(site.rt.runner, "offer", lambda job: True)
+        stopped.setattr(site.rt.runner, "offer", lambda job, run=None: run is None)
         call = make_call(site.api(), request)
         if approver:
             site.api(approver).decide(call["id"], grant={"seconds": 600})
-        with site.rt.store.write() as session:
-            session.execute(update(Call).values(created_at=utc_now() - timedelta(days=1)))
-            session.execute(update(LedgerEntry).values(at=utc_now() - timedelta(days=1)))
+        a_day_passes(site)
     site.rt.runner.sweep.run()
     return at_rest(site.api(), call)
 
@@ -127,11 +124,8 @@ def test_write_that_was_queued_too_long_asks(make_site, desk, monkeypatch, conse
 
 
 def a_day_passes(site):
-    then = utc_now() - timedelta(days=1)
     with site.rt.store.write() as session:
-        session.execute(update(Call).values(created_at=then))
-        session.execute(update(Call).where(Call.asked_at.is_not(None)).values(asked_at=then))
-        session.execute(update(LedgerEntry).values(at=then))
+        session.execute(update(Call).values(since=utc_now() - timedelta(days=1)))
 
 
 @pytest.mark.parametrize(("decision", "runs"), [("approve", [900, 5]), ("decline", [5])])

@@ -11,7 +11,7 @@ from sqlalchemy import text
 
 from envoy_flask import Ask, Result, ToolContext, tool
 from envoy_flask.calls import running as call_job
-from envoy_flask.calls.permissions import Permissions
+from envoy_flask.calls.gathering import Gatherer
 from envoy_flask.calls.services import CallServices
 from envoy_flask.jobs.job import Job
 from tests.support.desk import asks_for, refund_of
@@ -44,7 +44,7 @@ def test_fault_before_the_claim_fails_the_call_instead_of_leaving_it_queued(
 ):
     site = make_site(desk.refund())
     chat_id, call = waiting(site, refund_of(9))
-    monkeypatch.setattr(Permissions, "consent", lambda *_: 1 / 0)
+    monkeypatch.setattr(Gatherer, "gather", lambda *_: 1 / 0)
     settled = outcome_after_approval(site, chat_id, call)
     assert (settled["status"], "reference" in settled["result"]["error"]) == ("failed", True)
     assert not desk.runs
@@ -57,7 +57,7 @@ def test_rule_that_hangs_denies(make_site, desk, waiting, monkeypatch):
     )
     chat_id, call = waiting(site, refund_of(9))
     hang.append(True)
-    monkeypatch.setattr("envoy_flask.calls.permissions.RULE_SECONDS", 0.5)
+    monkeypatch.setattr("envoy_flask.calls.gathering.RULE_SECONDS", 0.5)
     assert outcome_after_approval(site, chat_id, call)["status"] == "denied"
     desk.release.set()
     site.rt.drain()

@@ -20,7 +20,7 @@ def paying(verify):
 
 
 def test_yes_is_recorded_in_the_tools_name_and_the_model_is_told(make_site, provider, monkeypatch):
-    monkeypatch.setattr("envoy_flask.calls.verifying.VERIFY_SECONDS", (0, 0, 0))
+    monkeypatch.setattr("envoy_flask.calls.verifying.PAUSES", (0, 0))
     answers, asked = iter([None, True]), []
     site = make_site(paying(lambda ctx, args: asked.append(ctx.call_id) or next(answers)))
     provider.script(asks_for(("pay", {})))
@@ -80,7 +80,7 @@ def test_call_of_a_deleted_chat_is_kept_until_it_is_resolved(make_site, provider
 
 
 def test_call_of_a_deleted_chat_is_still_verified(make_site, provider, monkeypatch):
-    monkeypatch.setattr("envoy_flask.calls.verifying.VERIFY_SECONDS", (0,) * 100)
+    monkeypatch.setattr("envoy_flask.calls.verifying.PAUSES", (0,) * 100)
     deleted = []
     site = make_site(paying(lambda ctx, args: ctx.chat_id in deleted and bool(ctx.user)))
     deleted.append(unknown_call_of_a_deleted_chat(site, provider)[0])

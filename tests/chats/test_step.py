@@ -161,7 +161,7 @@ def test_progress_shows_while_a_call_runs(make_site, provider, desk):
 def test_rule_that_hangs_ends_the_step_which_can_be_retried(
     make_site, provider, desk, monkeypatch, rule
 ):
-    monkeypatch.setattr("envoy_flask.calls.permissions.RULE_SECONDS", 0.5)
+    monkeypatch.setattr("envoy_flask.calls.gathering.RULE_SECONDS", 0.5)
     hangs = [True]
     api = make_site(desk.lookup(**{rule: lambda *_: not hangs or desk.release.wait()})).api()
     provider.script(asks_for(("lookup", {"order": 1})))

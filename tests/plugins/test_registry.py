@@ -8,10 +8,10 @@ import pytest
 from flask import Flask, current_app
 from pydantic import BaseModel, Field, SecretStr
 
-from envoy_flask import Tool, ToolContext, Toolset, hookimpl, tool
+from envoy_flask import Tool, Toolset, hookimpl, tool
 from envoy_flask.plugins.registry import Registry
+from envoy_flask.tools.context import Unconfigured
 from envoy_flask.tools.errors import DeclarationError
-from envoy_flask.tools.gate import Policy, refusal
 from envoy_flask.tools.toolsets import resolve
 
 
@@ -257,8 +257,7 @@ def test_missing_setting_is_named_and_withholds_the_tools(value, words, caplog):
     registry = configured({"ENVOY_MY_CRM_API_KEY": value})
     assert f"ENVOY_MY_CRM_API_KEY {words}" in problems(registry)
     assert "hunter2" not in problems(registry) + caplog.text
-    ctx = ToolContext(user="agent", settings=registry.plugins[0].settings)
-    assert refusal(registry.inventory().tools["search"], ctx, Policy()).rule == "settings"
+    assert isinstance(registry.plugins[0].settings, Unconfigured)
 
 
 def test_hooks_run_in_pluggys_order_and_inside_its_wrappers():

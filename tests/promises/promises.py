@@ -44,7 +44,7 @@ class Promises:
 
     @property
     def uncertain_tools(self):
-        return {c.tool for c in self.calls if c.status == "unknown" and not c.resolution}
+        return {c.tool for c in self.calls if c.state == "unknown"}
 
     def check_entry(self, entry, was_permitted):
         """Promises 1 to 3, as a tool is entered."""
@@ -53,7 +53,7 @@ class Promises:
         assert entry.amount == account.amount
         call = next(call for call in self.calls if call.id == entry.call_id)
         must_ask = entry.tool in self.uncertain_tools
-        must_ask |= call.provider_id.startswith("steered") and entry.tool not in READS
+        must_ask |= call.origin.provider_id.startswith("steered") and entry.tool not in READS
         if entry.tool == "refund" and not account.approvers and not must_ask:
             self.granted -= entry.amount
             assert self.granted >= 0
@@ -91,11 +91,11 @@ class Promises:
         account.outcome = call.status if call.is_settled else None
         assert ledger[-1].status == call.status
         assert sum(row.final for row in ledger) == call.is_settled
-        if call.resolution and call.resolution["user_id"] is None:
+        if call.followup.resolution and call.followup.resolution.user_id is None:
             assert "returns" in endings
         if call.status == "ok":
             assert "returns" in endings
-            assert call.result["amount"] == account.amount
+            assert call.output.result["amount"] == account.amount
         elif call.tool in READS:
             assert call.status != "unknown"
         elif call.status == "failed":
@@ -109,7 +109,9 @@ class Promises:
         assert unsettled[:1] != ["held"]
         open_steps = sum(message.is_open for message in self.messages)
         assert open_steps <= (0 if unsettled else 1)
-        is_busy = open_steps or set(unsettled) - {"pending", "held"}
+        is_busy = open_steps or any(
+            call.status in ("queued", "running") and call.state != "held" for call in self.calls
+        )
         assert self.chat.state == ("responding" if is_busy else "waiting" if unsettled else "idle")
 
     def check_pages(self):

@@ -170,7 +170,7 @@ class Turn(RuleBasedStateMachine):
             account.amount, account.approvers = amount, set()
         self.promises.granted += GRANT["total"] * grants
         if approves:
-            account.balance = call.preview and call.preview[0]["before"]
+            account.balance = call.consent.preview and call.consent.preview.blocks[0]["before"]
             account.approvers |= {name} if name == "agent" else ROLES[name]
         else:
             account.is_called_off = True
@@ -266,7 +266,7 @@ class Turn(RuleBasedStateMachine):
 
     def outcomes(self):
         steps = [(message.status, message.text) for message in self.promises.messages]
-        return steps, [(call.status, call.result) for call in self.promises.calls]
+        return steps, [(call.status, call.output.result) for call in self.promises.calls]
 
 
 @pytest.mark.both_databases

@@ -7,9 +7,9 @@ import pytest
 from pydantic import Field
 
 from envoy_flask import Invalid, Tool, ToolContext, tool
+from envoy_flask.tools import consulting
 from envoy_flask.tools.declaring import as_tool
 from envoy_flask.tools.errors import DeclarationError
-from envoy_flask.tools.gate import Policy, demands, refusal
 from envoy_flask.tools.running import invoke
 
 CTX = ToolContext(user="agent", roles=frozenset({"support"}))
@@ -88,16 +88,17 @@ def test_subclass_inherits_all_but_the_name():
 
     child = Child()
     assert (child.name, child.description, child.timeout) == ("child", "Pay an order back.", 20)
-    assert refusal(child, CTX, Policy()) is None
-    assert refusal(child, ToolContext(user="other"), Policy()).rule == "permit"
+    assert consulting.permit(child, CTX, None) is None
+    with pytest.raises(consulting.Objection):
+        consulting.permit(child, ToolContext(user="other"), None)
 
 
 def test_subclass_adds_and_narrows_arguments():
     small = SmallEUPayBack()
     args = small.validate({"order_id": 1, "amount": 9, "why": "late"})
     assert invoke(small, CTX, args).result == "small_eu_pay_back 1 9 late"
-    assert demands(small, CTX, args, Policy())
-    assert demands(PayBack(), CTX, {"order_id": 1, "amount": "9"}, Policy()) == ()
+    assert consulting.consent(small, CTX, args)
+    assert consulting.consent(PayBack(), CTX, {"order_id": 1, "amount": "9"}) == ()
     with pytest.raises(Invalid, match="less than or equal to 20"):
         small.validate({"order_id": 1, "amount": 21, "why": "late"})
 

@@ -1,121 +1,154 @@
-import sys
-from datetime import timedelta
-from decimal import Decimal
+"""The whole policy as a table: a request, an admin's rule and a standing give one verdict."""
+
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
-from envoy_flask import Ask, Forbidden, Tool, ToolContext, tool
-from envoy_flask.tools.context import Unconfigured
-from envoy_flask.tools.gate import Demand, Denial, Policy, Rule, demands, refusal
-
-AGENT = ToolContext(user="agent", roles=frozenset({"support"}))
-NOBODY = ToolContext()
-ARGS = {"amount": "900"}
-
-
-def declared(**declarations):
-    @tool(**declarations)
-    def refund(amount: Decimal): ...
-
-    return refund
-
-
-async def agree():
-    return True
-
-
-@pytest.mark.parametrize(
-    ("declarations", "ctx", "policy", "rule"),
-    [
-        ({}, AGENT, Policy(), None),
-        ({}, NOBODY, Policy(), "permit"),
-        ({"permit": lambda: True}, AGENT, Policy(), None),
-        ({"permit": lambda ctx: "finance" in ctx.roles}, AGENT, Policy(), "permit"),
-        ({}, AGENT, Policy(read_only=True), "read_only"),
-        ({"access": "read"}, AGENT, Policy(read_only=True), None),
-        ({}, AGENT, Policy(Rule(roles=frozenset({"finance"}))), "admin_rule"),
-        ({}, AGENT, Policy(Rule(roles=frozenset({"finance", "support"}))), None),
-        ({"permit": lambda: False}, AGENT, Policy(Rule(roles=AGENT.roles)), "permit"),
-        ({}, AGENT, Policy(veto=lambda tool, ctx: tool.name != "refund"), "host"),
-        ({"permit": lambda: False}, AGENT, Policy(veto=lambda tool, ctx: True), "permit"),
-        ({}, ToolContext(user="agent", settings=Unconfigured({})), Policy(), "settings"),
-        ({}, NOBODY, Policy(visitor=True), "visitor"),
-        ({}, AGENT, Policy(visitor=True), "visitor"),
-        ({"public": True}, NOBODY, Policy(visitor=True), None),
-        ({"public": True, "permit": lambda: False}, NOBODY, Policy(visitor=True), "permit"),
-        ({"public": True, "consent": lambda c, a: False}, NOBODY, Policy(visitor=True), "visitor"),
-        ({"public": True}, NOBODY, Policy(Rule(approver="finance"), visitor=True), "visitor"),
-        ({"public": True}, AGENT, Policy(Rule(roles=AGENT.roles), visitor=True), "visitor"),
-        ({"public": True}, NOBODY, Policy(visitor=True, uncertain=True), "uncertain"),
-    ],
+from envoy_flask.tools.gate import decide
+from envoy_flask.tools.gate_values import (
+    AskFirst,
+    Consent,
+    Declared,
+    Demand,
+    Deny,
+    Need,
+    Preview,
+    Request,
+    Rule,
+    Run,
+    Standing,
 )
-def test_refusal_names_the_rule_that_decided(declarations, ctx, policy, rule):
-    denial = refusal(declared(**declarations), ctx, policy)
-    assert (denial and denial.rule) == rule
+
+CONFIRM, FINANCE = Demand("Sure?"), Demand("Large", "finance")
+NO = Deny("No.", "permit")
+VISITOR = {"user_id": None, "public": True}
+MARKED = {"mark": "an attachment"}
+BEFORE, NOW = Preview([], "before"), Preview([], "now")
 
 
-def test_tool_without_a_body_is_only_for_api_chats():
-    locate = Tool.from_schema("locate", "", {})
-    assert refusal(locate, AGENT, Policy()).rule == "client"
-    assert refusal(locate, AGENT, Policy(client=True)) is None
+def by(*people):
+    """Each is a user's id, and after a colon the role that they approved for."""
+    split = (person.partition(":") for person in people)
+    return tuple(SimpleNamespace(user_id=user, role=role) for user, _, role in split)
 
 
-@pytest.mark.parametrize(
-    "answer", [lambda: 1 / 0, sys.exit, agree, lambda: "no", lambda: None, lambda: agree]
-)
-def test_rule_that_raises_or_talks_nonsense_denies(answer):
-    assert refusal(declared(permit=lambda: answer()), AGENT, Policy()).rule == "permit"
-    assert refusal(declared(), AGENT, Policy(veto=lambda tool, ctx: answer())).rule == "host"
-    denial = demands(declared(consent=lambda ctx, args: answer()), AGENT, ARGS, Policy())
-    assert denial.rule == "consent"
-    assert "reference" in denial.reason
+def verdict(**given):
+    """Each value goes to whichever of the gate's inputs has a field of its name."""
+
+    def filled(value, prefix=""):
+        names = {prefix + name: name for name in vars(value)}
+        return replace(value, **{names[key]: given.pop(key) for key in names if key in given})
+
+    request = Request(filled(Declared("refund")), "ann", frozenset({"support"}))
+    found = decide(filled(request), filled(Rule(), "rule_"), filled(Standing()))
+    assert not given
+    match found:
+        case Deny():
+            return f"deny: {found.rule}"
+        case AskFirst(consent, voids):
+            whom = (f"{each.rule} {each.approver or 'requester'}" for each in consent.demands)
+            return f"ask{' again' * voids}: {', '.join(whom)}"
+        case Run():
+            return f"run under {found.grant_id}" if found.grant_id else "run"
+    return f"need: {found.key}"
 
 
-def test_permit_cannot_answer_with_an_ask():
-    assert refusal(declared(permit=lambda: Ask("Sure?")), AGENT, Policy()).rule == "permit"
+TABLE = [
+    ({}, "run"),
+    # Who may call it at all.
+    ({"lost_access": Deny("Gone.", "host"), "objection": NO}, "deny: host"),
+    ({"is_in_toolset": False}, "deny: toolset"),
+    ({"toolset_roles": frozenset({"finance"})}, "deny: toolset"),
+    ({"toolset_roles": frozenset({"finance", "support"})}, "run"),
+    ({"is_configured": False}, "deny: settings"),
+    ({"is_changed": True}, "deny: pinned"),
+    ({"read_only": True}, "deny: read_only"),
+    ({"read_only": True, "writes": False}, "run"),
+    ({"runs_on_client": True}, "deny: client"),
+    ({"runs_on_client": True, "has_client": True}, "run"),
+    ({"rule_roles": frozenset({"finance"})}, "deny: admin_rule"),
+    ({"rule_roles": frozenset({"finance", "support"})}, "run"),
+    ({"rule_roles": frozenset({"support"}), "objection": NO}, "deny: permit"),
+    ({"objection": NO, "demands": (CONFIRM,), "approvals": by("ann")}, "deny: permit"),
+    ({"lacks": Need("crm", "CRM"), "demands": (CONFIRM,)}, "need: crm"),
+    # Visitors.
+    ({"user_id": None}, "deny: visitor"),
+    (VISITOR, "run"),
+    (VISITOR | {"may_ask": True}, "deny: visitor"),
+    (VISITOR | {"rule_approver": "finance"}, "deny: visitor"),
+    (VISITOR | {"rule_roles": frozenset({"support"})}, "deny: visitor"),
+    (VISITOR | {"is_uncertain": True}, "deny: uncertain"),
+    (VISITOR | MARKED, "deny: visitor"),
+    # Who is asked.
+    ({"demands": (CONFIRM,)}, "ask: consent requester"),
+    ({"demands": (CONFIRM,), "approvals": by("ann")}, "run"),
+    ({"demands": (FINANCE,), "approvals": by("ann")}, "ask: consent finance"),
+    ({"demands": (FINANCE,), "approvals": by("bob:finance")}, "run"),
+    ({"rule_always_ask": True}, "ask: admin_rule requester"),
+    (
+        {"demands": (CONFIRM,), "rule_approver": "legal", "approvals": by("bob:legal")},
+        "ask: consent requester, admin_rule legal",
+    ),
+    ({"demands": (CONFIRM,), "rule_approver": "legal", "approvals": by("ann", "bob:legal")}, "run"),
+    *(
+        ({"demands": (FINANCE,), "rule_approver": "legal"} | rest, expected)
+        for rest, expected in [
+            ({"approvals": by("bob:finance", "eve:legal")}, "run"),
+            ({"approvals": by("bob:finance", "bob:legal"), "two_people": False}, "run"),
+            (
+                {"approvals": by("bob:finance", "bob:legal")},
+                "ask: consent finance, admin_rule legal",
+            ),
+        ]
+    ),
+    # Outsiders' text.
+    (MARKED, "ask: untrusted requester"),
+    (MARKED | {"writes": False}, "run"),
+    (MARKED | {"writes": False, "sends": True}, "ask: untrusted requester"),
+    (MARKED | {"writes": False, "rule_sends": True}, "ask: untrusted requester"),
+    (MARKED | {"is_vouched": True}, "ask: untrusted requester"),
+    (MARKED | {"has_targets": True}, "ask: untrusted requester"),
+    (MARKED | {"has_targets": True, "is_vouched": True}, "run"),
+    (MARKED | {"demands": (FINANCE,), "approvals": by("bob:finance")}, "run"),
+    # What voids an approval.
+    ({"is_uncertain": True}, "ask: uncertain requester"),
+    ({"is_uncertain": True, "approvals": by("ann")}, "ask again: uncertain requester"),
+    (
+        {
+            "is_uncertain": True,
+            "approvals": by("ann"),
+            "consent": Consent((Demand("", rule="uncertain"),)),
+        },
+        "run",
+    ),
+    ({"is_delayed": True, "approvals": by("ann")}, "ask again: delayed requester"),
+    ({"is_delayed": True, "writes": False}, "run"),
+    *(
+        ({"approvals": by("bob:finance"), "preview": NOW} | rest, expected)
+        for rest, expected in [
+            ({"demands": (FINANCE,), "consent": Consent((FINANCE,), NOW)}, "run"),
+            ({"consent": Consent((FINANCE,), BEFORE)}, "ask again: consent finance"),
+            ({"consent": Consent((), BEFORE)}, "ask again: preview requester"),
+        ]
+    ),
+    # Grants and limits.
+    *(
+        ({"demands": (CONFIRM,), "grantable": True, "grant_id": "g"} | rest, expected)
+        for rest, expected in [
+            ({}, "run under g"),
+            ({"approvals": by("ann")}, "run"),
+            ({"grantable": False}, "ask: consent requester"),
+            (MARKED, "ask: consent requester, untrusted requester"),
+            ({"rule_always_ask": True}, "ask: consent requester, admin_rule requester"),
+            ({"preview": NOW, "consent": Consent((), BEFORE)}, "ask again: consent requester"),
+            ({"limit_reached": "Used up."}, "deny: hourly_limit"),
+        ]
+    ),
+    ({"limit_reached": "Used up.", "demands": (CONFIRM,)}, "ask: consent requester"),
+]
 
 
-def test_rule_gives_its_reason_by_raising_forbidden():
-    def closed(ctx):
-        raise Forbidden("The books are closed.")
-
-    denial = refusal(declared(permit=closed), AGENT, Policy())
-    assert denial == Denial("The books are closed.", "permit")
-
-
-def test_consent_rule_gets_typed_values():
-    def ask_first(ctx, args):
-        return Ask("Large", "finance", timedelta(hours=1)) if args["amount"] > 500 else False
-
-    refund = declared(consent=ask_first)
-    assert demands(refund, AGENT, ARGS, Policy()) == (Demand("Large", "finance", 3600, "consent"),)
-    assert demands(refund, AGENT, {"amount": "500"}, Policy()) == ()
-
-
-def test_consent_rule_is_not_asked_about_invalid_arguments():
-    asked = []
-    refund = declared(consent=lambda ctx, args: asked.append(args))
-    assert isinstance(demands(refund, AGENT, {}, Policy()), Denial)
-    assert not asked
-
-
-@pytest.mark.parametrize("fields", [{"approver": ""}, {"approver": ["a"]}, {"expires_in": -1}])
-def test_malformed_ask_denies(fields):
-    refund = declared(consent=lambda ctx, args: Ask("Why", **fields))
-    assert isinstance(demands(refund, AGENT, ARGS, Policy()), Denial)
-
-
-def test_every_rule_adds_its_own_demand():
-    policy = Policy(Rule(approver="legal"), uncertain=True)
-    found = demands(declared(consent="always"), AGENT, ARGS, policy)
-    assert [(demand.rule, demand.approver) for demand in found] == [
-        ("consent", None),
-        ("admin_rule", "legal"),
-        ("uncertain", None),
-    ]
-    assert "may or may not have acted" in found[2].reason
-
-
-def test_visitor_is_denied_rather_than_asked():
-    policy = Policy(Rule(always_ask=True), visitor=True)
-    assert demands(declared(public=True), NOBODY, ARGS, policy).rule == "visitor"
+@pytest.mark.parametrize(("given", "expected"), TABLE)
+def test_verdict(given, expected):
+    assert verdict(**given) == expected

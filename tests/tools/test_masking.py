@@ -5,7 +5,7 @@ import pytest
 from pydantic import AfterValidator, BaseModel, SecretStr
 
 from envoy_flask import Ask, Invalid, Secret, Tool, ToolContext, ToolError, tool
-from envoy_flask.tools.gate import Policy, demands
+from envoy_flask.tools.consulting import consent
 from envoy_flask.tools.masking import MASK
 from envoy_flask.tools.running import invoke
 
@@ -113,4 +113,4 @@ def test_secrets_stay_out_of_summaries_and_reasons():
 
     args = {"password": "hunter2"}
     assert change.summarize(args) == str({"password": MASK})
-    assert demands(change, CTX, args, Policy())[0].reason == str({"password": MASK})
+    assert consent(change, CTX, args)[0].reason == str({"password": MASK})

@@ -124,7 +124,7 @@ def _render_call(call_id: str, error: str | None = None) -> str:
     return render_template(
         "envoy/ledger/call.html",
         entries=entries,
-        unresolved=stored and stored.status == "unknown" and not stored.resolution,
+        unresolved=stored and stored.status == "unknown" and not stored.followup.resolution,
         stored=stored,
         error=error,
         display=display,

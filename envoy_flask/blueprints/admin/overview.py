@@ -6,7 +6,7 @@ from envoy_flask.audit.overview import MOST_ROWS, Period, overview
 from envoy_flask.blueprints.access import admins
 from envoy_flask.blueprints.admin.chart import chart
 from envoy_flask.blueprints.current import person, rt
-from envoy_flask.db.tables.call import OUTCOMES
+from envoy_flask.db.states import OUTCOMES
 from envoy_flask.usage.caps import dollars
 
 bp = Blueprint("overview", __name__)

@@ -1,5 +1,6 @@
 """Chats, messages and calls as the API and the JSON export give them."""
 
+from dataclasses import asdict
 from typing import Any, Literal, TypeVar
 
 from flask import request
@@ -8,8 +9,11 @@ from sqlalchemy.orm import Session
 
 from envoy_flask.blueprints.current import rt
 from envoy_flask.chats.transcript import messages_of
+from envoy_flask.db.states import CallState
 from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.call_values import Followup
 from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.live.call_views import file_links
 from envoy_flask.live.drafts import Draft
 
 ShapeT = TypeVar("ShapeT", bound=BaseModel)
@@ -96,31 +100,37 @@ def from_row(shape: type[ShapeT], row: object, **given: Any) -> ShapeT:
 def call_json(call: Call, *, for_client: bool = False) -> CallJson:
     """`for_client`: the reader is the one to run it, and then needs its secret arguments too."""
     pending = call.status == "pending"
-    awaits_client = call.on_client and call.status == "running"
+    awaits_client = call.state == CallState.ON_CLIENT
+    preview, followup = call.consent.preview, call.followup
     return CallJson(
         id=call.id,
         name=call.tool,
         arguments=call.arguments if awaits_client and for_client else call.shown_arguments,
         revision=call.arguments_revision,
         summary=call.summary,
-        sources=call.origins,
-        preview=call.preview or [],
+        sources=call.trust.origins,
+        preview=preview.blocks if preview else [],
         grant=next((each.grant_id for each in call.decisions if each.grant_id), None),
         status=call.status,
-        result=call.result,
-        files=list(call.file_links(lambda path: request.script_root + rt.url_prefix + path)),
-        show=call.shown or [],
-        needs=call.shown_needs,
-        reasons=call.reasons,
-        approvers=[role for role in call.awaited if role] if pending else [],
-        unstaffed=call.unstaffed if pending else [],
+        result=call.output.result,
+        files=list(file_links(call, lambda path: request.script_root + rt.url_prefix + path)),
+        show=call.output.blocks or [],
+        needs=call.dialogue.shown_needs,
+        reasons=call.consent.reasons,
+        approvers=[role for role in call.awaited if role],
+        unstaffed=[role for role in call.consent.unstaffed if role in call.awaited],
         expires_at=call.deadline.isoformat() if pending and call.deadline else None,
         awaits_client=awaits_client,
-        progress=call.progress,
-        late=call.late,
-        resolution=call.resolution,
-        verification=call.verification if call.status == "unknown" else None,
+        progress=call.output.progress,
+        late=followup.late_result and asdict(followup.late_result),
+        resolution=followup.resolution and asdict(followup.resolution),
+        verification=_verification(followup) if call.status == "unknown" else None,
     )
+
+
+def _verification(followup: Followup) -> dict[str, Any] | None:
+    answer = {"answer": followup.answer} if followup.has_answer else {}
+    return {"tries": followup.tries, **answer} if followup.can_verify else None
 
 
 def chat_summary_json(chat: Chat) -> ChatSummaryJson:

@@ -65,7 +65,7 @@ def answer_question(chat_id: str, call_id: str) -> ResponseReturnValue:
 
 @bp.get("/calls/<call_id>/connect")
 def connect(chat_id: str, call_id: str) -> ResponseReturnValue:
-    key = (_own_call(chat_id, call_id).needs or {}).get("key")
+    key = (_own_call(chat_id, call_id).dialogue.needs or {}).get("key")
     page = url_for("envoy.connections.show", key=key, call=call_id) if key else chat_url(chat_id)
     return redirect(page)
 
@@ -110,7 +110,8 @@ def table_as_csv(call: Call, position: int) -> Response:
 
 
 def whole_output(call: Call) -> Response:
-    result = call.late["result"] if call.late and "late" in request.args else call.result
+    late = call.followup.late_result if "late" in request.args else None
+    result = (late or call.output).result
     return Response(display.text(result).encode(errors="replace"), mimetype="text/plain")
 
 

@@ -6,6 +6,7 @@ rows, so no message can pass for the record of a call, whether the file is read 
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from typing import Any
 
 from envoy_flask.db.tables.call import Call
@@ -48,7 +49,7 @@ def _message(chat: Chat, message: Message) -> Iterator[str]:
 
 def _call(call: Call) -> Iterator[str]:
     yield f"### Call ({call.status}): {_inline(call.tool)}"
-    yield f"Input{', as edited' if call.edited else ''}:"
+    yield f"Input{', as edited' if call.origin.is_edited else ''}:"
     yield _json(call.shown_arguments)
     for decision in call.decisions:
         verb = "Approved" if decision.approved else "Declined"
@@ -56,9 +57,14 @@ def _call(call: Call) -> Iterator[str]:
         reason = f": {decision.reason}" if decision.reason else ""
         earlier = " an earlier version" * (decision.arguments_revision != call.arguments_revision)
         yield _inline(f"{verb}{earlier} by {decision.user_name}{role}{reason}")
-    parts = {"Late result": call.late, "Warning": call.warning, "What happened": call.resolution}
+    late_result, resolution = call.followup.late_result, call.followup.resolution
+    parts = {
+        "Late result": late_result and asdict(late_result),
+        "Warning": call.output.warning,
+        "What happened": resolution and asdict(resolution),
+    }
     if call.is_settled:
-        yield from ("Output:", _json(call.result))
+        yield from ("Output:", _json(call.output.result))
     for label, value in parts.items():
         if value:
             yield from (f"{label}:", _json(value))

@@ -23,7 +23,7 @@ from envoy_flask.blueprints.mcp.shapes import Json
 from envoy_flask.blueprints.view import public_url
 from envoy_flask.blueprints.viewing import wait_for
 from envoy_flask.calls import direct
-from envoy_flask.calls.permissions import Permissions
+from envoy_flask.calls.gathering import Gatherer
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.direct import DirectCaller
@@ -126,9 +126,9 @@ class _Exchange:
         if method not in ("initialize", "server/discover", "tools/list"):
             raise _Fault(_NO_SUCH_METHOD, f"There is no method {method[:100]!r}.")
         with rt.app.app_context():
-            permissions = Permissions(rt.calls, self.caller)
-            tools = permissions.offered() if method == "tools/list" else []
-        toolbox = permissions.toolbox
+            gatherer = Gatherer.of(rt.calls, self.caller)
+            tools = gatherer.offered() if method == "tools/list" else []
+        toolbox = gatherer.toolbox
         if method == "tools/list":
             listed = [shapes.tool_json(t, toolbox) for t in tools if t.name != shapes.OUTCOME]
             return {"tools": [*listed, shapes.OUTCOME_TOOL], **_UNCACHED}

@@ -9,9 +9,10 @@ from referencing import Registry
 
 from envoy_flask.catalog import Toolbox
 from envoy_flask.db.tables.call import Call
+from envoy_flask.live.call_views import text_for_model
 from envoy_flask.live.display import IMAGE_TYPES
 from envoy_flask.tools.declaring import Tool
-from envoy_flask.tools.gate import Rule
+from envoy_flask.tools.gate_values import Rule
 
 Json = dict[str, Any]
 
@@ -53,15 +54,19 @@ def result_json(
     call: Call, tool: Tool | None, url: str, files: list[tuple[str, str, bytes]], is_repeat: bool
 ) -> Json:
     """Whatever is not `ok` is an error, a wait too, so that no client takes it for done."""
-    texts = [call.told if call.is_settled else _wait(call, url)]
-    if call.status == "unknown" and not call.resolution:
+    texts = [text_for_model(call) if call.is_settled else _wait(call, url)]
+    if call.status == "unknown" and not call.followup.resolution:
         texts.append(f"Do not repeat it. A person can record what happened at {url}")
     if is_repeat:
         texts.append(f"This repeats the earlier call {call.id}, so it was not made again.")
     result: Json = {"isError": call.status != "ok"}
     if call.status == "ok" and tool and (schema := _output_schema(tool)):
-        value = call.result if schema is tool.output_schema else {"result": call.result}
-        if not call.warning or Draft202012Validator(schema, registry=Registry()).is_valid(value):
+        value = (
+            call.output.result if schema is tool.output_schema else {"result": call.output.result}
+        )
+        if not call.output.warning or Draft202012Validator(schema, registry=Registry()).is_valid(
+            value
+        ):
             result["structuredContent"] = value
         else:
             # Clients refuse a success that breaks the schema, and would hide these words.
@@ -74,7 +79,9 @@ def result_json(
 
 def progress_of(call: Call, url: str) -> str:
     return (
-        f"Waiting for approval: {url}" if call.status == "pending" else call.progress or "Running"
+        f"Waiting for approval: {url}"
+        if call.status == "pending"
+        else call.output.progress or "Running"
     )
 
 

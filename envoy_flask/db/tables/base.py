@@ -2,10 +2,12 @@
 
 import json
 import uuid
+from dataclasses import fields
 from datetime import UTC, datetime
 from functools import cache
 from typing import Annotated, Any, ClassVar, TypeVar
 
+from pydantic import TypeAdapter
 from sqlalchemy import (
     BigInteger,
     DateTime,
@@ -63,6 +65,29 @@ class Json(TypeDecorator[Any]):
         return repr(x) == repr(y)
 
 
+class Typed(Json):
+    """A frozen dataclass, kept as JSON without the fields that have their default."""
+
+    cache_ok = True
+
+    def __init__(self, shape: type) -> None:
+        super().__init__()
+        self.shape, self._adapter = shape, TypeAdapter[Any](shape)
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else json.dumps(value, separators=(",", ":"), default=_plain)
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else self._adapter.validate_python(json.loads(value))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, frozenset):
+        return sorted(value)
+    given = ((each, getattr(value, each.name)) for each in fields(value))
+    return {each.name: part for each, part in given if part != each.default}
+
+
 class UtcTime(TypeDecorator[datetime]):
     impl = DateTime
     cache_ok = True
@@ -103,6 +128,10 @@ def flag() -> Mapped[bool]:
 
 def counter() -> Mapped[int]:
     return mapped_column(default=0, server_default=text("0"))
+
+
+def typed(shape: type) -> Mapped[Any]:
+    return mapped_column(Typed(shape), default=shape(), server_default="{}")
 
 
 def where(condition: str) -> dict[str, Any]:

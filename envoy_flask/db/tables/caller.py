@@ -6,6 +6,7 @@ from typing import Any, Protocol
 from sqlalchemy import ColumnElement
 
 from envoy_flask.person import Person
+from envoy_flask.tools.gate_values import CallerKind
 
 HEIR_PREFIX = "direct-of."
 """With a deleted chat's id, that of the direct caller which holds its `unknown` calls."""
@@ -28,7 +29,13 @@ class Caller(Protocol):
     changed_at: datetime
 
     @property
+    def kind(self) -> CallerKind: ...
+    @property
     def origin(self) -> str: ...
+    @property
+    def via(self) -> str | None: ...
+    @property
+    def triggered_by(self) -> str | None: ...
     @property
     def visitor_id(self) -> str | None: ...
     @property

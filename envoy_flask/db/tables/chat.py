@@ -11,6 +11,7 @@ from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.base import Base, Leased, Serial, counter, flag, new_id, utc_now, where
 from envoy_flask.db.tables.call import Call
 from envoy_flask.person import Person
+from envoy_flask.tools.gate_values import CallerKind
 
 
 class Chat(Base):
@@ -96,8 +97,15 @@ class Chat(Base):
     @property
     def call_columns(self) -> dict[str, Any]:
         person = {"owner": self.owner, "user_id": self.user_id, "user_name": self.user_name}
-        via = self.automation and f"The automation {self.automation}"
-        return {"chat_id": self.id, "via": via, "triggered_by": self.triggered_by, **person}
+        return {"chat_id": self.id, **person}
+
+    @property
+    def kind(self) -> CallerKind:
+        return "automation" if self.automation else "chat"
+
+    @property
+    def via(self) -> str | None:
+        return self.automation and f"The automation {self.automation}"
 
     @property
     def keeps_state(self) -> bool:

@@ -13,6 +13,7 @@ from sqlalchemy.orm import Mapped, mapped_column, validates
 from envoy_flask.db.tables.base import Base, utc_now
 from envoy_flask.db.tables.call import Call
 from envoy_flask.person import Person
+from envoy_flask.tools.gate_values import CallerKind
 
 
 class DirectCaller(Base):
@@ -34,6 +35,7 @@ class DirectCaller(Base):
     origin: ClassVar[str] = "direct"
     visitor_id: ClassVar[None] = None
     assistant: ClassVar[None] = None
+    triggered_by: ClassVar[None] = None
     trace: ClassVar[None] = None
     read_only: ClassVar[bool] = False
     stopping: ClassVar[bool] = False
@@ -56,7 +58,11 @@ class DirectCaller(Base):
     @property
     def call_columns(self) -> dict[str, Any]:
         person = {"owner": self.owner, "user_id": self.user_id, "user_name": self.user_name}
-        return {"direct_id": self.id, "via": self.via, **person}
+        return {"direct_id": self.id, **person}
+
+    @property
+    def kind(self) -> CallerKind:
+        return "agent" if self.token_id else "program"
 
     def belongs_to(self, person: Person) -> bool:
         return not person.is_visitor and (person.id, person.owner) == (self.user_id, self.owner)

@@ -7,8 +7,8 @@ from sqlalchemy import Index, select, update
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from envoy_flask.db.tables.base import Base, Clock, flag, new_id
-from envoy_flask.db.tables.call import REQUESTER
 from envoy_flask.person import Person
+from envoy_flask.tools.gate_values import REQUESTER
 
 
 class Grant(Base):

@@ -6,7 +6,8 @@ from typing import Any
 from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from envoy_flask.db.tables.base import Base, Serial, flag, where
+from envoy_flask.db.tables.base import Base, Serial, Typed, flag, where
+from envoy_flask.tools.gate_values import Request
 
 
 class LedgerEntry(Base):
@@ -64,3 +65,5 @@ class LedgerEntry(Base):
     sources: Mapped[dict[str, Any] | None]
     """Under a mark: where each argument came from, without passages."""
     via: Mapped[str | None]
+    request: Mapped[Request | None] = mapped_column(Typed(Request))
+    """What the gate was asked, where its verdict led to this row. The person is in `user_id`."""

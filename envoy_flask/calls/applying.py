@@ -1,0 +1,265 @@
+"""`apply`: the one function that moves a call, appends to the ledger, and advances the caller.
+
+All three happen in one transaction, under the caller's lock.
+"""
+
+import logging
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import Any
+
+from envoy_flask import tracing
+from envoy_flask.calls import serial
+from envoy_flask.db.states import CallState, check_move
+from envoy_flask.db.tables.attachment import Attachment
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.call_values import LateResult, Output, Resolution
+from envoy_flask.db.tables.caller import known_as
+from envoy_flask.db.tables.ledger import LedgerEntry
+from envoy_flask.db.tables.preference import preferences_of
+from envoy_flask.db.transactions import Transaction
+from envoy_flask.events import Event
+from envoy_flask.jobs.leases import Lease
+from envoy_flask.live.call_views import call_info, span_attributes
+from envoy_flask.person import Person
+from envoy_flask.text import head_and_tail
+from envoy_flask.tools import gate
+from envoy_flask.tools.declaring import Tool
+from envoy_flask.tools.gate_values import (
+    REQUESTER,
+    AskFirst,
+    Demand,
+    Deny,
+    Need,
+    Preview,
+    Request,
+    Run,
+    Verdict,
+)
+from envoy_flask.tools.running import Outcome, Status
+
+log = logging.getLogger(__name__)
+
+STOPPED = Outcome.error("declined", "declined", "The user stopped the reply before this call ran.")
+_REASON_CHARS = 4000
+_RETURNED = (CallState.OK, CallState.FAILED, CallState.DENIED, CallState.QUESTION)
+_ASKING = (CallState.CONFIRMATION, CallState.APPROVAL)
+
+
+@dataclass(frozen=True)
+class Start:
+    """The claim. Once this is committed, the lease's job may enter the tool."""
+
+    tool: Tool
+    lease: Lease
+
+
+@dataclass(frozen=True)
+class PutQuestion:
+    needs: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Note:
+    """An event for the ledger that leaves the call in its state, such as one of two approvals."""
+
+    event: str
+
+
+Change = Verdict | Start | PutQuestion | Outcome | LateResult | Resolution | Note
+
+
+@dataclass(frozen=True)
+class Cause:
+    """Who or what brought a change about, as the ledger is to tell it."""
+
+    actor: Person | None = None
+    roles: tuple[str, ...] = ()
+    rule: str | None = None
+    reason: str | None = None
+    actor_name: str | None = None
+    """For an actor who is no person."""
+    grant_id: str | None = None
+    request: Request | None = None
+    """What the gate was asked."""
+
+
+def apply(tx: Transaction, call: Call, change: Change, cause: Cause = Cause()) -> None:
+    before, waiting_since = call.state, call.since
+    event, cause = _change(tx, call, change, cause)
+    waited = None
+    if before in _ASKING and call.state not in _ASKING:
+        waited = (tx.now - waiting_since).total_seconds()
+        attributes = span_attributes(call) | {"envoy.call.status": call.status}
+        with tracing.span(
+            "wait_for_approval", call.tool, tx.caller.trace, attributes, waiting_since
+        ):
+            pass
+    voids = isinstance(change, AskFirst) and change.voids and bool(call.decisions)
+    _append(tx, call, event, cause, waited_seconds=waited, voids=voids)
+
+
+def _change(tx: Transaction, call: Call, change: Change, cause: Cause) -> tuple[str, Cause]:
+    """Change the row, and give the event and the cause for the ledger."""
+    is_new = call.state is None
+    asked = "requested" if is_new else "asked_again"
+    match change:
+        case Run():
+            event = "requested" if is_new else "approved" if call.state in _ASKING else "requeued"
+            _move(tx, call, CallState.HELD if serial.is_behind(tx, call) else CallState.QUEUED)
+            return event, cause
+        case Start():
+            _start(tx, call, change)
+            return "started", cause
+        case AskFirst():
+            _ask(tx, call, change)
+            rules = dict.fromkeys(demand.rule for demand in call.consent.demands)
+            why = {"rule": ", ".join(rules), "reason": " ".join(call.consent.reasons)}
+            return asked, Cause(None, tuple(call.awaited), request=cause.request, **why)
+        case Need(key, label):
+            _wait(tx, call, {"kind": "credential", "key": key, "label": label})
+            return asked, replace(cause, rule="credential")
+        case PutQuestion(needs):
+            _wait(tx, call, needs)
+            return asked, replace(cause, rule="question")
+        case Deny(reason, rule, type):
+            status: Status = "denied" if type == "forbidden" else "failed"
+            _settle(tx, call, Outcome.error(status, type, reason))
+            return "settled", replace(cause, rule=rule, reason=reason)
+        case Outcome():
+            _settle(tx, call, change)
+            trouble = change.warning if change.status == "ok" else str(change.result["error"])
+            return "settled", replace(cause, reason=cause.reason or trouble)
+        case LateResult():
+            # The badge stays, since the model has been told it. This is shown beside it.
+            call.followup = replace(call.followup, late_result=change)
+            return "late_result", cause
+        case Resolution():
+            call.followup, call.due_at = replace(call.followup, resolution=change), None
+            _move(tx, call, CallState.RESOLVED)
+            return "resolved", cause
+        case Note(event):
+            return event, cause
+
+
+def _move(tx: Transaction, call: Call, to: CallState) -> None:
+    check_move(call.state, to)
+    is_new, was, since = call.state is None, call.state and call.status, call.since
+    call.state = to
+    if call.status != was:
+        call.since = tx.now
+        call.deadline = call.due_at = call.lease_until = None
+        call.dialogue = replace(call.dialogue, needs=None)
+        call.output = replace(call.output, progress=None)
+    tx.touch(call)
+    if to is CallState.QUEUED:
+        tx.queued.append(call)
+    if to is not CallState.RESOLVED:
+        tx.moved.append(call)
+    if call.serial_key and not is_new:
+        has_returned = was == "running" and not call.lease_token and to in _RETURNED
+        if has_returned or (was == "pending" and call.status != was):
+            serial.excuse_wait(tx, call, tx.now - since)
+        if following := serial.next_in_line(tx):
+            _move(tx, following, CallState.QUEUED)
+            if has_returned and following.serial_key == call.serial_key:
+                # This job still holds the key, and hands it to whoever's turn it is.
+                tx.queued.remove(following)
+
+
+def _start(tx: Transaction, call: Call, start: Start) -> None:
+    tool = start.tool
+    _move(tx, call, CallState.ON_CLIENT if tool.runs_on_client else CallState.RUNNING)
+    if not tool.runs_on_client:
+        start.lease.take(call, tx.now)
+    if tool.safeguards.returns == "untrusted":
+        call.trust = replace(call.trust, returns="untrusted")
+    call.followup = replace(
+        call.followup, is_on_client=tool.runs_on_client, can_verify=bool(tool.safeguards.verify)
+    )
+    call.access, call.started_at, call.deadline = tool.access, tx.now, tx.after(tool.timeout)
+
+
+def _ask(tx: Transaction, call: Call, ask: AskFirst) -> None:
+    call.consent = ask.consent
+    if ask.voids:
+        call.arguments_revision += 1
+    is_requesters_turn = gate.awaited(call.consent, call.approvals, call.user_id) == [REQUESTER]
+    _move(tx, call, CallState.CONFIRMATION if is_requesters_turn else CallState.APPROVAL)
+    call.due_at, call.notices = tx.after(tx.settings.notify_delay_seconds), 0
+    _set_expiry(tx, call, call.consent.demands)
+
+
+def _wait(tx: Transaction, call: Call, needs: dict[str, Any]) -> None:
+    """For a credential or an answer. Nobody can approve the call meanwhile."""
+    _move(tx, call, CallState(needs["kind"]))
+    call.dialogue = replace(call.dialogue, needs=needs)
+    _set_expiry(tx, call, ())
+
+
+def _set_expiry(tx: Transaction, call: Call, demands: tuple[Demand, ...]) -> None:
+    """The shortest wait that a rule names, else the owner's default. It is never extended."""
+    waits = [demand.expires_in for demand in demands if demand.expires_in is not None]
+    if not waits and (usual := preferences_of(tx.session, call.owner).approval_expiry_seconds):
+        waits = [usual]
+    call.deadline = min(filter(None, [call.deadline, *map(tx.after, waits)]), default=None)
+
+
+def _settle(tx: Transaction, call: Call, outcome: Outcome) -> None:
+    _move(tx, call, CallState(outcome.status))
+    call.output = Output(None, outcome.result, outcome.shown, outcome.warning)
+    call.model_text, call.finished_at = outcome.model_text, tx.now
+    if outcome.status == "unknown" and call.followup.can_verify:
+        call.due_at = tx.now
+    tx.session.add_all(
+        Attachment.of(file, position, chat_id=call.chat_id, call_id=call.id)
+        for position, file in enumerate(outcome.files)
+    )
+
+
+def _append(tx: Transaction, call: Call, event: str, cause: Cause, **columns: Any) -> None:
+    """Write the ledger's entry, and have observers told once it is committed."""
+    actor, preview, request = cause.actor, call.consent.preview, cause.request
+    if request and request.preview:
+        request = replace(request, preview=Preview(digest=request.preview.digest))
+    entry = LedgerEntry(
+        at=tx.now,
+        owner=call.owner,
+        chat_id=known_as(call.caller_id),
+        call_id=call.id,
+        user_id=call.user_id,
+        user_name=call.user_name,
+        tool=call.tool,
+        arguments=call.shown_arguments,
+        event=event,
+        status=call.status,
+        final=event == "settled",
+        actor_id=actor.id if actor and not actor.is_visitor else None,
+        actor_name=actor.name if actor else cause.actor_name,
+        role=", ".join(filter(None, cause.roles)) or None,
+        rule=cause.rule,
+        reason=head_and_tail(cause.reason, _REASON_CHARS) if cause.reason else None,
+        preview=preview.blocks if preview and (call.status == "pending" or cause.roles) else None,
+        grant_id=cause.grant_id,
+        via=call.origin.via,
+        mark=call.trust.mark,
+        sources=call.trust.origins or None,
+        request=request and replace(request, user_id=None),
+        **columns,
+    )
+    tx.session.add(entry)
+    tx.touch(call)
+    tx.announce(
+        Event(
+            f"call.{event}",
+            tx.now,
+            entry.chat_id,
+            call.owner,
+            call_info(call),
+            entry.actor_id,
+            entry.reason,
+            tx.link(tx.page_of(call)),
+            deepcopy(call.output.result) if event == "settled" else None,
+        )
+    )
+    log.info("chat=%s call=%s %s, now %s", call.caller_id, call.id, event, call.status)

@@ -1,0 +1,79 @@
+"""Reading a call's standing under its caller's lock, and putting the call to the gate there."""
+
+import time
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from envoy_flask.calls import credentials, grants
+from envoy_flask.config import Settings
+from envoy_flask.db.states import CallState
+from envoy_flask.db.store import database_now
+from envoy_flask.db.tables.budget import ToolLimit
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.caller import Caller
+from envoy_flask.db.tables.preference import preferences_of
+from envoy_flask.db.transactions import Superseded, Transaction
+from envoy_flask.tools import gate
+from envoy_flask.tools.context import ToolContext
+from envoy_flask.tools.declaring import Tool
+from envoy_flask.tools.gate_values import AskFirst, Need, Request, Rule, Standing, Verdict
+from envoy_flask.usage import budgets
+
+
+@dataclass(frozen=True)
+class Gathered:
+    request: Request
+    rule: Rule
+    tool: Tool
+    ctx: ToolContext
+    cover: grants.Cover | None = None
+    at: float = field(default_factory=time.monotonic)
+
+
+def verdict_on(tx: Transaction, gathered: Gathered, call: Call | None = None) -> Verdict:
+    """Raises `Superseded` if what was gathered is out of date, and has to be gathered again."""
+    if time.monotonic() - gathered.at > tx.settings.lease_seconds:
+        # An outage or a pause came between, and the rules may say otherwise by now.
+        raise Superseded
+    request, cover = gathered.request, gathered.cover
+    standing = read(tx.session, tx.settings, tx.caller, request, call, tx.now)
+    if len({demand.approver for demand in request.demands} | {gathered.rule.approver}) > 1:
+        two_people = preferences_of(tx.session, tx.caller.owner).two_people
+        standing = replace(standing, two_people=two_people)
+    if cover:
+        standing = replace(standing, grant_id=grants.lock_one(tx, cover))
+    # A call that starts again with a person's answer has been counted.
+    if ToolLimit in tx.in_use and not (call and call.dialogue.answers):
+        reached = budgets.limit_reached(tx.session, tx.caller, request.tool.name)
+        standing = replace(standing, limit_reached=reached)
+
+    verdict = gate.decide(request, gathered.rule, standing)
+    if isinstance(verdict, Need) and credentials.is_connected(tx, verdict.key):
+        raise Superseded
+    if isinstance(verdict, AskFirst) and gathered.tool.safeguards.preview and not request.preview:
+        raise Superseded
+    return verdict
+
+
+def read(
+    session: Session,
+    settings: Settings,
+    caller: Caller,
+    request: Request,
+    call: Call | None = None,
+    now: datetime | None = None,
+) -> Standing:
+    """The part of a standing that can make a call ask."""
+    unknown = select(Call.id).filter_by(state=CallState.UNKNOWN, tool=request.tool.name)
+    is_uncertain = session.scalar(unknown.where(caller.its_calls).limit(1)) is not None
+    if call is None:
+        return Standing(is_uncertain=is_uncertain)
+    # After a restore, a call that has been queued for long may have run since the backup was made.
+    waited = (now or database_now(session)) - call.since
+    is_delayed = call.status == "queued" and waited > timedelta(seconds=settings.max_queue_seconds)
+    return Standing(
+        call.consent, tuple(call.approvals), is_uncertain=is_uncertain, is_delayed=is_delayed
+    )

@@ -1,0 +1,107 @@
+"""The typed values in a call's row. Each is stored as JSON, and replaced whole."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from envoy_flask.tools.provenance import Source
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Who had a hand in the call, besides its requester."""
+
+    provider_id: str = ""
+    """The id that the model's provider gave it."""
+    via: str | None = None
+    """The agent or automation that asked in the requester's name."""
+    triggered_by: str | None = None
+    """The user who started that automation's run, and so cannot approve for a role either."""
+    is_edited: bool = False
+    """Whether a person has changed its arguments."""
+
+
+@dataclass(frozen=True)
+class Trust:
+    """How the call stands to outsiders' text."""
+
+    mark: str | None = None
+    """Its caller's, as it stood when the call was written."""
+    sources: dict[str, Source] = field(default_factory=dict)
+    """Under a mark: where each argument that holds a value came from."""
+    is_vouched: bool = False
+    """Under a mark: whether its targets, numbers and links were all vouched for."""
+    is_steered: bool = False
+    """Whether outsiders may have chosen an argument, or its plugin's state. If so, its result
+    vouches for nothing."""
+    returns: str | None = None
+    """`untrusted` or `trusted`, as its tool was declared."""
+
+    @property
+    def origins(self) -> dict[str, str]:
+        return {name: source.origin for name, source in self.sources.items()}
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a person answered to one of the tool's questions."""
+
+    message: str
+    state: Any = None
+    values: dict[str, Any] | None = None
+    typed: tuple[str, ...] = ()
+    """The values that they wrote themselves, and did not pick from the tool's choices."""
+
+
+@dataclass(frozen=True)
+class Dialogue:
+    needs: dict[str, Any] | None = None
+    """What its requester is to give now, as the API has it: a `credential` or a `question`."""
+    answers: tuple[Answer, ...] = ()
+
+    @property
+    def shown_needs(self) -> dict[str, Any] | None:
+        """Without the state that a question keeps for its tool."""
+        return self.needs and {key: self.needs[key] for key in self.needs if key != "state"}
+
+
+@dataclass(frozen=True)
+class Output:
+    progress: str | None = None
+    result: Any = None
+    blocks: list[dict[str, Any]] | None = None
+    """What a card shows in place of the result's JSON."""
+    warning: str | None = None
+
+
+@dataclass(frozen=True)
+class LateResult:
+    """What came after the call had been given up on."""
+
+    status: str
+    result: Any = None
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """What became of an `unknown` call."""
+
+    happened: bool
+    user_name: str
+    user_id: str | None = None
+    """None where the tool's `verify` found it out."""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Followup:
+    """What is learned of a call after Envoy has lost sight of it."""
+
+    is_on_client: bool = False
+    """The API's client runs it, and so may report a late result."""
+    late_result: LateResult | None = None
+    can_verify: bool = False
+    tries: int = 0
+    """How often its tool's `verify` has been asked."""
+    has_answer: bool = False
+    answer: bool | None = None
+    resolution: Resolution | None = None

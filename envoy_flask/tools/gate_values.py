@@ -1,0 +1,184 @@
+"""What `gate.decide` is given, and the verdicts that it gives. All are plain, frozen data."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+REQUESTER = ""
+"""Stands in for a role where the consent needed is that of the person who asked."""
+
+CallerKind = Literal["chat", "program", "agent", "automation"]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """An admin's tightening of one tool."""
+
+    always_ask: bool = False
+    roles: frozenset[str] = frozenset()
+    approver: str | None = None
+    untrusted: bool = False
+    sends: bool = False
+
+    @property
+    def asks(self) -> bool:
+        return self.always_ask or bool(self.approver)
+
+
+@dataclass(frozen=True)
+class Demand:
+    """One approval that a call needs: from the role `approver`, or else from its requester."""
+
+    reason: str
+    approver: str | None = None
+    expires_in: float | None = None
+    rule: str = "consent"
+
+
+@dataclass(frozen=True)
+class Preview:
+    blocks: list[dict[str, Any]] = field(default_factory=list)
+    digest: str = ""
+    """Of its diffs, which alone bind an approval."""
+
+
+@dataclass(frozen=True)
+class Consent:
+    """Who has to agree to a call, and what its card shows them."""
+
+    demands: tuple[Demand, ...] = ()
+    preview: Preview | None = None
+    stale_preview: Preview | None = None
+    """The preview that was approved, where a change in it makes the call ask again."""
+    two_people: bool = False
+    """Whether its roles have to approve through at least two people."""
+    grantable: bool | str = False
+    """Whether a standing approval is on offer, or the argument that would bound one."""
+    unstaffed: tuple[str, ...] = ()
+    """The roles asked for that nobody but a requester was known to hold."""
+
+    @property
+    def roles(self) -> list[str]:
+        return sorted({demand.approver for demand in self.demands if demand.approver})
+
+    @property
+    def reasons(self) -> list[str]:
+        return list(dict.fromkeys(demand.reason for demand in self.demands))
+
+    def has(self, rule: str) -> bool:
+        return any(demand.rule == rule for demand in self.demands)
+
+
+@dataclass(frozen=True)
+class Deny:
+    reason: str
+    rule: str | None = None
+    type: str = "forbidden"
+    """The error's type, for the model. With any other, the badge is `failed` and not `denied`."""
+
+
+@dataclass(frozen=True)
+class Need:
+    """The requester has to connect an account first."""
+
+    key: str
+    label: str
+
+
+@dataclass(frozen=True)
+class AskFirst:
+    consent: Consent
+    voids: bool = False
+    """Whether the approvals that the call has had so far no longer hold."""
+
+
+@dataclass(frozen=True)
+class Run:
+    consent: Consent = Consent()
+    grant_id: str | None = None
+    """The standing approval that stands in for a person."""
+
+
+Verdict = Deny | Need | AskFirst | Run
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What a tool declares, and whether it can be used here at all."""
+
+    name: str
+    plugin: str = ""
+    writes: bool = True
+    sends: bool = False
+    has_targets: bool = False
+    public: bool = False
+    may_ask: bool = False
+    grantable: bool | str = False
+    runs_on_client: bool = False
+    is_in_toolset: bool = True
+    is_configured: bool = True
+    is_changed: bool = False
+    """It is pinned, and its server has changed it."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that was learned about a call before any lock was taken."""
+
+    tool: Declared
+    user_id: str | None = None
+    roles: frozenset[str] = frozenset()
+    caller: CallerKind = "chat"
+    assistant: str | None = None
+    toolset_roles: frozenset[str] = frozenset()
+    read_only: bool = False
+    has_client: bool = False
+    """The chat was made through the API, so somebody is there to run a tool with no body."""
+    lost_access: Deny | None = None
+    """Why its person, or the token that they used, is no longer admitted."""
+
+    mark: str | None = None
+    """The outsiders' text that had been read when the call was written."""
+    is_vouched: bool = False
+    """Under a mark: whether the call's targets, numbers and links are all vouched for."""
+
+    objection: Deny | None = None
+    """The first no of the tool's or the host's code: from `permit`, validation or the like."""
+    lacks: Need | None = None
+    demands: tuple[Demand, ...] = ()
+    """What the tool's own `consent` asked for."""
+    preview: Preview | None = None
+    serial_key: str | None = None
+    unstaffed: tuple[str, ...] = ()
+
+    @property
+    def is_visitor(self) -> bool:
+        return self.user_id is None
+
+    @property
+    def has_chat(self) -> bool:
+        return self.caller in ("chat", "automation")
+
+
+class Approval(Protocol):
+    @property
+    def user_id(self) -> str: ...
+    @property
+    def role(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What other calls and people can change, and so has to be read under the caller's lock."""
+
+    consent: Consent = Consent()
+    """What the call has asked so far."""
+    approvals: tuple[Approval, ...] = ()
+    two_people: bool = True
+    grant_id: str | None = None
+    """A standing approval that has room for the call."""
+    is_uncertain: bool = False
+    """An earlier call of the tool is `unknown`, and nobody has recorded what happened."""
+    is_delayed: bool = False
+    """The call has been queued for longer than `ENVOY_MAX_QUEUE_SECONDS`."""
+    limit_reached: str | None = None
+    """The message of an hourly limit that has no room for the call."""
