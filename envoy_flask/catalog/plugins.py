@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from sqlalchemy import select
 
 from envoy_flask.catalog.reading import Catalog
-from envoy_flask.db.store import advisory_lock
-from envoy_flask.db.tables.change import Change, record_change
+from envoy_flask.db.tables.change import Change, hold_history, record_change
 from envoy_flask.db.tables.member import Member
 from envoy_flask.db.tables.plugin import NameChoice, PluginSwitch
-from envoy_flask.errors import BadInput, Conflict, Missing
+from envoy_flask.errors import BadInput, Missing
 from envoy_flask.person import Person
 from envoy_flask.plugins.inventory import Clash
 from envoy_flask.plugins.plugin import Plugin, Problem
+from envoy_flask.saves import (
+    Values,
+    changed_fields,
+)
 
 
 @dataclass(frozen=True)
@@ -67,21 +70,23 @@ def known_owners(catalog: Catalog) -> set[str]:
 
 
 def switch(
-    catalog: Catalog, operator: Person, name: str, on: bool, exceptions: Collection[str], seen: str
+    catalog: Catalog,
+    operator: Person,
+    name: str,
+    on: bool,
+    exceptions: Collection[str],
+    opened: Values,
 ) -> Switch:
-    """`seen` is how the switch read when the operator looked at it."""
     if all(plugin.name != name for plugin in catalog.registry.plugins):
         raise Missing(f"There is no plugin {name!r}.")
     wanted = Switch(on, tuple(sorted(set(exceptions))))
     with catalog.store.write() as session:
-        advisory_lock(session, "plugins")
+        hold_history(session, None)
         old = Switch.of(session.get(PluginSwitch, name))
-        if old != wanted and str(old) != seen:
-            raise Conflict(f"Meanwhile {name} was switched {old}. Save again to replace that.")
-        if old != wanted:
-            session.merge(PluginSwitch(plugin=name, on=on, exceptions=list(wanted.exceptions)))
-            before, after = {"state": str(old)}, {"state": str(wanted)}
-            record_change(session, None, operator, "plugin", name, before, after, "switched")
+        before, after = {"state": str(old)}, {"state": str(wanted)}
+        changed_fields(opened, after, before, relies_on=["state"])
+        session.merge(PluginSwitch(plugin=name, on=on, exceptions=list(wanted.exceptions)))
+        record_change(session, None, operator, "plugin", name, before, after, "switched")
     return wanted
 
 
@@ -93,7 +98,7 @@ def settle(catalog: Catalog, operator: Person, name: str, keeper: str | None) ->
     if keeper is not None and keeper not in claimants:
         raise BadInput(f"Choose {' or '.join(sorted(claimants))}.", field="plugin")
     with catalog.store.write() as session:
-        advisory_lock(session, "plugins")
+        hold_history(session, None)
         row = session.get(NameChoice, name)
         old = row.plugin if row else None
         if old == keeper:

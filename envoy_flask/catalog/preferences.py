@@ -8,10 +8,9 @@ from pydantic import Field
 from sqlalchemy import select, true
 from sqlalchemy.orm import Session
 
-from envoy_flask.db.store import advisory_lock
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.call import Call
-from envoy_flask.db.tables.change import record_change
+from envoy_flask.db.tables.change import hold_history, record_change
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.db.tables.preference import SWITCHES, Preferences, preferences_of
@@ -34,7 +33,7 @@ class OwnerSettings(Form):
     chat_retention_days: _Days | None = None
     ledger_retention_days: _Days | None = None
     revision: int | None = None
-    """The one that was edited. Without it, the last save wins."""
+    """Send the one that you read, to be refused if anyone has saved since."""
 
     @classmethod
     def from_form(cls, form: Mapping[str, str], **context: Any) -> Self:
@@ -80,25 +79,25 @@ def losses(session: Session, owner: str, wanted: OwnerSettings) -> list[str]:
     ]
 
 
+def held(session: Session, owner: str) -> dict[str, Any]:
+    """The saved settings, which nobody else can change until this transaction ends."""
+    hold_history(session, owner)
+    return dict(settings_of(preferences_of(session, owner)))
+
+
 def amend(
     session: Session, admin: Person, sent: Mapping[str, Any], revision: int | None, confirm: bool
 ) -> OwnerSettings:
-    advisory_lock(session, f"preferences:{admin.owner}")
-    saved = dict(settings_of(preferences_of(session, admin.owner)), revision=revision)
+    saved = held(session, admin.owner)
+    if revision not in (None, saved["revision"]):
+        raise Conflict("Another admin changed these settings meanwhile, so yours were not saved.")
     wanted = OwnerSettings(**amended(OwnerSettings, saved, sent))
     if not confirm and (lost := losses(session, admin.owner, wanted)):
         raise Conflict(
             f"This deletes {' and '.join(lost)} at once, so nothing was saved. "
             'To go ahead, send it again with "confirm": true.'
         )
-    return save(session, admin, wanted)
-
-
-def save(session: Session, admin: Person, wanted: OwnerSettings) -> OwnerSettings:
-    advisory_lock(session, f"preferences:{admin.owner}")
     row = preferences_of(session, admin.owner)
-    if wanted.revision not in (None, row.revision):
-        raise Conflict("Another admin changed these settings meanwhile, so yours were not saved.")
     before, after = (each.model_dump(exclude={"revision"}) for each in (settings_of(row), wanted))
     record_change(session, admin.owner, admin, "settings", "", before, after)
     minutes = wanted.approval_expiry_minutes

@@ -1,7 +1,7 @@
 """The one way to change an owner's catalog, for forms, the API and imports alike."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy import select, update
@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from envoy_flask.catalog.checking import find_faults
 from envoy_flask.catalog.configuration import Configuration, Wanted, read_configuration
 from envoy_flask.catalog.definitions import (
+    KINDS,
     AutomationDefinition,
     Definition,
     PromptDefinition,
@@ -25,7 +26,12 @@ from envoy_flask.db.tables.automation import Automation
 from envoy_flask.db.tables.change import Change, hold_history
 from envoy_flask.db.tables.prompt import Prompt, PromptVersion
 from envoy_flask.db.tables.toolset import SavedToolset, ToolRule
+from envoy_flask.errors import Conflict
 from envoy_flask.person import Person
+from envoy_flask.saves import (
+    Values,
+    changed_fields,
+)
 
 _TABLES: dict[str, tuple[type[Any], str]] = {
     "toolset": (SavedToolset, "key"),
@@ -33,6 +39,14 @@ _TABLES: dict[str, tuple[type[Any], str]] = {
     "assistant": (Assistant, "key"),
     "automation": (Automation, "key"),
 }
+
+
+class Deleted(Conflict):
+    def __init__(self) -> None:
+        super().__init__(
+            "Someone deleted this while you were editing, so nothing was saved. "
+            "Save to create it again."
+        )
 
 
 @dataclass(frozen=True)
@@ -51,13 +65,15 @@ def save(
     author: Author,
     edits: Sequence[Edit],
     *,
+    opened: Values | None = None,
     seen: int | None = None,
     dry_run: bool = False,
 ) -> list[Change]:
     """Make all the edits or none, and return what changed.
 
-    `seen` is the revision that the author read. Raises `Stale` if one of the same things has
-    changed since, and `Rejected` with every fault.
+    A form gives `opened`, and only the fields that differ from it are saved. A PUT or a button
+    may give `seen`, the revision that was read: `Stale` is raised if one of the same things has
+    changed since. `Rejected` has every fault.
     """
     catalog.registry.wait_for(_tools_named(edits), catalog.disabled_plugins(author.owner))
     inventory = catalog.inventory(author.owner)
@@ -68,6 +84,8 @@ def save(
         # Two edits that are each sound could close a cycle together.
         hold_history(session, author.owner)
         before = read_configuration(session, author.owner, inventory)
+        if opened is not None:
+            edits = _as_changed(edits, opened, before)
         wanted, faults = parse_all([e.applied_to(before.values(e.kind, e.name)) for e in edits])
         if faults:
             raise Rejected(faults)
@@ -89,6 +107,44 @@ def save(
                 if kind == "automation" and definition:
                     _arm(session, author, name, before.automations.get(name))
     return changes
+
+
+def form_fields(edits: Iterable[Edit]) -> dict[str, Any]:
+    """The values of all that one form edits, each under a name of its own."""
+    return {
+        _form_field(edit, field): value
+        for edit in edits
+        for field, value in (edit.values or {}).items()
+    }
+
+
+def _form_field(edit: Edit, field: str) -> str:
+    return f"{edit.name}: {field}" if edit.kind == "rule" else field
+
+
+def _as_changed(edits: Sequence[Edit], opened: Values, now: Configuration) -> list[Edit]:
+    """Each edit cut down to what its author changed, and left out if that is nothing."""
+    _, faults = parse_all(edits)
+    if faults:
+        raise Rejected(faults)
+    posted = [
+        replace(edit, values=KINDS[edit.kind].model_validate(edit.values).model_dump())
+        for edit in edits
+        if not edit.new
+    ]
+    saved = [replace(edit, values=now.values(edit.kind, edit.name)) for edit in posted]
+    if any(edit.values is None and edit.kind != "rule" for edit in saved):
+        raise Deleted
+    # An automation runs as whoever saves it, even unchanged, so they must have seen what it does.
+    takes_over = any(edit.kind == "automation" for edit in edits)
+    relies_on = ("assistant", "message") if takes_over else ()
+    changed = changed_fields(opened, form_fields(posted), form_fields(saved), relies_on)
+    kept = [edit for edit in edits if edit.new]
+    for edit in posted:
+        names = {field: _form_field(edit, field) for field in edit.values or ()}
+        if values := {field: changed[name] for field, name in names.items() if name in changed}:
+            kept.append(replace(edit, values=values, amends=True))
+    return kept
 
 
 def _arm(session: Session, author: Author, key: str, before: AutomationDefinition | None) -> None:
@@ -164,8 +220,6 @@ def _refuse_if_stale(edits: Sequence[Edit], mine: list[Change], theirs: list[Cha
     touched = {(change.kind, change.name) for change in mine}
     # An automation that is saved unchanged still changes hands.
     touched |= {(edit.kind, edit.name) for edit in edits if edit.kind == "automation"}
-    # Two new things that share a name are not two versions of one.
-    touched -= {(edit.kind, edit.name) for edit in edits if edit.new}
     for change in reversed(theirs):
         if (change.kind, change.name) in touched:
             raise Stale(change)

@@ -20,6 +20,12 @@ from envoy_flask.db.tables.token import revoke_tokens_of
 from envoy_flask.errors import BadInput, Conflict, Missing
 from envoy_flask.forms import Form, require
 from envoy_flask.person import SHARED_OWNER, Person
+from envoy_flask.saves import (
+    NEW_SECRET,
+    Values,
+    changed_fields,
+    secret_stand_in,
+)
 from envoy_flask.standalone import passwords
 
 log = logging.getLogger(__name__)
@@ -142,32 +148,30 @@ def add(
 def edit(
     store: Store,
     account_id: str,
-    revision: int,
+    opened: Values,
     *,
     roles: str,
     is_active: bool,
     password: str,
-    email: str | None = None,
+    email: str = "",
     keep_tokens: bool = False,
     by: Person | None = None,
 ) -> None:
-    """An empty `password` keeps the present one, as None does the `email`."""
-    entries = {"roles": roles, "email": (email or "").strip()}
+    """An empty `password` keeps the present one."""
+    entries = {"roles": roles, "email": email.strip()}
     typed = _Entries.checked(entries | ({"password": password} if password else {}))
     password_hash = passwords.hashed(password) if password else None
     with store.write() as session:
         advisory_lock(session, "accounts")
         account = session.get_one(Account, account_id)
-        if account.revision != revision:
-            state = "active" if account.is_active else "disabled"
-            raise Conflict(
-                f"Someone else changed this user meanwhile: now {state}, with "
-                f"{', '.join(account.roles) or 'no roles'}. Save again to replace that."
-            )
+        posted = {"roles": typed.roles, "active": is_active, "email": typed.email or None}
+        if password:
+            posted["password"] = NEW_SECRET
+        saved = form_fields(account)
+        values = saved | changed_fields(opened, posted, saved)
         was_admin, before = _is_admin(account), _on_record(account)
-        account.roles, account.is_active = typed.roles, is_active
-        account.email = account.email if email is None else typed.email or None
-        account.revision += 1
+        account.roles, account.email = values["roles"], values["email"]
+        account.is_active = is_active = values["active"]
         if was_admin and not has_admin(session):
             raise BadInput(_only_admin(account), field="roles" if is_active else "is_active")
         account.password_hash = password_hash or account.password_hash
@@ -208,6 +212,11 @@ def remove(store: Store, name: str) -> None:
             session.delete(account)
             if _is_admin(account) and not has_admin(session):
                 raise BadInput(_only_admin(account))
+
+
+def form_fields(account: Account) -> dict[str, Any]:
+    password = secret_stand_in(account.password_hash)
+    return _on_record(account) | {"email": account.email, "password": password}
 
 
 def _on_record(account: Account) -> dict[str, Any]:

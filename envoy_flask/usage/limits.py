@@ -1,8 +1,8 @@
 """Setting caps and hourly limits, and seeing where everyone stands. `budgets` enforces them."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field
 from sqlalchemy import delete, func, select
@@ -13,9 +13,10 @@ from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.budget import EACH_USER, WHOLE_OWNER, Budget, ToolLimit
 from envoy_flask.db.tables.change import record_change
 from envoy_flask.db.tables.usage import VISITORS, DailyUsage
-from envoy_flask.errors import BadInput, Conflict
-from envoy_flask.forms import Dollars, Form, amended, merge_fields
+from envoy_flask.errors import BadInput
+from envoy_flask.forms import Dollars, Form, amended
 from envoy_flask.person import Person
+from envoy_flask.saves import Values, changed_fields
 from envoy_flask.usage.caps import KINDS, Amounts, caps_of, spent, spent_by, unpriced_by
 
 _Tokens = Annotated[int, Field(ge=0, le=10**15)]
@@ -29,11 +30,6 @@ class Caps(Form):
     monthly_usd: Dollars | None = None
     daily_tokens: _Tokens | None = None
     monthly_tokens: _Tokens | None = None
-
-    def __str__(self) -> str:
-        amounts = ((kind, getattr(self, kind.name)) for kind in KINDS)
-        spelt = [f"{kind.spell(cap)} {kind.period}" for kind, cap in amounts if cap is not None]
-        return ", ".join(spelt) or "none"
 
 
 class HourlyLimit(Form):
@@ -75,18 +71,16 @@ def set_caps(
     actor: Person,
     owner: str,
     subject: str,
-    caps: Caps,
+    sent: Values,
     user_name: str | None = None,
-    seen: str | None = None,
-) -> None:
-    """`seen` is how the caps read when the actor looked at them. Without it, the last save wins."""
+    opened: Values | None = None,
+) -> Caps:
+    """Change the caps that are `sent`. From a form, only those that differ from `opened`."""
     advisory_lock(session, f"budget:{owner}")
     old = saved_caps(session, owner, subject)
-    if seen not in (None, str(old)) and old != caps:
-        raise Conflict(
-            f"Someone else changed these caps meanwhile, to: {old}. Yours are below, and not "
-            "saved yet. Save again to replace theirs."
-        )
+    if opened is not None:
+        sent = changed_fields(opened, sent, dict(old))
+    caps = Caps(**amended(Caps, dict(old), sent))
     if subject == WHOLE_OWNER:
         record_change(session, None, actor, "caps", owner, dict(old), dict(caps))
     else:
@@ -97,19 +91,6 @@ def set_caps(
         session.execute(delete(Budget).where(Budget.owner == owner, Budget.subject == subject))
     else:
         session.merge(Budget(owner=owner, subject=subject, user_name=user_name, **dict(caps)))
-
-
-def amend_caps(
-    session: Session,
-    actor: Person,
-    owner: str,
-    subject: str,
-    sent: Mapping[str, Any],
-    user_name: str | None = None,
-) -> Caps:
-    advisory_lock(session, f"budget:{owner}")
-    caps = Caps(**amended(Caps, dict(saved_caps(session, owner, subject)), sent))
-    set_caps(session, actor, owner, subject, caps, user_name)
     return caps
 
 
@@ -119,16 +100,17 @@ def set_hourly_limit(
     tool: str,
     limit: HourlyLimit,
     installed: Container[str],
-    opened: str | None = None,
+    opened: Values | None = None,
 ) -> None:
     """`opened` has every tool's limit as the admin saw it."""
     owner = admin.owner
     if limit.calls_per_hour and tool not in installed:
         raise BadInput(f"No tool is called {tool[:100]!r}. Choose an installed one.", field="tool")
     advisory_lock(session, f"budget:{owner}")
-    before = {"calls_per_hour": hourly_limits(session, owner).get(tool)}
-    merged = merge_fields(opened, {tool: limit.calls_per_hour}, {tool: before["calls_per_hour"]})
-    limit = HourlyLimit(calls_per_hour=merged[tool])
+    saved = hourly_limits(session, owner)
+    if opened is not None:
+        changed_fields(opened, {tool: limit.calls_per_hour}, saved, relies_on=[tool])
+    before = {"calls_per_hour": saved.get(tool)}
     record_change(session, owner, admin, "limit", tool, before, dict(limit))
     if limit.calls_per_hour is None:
         session.execute(delete(ToolLimit).where(ToolLimit.owner == owner, ToolLimit.tool == tool))

@@ -11,21 +11,21 @@ from werkzeug import Response
 from envoy_flask.blueprints.access import admins, repeatable
 from envoy_flask.blueprints.admin.editing import (
     EditorForm,
-    Page,
-    Submission,
     configuration,
     known_roles,
     listed,
+    save_from_button,
     serial,
+    submit,
 )
 from envoy_flask.blueprints.current import person, rt, runtime
+from envoy_flask.blueprints.form_pages import Page
 from envoy_flask.blueprints.view import notify, public_url
 from envoy_flask.catalog.configuration import Configuration
 from envoy_flask.catalog.definitions import DEFAULT_DAILY_TOKENS, AssistantDefinition
-from envoy_flask.catalog.edits import Edit, Rejected, Stale
+from envoy_flask.catalog.edits import Edit
 from envoy_flask.catalog.preview import Preview, preview
 from envoy_flask.catalog.providers.forms import EFFORTS
-from envoy_flask.catalog.saving import Author, save
 from envoy_flask.db.tables.preference import preferences_of
 from envoy_flask.person import Person
 
@@ -77,14 +77,9 @@ def visitors_preview() -> str:
 @admins
 def delete(key: str) -> Response:
     name = configuration().require("assistant", key)["name"]
-    try:
-        seen = serial(request.form.get("seen"))
-        save(rt.catalog, Author.of(person()), [Edit("assistant", key, None)], seen=seen)
-    except (Rejected, Stale) as error:
-        notify(error.message, "error")
-        return redirect(url_for(".edit", key=key))
-    notify(f"{name} is deleted.")
-    return redirect(url_for(".index"))
+    if save_from_button(Edit("assistant", key, None), f"{name} is deleted."):
+        return redirect(url_for(".index"))
+    return redirect(url_for(".edit", key=key))
 
 
 def _submit(key: str, *, new: bool) -> Page | Response:
@@ -104,7 +99,7 @@ def _submit(key: str, *, new: bool) -> Page | Response:
         "public": "public" in posted,
         "daily_tokens": _tokens(posted.get("daily_tokens", "")) if "capped" in posted else None,
     }
-    if form := Submission().save([Edit("assistant", key, values, new)]):
+    if form := submit([Edit("assistant", key, values, new)]):
         return _render(form)
     notify(f"{values['name']} is saved.")
     return redirect(url_for(".edit", key=key))

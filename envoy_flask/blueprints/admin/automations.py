@@ -7,18 +7,17 @@ from werkzeug import Response
 from envoy_flask.blueprints.access import admins
 from envoy_flask.blueprints.admin.editing import (
     EditorForm,
-    Page,
-    Submission,
     configuration,
     known_roles,
     listed,
-    serial,
+    save_from_button,
+    submit,
 )
 from envoy_flask.blueprints.current import person, rt
+from envoy_flask.blueprints.form_pages import Page
 from envoy_flask.blueprints.view import notify
 from envoy_flask.catalog.definitions import AutomationDefinition
-from envoy_flask.catalog.edits import Edit, Stale
-from envoy_flask.catalog.saving import Author, save
+from envoy_flask.catalog.edits import Edit
 from envoy_flask.catalog.schedules import next_times
 from envoy_flask.chats import automations
 from envoy_flask.db.tables.automation import Automation
@@ -88,7 +87,7 @@ def pause(key: str) -> Response:
 @admins
 def resume(key: str) -> Response:
     values = configuration().require("automation", key) | {"paused": False}
-    _save_from_button(Edit("automation", key, values), f"{key} is on again, and runs as you.")
+    save_from_button(Edit("automation", key, values), f"{key} is on again, and runs as you.")
     return redirect(url_for(".show", key=key), 303)
 
 
@@ -96,16 +95,8 @@ def resume(key: str) -> Response:
 @admins
 def delete(key: str) -> Response:
     configuration().require("automation", key)
-    _save_from_button(Edit("automation", key, None), f"{key} is deleted.")
+    save_from_button(Edit("automation", key, None), f"{key} is deleted.")
     return redirect(url_for(".index"), 303)
-
-
-def _save_from_button(edit: Edit, done: str) -> None:
-    try:
-        save(rt.catalog, Author.of(person()), [edit], seen=serial(request.form.get("seen")))
-        notify(done)
-    except Stale as error:
-        notify(error.message, "error")
 
 
 def _submit(key: str, *, new: bool) -> Page | Response:
@@ -118,7 +109,7 @@ def _submit(key: str, *, new: bool) -> Page | Response:
         "share": listed("share"),
         "paused": "paused" in posted,
     }
-    if form := Submission().save([Edit("automation", key, values, new)]):
+    if form := submit([Edit("automation", key, values, new)]):
         return _render(form)
     notify(f"{key} is saved.")
     return redirect(url_for(".show", key=key), 303)

@@ -1,19 +1,17 @@
 """The budget pages: an admin's for people and tools, an operator's for owners."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from envoy_flask.blueprints.access import admins, operators
 from envoy_flask.blueprints.current import person, rt
+from envoy_flask.blueprints.form_pages import Page, render_form
 from envoy_flask.blueprints.view import notify
 from envoy_flask.catalog.plugins import known_owners
 from envoy_flask.db.tables.budget import EACH_USER, WHOLE_OWNER
 from envoy_flask.db.tables.usage import spender_of
-from envoy_flask.errors import BadInput, Conflict, Missing
-from envoy_flask.forms import as_opened
+from envoy_flask.errors import BadInput, Missing, Refusal
+from envoy_flask.saves import Overtaken, read_opened
 from envoy_flask.usage import limits, prices
 from envoy_flask.usage.caps import KINDS
 from envoy_flask.usage.limits import Caps, HourlyLimit
@@ -91,41 +89,35 @@ def _members() -> dict[str, str]:
 def _edit_caps(
     owner: str, subject: str, title: str, about: str, back: str, user_name: str | None = None
 ) -> ResponseReturnValue:
-    def form(values: Mapping[str, Any], errors: Mapping[str, str], conflict: str = "") -> str:
-        return render_template(
-            "envoy/budgets/caps.html",
-            title=title,
-            about=about,
-            back=url_for(back),
-            values=values,
-            errors=errors,
-            conflict=conflict,
-            unpriced=prices.unpriced(
-                rt.store, [each.id for each in rt.models.offered(owner) if not each.model.demo]
-            ),
-        )
-
+    refusal = None
+    if request.method == "POST":
+        try:
+            caps, opened = dict(Caps.from_form(request.form)), read_opened(request.form)
+            with rt.store.write() as session:
+                limits.set_caps(session, person(), owner, subject, caps, user_name, opened)
+        except (BadInput, Overtaken) as error:
+            refusal = error
+        else:
+            notify("Caps saved. They apply from the next step.")
+            return redirect(url_for(back), 303)
     with rt.store.read() as session:
-        saved = limits.saved_caps(session, owner, subject)
-    if request.method != "POST":
-        return form(dict(saved, seen=str(saved)), {})
-    try:
-        caps, seen = Caps.from_form(request.form), request.form.get("seen") or None
-        with rt.store.write() as session:
-            limits.set_caps(session, person(), owner, subject, caps, user_name, seen)
-    except BadInput as refusal:
-        return form(request.form, refusal.fields), refusal.status
-    except Conflict as refusal:
-        values = request.form.to_dict() | {"seen": str(saved)}
-        return form(values, {}, refusal.message), refusal.status
-    notify("Caps saved. They apply from the next step.")
-    return redirect(url_for(back), 303)
+        saved = dict(limits.saved_caps(session, owner, subject))
+    models = [each.id for each in rt.models.offered(owner) if not each.model.demo]
+    return render_form(
+        "envoy/budgets/caps.html",
+        saved,
+        refusal,
+        title=title,
+        about=about,
+        back=url_for(back),
+        unpriced=prices.unpriced(rt.store, models),
+    )
 
 
 @bp.get("/tools")
 @admins
-def tools() -> str:
-    return _tools_page({})
+def tools() -> Page:
+    return _tools_page()
 
 
 @bp.post("/tools")
@@ -134,29 +126,18 @@ def limit_tool() -> ResponseReturnValue:
     owner, tool = person().owner, request.form.get("tool", "")
     installed = rt.catalog.inventory(owner).tools
     try:
-        limit = HourlyLimit.from_form(request.form)
+        limit, opened = HourlyLimit.from_form(request.form), read_opened(request.form)
         with rt.store.write() as session:
-            limits.set_hourly_limit(
-                session, person(), tool, limit, installed, request.form.get("opened")
-            )
-    except BadInput as refusal:
-        return _tools_page(refusal.fields), refusal.status
-    except Conflict as refusal:
-        return _tools_page({}, refusal.message), refusal.status
+            limits.set_hourly_limit(session, person(), tool, limit, installed, opened)
+    except (BadInput, Overtaken) as refusal:
+        return _tools_page(refusal)
     notify(f"The limit on {tool} is saved." if limit.calls_per_hour else f"{tool} has no limit.")
     return redirect(url_for(".tools"), 303)
 
 
-def _tools_page(errors: Mapping[str, str], conflict: str = "") -> str:
+def _tools_page(refusal: Refusal | None = None) -> Page:
     installed = sorted(rt.catalog.inventory(person().owner).tools)
     with rt.store.read() as session:
         hourly = limits.hourly_limits(session, person().owner)
-    return render_template(
-        "envoy/budgets/tools.html",
-        installed=installed,
-        hourly=hourly,
-        opened=request.form.get("opened", "") if errors else as_opened(hourly),
-        conflict=conflict,
-        values=request.form or request.args,
-        errors=errors,
-    )
+    context = {"installed": installed, "hourly": hourly, "values": request.form or request.args}
+    return render_form("envoy/budgets/tools.html", hourly, refusal, **context)

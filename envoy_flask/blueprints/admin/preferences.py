@@ -1,53 +1,50 @@
 """An owner's Settings page."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from flask import Blueprint, redirect, render_template, request, url_for
+from flask import Blueprint, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 
 from envoy_flask.blueprints.access import admins
 from envoy_flask.blueprints.current import person, rt
+from envoy_flask.blueprints.form_pages import Page, render_form
 from envoy_flask.blueprints.view import notify
 from envoy_flask.catalog import preferences
 from envoy_flask.catalog.preferences import OwnerSettings
 from envoy_flask.db.tables.preference import preferences_of
-from envoy_flask.errors import BadInput, Conflict
+from envoy_flask.errors import BadInput, Conflict, Refusal
+from envoy_flask.saves import Overtaken, changed_fields, read_opened
 
 bp = Blueprint("preferences", __name__)
 
 
 @bp.get("/settings")
 @admins
-def index() -> str:
-    return _form(dict(_saved()))
+def index() -> Page:
+    return _form()
 
 
 @bp.post("/settings")
 @admins
 def save() -> ResponseReturnValue:
+    owner = person().owner
     try:
-        wanted = OwnerSettings.from_form(request.form)
-        with rt.store.read() as session:
-            losses = " and ".join(preferences.losses(session, person().owner, wanted))
-        if losses and request.form.get("confirmed") != losses:
-            return _form(request.form, losses=losses), Conflict.status
+        posted = OwnerSettings.from_form(request.form).model_dump(exclude={"revision"})
         with rt.store.write() as session:
-            preferences.save(session, person(), wanted)
-    except BadInput as refusal:
-        return _form(request.form, errors=refusal.fields), refusal.status
+            saved = preferences.held(session, owner)
+            changed = changed_fields(read_opened(request.form), posted, saved)
+            wanted = OwnerSettings.model_construct(**saved | changed)
+            losses = " and ".join(preferences.losses(session, owner, wanted))
+            if losses and request.form.get("confirmed") != losses:
+                raise Conflict(losses)
+            preferences.amend(session, person(), changed, revision=None, confirm=True)
+    except (BadInput, Overtaken) as refusal:
+        return _form(refusal)
     except Conflict as refusal:
-        theirs = _saved()
-        values = {**request.form.to_dict(), "revision": theirs.revision}
-        return _form(values, conflict=refusal.message, theirs=theirs), refusal.status
+        return _form(refusal, losses=refusal.message)
     notify("Settings saved.")
     return redirect(url_for(".index"), 303)
 
 
-def _saved() -> OwnerSettings:
+def _form(refusal: Refusal | None = None, losses: str = "") -> Page:
     with rt.store.read() as session:
-        return preferences.settings_of(preferences_of(session, person().owner))
-
-
-def _form(values: Mapping[str, Any], errors: Mapping[str, str] | None = None, **more: Any) -> str:
-    return render_template("envoy/preferences.html", values=values, errors=errors or {}, **more)
+        saved = preferences.settings_of(preferences_of(session, person().owner))
+    return render_form("envoy/preferences.html", dict(saved), refusal, losses=losses)

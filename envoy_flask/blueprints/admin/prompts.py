@@ -6,13 +6,17 @@ from flask import Blueprint, redirect, render_template, request, url_for
 from werkzeug import Response
 
 from envoy_flask.blueprints.access import admins
-from envoy_flask.blueprints.admin.editing import EditorForm, Page, Submission, configuration
+from envoy_flask.blueprints.admin.editing import EditorForm, configuration, submit
 from envoy_flask.blueprints.current import person, rt
+from envoy_flask.blueprints.form_pages import Page
 from envoy_flask.blueprints.view import notify
 from envoy_flask.catalog import history
 from envoy_flask.catalog.diffs import diff_lines
 from envoy_flask.catalog.edits import Edit, Rejected
 from envoy_flask.catalog.saving import Author, rename_prompt, save
+from envoy_flask.saves import (
+    read_opened,
+)
 
 bp = Blueprint("prompts", __name__, url_prefix="/prompts")
 
@@ -45,7 +49,7 @@ def new() -> Page | Response:
 def edit(name: str) -> Page | Response:
     if request.method != "POST":
         return EditorForm.open("prompt", name).render(_EDITOR)
-    return _submit(name, new=False)
+    return _submit(_present_name(name), new=False)
 
 
 @bp.get("/<name>")
@@ -114,19 +118,25 @@ def _render(name: str, rename_error: str | None = None) -> str:
 
 
 def _submit(name: str, *, new: bool) -> Page | Response:
-    submission = Submission()
-    values = {
-        "description": request.form.get("description", ""),
-        "archived": submission.as_opened("prompt", name).get("archived", False),
-        "body": request.form.get("body", ""),
-    }
-    if form := submission.save([Edit("prompt", name, values, new)]):
+    values = {field: request.form.get(field, "") for field in ("description", "body")}
+    archived = bool(read_opened(request.form).get("archived"))
+    if form := submit([Edit("prompt", name, values | {"archived": archived}, new)]):
         return form.render(_EDITOR)
     notify(f"{name} is saved.")
     return redirect(url_for(".show", name=name))
 
 
-def _change(name: str, **values: Any) -> bool:
+def _present_name(name: str) -> str:
+    """A prompt may be renamed while its form is open."""
     now = configuration()
-    wanted = Edit("prompt", name, now.require("prompt", name) | values)
-    return bool(save(rt.catalog, Author.of(person()), [wanted], seen=now.revision))
+    while name not in now.prompts:
+        last = history.latest_changes(rt.catalog, now.owner, 1, kind="prompt", name=name)
+        if not (last and last[0].action == "renamed" and last[0].after):
+            break
+        name = last[0].after["name"]
+    return name
+
+
+def _change(name: str, **values: Any) -> bool:
+    configuration().require("prompt", name)
+    return bool(save(rt.catalog, Author.of(person()), [Edit("prompt", name, values, amends=True)]))

@@ -1,6 +1,6 @@
 """The toolset editor's form: reading it, and laying out its tools and its preview."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,18 +8,18 @@ from flask import render_template, request
 
 from envoy_flask.blueprints.admin.editing import (
     EditorForm,
-    Page,
-    Submission,
     as_if_saved,
     known_roles,
     listed,
 )
 from envoy_flask.blueprints.current import person, rt, runtime
+from envoy_flask.blueprints.form_pages import Page
 from envoy_flask.catalog.describing import Described
 from envoy_flask.catalog.edits import Edit
 from envoy_flask.catalog.exposure import Exposure
 from envoy_flask.catalog.preview import preview, why_missing
 from envoy_flask.person import Person
+from envoy_flask.saves import read_opened
 
 _VISITOR = "visitor"
 # Stands in for the key of a toolset that has none yet.
@@ -34,13 +34,13 @@ class Row:
     errors: Mapping[str, str]
 
 
-def read(submission: Submission, key: str, *, new: bool) -> list[Edit]:
+def read(key: str, *, new: bool) -> list[Edit]:
     """The toolset, then the rule of every tool that the form showed."""
-    opened = {} if new else submission.as_opened("toolset", key)
+    opened = read_opened(request.form)
     toolset = {
         "description": request.form.get("description", ""),
-        "tools": _in_order(request.form.getlist("tools"), opened.get("tools", ())),
-        "include": _in_order(request.form.getlist("include"), opened.get("include", ())),
+        "tools": _in_order(request.form.getlist("tools"), opened.get("tools")),
+        "include": _in_order(request.form.getlist("include"), opened.get("include")),
         "roles": listed("roles"),
     }
     shown = [name.removeprefix("limit.") for name in request.form if name.startswith("limit.")]
@@ -91,9 +91,10 @@ def _rule(tool: str) -> dict[str, Any]:
     }
 
 
-def _in_order(chosen: list[str], before: Sequence[str]) -> list[str]:
+def _in_order(chosen: list[str], before: object) -> list[str]:
     """Boxes are posted in the page's order, which must not count as a change."""
-    place = {name: index for index, name in enumerate(before)}
+    names = before if isinstance(before, list) else []
+    place = {str(name): index for index, name in enumerate(names)}
     return sorted(chosen, key=lambda name: place.get(name, len(place)))
 
 

@@ -8,8 +8,15 @@ from werkzeug import Response
 
 from envoy_flask.blueprints.access import admins, repeatable
 from envoy_flask.blueprints.admin import toolset_editor
-from envoy_flask.blueprints.admin.editing import EditorForm, Page, Submission, configuration, serial
+from envoy_flask.blueprints.admin.editing import (
+    EditorForm,
+    configuration,
+    save_from_button,
+    serial,
+    submit,
+)
 from envoy_flask.blueprints.current import person, rt
+from envoy_flask.blueprints.form_pages import Page
 from envoy_flask.blueprints.view import notify
 from envoy_flask.catalog.configuration import Configuration
 from envoy_flask.catalog.definitions import ToolsetDefinition
@@ -55,9 +62,9 @@ def edit(key: str) -> Page | Response:
 @repeatable
 @admins
 def preview() -> str:
-    submission, key = Submission(), request.args.get("key")
-    edits = toolset_editor.read(submission, key or "", new=key is None)
-    return toolset_editor.render_preview(submission.unsaved(edits))
+    key = request.args.get("key")
+    edits = toolset_editor.read(key or "", new=key is None)
+    return toolset_editor.render_preview(EditorForm(configuration(), edits))
 
 
 @bp.route("/<key>/remove", methods=["GET", "POST"])
@@ -71,7 +78,8 @@ def remove(key: str) -> Page | Response:
     refusal = None
     if request.method == "POST":
         try:
-            _save_from_button(Edit("toolset", key, None))
+            seen = serial(request.form.get("seen"))
+            save(rt.catalog, Author.of(person()), [Edit("toolset", key, None)], seen=seen)
         except (Rejected, Stale) as error:
             refusal = error
         else:
@@ -96,27 +104,18 @@ def remove(key: str) -> Page | Response:
 @bp.post("/_rules/<tool>/clear")
 @admins
 def clear_rule(tool: str) -> Response:
-    try:
-        _save_from_button(Edit("rule", tool, None))
-        notify(f"The rule on {tool} is cleared.")
-    except Stale as error:
-        notify(error.message, "error")
+    save_from_button(Edit("rule", tool, None), f"The rule on {tool} is cleared.")
     return redirect(url_for(".index"))
 
 
 def _submit(key: str, *, new: bool) -> Page | Response:
-    submission = Submission()
-    edits = toolset_editor.read(submission, key, new=new)
+    edits = toolset_editor.read(key, new=new)
     if "preview" in request.form:
-        return toolset_editor.render(submission.unsaved(edits))
-    if form := submission.save(edits):
+        return toolset_editor.render(EditorForm(configuration(), edits))
+    if form := submit(edits):
         return toolset_editor.render(form)
     notify(f"{key} is saved. Chats that use it follow at their next step.")
     return redirect(url_for(".edit", key=key, viewer=request.form.get("viewer") or None))
-
-
-def _save_from_button(edit: Edit) -> None:
-    save(rt.catalog, Author.of(person()), [edit], seen=serial(request.form.get("seen")))
 
 
 def _summary(now: Configuration, key: str) -> dict[str, Any]:

@@ -93,7 +93,7 @@ def cap_owner(owner: str, body: CapsBody) -> Caps:
 def _set_caps(body: CapsBody, owner: str, subject: str, user_name: str | None = None) -> Caps:
     changes = dict(Caps()) if is_body_empty() else sent(body)
     with rt.store.write() as session:
-        return limits.amend_caps(session, person(), owner, subject, changes, user_name)
+        return limits.set_caps(session, person(), owner, subject, changes, user_name)
 
 
 @bp.put("/tools/<tool>")

@@ -6,8 +6,8 @@ from flask import Blueprint, redirect, render_template, request, url_for
 from werkzeug import Response
 
 from envoy_flask.blueprints.access import operators
-from envoy_flask.blueprints.admin.editing import Page
 from envoy_flask.blueprints.current import person, rt
+from envoy_flask.blueprints.form_pages import Page
 from envoy_flask.blueprints.view import notify
 from envoy_flask.catalog import plugins
 from envoy_flask.catalog.diffs import differences
@@ -15,6 +15,10 @@ from envoy_flask.catalog.history import latest_changes
 from envoy_flask.catalog.known_tools import served
 from envoy_flask.errors import BadInput, Conflict
 from envoy_flask.live import display
+from envoy_flask.saves import (
+    Overtaken,
+    read_opened,
+)
 
 bp = Blueprint("plugins", __name__, url_prefix="/plugins")
 
@@ -46,11 +50,11 @@ def switch() -> Page | Response:
         on, has_exceptions = _SCOPES[scope]
         if has_exceptions and not owners:
             raise BadInput("Name at least one owner.")
-        seen = request.form.get("seen", "")
-        now = plugins.switch(rt.catalog, person(), name, on, owners if has_exceptions else (), seen)
-    except (BadInput, Conflict) as error:
+        excepted = owners if has_exceptions else ()
+        now = plugins.switch(rt.catalog, person(), name, on, excepted, read_opened(request.form))
+    except (BadInput, Overtaken) as error:
         refused = {"plugin": name, "scope": scope, "owners": owners, "error": error.message}
-        return _render(refused), error.status
+        return _render(refused, error if isinstance(error, Overtaken) else None), error.status
     notify(f"{name} is {now}.")
     return redirect(url_for(".index"))
 
@@ -76,7 +80,7 @@ def accept() -> Response:
     return redirect(url_for(".index"))
 
 
-def _render(refused: dict[str, Any] | None = None) -> str:
+def _render(refused: dict[str, Any] | None = None, overtaken: Overtaken | None = None) -> str:
     return render_template(
         "envoy/catalog/plugins.html",
         plugins=plugins.installed(rt.catalog),
@@ -88,4 +92,5 @@ def _render(refused: dict[str, Any] | None = None) -> str:
         changes=latest_changes(rt.catalog, None, _CHANGES_SHOWN),
         differences=differences,
         refused=refused,
+        overtaken=overtaken,
     )

@@ -1,6 +1,5 @@
 """The operator's page of prices."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,18 +10,20 @@ from sqlalchemy.orm import Session
 
 from envoy_flask.blueprints.access import operators
 from envoy_flask.blueprints.current import person, rt
+from envoy_flask.blueprints.form_pages import Page, render_form
 from envoy_flask.blueprints.view import notify
 from envoy_flask.catalog.edits import suggestion
-from envoy_flask.db.store import advisory_lock
-from envoy_flask.db.tables.change import record_change
+from envoy_flask.db.tables.change import hold_history, record_change
 from envoy_flask.db.tables.usage import Price
 from envoy_flask.errors import BadInput
-from envoy_flask.forms import Overtaken, as_opened, merge_fields
 from envoy_flask.live import display
+from envoy_flask.saves import Overtaken, Values, changed_fields, read_opened
 from envoy_flask.usage import prices
 from envoy_flask.usage.prices import Rates
 
 bp = Blueprint("prices", __name__, url_prefix="/prices")
+
+_EDITOR = "envoy/prices/edit.html"
 
 
 @dataclass(frozen=True)
@@ -56,12 +57,12 @@ def _listing(session: Session, model: str) -> Listing:
 
 @bp.get("/edit")
 @operators
-def edit() -> str:
+def edit() -> Page:
     model = request.args.get("model", "")
     prices.load_library()
     with rt.store.read() as session:
         values = _rates_of(session, model) | {"model": model}
-    return _form(values | {"opened": as_opened(values)}, {})
+    return render_form(_EDITOR, values)
 
 
 def _rates_of(session: Session, model: str) -> dict[str, Any]:
@@ -72,28 +73,13 @@ def _rates_of(session: Session, model: str) -> dict[str, Any]:
 @bp.post("/edit")
 @operators
 def save() -> ResponseReturnValue:
-    try:
-        price = prices.OwnPrice.from_form(request.form)
-    except BadInput as refusal:
-        return _form(request.form, refusal.fields), refusal.status
     prices.load_library()
     try:
+        price = prices.OwnPrice.from_form(request.form)
         with rt.store.write() as session:
-            advisory_lock(session, "prices")
-            now = _rates_of(session, price.model) | {"model": price.model}
-            # A form that was opened blank, or for another model, has seen none of this one's price.
-            opened = request.form.get("opened")
-            if opened and not opened.endswith(as_opened({"model": price.model})[1:]):
-                opened = "{}" if session.get(Price, price.model) else None
-            values = merge_fields(opened, dict(price), now)
-            if values["input"] is None or values["output"] is None:
-                values = dict(price)  # It has been removed meanwhile.
-            session.merge(Price(**values))
-            record_change(session, None, person(), "price", price.model, now, values)
-    except Overtaken as refusal:
-        return _form(
-            refusal.values | {"opened": as_opened(now)}, {}, refusal.message
-        ), refusal.status
+            _set_price(session, price, read_opened(request.form))
+    except (BadInput, Overtaken) as refusal:
+        return render_form(_EDITOR, {}, refusal)
     notify(f"The price of {price.model} is saved. It applies from the next step.")
     if price.model not in (offered := [choice.id for choice in rt.models.offered(person().owner)]):
         notify(
@@ -107,7 +93,7 @@ def save() -> ResponseReturnValue:
 @operators
 def remove() -> ResponseReturnValue:
     with rt.store.write() as session:
-        advisory_lock(session, "prices")
+        hold_history(session, None)
         if price := session.get(Price, request.form.get("model", "")):
             before = _rates_of(session, price.model)
             record_change(session, None, person(), "price", price.model, before, None, "removed")
@@ -116,7 +102,13 @@ def remove() -> ResponseReturnValue:
     return redirect(url_for(".index"), 303)
 
 
-def _form(values: Mapping[str, Any], errors: Mapping[str, str], conflict: str = "") -> str:
-    return render_template(
-        "envoy/prices/edit.html", values=values, errors=errors, conflict=conflict
-    )
+def _set_price(session: Session, price: prices.OwnPrice, opened: Values) -> None:
+    hold_history(session, None)
+    values = dict(price)
+    saved = _rates_of(session, price.model) | {"model": price.model}
+    if session.get(Price, price.model):
+        # A form that was opened blank, or for another model, has seen none of this one's price.
+        seen = opened if opened.get("model") == price.model else {"model": price.model}
+        values = saved | changed_fields(seen, values, saved)
+    session.merge(Price(**values))
+    record_change(session, None, person(), "price", price.model, saved, values)

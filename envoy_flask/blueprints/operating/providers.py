@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -11,18 +10,21 @@ from sqlalchemy import select
 
 from envoy_flask.blueprints.access import operators
 from envoy_flask.blueprints.current import person, rt
+from envoy_flask.blueprints.form_pages import Page, render_form
 from envoy_flask.blueprints.view import notify
 from envoy_flask.catalog.providers import connections, models
 from envoy_flask.catalog.providers.forms import EFFORTS
-from envoy_flask.catalog.providers.history import recording
+from envoy_flask.catalog.providers.history import connection_fields
 from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.provider import StoredModel
-from envoy_flask.errors import BadInput, Conflict, Missing, Refusal
-from envoy_flask.forms import Overtaken, as_opened
+from envoy_flask.errors import BadInput, Missing, Refusal
 from envoy_flask.providers import ProviderError
 from envoy_flask.providers.failures import advice
 from envoy_flask.providers.http.provider import WireProvider
 from envoy_flask.providers.presets import PRESETS
+from envoy_flask.saves import (
+    Overtaken,
+)
 
 bp = Blueprint("providers", __name__)
 
@@ -42,8 +44,7 @@ def index() -> ResponseReturnValue:
 @bp.post("/default-model")
 @operators
 def choose_default() -> ResponseReturnValue:
-    with recording(rt.models, person()):
-        models.choose_default(rt.models, request.form.get("model", ""), person().owner)
+    models.choose_default(rt.models, person(), request.form.get("model", ""), person().owner)
     notify(f"New chats now use {request.form['model']}.")
     return redirect(url_for(".index"), 303)
 
@@ -61,12 +62,14 @@ def new() -> ResponseReturnValue:
             "label": label,
             "base_url": preset.base_url,
         }
-        return _page("new", None, preset=preset, form=form)
+        return render_form("envoy/providers/new.html", {}, preset=preset, form=form)
     try:
         with _changing():
-            key = connections.add(rt.models, preset, request.form)
+            key = connections.add(rt.models, person(), preset, request.form)
     except BadInput as refusal:
-        return _page("new", refusal, preset=preset, form=request.form)
+        return render_form(
+            "envoy/providers/new.html", {}, refusal, preset=preset, form=request.form
+        )
     notify("Added the provider.")
     return list_models(key)
 
@@ -79,8 +82,8 @@ def show(key: str) -> ResponseReturnValue:
         return _provider_page(provider)
     try:
         with _changing():
-            cleared = connections.edit(rt.models, key, request.form)
-    except (BadInput, Conflict) as refusal:
+            cleared = connections.edit(rt.models, person(), key, request.form)
+    except (BadInput, Overtaken) as refusal:
         return _provider_page(provider, refusal, request.form.to_dict())
     notify("Saved the connection.")
     if cleared:
@@ -95,7 +98,7 @@ def show(key: str) -> ResponseReturnValue:
 @operators
 def delete(key: str) -> ResponseReturnValue:
     with _changing():
-        connections.remove(rt.models, connections.find(rt.models, key).key)
+        connections.remove(rt.models, person(), connections.find(rt.models, key).key)
     notify("Removed the provider. Its chats still open, and can switch to another model.")
     return redirect(url_for(".index"), 303)
 
@@ -104,7 +107,7 @@ def delete(key: str) -> ResponseReturnValue:
 @operators
 def list_models(key: str) -> ResponseReturnValue:
     try:
-        total = models.refresh(rt.models, connections.find(rt.models, key))
+        total = models.refresh(rt.models, person(), connections.find(rt.models, key))
     except ProviderError as failure:
         _report(failure)
     else:
@@ -117,7 +120,7 @@ def list_models(key: str) -> ResponseReturnValue:
 def enable(key: str) -> ResponseReturnValue:
     chosen, before = (set(request.form.getlist(name)) for name in ("enabled", "before"))
     with _changing():
-        models.enable(rt.models, connections.find(rt.models, key), chosen, before)
+        models.enable(rt.models, person(), connections.find(rt.models, key), chosen, before)
     notify("Saved which models are enabled.")
     return _back_to(key)
 
@@ -128,7 +131,7 @@ def add_model(key: str) -> ResponseReturnValue:
     provider, name = connections.find(rt.models, key), request.form.get("name", "")
     try:
         with _changing():
-            models.add(rt.models, provider, name.strip())
+            models.add(rt.models, person(), provider, name.strip())
     except BadInput as refusal:
         return _provider_page(provider, refusal, {"name": name})
     notify(f"Enabled {name}.")
@@ -142,15 +145,12 @@ def model(key: str) -> ResponseReturnValue:
     provider = connections.find(rt.models, key)
     row = models.find(rt.models, provider, request.args.get("name", ""))
     if request.method != "POST":
-        return _model_page(provider, row, None, _model_form(row, models.fields_of(row)))
+        return _model_page(provider, row)
     try:
         with _changing():
-            models.edit(rt.models, provider, row.name, request.form)
-    except Overtaken as refusal:
-        merged = _model_form(row, refusal.values) | {"headers": request.form.get("headers")}
-        return _model_page(provider, row, refusal, merged)
-    except (BadInput, Conflict) as refusal:
-        return _model_page(provider, row, refusal, request.form.to_dict())
+            models.edit(rt.models, person(), provider, row.name, request.form)
+    except (BadInput, Overtaken) as refusal:
+        return _model_page(provider, row, refusal)
     notify(f"Saved {row.id}.")
     if "test" not in request.form:
         return _back_to(key)
@@ -165,17 +165,16 @@ def model(key: str) -> ResponseReturnValue:
 
 @contextmanager
 def _changing() -> Iterator[None]:
-    """Record the change, and say what it means for new chats and for assistants."""
+    """Say what a change means for new chats and for assistants."""
     owner = person().owner
     before = rt.models.offered(owner)
-    with recording(rt.models, person()):
-        yield
-        after = [choice.id for choice in rt.models.offered(owner)]
-        if after and [choice.id for choice in before[:1]] != after[:1]:
-            if before and before[0].id in after and not before[0].model.demo:
-                models.choose_default(rt.models, before[0].id, owner)
-            else:
-                notify(f"New chats now use {after[0]}.", "info")
+    yield
+    after = [choice.id for choice in rt.models.offered(owner)]
+    if after and [choice.id for choice in before[:1]] != after[:1]:
+        if before and before[0].id in after and not before[0].model.demo:
+            models.choose_default(rt.models, person(), before[0].id, owner)
+        else:
+            notify(f"New chats now use {after[0]}.", "info")
     if needy := _assistants_on([choice.id for choice in before if choice.id not in after]):
         notify(f"These assistants have lost their model, and need another: {needy}.", "warning")
 
@@ -193,17 +192,15 @@ def _provider_page(
     provider: WireProvider, refusal: Refusal | None = None, typed: dict[str, str] | None = None
 ) -> ResponseReturnValue:
     row = connections.stored(rt.models, provider.key)
-    saved = {name: getattr(row, name, "") for name in ("label", "base_url", "protocol", "revision")}
-    form = saved | (typed or {})
-    if isinstance(refusal, Conflict):
-        form["revision"] = saved["revision"]
-    return _page(
-        "show",
+    saved = connection_fields(row) if row else {}
+    return render_form(
+        "envoy/providers/show.html",
+        saved,
         refusal,
         provider=provider,
         preset=provider.preset,
         row=row,
-        form=form,
+        form=saved | (typed or {}),
         models=models.models_of(rt.models, provider),
         sources=(sources := rt.models.sources()),
         needed_by=_assistants_on(
@@ -212,35 +209,21 @@ def _provider_page(
     )
 
 
-def _model_page(
-    provider: WireProvider, row: StoredModel, refusal: Refusal | None, form: dict[str, Any]
-) -> ResponseReturnValue:
-    if not isinstance(refusal, BadInput):
-        form["revision"] = row.revision or ""
-    return _page(
-        "model",
+def _model_page(provider: WireProvider, row: StoredModel, refusal: Refusal | None = None) -> Page:
+    saved = models.form_fields(row, connections.stored(rt.models, provider.key))
+    parameters = saved["parameters"] and json.dumps(
+        saved["parameters"], indent=2, ensure_ascii=False
+    )
+    return render_form(
+        "envoy/providers/model.html",
+        saved,
         refusal,
         provider=provider,
         row=row,
-        form=form,
+        form=request.form if refusal else saved | {"parameters": parameters, "headers": ""},
         efforts=EFFORTS,
         header_names=models.header_names(rt.models, row),
     )
-
-
-def _model_form(row: StoredModel, values: dict[str, Any]) -> dict[str, Any]:
-    form = values | {"opened": as_opened(models.fields_of(row))}
-    if form["parameters"]:
-        form["parameters"] = json.dumps(form["parameters"], indent=2, ensure_ascii=False)
-    return form
-
-
-def _page(name: str, refusal: Refusal | None, **context: Any) -> ResponseReturnValue:
-    errors = refusal.fields if isinstance(refusal, BadInput) else {}
-    page = render_template(
-        f"envoy/providers/{name}.html", refusal=refusal, errors=errors, **context
-    )
-    return page, refusal.status if refusal else 200
 
 
 def _report(failure: ProviderError) -> None:

@@ -14,12 +14,17 @@ from envoy_flask.audit.channels import Channel
 from envoy_flask.audit.webhooks import TOPICS, Destination
 from envoy_flask.blueprints.access import operators
 from envoy_flask.blueprints.current import person, rt
+from envoy_flask.blueprints.form_pages import Page, render_form
 from envoy_flask.blueprints.view import notify
 from envoy_flask.catalog.plugins import known_owners
 from envoy_flask.db.tables.change import hold_history, record_change
 from envoy_flask.db.tables.webhook import CHANNEL, Delivery, Webhook
-from envoy_flask.errors import BadInput, Missing
-from envoy_flask.forms import Overtaken, as_opened, merge_fields
+from envoy_flask.errors import BadInput, Missing, Refusal
+from envoy_flask.saves import (
+    Overtaken,
+    changed_fields,
+    read_opened,
+)
 
 bp = Blueprint("webhooks", __name__, url_prefix="/webhooks")
 
@@ -44,7 +49,7 @@ def add() -> ResponseReturnValue:
         session.add(webhook)
         _record(session, webhook, None, _fields(webhook), "added")
     # No redirect: the secret would have to travel in the session's cookie.
-    return _page(webhook.id, secret=secret), 201
+    return _page(webhook.id, secret=secret)[0], 201
 
 
 @bp.post("/channels")
@@ -85,7 +90,7 @@ def retry_email() -> ResponseReturnValue:
 
 @bp.get("/<webhook_id>")
 @operators
-def show(webhook_id: str) -> str:
+def show(webhook_id: str) -> Page:
     return _page(webhook_id)
 
 
@@ -93,25 +98,21 @@ def show(webhook_id: str) -> str:
 @operators
 def save(webhook_id: str) -> ResponseReturnValue:
     try:
-        destination = Destination.from_form(request.form)
-    except BadInput as refusal:
-        return _page(webhook_id, request.form, refusal.fields), refusal.status
-    try:
+        posted = _fields(Destination.from_form(request.form))
         with rt.store.write() as session:
             hold_history(session, None)
             now = _fields(webhook := _signed(session, webhook_id))
-            values = merge_fields(request.form.get("opened"), _fields(destination), now)
+            values = now | changed_fields(read_opened(request.form), posted, now)
             webhook.url, webhook.topic, webhook.is_gone = values["url"], values["topic"], False
             _record(session, webhook, now, values, "changed")
-    except Overtaken as refusal:
-        values = refusal.values | {"opened": as_opened(now)}
-        return _page(webhook_id, values, conflict=refusal.message), refusal.status
+    except (BadInput, Overtaken) as refusal:
+        return _page(webhook_id, refusal)
     return _back_to(webhook, "Webhook saved.")
 
 
 @bp.post("/<webhook_id>/secret")
 @operators
-def replace_secret(webhook_id: str) -> str:
+def replace_secret(webhook_id: str) -> Page:
     with rt.store.write() as session:
         secret = webhooks.replace_secret(webhook := _signed(session, webhook_id), rt.keyring())
         _record(session, webhook, None, {}, "replaced the secret of")
@@ -198,27 +199,20 @@ def _list(values: Mapping[str, Any], errors: Mapping[str, str]) -> str:
     )
 
 
-def _page(
-    webhook_id: str,
-    values: Mapping[str, Any] | None = None,
-    errors: Mapping[str, str] | None = None,
-    secret: str | None = None,
-    conflict: str = "",
-) -> str:
+def _page(webhook_id: str, refusal: Refusal | None = None, secret: str | None = None) -> Page:
     with rt.store.read() as session:
         webhook = _find(session, webhook_id)
         its = select(Delivery).where(Delivery.webhook_id == webhook_id)
         deliveries = session.scalars(its.order_by(Delivery.id.desc()).limit(_RECENT)).all()
         undelivered = _undelivered(session).get(webhook_id, 0)
-    return render_template(
+    return render_form(
         "envoy/webhooks/show.html",
+        _fields(webhook),
+        refusal,
         webhook=webhook,
         deliveries=deliveries,
         undelivered=undelivered,
         topics=TOPICS,
-        values=values or _fields(webhook) | {"opened": as_opened(_fields(webhook))},
-        conflict=conflict,
-        errors=errors or {},
         secret=secret,
         owner_is_known=webhook.owner in {None, person().owner, *known_owners(rt.catalog)},
     )

@@ -1,26 +1,20 @@
 """An operator's changes to providers and their keys. Their models are in `models`."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from itertools import count
 
 from sqlalchemy import delete, update
 from sqlalchemy.orm import Session
 
 from envoy_flask.catalog.providers.forms import Connection, NewConnection
+from envoy_flask.catalog.providers.history import changing, connection_fields
 from envoy_flask.catalog.providers.offered import OfferedModels
-from envoy_flask.db.store import advisory_lock
 from envoy_flask.db.tables.provider import StoredModel, StoredProvider
-from envoy_flask.errors import BadInput, Conflict, Missing
+from envoy_flask.errors import BadInput, Missing
+from envoy_flask.person import Person
 from envoy_flask.providers.http.provider import WireProvider
 from envoy_flask.providers.presets import PRESETS, Preset
-
-
-@contextmanager
-def changing(offered: OfferedModels) -> Iterator[Session]:
-    with offered.store.write() as session:
-        advisory_lock(session, "providers")
-        yield session
+from envoy_flask.saves import NEW_SECRET, changed_fields, differs, read_opened
 
 
 def find(offered: OfferedModels, key: str) -> WireProvider:
@@ -40,7 +34,7 @@ def free_key(offered: OfferedModels, preset: Preset) -> str:
     return next(key for key in candidates if key not in taken)
 
 
-def add(offered: OfferedModels, preset: Preset, form: Mapping[str, str]) -> str:
+def add(offered: OfferedModels, operator: Person, preset: Preset, form: Mapping[str, str]) -> str:
     connection = NewConnection.from_form(
         form,
         preset=preset,
@@ -49,7 +43,7 @@ def add(offered: OfferedModels, preset: Preset, form: Mapping[str, str]) -> str:
         key_needed=lambda _: preset.needs_key and f"{preset.label} needs a key",
     )
     key = connection.key
-    with changing(offered) as session:
+    with changing(offered, operator) as session:
         if session.get(StoredProvider, key):
             raise BadInput("This name is taken.", field="key")
         # Models of a provider that left the environment may hold headers meant for it alone.
@@ -67,40 +61,42 @@ def add(offered: OfferedModels, preset: Preset, form: Mapping[str, str]) -> str:
     return key
 
 
-def edit(offered: OfferedModels, key: str, form: Mapping[str, str]) -> list[str]:
+def edit(offered: OfferedModels, operator: Person, key: str, form: Mapping[str, str]) -> list[str]:
     """Save the connection. Returns the models whose extra headers a new address has cleared.
 
     A secret is never sent to an address other than the one that it was entered for.
     """
-    with changing(offered) as session:
+    with changing(offered, operator) as session:
         row = _row(session, key)
-        if form.get("revision") != row.revision:
-            raise Conflict(
-                f"Someone changed this provider meanwhile; its address is now {row.base_url}. "
-                "Your entries are below. Save again to replace theirs."
-            )
+        opened, saved = read_opened(form), connection_fields(row)
         preset = PRESETS[row.preset]
         keeps_key = preset.needs_key or "remove_key" not in form
 
         def key_needed(base_url: str | None) -> str:
-            is_stale = keeps_key and row.sealed_key and base_url != row.base_url
+            moves = base_url != row.base_url and differs(base_url, opened.get("base_url"))
+            is_stale = keeps_key and row.sealed_key and moves
             return "The address has changed, so enter the key again" if is_stale else ""
 
         connection = Connection.from_form(form, preset=preset, key_needed=key_needed)
-        moved = connection.base_url != row.base_url
-        row.label, row.protocol = connection.label or preset.label, connection.protocol
-        row.base_url = connection.base_url
+        posted = connection.model_dump(exclude={"api_key"})
+        posted["label"] = connection.label or preset.label
         if connection.api_key or not keeps_key:
+            posted["key"] = NEW_SECRET if connection.api_key else None
+        relies_on = ["base_url"] if connection.api_key else []
+        values = saved | changed_fields(opened, posted, saved, relies_on)
+        row.label, row.protocol = values["label"], values["protocol"]
+        row.base_url = values["base_url"]
+        if values["key"] != saved["key"]:
             row.sealed_key = _sealed(offered, connection.api_key)
-        if not moved:
+        if row.base_url == saved["base_url"]:
             return []
         with_headers = (StoredModel.provider == key) & StoredModel.sealed_headers.is_not(None)
         cleared = update(StoredModel).where(with_headers).values(sealed_headers=None)
         return list(session.scalars(cleared.returning(StoredModel.name)))
 
 
-def remove(offered: OfferedModels, key: str) -> None:
-    with changing(offered) as session:
+def remove(offered: OfferedModels, operator: Person, key: str) -> None:
+    with changing(offered, operator) as session:
         session.delete(_row(session, key))
         session.execute(delete(StoredModel).where(StoredModel.provider == key))
 

@@ -1,6 +1,7 @@
 """An operator's changes to a provider's models: listing, enabling, options and the default."""
 
 import json
+import math
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -9,15 +10,20 @@ from typing import Any
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from envoy_flask.catalog.providers.connections import changing
 from envoy_flask.catalog.providers.forms import ModelSettings, is_model_name
+from envoy_flask.catalog.providers.history import changing, model_fields
 from envoy_flask.catalog.providers.offered import OfferedModels
 from envoy_flask.db.encryption import Unreadable
-from envoy_flask.db.tables.provider import StoredModel
-from envoy_flask.errors import BadInput, Conflict, Missing
-from envoy_flask.forms import merge_fields
+from envoy_flask.db.tables.provider import StoredModel, StoredProvider
+from envoy_flask.errors import BadInput, Missing
+from envoy_flask.person import Person
 from envoy_flask.providers import Cancel, Model, Request, UserMessage
 from envoy_flask.providers.http.provider import WireProvider
+from envoy_flask.saves import (
+    NEW_SECRET,
+    changed_fields,
+    read_opened,
+)
 
 _MAX_LISTED = 2000
 _TRIAL_SECONDS = 45
@@ -41,10 +47,10 @@ def find(offered: OfferedModels, provider: WireProvider, name: str) -> StoredMod
     raise Missing("This provider has no such model.")
 
 
-def refresh(offered: OfferedModels, provider: WireProvider) -> int:
+def refresh(offered: OfferedModels, operator: Person, provider: WireProvider) -> int:
     """Store the provider's own list, and say how long it is. May raise `ProviderError`."""
     listed = {m.name: m for m in provider.list_models()[:_MAX_LISTED] if is_model_name(m.name)}
-    with changing(offered) as session:
+    with changing(offered, operator) as session:
         rows = _rows(session, provider)
         for name, model in listed.items():
             if name not in rows:
@@ -57,28 +63,32 @@ def refresh(offered: OfferedModels, provider: WireProvider) -> int:
     return len(listed)
 
 
-def add(offered: OfferedModels, provider: WireProvider, name: str) -> None:
+def add(offered: OfferedModels, operator: Person, provider: WireProvider, name: str) -> None:
     """For a model that the provider does not list."""
     if not is_model_name(name):
         raise BadInput("Enter the model's name as the provider writes it.", field="name")
-    with changing(offered) as session:
+    with changing(offered, operator) as session:
         _row(session, provider, name).enabled = True
 
 
 def enable(
-    offered: OfferedModels, provider: WireProvider, chosen: Collection[str], before: Collection[str]
+    offered: OfferedModels,
+    operator: Person,
+    provider: WireProvider,
+    chosen: Collection[str],
+    before: Collection[str],
 ) -> None:
     """Apply only what this operator ticked or unticked, so that another's changes survive."""
-    with changing(offered) as session:
+    with changing(offered, operator) as session:
         for name, row in _rows(session, provider).items():
             if (name in chosen) != (name in before):
                 row.enabled = name in chosen
                 row.is_default &= row.enabled
 
 
-def choose_default(offered: OfferedModels, model_id: str, owner: str) -> None:
+def choose_default(offered: OfferedModels, operator: Person, model_id: str, owner: str) -> None:
     choice = offered.find(model_id, owner)
-    with changing(offered) as session:
+    with changing(offered, operator) as session:
         session.execute(update(StoredModel).where(StoredModel.is_default).values(is_default=False))
         row = session.get(StoredModel, (choice.provider.key, choice.model.name))
         if row is None:
@@ -88,39 +98,40 @@ def choose_default(offered: OfferedModels, model_id: str, owner: str) -> None:
 
 
 def edit(
-    offered: OfferedModels, provider: WireProvider, name: str, form: Mapping[str, str]
+    offered: OfferedModels,
+    operator: Person,
+    provider: WireProvider,
+    name: str,
+    form: Mapping[str, str],
 ) -> None:
     settings = ModelSettings.from_form(form, preset=provider.preset)
+    opened, posted = read_opened(form), settings.model_dump(exclude={"headers"})
+    if settings.headers:
+        # Headers are entered for the address that the provider had when the form was opened.
+        posted |= {"headers": NEW_SECRET, "address": opened.get("address")}
+    elif "remove_headers" in form:
+        posted["headers"] = None
     assumed = _new_row(provider, provider.describe(name))
-    with changing(offered) as session:
-        saved = session.get(StoredModel, (provider.key, name))
-        now = fields_of(saved or assumed)
-        merged = merge_fields(form.get("opened"), settings.model_dump(exclude={"headers"}), now)
-        settings = settings.model_copy(update=merged)
-        if (
-            saved
-            and saved.edited
-            and not form.get("opened")
-            and form.get("revision") != saved.revision
-        ):
-            raise Conflict(
-                "Someone changed this model meanwhile. Your entries are below. Save again to "
-                "replace theirs."
-            )
-        row = saved or _row(session, provider, name)
-        for column, value in settings.columns.items():
+    with changing(offered, operator) as session:
+        row = session.get(StoredModel, (provider.key, name)) or assumed
+        saved = form_fields(row, session.get(StoredProvider, provider.key))
+        changed = changed_fields(opened, posted, saved, relies_on=["address"])
+        merged = settings.model_copy(update=saved | changed | {"headers": {}})
+        if merged.max_output and merged.max_output >= (merged.context_window or math.inf):
+            problem = "The output limit must be smaller than the context window"
+            raise BadInput(f"{problem}, and someone else has changed one.", field="max_output")
+        for column, value in merged.columns.items():
             setattr(row, column, value)
         row.edited = True
         if settings.headers:
             row.sealed_headers = offered.env.keyring().encrypt(json.dumps(settings.headers))
-        elif "remove_headers" in form:
+        elif "headers" in changed:
             row.sealed_headers = None
+        session.add(row)
 
 
-def fields_of(row: StoredModel) -> dict[str, Any]:
-    """As `ModelSettings` has them, without the headers."""
-    names = (name for name in ModelSettings.model_fields if name != "headers")
-    return {name: getattr(row, name, row.options.get(name)) for name in names}
+def form_fields(row: StoredModel, connection: StoredProvider | None) -> dict[str, Any]:
+    return model_fields(row) | {"address": connection and connection.base_url}
 
 
 def header_names(offered: OfferedModels, row: StoredModel) -> list[str]:

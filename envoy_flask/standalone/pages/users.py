@@ -6,11 +6,16 @@ from flask.typing import ResponseReturnValue
 from envoy_flask.blueprints.access import admins
 from envoy_flask.blueprints.admin.editing import configuration, known_roles
 from envoy_flask.blueprints.current import person, rt
+from envoy_flask.blueprints.form_pages import Page, render_form
 from envoy_flask.blueprints.view import notify
 from envoy_flask.calls import lapses
 from envoy_flask.catalog.doubts import similar_role
 from envoy_flask.db.tables.account import Account
-from envoy_flask.errors import BadInput, Conflict
+from envoy_flask.errors import BadInput, Refusal
+from envoy_flask.saves import (
+    Overtaken,
+    read_opened,
+)
 from envoy_flask.standalone import accounts, sessions
 
 bp = Blueprint("users", __name__, url_prefix="/users")
@@ -33,7 +38,7 @@ def new() -> ResponseReturnValue:
             rt.store, name, password, roles, email=request.form.get("email", ""), by=person()
         )
     except BadInput as refusal:
-        return _form(None, refusal), refusal.status
+        return _form(None, refusal)
     notify(f"Added {account.name}.")
     _doubt_new_roles(account.id)
     return redirect(url_for(".index"), 303)
@@ -49,18 +54,16 @@ def edit(name: str) -> ResponseReturnValue:
         accounts.edit(
             rt.store,
             account.id,
-            request.form.get("revision", 0, type=int),
+            read_opened(request.form),
             roles=request.form.get("roles", ""),
             is_active="is_active" in request.form,
             password=request.form.get("password", ""),
-            email=request.form.get("email"),
+            email=request.form.get("email", ""),
             keep_tokens="keep_tokens" in request.form,
             by=person(),
         )
-    except Conflict as refusal:
-        return _form(accounts.get(rt.store, name), refusal), refusal.status
-    except BadInput as refusal:
-        return _form(account, refusal), refusal.status
+    except (BadInput, Overtaken) as refusal:
+        return _form(account, refusal)
     lapses.deny_calls_of_ended_tokens(rt.calls)
     _doubt_new_roles(account.id)
     if account.id == person().id:
@@ -80,12 +83,9 @@ def _doubt_new_roles(account_id: str) -> None:
             notify(f"Nothing else names the role {role!r}.{hint}", "warning")
 
 
-def _form(account: Account | None, refusal: BadInput | Conflict | None = None) -> str:
+def _form(account: Account | None, refusal: Refusal | None = None) -> Page:
     held = {role for other in accounts.everyone(rt.store) for role in other.roles}
-    return render_template(
-        "envoy/accounts/user.html",
-        account=account,
-        errors=refusal.fields if isinstance(refusal, BadInput) else {},
-        conflict=refusal.message if isinstance(refusal, Conflict) else None,
-        roles_in_use=sorted(held),
+    saved = accounts.form_fields(account) if account else {}
+    return render_form(
+        "envoy/accounts/user.html", saved, refusal, account=account, roles_in_use=sorted(held)
     )

@@ -1,0 +1,85 @@
+"""The one rule for saving a form: it changes only the fields that this person changed.
+
+A form carries what it showed when it was opened, in the hidden field `opened`. Comparing that with
+what was posted gives the same thing as the body of a PUT: the fields to change.
+"""
+
+import hashlib
+import json
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from envoy_flask.errors import Conflict, Refusal
+
+Values = Mapping[str, Any]
+
+NEW_SECRET = "a new secret"
+_LONG_TEXT = 200
+
+
+class Overtaken(Conflict):
+    """Two people changed one field. `clashes` has their value and the sender's, by field."""
+
+    def __init__(self, clashes: Mapping[str, tuple[Any, Any]], opened: Values) -> None:
+        super().__init__(
+            "Someone else changed this while you were editing, so nothing was saved. "
+            "The form still has your entries. Save again to replace theirs."
+        )
+        self.clashes = clashes
+        # The sender has now seen these, so the next save may replace them.
+        self.opened = {**opened, **{name: theirs for name, (theirs, _) in clashes.items()}}
+
+
+def changed_fields(
+    opened: Values, posted: Values, saved: Values, relies_on: Collection[str] = ()
+) -> dict[str, Any]:
+    """The posted fields that this person changed. Raises `Overtaken` if another changed one too.
+
+    Read `saved` in the transaction that saves the result. A field in `relies_on` counts as
+    changed, as an address does when a key is entered for it.
+    """
+    changed = {
+        name: value
+        for name, value in posted.items()
+        if name in relies_on or differs(value, opened.get(name))
+    }
+    clashes = {
+        name: (saved.get(name), value)
+        for name, value in changed.items()
+        if differs(saved.get(name), opened.get(name)) and differs(saved.get(name), value)
+    }
+    if clashes:
+        raise Overtaken(clashes, opened)
+    return changed
+
+
+def differs(one: Any, other: Any) -> bool:
+    return bool(_comparable(one) != _comparable(other))
+
+
+def write_opened(values: Values) -> str:
+    return json.dumps({name: _comparable(value) for name, value in values.items()})
+
+
+def read_opened(form: Mapping[str, str]) -> dict[str, Any]:
+    """A form that names no value for a field showed it blank, so it cannot replace one unseen."""
+    try:
+        return dict(json.loads(form.get("opened", "{}")))
+    except (ValueError, TypeError, RecursionError):
+        raise Refusal("This form is damaged, so nothing was saved. Open it again.") from None
+
+
+def secret_stand_in(sealed: str | None) -> str | None:
+    """Tells one encrypted or hashed secret from another, and is safe to show."""
+    return sealed and f"stored secret {_digest(sealed)[:8]}"
+
+
+def _comparable(value: Any) -> Any:
+    """Every kind of blank is the same, though 0 is not one. A long text is not posted twice."""
+    if value is False or value in (None, "", [], {}):
+        return None
+    return _digest(value) if isinstance(value, str) and len(value) > _LONG_TEXT else value
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
