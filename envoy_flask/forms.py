@@ -1,6 +1,5 @@
 """Values that a person entered, checked alike whether they come from a form or from JSON."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
@@ -9,7 +8,7 @@ from typing import Annotated, Any, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from envoy_flask.errors import BadInput, Conflict
+from envoy_flask.errors import BadInput
 
 Dollars = Annotated[float, Field(ge=0, le=10**9, allow_inf_nan=False)]
 
@@ -120,39 +119,3 @@ def _in_words(fault: Any) -> str:
             return f"Enter {limits['le']:,.0f} or less."
     problem = str(fault["msg"]).removeprefix("Value error, ")
     return problem.replace("Input should", "It must").replace("String should", "It must") + "."
-
-
-class Overtaken(Conflict):
-    """Two people changed one field. `values` has the changes of both, and the sender's in that."""
-
-    def __init__(self, clashes: Mapping[str, Any], values: dict[str, Any]) -> None:
-        theirs = ", ".join(
-            f"{name.replace('_', ' ')} to {'nothing' if value is None else value}"
-            for name, value in clashes.items()
-        )
-        super().__init__(
-            f"Someone else changed {theirs} meanwhile. Yours is below, and not saved yet. "
-            "Save again to replace theirs."
-        )
-        self.values = values
-
-
-def as_opened(values: Mapping[str, Any]) -> str:
-    """For a form's hidden field `opened`."""
-    return json.dumps(dict(values))
-
-
-def merge_fields(
-    opened: str | None, mine: Mapping[str, Any], now: Mapping[str, Any]
-) -> dict[str, Any]:
-    """What is saved now, with the fields that the sender changed. Without `opened`, all."""
-    try:
-        base = dict(json.loads(opened or ""))
-    except (ValueError, TypeError, RecursionError):
-        return dict(mine)
-    values = {name: now.get(name) if mine[name] == base.get(name) else mine[name] for name in mine}
-    if clashes := {
-        name: now.get(name) for name in mine if now.get(name) not in (base.get(name), values[name])
-    }:
-        raise Overtaken(clashes, values)
-    return values

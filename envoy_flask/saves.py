@@ -62,11 +62,10 @@ def write_opened(values: Values) -> str:
 
 
 def read_opened(form: Mapping[str, str]) -> dict[str, Any]:
-    """A form that names no value for a field showed it blank, so it cannot replace one unseen."""
     try:
-        return dict(json.loads(form.get("opened", "{}")))
+        return dict(json.loads(form.get("opened", "")))
     except (ValueError, TypeError, RecursionError):
-        raise Refusal("This form is damaged, so nothing was saved. Open it again.") from None
+        raise Refusal("This form is out of date, so nothing was saved. Open it again.") from None
 
 
 def secret_stand_in(sealed: str | None) -> str | None:

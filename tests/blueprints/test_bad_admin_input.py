@@ -5,18 +5,18 @@ import pytest
 from tests.support.catalog import TOOLS, put
 
 FORMS = {
-    "/prompts/_new": "key description body seen",
-    "/prompts/mine/edit": "description body seen",
+    "/prompts/_new": "key description body",
+    "/prompts/mine/edit": "description body",
     "/prompts/mine/rename": "key",
-    "/toolsets/_new": "key description tools include roles limit.find approver.find viewer seen",
+    "/toolsets/_new": "key description tools include roles limit.find approver.find viewer",
     "/toolsets/_preview": "description tools include roles limit.find viewer",
     "/assistants/_new": "key name model prompts toolset openers roles capped daily_tokens",
-    "/settings": "approval_expiry_minutes chat_retention_days assistants_only revision",
-    "/budgets/users": "daily_usd monthly_tokens seen",
+    "/settings": "approval_expiry_minutes chat_retention_days assistants_only",
+    "/budgets/users": "daily_usd monthly_tokens",
     "/budgets/tools": "tool calls_per_hour",
     "/prices/edit": "model input output cache_read",
     "/prices/remove": "model",
-    "/plugins/switch": "plugin scope owners seen",
+    "/plugins/switch": "plugin scope owners",
     "/plugins/settle": "name plugin",
     "/default-model": "model",
     "/providers/anthropic/models": "name",
@@ -46,7 +46,7 @@ def test_odd_values_are_refused_or_saved_but_never_crash(make_site):
         for method, part, pages in [("GET", "query_string", QUERIES), ("POST", "data", FORMS)]
         for path, names in pages.items()
         for value in ODD
-        if admin.open(method, path, **{part: dict.fromkeys(names.split(), value)}).status_code
-        >= 500
+        for fields in [dict.fromkeys(names.split(), value) | {"opened": "{}"}]
+        if admin.open(method, path, **{part: fields}).status_code >= 500
     ]
     assert not crashed

@@ -10,9 +10,9 @@ from sqlalchemy.exc import OperationalError
 @pytest.mark.parametrize(
     ("user", "path", "fields", "status"),
     [
-        ("admin", "/assistants/_new", {"name": "Helper"}, 302),
-        ("admin", "/prompts/_new", {"key": "p", "body": "Hi"}, 302),
-        ("admin", "/settings", {"revision": "0", "two_people": "on"}, 303),
+        ("admin", "/assistants/_new", {"name": "Helper", "opened": "{}"}, 302),
+        ("admin", "/prompts/_new", {"key": "p", "body": "Hi", "opened": "{}"}, 302),
+        ("admin", "/settings", {"opened": "{}", "two_people": "on"}, 303),
         ("agent", "/tokens", {"label": "Mine"}, 201),
         ("agent", "/", {"opener": "Hello"}, 303),
         ("operator", "/webhooks", {"url": "http://127.0.0.1:9/x", "topic": "calls"}, 201),

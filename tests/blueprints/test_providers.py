@@ -1,13 +1,12 @@
 """The operators' pages for providers and models."""
 
-import re
-
 import pytest
 from sqlalchemy import text
 
 from envoy_flask.errors import SetupError
 from envoy_flask.operations.keys import reseal
 from envoy_flask.providers import Cancel, ProviderError, Request, UserMessage
+from tests.support.catalog import opened, submit
 from tests.support.host import MODEL
 from tests.support.provider_server import ProviderServer, Reply
 
@@ -26,11 +25,7 @@ def groq(operator, provider):
     form = {"key": "groq", "label": "Groq", "base_url": f"{provider.url}/v1", "api_key": KEY}
     assert operator.post("/providers/new?preset=groq", data=form).status_code == 303
     operator.post("/providers/groq/enabled", data={"enabled": "model-large"})
-    return form | {"api_key": "", "revision": revision(operator.get("/providers/groq"))}
-
-
-def revision(page):
-    return re.search(r'name="revision" value="(\w*)"', page.text)[1]
+    return form | {"api_key": ""} | opened(operator.get("/providers/groq"))
 
 
 def offered(site):
@@ -66,9 +61,9 @@ def test_enabled_model_and_default_reach_another_worker(make_site, operator, gro
 
 
 def test_secrets_are_in_no_page_and_no_row(site, operator, groq):
-    operator.post(OPTIONS, data={"headers": "X-Gateway: header-secret"})
+    submit(operator, OPTIONS, {"headers": "X-Gateway: header-secret"})
     refused = operator.post("/providers/groq", data=groq | {"api_key": KEY, "base_url": "x"})
-    refused_too = operator.post(OPTIONS, data={"headers": "X-A: header-secret", "max_output": "x"})
+    refused_too = submit(operator, OPTIONS, {"headers": "X-A: header-secret", "max_output": "x"})
     pages = [refused, refused_too, *map(operator.get, ("/providers", "/providers/groq", OPTIONS))]
     with site.rt.store.read() as session:
         tables = ("envoy_provider", "envoy_model")
@@ -82,7 +77,7 @@ def test_secrets_are_in_no_page_and_no_row(site, operator, groq):
 
 @pytest.mark.both_databases
 def test_new_address_gets_none_of_the_old_secrets(site, operator, groq):
-    operator.post(OPTIONS, data={"headers": "X-Gateway: header-secret"})
+    submit(operator, OPTIONS, {"headers": "X-Gateway: header-secret"})
     ask(site)
     with ProviderServer() as elsewhere:
         moved = groq | {"base_url": f"{elsewhere.url}/v1"}
@@ -101,7 +96,7 @@ def test_second_save_is_told_of_the_first_and_can_then_replace_it(site, operator
     second = operator.post("/providers/groq", data=groq | {"label": "Second"})
     assert second.status_code == 409
     assert 'value="Second"' in second.text
-    operator.post("/providers/groq", data=groq | {"label": "Second", "revision": revision(second)})
+    operator.post("/providers/groq", data=groq | {"label": "Second"} | opened(second))
     assert site.rt.models.sources().providers["groq"].label == "Second"
     ask(site)
     assert provider.requests[0].headers["authorization"] == f"Bearer {KEY}"
@@ -118,7 +113,7 @@ def test_failed_connection_test_names_the_cause_without_the_key(operator, groq, 
 def test_options_are_sent_and_survive_a_new_listing(site, operator, groq, provider):
     form = {"max_output": "2,000", "temperature": "0", "reasoning_effort": "low", "tools": "on"}
     form |= {"parameters": '{"top_p": 0.5}', "headers": "X-Team: blue", "context_window": "9000"}
-    page = operator.post(OPTIONS, data=form | {"test": "on"}, follow_redirects=True)
+    page = operator.flask.get(submit(operator, OPTIONS, form, test="on").location)
     assert "The model answered." in page.text
     operator.post("/providers/groq/list")
     ask(site)
@@ -130,14 +125,14 @@ def test_options_are_sent_and_survive_a_new_listing(site, operator, groq, provid
 
 def test_failed_test_message_shows_the_providers_words(operator, groq, provider):
     provider.script(Reply(status=404, error="No model <b>of that name</b>"))
-    page = operator.post(OPTIONS, data={"test": "on"}, follow_redirects=True)
+    page = operator.flask.get(submit(operator, OPTIONS, test="on").location)
     assert "No model &lt;b&gt;of that name" in page.text
 
 
 def test_model_form_comes_back_with_every_mistake_marked(operator, groq):
     form = {"max_output": "lots", "temperature": "nan", "parameters": '{"model": "other"}'}
     form |= {"headers": "Host: elsewhere", "tool_choice": "a b", "context_window": "-1"}
-    page = operator.post(OPTIONS, data=form)
+    page = submit(operator, OPTIONS, form)
     assert page.status_code == 422
     assert page.text.count('aria-invalid="true"') == len(form)
     assert 'value="lots"' in page.text
@@ -164,7 +159,7 @@ def test_bad_provider_is_refused_and_nobody_is_contacted(operator, provider, mis
 
 
 def test_model_from_the_environment_takes_options_too(site, operator, provider):
-    operator.post("/providers/anthropic/model?name=claude-sonnet-5-6", data={"web_search": "on"})
+    submit(operator, "/providers/anthropic/model?name=claude-sonnet-5-6", {"web_search": "on"})
     ask(site, MODEL)
     assert provider.requests[0].tool_names == ["web_search"]
     assert "set in the environment" in operator.get("/providers/anthropic").text
@@ -187,7 +182,7 @@ def test_unlisted_model_can_be_added_and_leaves_with_its_provider(site, operator
 
 
 def test_rotating_the_secret_key_keeps_stored_secrets(make_site, operator, groq, provider):
-    operator.post(OPTIONS, data={"headers": "X-Team: blue"})
+    submit(operator, OPTIONS, {"headers": "X-Team: blue"})
     renewed = make_site(config={"SECRET_KEY": "the-new-key"})
     assert "different secret key" in renewed.rt.models.problems()[0]
     with pytest.raises(ProviderError, match="different secret key"):
@@ -211,5 +206,5 @@ def test_a_plugins_model_can_be_made_the_default(make_site):
 
 @pytest.mark.parametrize("parameters", ['{"top_p": 1e999}', '{"stop": "\\ud800"}'])
 def test_parameters_that_could_not_be_sent_are_refused(operator, groq, parameters):
-    assert operator.post(OPTIONS, data={"parameters": parameters}).status_code == 422
+    assert submit(operator, OPTIONS, {"parameters": parameters}).status_code == 422
     assert operator.get(OPTIONS).status_code == 200

@@ -10,7 +10,7 @@ from envoy_flask.db.tables.grant import Grant
 from envoy_flask.db.tables.token import Token
 from envoy_flask.standalone import accounts
 from tests.support.agents import agent_of
-from tests.support.catalog import put
+from tests.support.catalog import opened, put
 from tests.support.desk import asks_for
 from tests.support.host import ApiClient, calls_of
 from tests.support.servers import PASSWORD
@@ -72,7 +72,12 @@ def test_editing_an_account_ends_its_grants_at_once(standalone, roles, is_active
             Grant(owner="default", giver_id="fin", roles=["finance", "legal"], **names, **times)
         )
     accounts.edit(
-        standalone.rt.store, "fin", account.revision, roles=roles, is_active=is_active, password=""
+        standalone.rt.store,
+        "fin",
+        accounts.form_fields(account),
+        roles=roles,
+        is_active=is_active,
+        password="",
     )
     assert endings(standalone) == ["role_lost"]
 
@@ -141,7 +146,6 @@ def test_automation_stops_once_its_person_is_no_admin(site, provider, shop):
 @pytest.mark.parametrize("keeps", [False, True])
 @pytest.mark.parametrize("way", ["command", "admin", "own"])
 def test_new_password_revokes_tokens_unless_they_are_kept(standalone, way, keeps):
-    account, new = standalone.add_user("clerk"), "a fresh start"
     secret = standalone.run("tokens", "create", "clerk").stdout.strip()
     form = {"password": new} | ({"keep_tokens": "on"} if keeps else {})
     if way == "command":
@@ -149,7 +153,9 @@ def test_new_password_revokes_tokens_unless_they_are_kept(standalone, way, keeps
         standalone.run("users", "password", "clerk", *flags, input=new)
     elif way == "admin":
         admin = standalone.signed_in("admin")
-        admin.submit("/users/clerk/edit", revision=account.revision, is_active="on", **form)
+        admin.submit(
+            "/users/clerk/edit", is_active="on", **opened(admin.get("/users/clerk/edit")), **form
+        )
     else:
         standalone.signed_in("clerk").submit("/password", current=PASSWORD, again=new, **form)
     assert standalone.browser().sign_in("clerk", new).status_code == 303

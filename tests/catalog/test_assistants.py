@@ -113,8 +113,6 @@ def test_second_admin_keeps_both_edits(admin, second_admin):
     put(admin, "assistants/desk", openers=["One"])
     opened = EditorForm(second_admin.get("/assistants/desk"))
     submit(admin, "/assistants/desk", toolset="test")
-    refused = second_admin.post("/assistants/desk", data=opened.filled(openers="One\nTwo"))
-    assert refused.status_code == 409
-    second_admin.post("/assistants/desk", data=EditorForm(refused).fields)
+    second_admin.post("/assistants/desk", data=opened.filled(openers="One\nTwo"))
     saved = admin.get("/api/assistants/desk").json
     assert (saved["toolset"], saved["openers"]) == ("test", ["One", "Two"])

@@ -8,7 +8,7 @@ from envoy_flask.audit.forgetting import forget
 from envoy_flask.db.tables.change import Change
 from envoy_flask.db.tables.usage import spender_of
 from tests.support.accounting import rows_of
-from tests.support.catalog import put, text_of
+from tests.support.catalog import opened, put, text_of
 
 
 def history(client):
@@ -43,7 +43,8 @@ def test_forgotten_person_leaves_the_history_of_their_caps(site, admin):
 def test_granting_a_role_and_setting_a_password_are_recorded(standalone):
     admin = standalone.signed_in("admin")
     admin.submit("/users/new", name="Clerk", password="first password", roles="")
-    edit = {"revision": 1, "roles": "finance", "is_active": "on", "password": "second password"}
+    edit = {"roles": "finance", "is_active": "on", "password": "second password"}
+    edit |= opened(admin.get("/users/clerk/edit"))
     assert admin.submit("/users/clerk/edit", **edit).status_code == 303
     page = history(admin)
     assert re.search(r"admin changed the user clerk .*? Roles \+ finance Password \+ new", page)

@@ -1,3 +1,4 @@
+import json
 from types import SimpleNamespace
 
 import pytest
@@ -23,7 +24,12 @@ def rival(site):
 
 
 def switch(operator, scope, owners="", seen="on"):
-    fields = {"plugin": "basics", "scope": scope, "owners": owners, "seen": seen}
+    fields = {
+        "plugin": "basics",
+        "scope": scope,
+        "owners": owners,
+        "opened": json.dumps({"state": seen}),
+    }
     return operator.post("/plugins/switch", data=fields)
 
 
@@ -46,7 +52,7 @@ def test_refused_switch_keeps_the_form(operator):
     switch(operator, "off")
     refused = switch(operator, "only", "west")
     assert refused.status_code == 409
-    assert "Meanwhile basics was switched off" in refused.text
+    assert "Theirs: off" in refused.text
     assert "west</textarea>" in refused.text
     assert switch(operator, "only", "west", seen="off").status_code == 302
 

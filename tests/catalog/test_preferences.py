@@ -3,6 +3,7 @@ import re
 import pytest
 
 from tests.support.accounting import add, ask_to_pay, entry, pay_back
+from tests.support.catalog import submit
 from tests.support.host import calls_of
 
 ADMINS_PAGES = [
@@ -30,10 +31,10 @@ def test_each_page_opens_for_its_role_alone(site):
 def test_settings_take_effect_for_their_owner_alone(make_site, provider):
     site = make_site(pay_back)
     admin = site.signed_in("admin")
-    assert admin.post("/settings", data={"approval_expiry_minutes": "90"}).status_code == 303
+    assert submit(admin, "/settings", {"approval_expiry_minutes": "90"}).status_code == 303
     chat_id, _ = ask_to_pay(site, provider)
     assert calls_of(site.api().chat(chat_id))[0]["expires_at"]
-    admin.post("/settings", data={"assistants_only": "on"})
+    submit(admin, "/settings", {"assistants_only": "on"})
     assert site.api().post("/api/chats", json={}).status_code == 403
     assert not site.api("outsider").get("/api/settings").json["assistants_only"]
 
@@ -41,7 +42,7 @@ def test_settings_take_effect_for_their_owner_alone(make_site, provider):
 def test_mistake_saves_nothing_and_loses_nothing(site):
     admin = site.signed_in("admin")
     typed = {"chat_retention_days": "0", "ledger_retention_days": "365", "assistants_only": "on"}
-    page = admin.post("/settings", data=typed)
+    page = submit(admin, "/settings", typed)
     assert page.status_code == 422
     assert "Enter 1 or more." in page.text
     assert 'value="365"' in page.text
@@ -52,25 +53,11 @@ def test_mistake_saves_nothing_and_loses_nothing(site):
 def test_retention_that_deletes_something_at_once_has_to_be_confirmed(site):
     add(site.rt.store, entry(days_ago=100))
     admin = site.signed_in("admin")
-    assert admin.post("/settings", data={"ledger_retention_days": "365"}).status_code == 303
-    page = admin.post("/settings", data={"ledger_retention_days": "36"})
+    assert submit(admin, "/settings", {"ledger_retention_days": "365"}).status_code == 303
+    page = submit(admin, "/settings", {"ledger_retention_days": "36"})
     assert page.status_code == 409
     assert admin.get("/api/settings").json["ledger_retention_days"] == 365
     confirmed = {"confirmed": re.search(r'value="([^"]+)" id="confirmed"', page.text)[1]}
-    assert (
-        admin.post("/settings", data={"ledger_retention_days": "3"} | confirmed).status_code == 409
-    )
-    admin.post("/settings", data={"ledger_retention_days": "36"} | confirmed)
+    assert submit(admin, "/settings", {"ledger_retention_days": "3"} | confirmed).status_code == 409
+    submit(admin, "/settings", {"ledger_retention_days": "36"} | confirmed)
     assert admin.get("/api/settings").json["ledger_retention_days"] == 36
-
-
-def test_second_admin_is_told_of_the_first_and_can_save_again(site):
-    admin = site.signed_in("admin")
-    site.api("admin").put("/api/settings", json={"chat_retention_days": 400})
-    page = admin.post("/settings", data={"revision": "0", "chat_retention_days": "30"})
-    assert page.status_code == 409
-    assert "400 days" in page.text
-    assert 'value="30"' in page.text
-    revision = re.search(r'name="revision" value="(\d+)"', page.text)[1]
-    admin.post("/settings", data={"revision": revision, "chat_retention_days": "30"})
-    assert admin.get("/api/settings").json["chat_retention_days"] == 30

@@ -98,13 +98,10 @@ def test_second_admin_is_told_and_loses_nothing(admin, second_admin):
 
     refused = second_admin.post("/prompts/tone/edit", data=opened.filled(body="Mine"))
     assert refused.status_code == 409
-    assert "+ Theirs" in refused.text
+    assert "Theirs: Theirs" in refused.text
     assert admin.get("/api/prompts/tone").json["body"] == "Theirs"
 
-    conflicted = EditorForm(refused)
-    assert second_admin.post("/prompts/tone/edit", data=conflicted.fields).status_code == 422
-    assert {"Mine", "Theirs"} < set(conflicted.fields["body"].splitlines())
-    second_admin.post("/prompts/tone/edit", data=conflicted.filled(body="Mine"))
+    second_admin.post("/prompts/tone/edit", data=EditorForm(refused).fields)
     saved = admin.get("/api/prompts/tone").json
     assert (saved["version"], saved["body"], saved["description"]) == (3, "Mine", "Their words")
 

@@ -59,23 +59,6 @@ def test_cycle_is_refused_with_its_path(admin):
     assert EditorForm(response).fields.getlist("include") == ["outer"]
 
 
-def test_second_admin_keeps_their_edits_and_the_first_admins(admin, second_admin):
-    put(admin, "toolsets/desk", tools=["find", "refund"])
-    opened = EditorForm(second_admin.get("/toolsets/desk"))
-    submit(admin, "/toolsets/desk", {"ask.note": "on"}, tools=["find", "note"], description="Hi")
-
-    mine = opened.filled({"limit.note": "support"}, tools=["find", "refund", "calculate"])
-    refused = second_admin.post("/toolsets/desk", data=mine)
-    assert refused.status_code == 409
-    assert "− <bdi>refund" in refused.text
-    assert "calculate" not in admin.get("/api/toolsets/desk").json["tools"]
-
-    assert second_admin.post("/toolsets/desk", data=EditorForm(refused).fields).status_code == 302
-    saved = admin.get("/api/toolsets/desk").json
-    assert (saved["description"], set(saved["tools"])) == ("Hi", {"find", "note", "calculate"})
-    assert rules_of(admin) == {"note": ("always", ["support"], None)}
-
-
 def test_old_form_does_not_undo_a_rule_that_was_set_since(admin, second_admin):
     put(admin, "toolsets/desk")
     opened = EditorForm(second_admin.get("/toolsets/desk"))
@@ -91,8 +74,8 @@ def test_toolset_deleted_meanwhile_can_be_saved_again(admin, second_admin):
     opened = EditorForm(second_admin.get("/toolsets/desk"))
     admin.delete("/api/toolsets/desk")
     refused = second_admin.post("/toolsets/desk", data=opened.filled(tools=["find"]))
-    assert (refused.status_code, "deleted the toolset" in refused.text) == (409, True)
-    second_admin.post("/toolsets/desk", data=EditorForm(refused).fields)
+    assert (refused.status_code, "Someone deleted this" in refused.text) == (409, True)
+    second_admin.post("/toolsets/_new", data=EditorForm(refused).fields)
     assert admin.get("/api/toolsets/desk").json["tools"] == ["find"]
 
 

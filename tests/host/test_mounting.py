@@ -95,7 +95,7 @@ def test_hosts_session_keeps_its_own_keys_and_flashes(make_host):
     client = with_token(app)
     client.get("/flash")
     assert "The host" not in client.get("/assistant/").text
-    saved = client.post("/assistant/settings", data={"csrf_token": CSRF, "revision": 0})
+    saved = client.post("/assistant/settings", data={"csrf_token": CSRF, "opened": "{}"})
     assert saved.status_code in (302, 303)
     assert saved.headers["Set-Cookie"].startswith("shop=")
     assert client.get("/flashed").json == {"flashed": ["The host's"]}

@@ -4,7 +4,13 @@ import pytest
 
 from envoy_flask.errors import BadInput
 from envoy_flask.standalone import accounts
+from tests.support.catalog import EditorForm, opened
 from tests.support.servers import PASSWORD
+
+
+def edit(admin, name, **fields):
+    path = f"/users/{name}/edit"
+    return admin.submit(path, **opened(admin.get(path)), **fields)
 
 
 def test_admin_is_an_operator_and_others_cannot_manage_users(standalone):
@@ -13,7 +19,7 @@ def test_admin_is_an_operator_and_others_cannot_manage_users(standalone):
     clerk = standalone.signed_in("clerk")
     assert clerk.get("/users").status_code == 403
     assert clerk.submit("/users/new", name="mine", password=PASSWORD).status_code == 403
-    assert clerk.submit("/users/clerk/edit", revision=1, roles="admin").status_code == 403
+    assert clerk.submit("/users/clerk/edit", roles="admin").status_code == 403
 
 
 def test_faulty_form_comes_back_filled_in(standalone):
@@ -49,12 +55,12 @@ def test_disabling_ends_sessions_for_good_and_stops_tokens(standalone):
     program = standalone.browser(Authorization=f"Bearer {token}")
     assert program.get("/api/approvals").status_code == 200
 
-    admin.submit("/users/clerk/edit", revision=1)
+    edit(admin, "clerk")
     assert program.get("/api/approvals").status_code == 401
     assert standalone.rt.host.load("clerk") is None
     assert "disabled" in standalone.browser().sign_in("clerk").text
 
-    admin.submit("/users/clerk/edit", revision=2, is_active="on", roles="finance support")
+    edit(admin, "clerk", is_active="on", roles="finance support")
     assert not clerk.is_signed_in
     assert standalone.rt.host.load("clerk").roles == {"finance", "support"}
 
@@ -62,30 +68,37 @@ def test_disabling_ends_sessions_for_good_and_stops_tokens(standalone):
 def test_password_set_by_an_admin_signs_its_user_out(standalone):
     standalone.add_user("clerk")
     admin, clerk = standalone.signed_in("admin"), standalone.signed_in("clerk")
-    fields = {"revision": 1, "is_active": "on", "password": "set by the admin"}
-    admin.submit("/users/clerk/edit", **fields)
+    fields = {"is_active": "on", "password": "set by the admin"}
+    edit(admin, "clerk", **fields)
     assert not clerk.is_signed_in
     assert clerk.sign_in("clerk", "set by the admin").status_code == 303
-    admin.submit("/users/admin/edit", roles="admin", **fields)
+    edit(admin, "admin", roles="admin", **fields)
     assert admin.is_signed_in
 
 
-def test_stale_form_does_not_undo_another_admins_edit(standalone):
-    standalone.add_user("clerk")
-    admin = standalone.signed_in("admin")
-    admin.submit("/users/clerk/edit", revision=1)
-    stale = admin.submit("/users/clerk/edit", revision=1, is_active="on", roles="finance")
-    assert stale.status_code == 409
-    assert "now disabled" in stale.text
-    assert 'value="finance"' in stale.text
-    assert 'name="revision" value="2"' in stale.text
-    assert standalone.rt.host.load("clerk") is None
+def test_old_form_gives_no_removed_role_back(standalone):
+    standalone.add_user("clerk", "finance", "support")
+    admin, path = standalone.signed_in("admin"), "/users/clerk/edit"
+    old = EditorForm(admin.get(path))
+    edit(admin, "clerk", is_active="on", roles="support")
+    assert admin.post(path, data=old.filled(email="clerk@example.com", once="a")).status_code == 303
+    clerk = standalone.rt.host.load("clerk")
+    assert (clerk.roles, clerk.email) == ({"support"}, "clerk@example.com")
+
+    edit(admin, "clerk", roles="support")
+    refused = admin.post(path, data=old.filled(roles="legal", once="b"))
+    assert refused.status_code == 409
+    assert "Theirs: support" in refused.text
+    assert "Yours: legal" in refused.text
+    assert admin.post(path, data=EditorForm(refused).fields).status_code == 303
+    account = accounts.get(standalone.rt.store, "clerk")
+    assert (account.roles, account.is_active) == (["legal"], False)
 
 
 def test_last_admin_cannot_be_removed(standalone):
     admin = standalone.signed_in("admin")
     for fields in [{"roles": "admin"}, {"roles": "support", "is_active": "on"}]:
-        response = admin.submit("/users/admin/edit", revision=1, **fields)
+        response = edit(admin, "admin", **fields)
         assert (response.status_code, "only admin" in response.text) == (422, True)
     with pytest.raises(BadInput, match="only admin"):
         accounts.remove(standalone.rt.store, "admin")
@@ -97,7 +110,14 @@ def test_admins_who_all_step_down_at_once_leave_one(standalone):
     names = ["admin", *(standalone.add_user(f"admin{n}", "admin").id for n in range(5))]
 
     def step_down(name):
-        accounts.edit(standalone.rt.store, name, 1, roles="", is_active=True, password="")
+        accounts.edit(
+            standalone.rt.store,
+            name,
+            {"roles": ["admin"], "active": True},
+            roles="",
+            is_active=True,
+            password="",
+        )
 
     with ThreadPoolExecutor(6) as pool:
         outcomes = [pool.submit(step_down, name) for name in names]

@@ -1,5 +1,6 @@
 """Tools for the catalog's tests, and its forms as a browser without scripts would post them."""
 
+import re
 from html import unescape
 from html.parser import HTMLParser
 from types import SimpleNamespace
@@ -52,21 +53,17 @@ def text_of(response):
 
 
 class EditorForm(HTMLParser):
-    """The `fields` that the page's editor would post, and the names of those marked `invalid`."""
+    """The `fields` that the page's last editor would post, and the `invalid` ones' names."""
 
     def __init__(self, response):
         super().__init__()
         self.fields, self.invalid = MultiDict(), set()
-        self._inside = False
         self._control = self._text = None
-        self.feed(response.text)
+        forms = re.findall(r"<form.*?</form>", response.text, re.DOTALL)
+        self.feed([form for form in forms if 'name="opened"' in form][-1])
 
     def handle_starttag(self, tag, attrs):
         attrs = dict(attrs)
-        if tag == "form":
-            self._inside = "data-editor" in attrs
-        if not self._inside:
-            return
         if "aria-invalid" in attrs:
             self.invalid.add(attrs["name"])
         unticked = attrs.get("type") == "checkbox" and "checked" not in attrs
@@ -82,7 +79,7 @@ class EditorForm(HTMLParser):
             self._text += data
 
     def handle_endtag(self, tag):
-        if tag == "textarea" and self._inside:
+        if tag == "textarea":
             self.fields.add(self._control, self._text.removeprefix("\n").replace("\n", "\r\n"))
 
     def filled(self, changes=None, **more):
@@ -91,6 +88,11 @@ class EditorForm(HTMLParser):
         for name, value in ((changes or {}) | more).items():
             fields.setlist(name, value if isinstance(value, list) else [value])
         return fields
+
+
+def opened(page):
+    """The hidden field that says what the page's form showed."""
+    return {"opened": EditorForm(page).fields["opened"]}
 
 
 def submit(client, path, changes=None, **more):

@@ -25,6 +25,7 @@ from tests.support.accounting import (
     spend,
     stored_chat,
 )
+from tests.support.catalog import submit
 from tests.support.host import calls_of
 from tests.support.provider_server import Reply
 
@@ -107,7 +108,7 @@ def test_model_with_no_price_is_refused_under_a_money_cap_until_it_has_one(site,
     assert not provider.requests
     assert refusal(site, model="demo:shop", free=True) is None
     price = {"model": UNPRICED, "input": "0", "output": "0"}
-    site.signed_in("operator").post("/prices/edit", data=price)
+    submit(site.signed_in("operator"), "/prices/edit", price)
     assert refusal(site, model=UNPRICED) is None
 
 
@@ -220,15 +221,15 @@ def test_admin_sets_and_clears_caps_on_the_page(site):
     admin = site.signed_in("admin")
     spend(site.rt.store, 1500, 0)
     link = re.search(r"/budgets/person\?key=\w+", admin.get("/budgets").text)[0]
-    mistaken = admin.post(link, data={"daily_usd": "2.50", "daily_tokens": "1,000"})
+    mistaken = submit(admin, link, {"daily_usd": "2.50", "daily_tokens": "1,000"})
     assert mistaken.status_code == 422
     assert 'value="2.50"' in mistaken.text
     assert "without separators" in mistaken.text
-    assert admin.post(link, data={"daily_tokens": "1000"}).status_code == 303
+    assert submit(admin, link, {"daily_tokens": "1000"}).status_code == 303
     assert "Cap reached" in admin.get("/budgets").text
     [user] = admin.get("/api/budgets").json["users"]
     assert (user["caps"], user["used"]["daily_tokens"]) == ({"daily_tokens": 1000}, 1500)
-    admin.post(link, data={})
+    submit(admin, link, {})
     assert not rows_of(site.rt.store, Budget)
 
 
@@ -244,22 +245,6 @@ def test_caps_are_set_only_by_those_whose_they_are(site):
     assert admin.put("/api/budgets/tools/lookup", json={"calls_per_hour": 1}).status_code == 422
     assert admin.put("/api/budgets/users", json={"daily_usd": -1}).status_code == 422
     assert not rows_of(site.rt.store, Budget)
-
-
-def test_stale_form_does_not_lift_a_cap_that_another_admin_has_set(site):
-    def seen_on(page):
-        return {"seen": re.search(r'name="seen" value="([^"]*)"', page.text)[1]}
-
-    admin = site.signed_in("admin")
-    opened = admin.get("/budgets/users")
-    cap(site, daily_usd=5)
-    page = admin.post("/budgets/users", data={"daily_tokens": "1234"} | seen_on(opened))
-    assert page.status_code == 409
-    assert "$5.00 daily" in page.text
-    assert 'value="1234"' in page.text
-    assert admin.get("/api/budgets").json["each_user"]["daily_usd"] == 5
-    again = admin.post("/budgets/users", data={"daily_tokens": "1234"} | seen_on(page))
-    assert again.status_code == 303
 
 
 def test_form_names_the_models_that_a_cap_in_dollars_would_shut_out(site):

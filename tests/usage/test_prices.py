@@ -9,6 +9,7 @@ from envoy_flask.db.tables.usage import DailyUsage, Price
 from envoy_flask.providers import Usage
 from envoy_flask.usage import charging
 from tests.support.accounting import PRICED, UNPRICED, add, rows_of, spend, stored_chat
+from tests.support.catalog import submit
 
 
 def test_cached_tokens_are_charged_at_their_own_rates(site):
@@ -62,7 +63,7 @@ def test_counts_that_make_no_sense_never_give_spend_back(site):
 def test_operator_overrides_a_price_and_takes_it_back(site):
     operator = site.signed_in("operator")
     price = {"model": PRICED, "input": "1", "output": "2.50", "cache_read": "0"}
-    assert operator.post("/prices/edit", data=price).status_code == 303
+    assert submit(operator, "/prices/edit", price).status_code == 303
     assert "$2.50" in operator.get("/prices").text
     assert spend(site.rt.store, 4000, 1000, 1000, 1000).cost == pytest.approx(0.0055)
     operator.post("/prices/remove", data={"model": PRICED})
@@ -81,7 +82,7 @@ def test_operator_overrides_a_price_and_takes_it_back(site):
 )
 def test_bad_price_comes_back_filled_in(site, field, typed, advice):
     price = {"model": PRICED, "input": "1", "output": "2", "cache_read": "0.125", field: typed}
-    page = site.signed_in("operator").post("/prices/edit", data=price)
+    page = submit(site.signed_in("operator"), "/prices/edit", price)
     assert page.status_code == 422
     assert advice in page.text
     assert all(f'value="{value}"' in page.text for value in price.values())
