@@ -146,6 +146,8 @@ def test_automation_stops_once_its_person_is_no_admin(site, provider, shop):
 @pytest.mark.parametrize("keeps", [False, True])
 @pytest.mark.parametrize("way", ["command", "admin", "own"])
 def test_new_password_revokes_tokens_unless_they_are_kept(standalone, way, keeps):
+    standalone.add_user("clerk")
+    new = "a fresh start"
     secret = standalone.run("tokens", "create", "clerk").stdout.strip()
     form = {"password": new} | ({"keep_tokens": "on"} if keeps else {})
     if way == "command":

@@ -229,7 +229,7 @@ def test_admin_sets_and_clears_caps_on_the_page(site):
     assert "Cap reached" in admin.get("/budgets").text
     [user] = admin.get("/api/budgets").json["users"]
     assert (user["caps"], user["used"]["daily_tokens"]) == ({"daily_tokens": 1000}, 1500)
-    submit(admin, link, {})
+    submit(admin, link, daily_tokens="")
     assert not rows_of(site.rt.store, Budget)
 
 
