@@ -7,7 +7,7 @@ from typing import Any
 
 
 class LongNumber(float):
-    """The nearest float to a number that no float spells. `digits` is what was written."""
+    """A float for a number that floats cannot hold exactly. `digits` has the original text."""
 
     digits: str
 

@@ -51,7 +51,7 @@ class _Matcher(difflib.SequenceMatcher[str]):
 
 
 def _shared(one: list[str], other: list[str]) -> int:
-    """How many lines both begin with."""
+    """The number of leading lines that the two have in common."""
     pairs = enumerate(zip(one, other, strict=False))
     return next((at for at, (a, b) in pairs if a != b), min(len(one), len(other)))
 
@@ -109,7 +109,7 @@ def differences(
 
 
 def _is_blank(value: Any) -> bool:
-    # A cap of 0 is far from having none.
+    # A cap of 0 is a real value, unlike no cap.
     return value is None or value is False or value in ("", [])
 
 

@@ -1,4 +1,4 @@
-"""What was saved as asked, and yet is likely to be a mistake."""
+"""Warnings about definitions that were saved, but are probably mistakes."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any

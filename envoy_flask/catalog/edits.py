@@ -1,4 +1,4 @@
-"""A change that someone asks for, and the ways in which it is turned down."""
+"""A requested change to the catalog, and the errors that reject it."""
 
 import difflib
 from collections.abc import Iterable, Mapping, Sequence
@@ -88,6 +88,6 @@ class Edit:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence to put after "there is no such thing", or nothing."""
+    """A "did you mean" sentence for an unknown name, or an empty string."""
     close = difflib.get_close_matches(name[:100], known, n=1, cutoff=0.75)
     return f" Did you mean {close[0]!r}?" if close else ""

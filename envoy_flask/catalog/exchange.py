@@ -55,7 +55,7 @@ def edits_from(data: bytes) -> list[Edit]:
 
 
 def removals(configuration: Configuration, kept: list[Edit]) -> list[Edit]:
-    """The edits that take away all else. Prompts are archived, since chats pin them."""
+    """The edits that remove everything else. Prompts are only archived, as chats pin them."""
     named = {(edit.kind, edit.name) for edit in kept}
     return [
         Edit(

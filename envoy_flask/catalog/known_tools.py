@@ -1,8 +1,8 @@
 """Noticing that a server has changed a tool's description or schema, both of which a model obeys.
 
-What a server offers when it is first met counts as accepted. So does a tool that it adds later,
-unless it is pinned. A server that lists tools for each person is met anew for each, and what an
-operator accepts of it holds for all whom it is listed for.
+The tools of a server's first listing are accepted, and so are later additions unless it is pinned.
+If a server lists tools per person, each person has their own first listing. A version that an
+operator accepts is accepted for everyone who is offered it.
 """
 
 import hashlib
@@ -63,7 +63,7 @@ class KnownTools:
         self._met.add(inventory)
 
     def changes(self, tools: Collection[Tool]) -> list[ToolChange]:
-        """A change that several people have got is given once."""
+        """The unaccepted changes. One that affects several people is listed once."""
         lists = {each for tool in tools for each in (_list_of(tool), tool.safeguards.server)}
         digests = select(KnownTool.name, KnownTool.digest).where(KnownTool.server.in_(lists))
         found = {}

@@ -91,7 +91,7 @@ def begin_writing(connection: Connection, idle_seconds: float) -> str:
 class _Watched:
     connection: Any
     line: socket.socket
-    """A duplicate, since the driver may close its own at any moment."""
+    """A duplicate of the driver's socket, which the driver may close at any moment."""
     busy_since: float | None = None
 
 

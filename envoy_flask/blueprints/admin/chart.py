@@ -36,7 +36,7 @@ def chart(days: Sequence[Spend], *, in_dollars: bool) -> Chart:
         Bar(
             x=slot * (index + 0.15),
             width=slot * 0.7,
-            # The least bit of usage still shows.
+            # A minimum height, so that tiny usage is still visible.
             height=max(100 * value / (step * steps), 0.5),
             title=f"{day.name}: {dollars(value) if in_dollars else f'{value:,} tokens'}",
         )
