@@ -14,7 +14,7 @@ from envoy_flask.chats.transcript import messages_of
 from envoy_flask.errors import NotAllowed
 from envoy_flask.events import CallInfo, MessageInfo, TurnEvent
 from envoy_flask.live.call_views import call_info
-from envoy_flask.live.following import Follower
+from envoy_flask.live.following import TurnReader
 from envoy_flask.person import Person
 from envoy_flask.providers.messages import Blob
 from envoy_flask.runtime import Runtime
@@ -57,7 +57,9 @@ class CallHandle:
     def wait(self, timeout: float | None = None) -> Self:
         """Until it has its outcome or waits for a person. Raises `TimeoutError`."""
         rt, seconds = self._rt, math.inf if timeout is None else timeout
-        for call in direct.watch(rt.calls, rt.followers, direct.read(rt.calls, self.id), seconds):
+        for call in direct.watch(
+            rt.calls, rt.turn_readers, direct.read(rt.calls, self.id), seconds
+        ):
             if call.is_settled or call.status == "pending":
                 return self
         raise TimeoutError(f"The call is still under way after {timeout:g} seconds.")
@@ -70,7 +72,7 @@ class ChatHandle:
         self.id = chat_id
         self._rt = rt
         self._user_id = user_id
-        self._follower = Follower(rt.followers, chat_id)
+        self._reader = TurnReader(rt.turn_readers, chat_id)
 
     @property
     def state(self) -> str:
@@ -96,7 +98,7 @@ class ChatHandle:
     def wait(self, timeout: float | None = None) -> Self:
         """Until the chat is idle or waits for a person. Raises `TimeoutError`."""
         give_up = time.monotonic() + (math.inf if timeout is None else timeout)
-        with self._rt.followers.listening(self.id) as changed:
+        with self._rt.turn_readers.listening(self.id) as changed:
             while self.state == "responding":
                 if time.monotonic() > give_up:
                     raise TimeoutError(f"The turn is still under way after {timeout:g} seconds.")
@@ -108,7 +110,7 @@ class ChatHandle:
         """Start a turn. It goes on whether or not anyone follows its events."""
         blobs = [Blob(file.name, file.media_type, file.data) for file in files]
         sending.send(self._rt.chats, self._person(), self.id, text, blobs)
-        self._follower = Follower(self._rt.followers, self.id)
+        self._reader = TurnReader(self._rt.turn_readers, self.id)
 
     def retry(self) -> None:
         sending.retry(self._rt.chats, self._person(), self.id)
@@ -120,7 +122,7 @@ class ChatHandle:
         """The latest turn's events that this handle has not given yet, until idle or waiting."""
         commands.get(self._rt.chats, self._person(), self.id)
         began = time.monotonic()
-        with closing(self._follower.follow()) as stream:
+        with closing(self._reader.follow()) as stream:
             for event in stream:
                 if event:
                     yield event

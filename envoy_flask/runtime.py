@@ -38,7 +38,7 @@ from envoy_flask.jobs.observers import Observers
 from envoy_flask.jobs.runner import Runner
 from envoy_flask.live.bus import Bus
 from envoy_flask.live.drafts import Drafts
-from envoy_flask.live.following import Followers
+from envoy_flask.live.following import TurnReaders
 from envoy_flask.live.hub import Hub
 from envoy_flask.live.viewers import Viewers
 from envoy_flask.plugins.registry import Registry
@@ -84,8 +84,8 @@ class Runtime:
             self.bus = Bus()
             self.runner = Runner(*self._runner_parts())
         self.hub = Hub(app, self.store, self.bus, self.drafts, self.settings.max_sockets)
-        self.followers = Followers(self.store, self.bus, self.drafts, self.link)
-        self.bus.shown_chats = lambda: self.hub.chat_ids() | self.followers.chat_ids()
+        self.turn_readers = TurnReaders(self.store, self.bus, self.drafts, self.link)
+        self.bus.shown_chats = lambda: self.hub.chat_ids() | self.turn_readers.chat_ids()
         self.viewers = Viewers(self.store, host)
         self.tally = Tally(self.store)
         self.calls = CallServices(

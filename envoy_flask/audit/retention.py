@@ -18,9 +18,9 @@ from envoy_flask.db.tables.call import Call, SerialKey
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.direct import DirectCaller
 from envoy_flask.db.tables.grant import Grant
+from envoy_flask.db.tables.idempotency import IdempotencyRecord
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.db.tables.preference import Preferences
-from envoy_flask.db.tables.receipt import Receipt
 from envoy_flask.db.tables.webhook import Delivery
 from envoy_flask.jobs import periodic
 from envoy_flask.usage import charging
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 _DELIVERIES_KEPT = timedelta(days=7)
 _GRANTS_KEPT = timedelta(days=30)
 _KEYS_KEPT = timedelta(days=30)
-_STILL_OPEN = exists().where(Call.id == Receipt.made, Call.finished_at.is_(None))
+_STILL_OPEN = exists().where(Call.id == IdempotencyRecord.made, Call.finished_at.is_(None))
 _BATCH = 500
 _ROUND_SECONDS = 1
 """A backlog goes in rounds, so that it holds up neither other writers nor webhooks."""
@@ -51,7 +51,11 @@ def tidy(store: Store) -> bool:
         session.execute(delete(Delivery).where(old, Delivery.status != "waiting"))
         session.execute(delete(Grant).where(Grant.ends_at < now - _GRANTS_KEPT))
         session.execute(delete(SerialKey).where(SerialKey.lease_until < now - HOUR))
-        session.execute(delete(Receipt).where(Receipt.created_at < now - _KEYS_KEPT, ~_STILL_OPEN))
+        session.execute(
+            delete(IdempotencyRecord).where(
+                IdempotencyRecord.created_at < now - _KEYS_KEPT, ~_STILL_OPEN
+            )
+        )
         orphans.erase_resolved(session)
         charging.unlink_forgotten(session)
     return False

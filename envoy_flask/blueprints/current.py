@@ -5,7 +5,7 @@ from typing import cast
 from flask import current_app, request
 from werkzeug.local import LocalProxy
 
-from envoy_flask.db.tables.receipt import digest
+from envoy_flask.db.tables.idempotency import digest
 from envoy_flask.db.tables.token import Token
 from envoy_flask.errors import NotSignedIn
 from envoy_flask.person import Person

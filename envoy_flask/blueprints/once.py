@@ -21,7 +21,7 @@ from envoy_flask.blueprints.current import idempotency_key, person_or_none, rt
 from envoy_flask.blueprints.view import NOTICES_KEY
 from envoy_flask.db.encryption import Keyring, Unreadable
 from envoy_flask.db.store import OUTAGES, CommitUnknown
-from envoy_flask.db.tables.receipt import Once, Receipt
+from envoy_flask.db.tables.idempotency import IdempotencyKey, IdempotencyRecord
 from envoy_flask.errors import Conflict
 
 _UNDER_WAY = ""
@@ -34,7 +34,7 @@ _COMMITS = "envoy.commits_before_view"
 
 @dataclass(frozen=True)
 class _Claim:
-    once: Once
+    once: IdempotencyKey
     keyring: Keyring
 
 
@@ -83,7 +83,7 @@ def keep_the_answer(response: Response) -> Response:
         if broke_off:
             claim.once.keep(db, _BROKE_OFF)
         elif response.status_code >= 400:
-            db.execute(delete(Receipt).filter_by(key=claim.once.key))
+            db.execute(delete(IdempotencyRecord).filter_by(key=claim.once.key))
         else:
             claim.once.keep(db, _sealed(claim, response))
     return response
@@ -95,7 +95,7 @@ def earlier_answer(key: str) -> Response | None:
     unheard_until = time.monotonic() + 1
     while time.monotonic() < give_up:
         with rt.store.peek() as db:
-            receipt = db.get(Receipt, claim.once.key)
+            receipt = db.get(IdempotencyRecord, claim.once.key)
         if receipt and receipt.made == _BROKE_OFF:
             break
         if receipt and receipt.made != _UNDER_WAY:
@@ -110,7 +110,7 @@ def _claim_of(key: str, asked: object) -> _Claim:
     someone = person_or_none()
     # A visitor is known by their session alone.
     whose = [someone.owner, someone.id] if someone and not someone.is_visitor else csrf.csrf_token()
-    once = Once.of(key, ["request", whose], [key, asked])
+    once = IdempotencyKey.of(key, ["request", whose], [key, asked])
     assert once
     return _Claim(once, Keyring([f"{secret!r}{key}" for secret in rt.secret_keys]))
 

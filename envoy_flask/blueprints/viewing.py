@@ -50,7 +50,10 @@ def wait_for(call: Call, seconds: float) -> Generator[Call, None, None]:
     if call.is_settled:
         yield call
         return
-    with watched(ended.set), closing(direct.watch(rt.calls, rt.followers, call, seconds)) as states:
+    with (
+        watched(ended.set),
+        closing(direct.watch(rt.calls, rt.turn_readers, call, seconds)) as states,
+    ):
         for state in states:
             yield state
             if ended.is_set():

@@ -207,7 +207,7 @@ def _set_expiry(tx: Transaction, call: Call, demands: tuple[Demand, ...]) -> Non
 
 def _settle(tx: Transaction, call: Call, outcome: Outcome) -> None:
     _move(tx, call, CallState(outcome.status))
-    call.output = Output(None, outcome.result, outcome.shown, outcome.warning)
+    call.output = Output(None, outcome.result, outcome.blocks, outcome.warning)
     call.model_text, call.finished_at = outcome.model_text, tx.now
     if outcome.status == "unknown" and call.followup.can_verify:
         call.due_at = tx.now

@@ -243,7 +243,7 @@ def _note_decision(tx: Transaction, call: Call, answer: _Answer) -> None:
             edited=answer.edit is not None,
             reason=answer.reason,
             at=tx.now,
-            shown={"reasons": call.consent.reasons, "preview": preview and preview.blocks},
+            reviewed={"reasons": call.consent.reasons, "preview": preview and preview.blocks},
         )
         for role in answer.roles
     )

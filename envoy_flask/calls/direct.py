@@ -18,11 +18,11 @@ from envoy_flask.db.store import advisory_lock
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call, Decision
 from envoy_flask.db.tables.direct import DirectCaller
-from envoy_flask.db.tables.receipt import Once, Repeated, digest
+from envoy_flask.db.tables.idempotency import IdempotencyKey, Repeated, digest
 from envoy_flask.db.tables.token import Token
 from envoy_flask.db.transactions import Transaction
 from envoy_flask.errors import BadInput, Conflict, LimitReached, Missing, NotAllowed
-from envoy_flask.live.following import Followers
+from envoy_flask.live.following import TurnReaders
 from envoy_flask.person import Person
 from envoy_flask.providers.messages import CallRequest
 from envoy_flask.tools.gate import UNSEEN
@@ -119,7 +119,9 @@ def make(
     `token` is the one that the request came with. The call waits no longer than that lasts.
     """
     whose = ["call", caller.owner, caller.user_id, caller.token_id]
-    once = Once.of(key, whose, [caller.id if conversation else caller.toolset, tool, arguments])
+    once = IdempotencyKey.of(
+        key, whose, [caller.id if conversation else caller.toolset, tool, arguments]
+    )
     if once:
         with services.store.read() as session:
             if earlier := once.earlier(session):
@@ -134,7 +136,7 @@ def make(
         # With another session's state, the same arguments may mean another customer's order.
         scopes.append([*whose, caller.plugin_state.get(new.columns.get("plugin", "")) or {}])
     twins = [
-        Once(each)
+        IdempotencyKey(each)
         for scope in scopes
         for each in sorted({digest(scope, tool, form) for form in forms})
     ]
@@ -162,7 +164,7 @@ def _store_if_new(services: CallServices, caller: DirectCaller) -> None:
                 session.merge(caller)
 
 
-def _refuse_a_twin(tx: Transaction, twins: Sequence[Once]) -> None:
+def _refuse_a_twin(tx: Transaction, twins: Sequence[IdempotencyKey]) -> None:
     for twin in twins:
         first = tx.session.get(Call, made) if (made := twin.claim(tx.session)) else None
         if first is None or first.status == "failed":
@@ -192,11 +194,11 @@ def read(services: CallServices, call_id: str, agent: Token | None = None) -> Ca
 
 
 def watch(
-    services: CallServices, followers: Followers, call: Call, seconds: float
+    services: CallServices, turn_readers: TurnReaders, call: Call, seconds: float
 ) -> Generator[Call, None, None]:
     """The call, again and again, until it has settled or the time is up."""
     give_up = time.monotonic() + seconds
-    with followers.listening(call.caller_id) as changed:
+    with turn_readers.listening(call.caller_id) as changed:
         while True:
             changed.clear()
             yield (call := call if call.is_settled else read(services, call.id))

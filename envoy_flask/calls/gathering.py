@@ -129,8 +129,10 @@ class Gatherer:
                 request = self._consulted(tool, request, proposal)
             except Objection as objection:
                 request = self._with(request, objection)
-        cover = grants.cover_for(self.services, tool, request, proposal.subject, proposal.arguments)
-        return replace(self.gathered(tool, request, proposal.subject.id), cover=cover)
+        matches = grants.find_matching(
+            self.services, tool, request, proposal.subject, proposal.arguments
+        )
+        return replace(self.gathered(tool, request, proposal.subject.id), matches=matches)
 
     def gathered(self, tool: Tool, request: Request, call_id: str) -> standing.Gathered:
         return standing.Gathered(request, self.rule_of(request), tool, self.context(tool, call_id))

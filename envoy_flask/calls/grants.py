@@ -49,7 +49,7 @@ class Terms(Form):
 
 
 @dataclass(frozen=True)
-class Cover:
+class MatchingGrants:
     """The grants that may approve a call, as far as can be told outside its transaction."""
 
     grant_ids: list[str]
@@ -93,9 +93,9 @@ def give(
     )
 
 
-def cover_for(
+def find_matching(
     services: CallServices, tool: Tool, request: Request, call: Subject, arguments: dict[str, Any]
-) -> Cover | None:
+) -> MatchingGrants | None:
     """Asks the host about each giver, so no transaction may be open."""
     if not (tool.safeguards.grantable and request.demands):
         return None
@@ -122,28 +122,33 @@ def cover_for(
         and (giver := _giver_of(services, grant))
         and approvals.roles_held(services, giver, call, [role])
     ]
-    return Cover(fitting, role, amount) if fitting else None
+    return MatchingGrants(fitting, role, amount) if fitting else None
 
 
-def lock_one(tx: Transaction, cover: Cover) -> str | None:
+def lock_one(tx: Transaction, matches: MatchingGrants) -> str | None:
     """The first that still has room. It keeps that room until the transaction ends."""
-    for grant_id in cover.grant_ids:
+    for grant_id in matches.grant_ids:
         grant = tx.session.get(Grant, grant_id, with_for_update=True)
-        if grant and not grant.ended and grant.ends_at > tx.now and _has_room(grant, cover.amount):
+        if (
+            grant
+            and not grant.ended
+            and grant.ends_at > tx.now
+            and _has_room(grant, matches.amount)
+        ):
             return grant.id
     return None
 
 
-def spend(tx: Transaction, call: Call, grant_id: str, cover: Cover) -> None:
+def spend(tx: Transaction, call: Call, grant_id: str, matches: MatchingGrants) -> None:
     grant = tx.session.get_one(Grant, grant_id)
     grant.calls_used += 1
-    grant.total_used = f"{_used_after(grant, cover.amount):f}"
+    grant.total_used = f"{_used_after(grant, matches.amount):f}"
     reason = f"Under a standing approval: {grant.bounds}."
     call.decisions.append(
         Decision(
             user_id=grant.giver_id,
             user_name=grant.giver_name,
-            role=cover.role,
+            role=matches.role,
             arguments_revision=call.arguments_revision,
             approved=True,
             reason=grant.bounds,
@@ -152,7 +157,7 @@ def spend(tx: Transaction, call: Call, grant_id: str, cover: Cover) -> None:
         )
     )
     giver = Person(grant.giver_id, grant.giver_name, grant.owner, user=grant)
-    cause = Cause(giver, (cover.role,), "grant", reason, grant_id=grant.id)
+    cause = Cause(giver, (matches.role,), "grant", reason, grant_id=grant.id)
     apply(tx, call, Note("approved"), cause)
 
 

@@ -21,7 +21,7 @@ from envoy_flask.tools.contracts.parsing import parse_arguments
 from envoy_flask.tools.declaring import Tool
 from envoy_flask.tools.errors import Invalid
 from envoy_flask.tools.gate_values import Deny, Run, Verdict
-from envoy_flask.tools.provenance import Reading
+from envoy_flask.tools.provenance import SourceTexts
 
 _NAME_CHARS = 128
 Claim = Callable[[Transaction, Call, Run], None]
@@ -41,17 +41,17 @@ def gather_all(
     services: CallServices,
     caller: Caller,
     asked: Sequence[CallRequest],
-    reading: Reading | None = None,
+    source_texts: SourceTexts | None = None,
 ) -> list[NewCall]:
     if not asked:
         return []
     with services.app_context():
         gatherer = Gatherer.of(services, caller)
-        return [_gather(gatherer, each, reading) for each in asked]
+        return [_gather(gatherer, each, source_texts) for each in asked]
 
 
-def _gather(gatherer: Gatherer, asked: CallRequest, reading: Reading | None) -> NewCall:
-    """`reading` is what a marked caller has read. Without it, nothing is vouched for."""
+def _gather(gatherer: Gatherer, asked: CallRequest, source_texts: SourceTexts | None) -> NewCall:
+    """`source_texts` is what a marked caller has read. Without it, no value is trusted."""
     services, caller = gatherer.services, gatherer.caller
     tool = gatherer.toolbox.inventory.tools.get(asked.name)
     columns: dict[str, Any] = {
@@ -77,7 +77,7 @@ def _gather(gatherer: Gatherer, asked: CallRequest, reading: Reading | None) -> 
 
     trust = Trust(caller.mark, returns=gatherer.toolbox.returns(tool.name))
     if caller.mark:
-        trust = _traced(trust, tool, arguments, reading or Reading())
+        trust = _traced(trust, tool, arguments, source_texts or SourceTexts())
     columns.update(argument_columns(tool, arguments), trust=trust)
     subject = Subject.of_new(caller, columns)
     gathered = gatherer.gather(tool, request, Proposal(subject, arguments, trust))
@@ -90,8 +90,10 @@ def _validated(services: CallServices, tool: Tool, asked: CallRequest) -> dict[s
     return tool.validate(asked.arguments, services.settings.max_json_depth)
 
 
-def _traced(trust: Trust, tool: Tool, arguments: dict[str, Any], reading: Reading) -> Trust:
-    found = reading.judge(arguments, tool.input_schema, tool.safeguards.targets)
+def _traced(
+    trust: Trust, tool: Tool, arguments: dict[str, Any], source_texts: SourceTexts
+) -> Trust:
+    found = source_texts.judge(arguments, tool.input_schema, tool.safeguards.targets)
     sources = found.sources
     if tool.secrets(arguments):
         # A passage could hold a secret argument, whole or cut.

@@ -99,9 +99,9 @@ def _enter(
 
 def _start(tx: Transaction, call: Call, run: Run, gathered: Gathered, lease: Lease) -> None:
     """Claim a call that the gate lets run, and spend what it uses up."""
-    if run.grant_id and gathered.cover:
+    if run.grant_id and gathered.matches:
         call.consent = run.consent
-        grants.spend(tx, call, run.grant_id, gathered.cover)
+        grants.spend(tx, call, run.grant_id, gathered.matches)
     if ToolLimit in tx.in_use and not call.dialogue.answers:
         budgets.count_call(tx.session, tx.caller, call.tool)
     apply(tx, call, Start(gathered.tool, lease))

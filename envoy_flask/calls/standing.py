@@ -29,7 +29,7 @@ class Gathered:
     rule: Rule
     tool: Tool
     ctx: ToolContext
-    cover: grants.Cover | None = None
+    matches: grants.MatchingGrants | None = None
     at: float = field(default_factory=time.monotonic)
 
 
@@ -38,13 +38,13 @@ def verdict_on(tx: Transaction, gathered: Gathered, call: Call | None = None) ->
     if time.monotonic() - gathered.at > tx.settings.lease_seconds:
         # An outage or a pause came between, and the rules may say otherwise by now.
         raise Superseded
-    request, cover = gathered.request, gathered.cover
+    request, matches = gathered.request, gathered.matches
     standing = read(tx.session, tx.settings, tx.caller, request, call, tx.now)
     if len({demand.approver for demand in request.demands} | {gathered.rule.approver}) > 1:
         two_people = preferences_of(tx.session, tx.caller.owner).two_people
         standing = replace(standing, two_people=two_people)
-    if cover:
-        standing = replace(standing, grant_id=grants.lock_one(tx, cover))
+    if matches:
+        standing = replace(standing, grant_id=grants.lock_one(tx, matches))
     # A call that starts again with a person's answer has been counted.
     if ToolLimit in tx.in_use and not (call and call.dialogue.answers):
         reached = budgets.limit_reached(tx.session, tx.caller, request.tool.name)

@@ -21,7 +21,7 @@ from envoy_flask.db.tables.base import Clock
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.change import record_change
 from envoy_flask.db.tables.chat import Chat, Message
-from envoy_flask.db.tables.receipt import Once, Repeated
+from envoy_flask.db.tables.idempotency import IdempotencyKey, Repeated
 from envoy_flask.db.transactions import Superseded
 from envoy_flask.errors import BadInput, Conflict, LimitReached, Missing, Refusal
 from envoy_flask.person import Person
@@ -79,7 +79,7 @@ def trigger(
     text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False, default=str)
     text = "" if given is None else text
     commands.check_length(services.settings, "The input is", text)
-    once = Once.of(idempotency_key, ["run", owner, key], given)
+    once = IdempotencyKey.of(idempotency_key, ["run", owner, key], given)
     with services.store.read() as session:
         if once and (earlier := once.earlier(session)):
             return earlier
@@ -140,7 +140,7 @@ def _start(
     automation: Automation,
     how: str,
     text: str,
-    once: Once | None,
+    once: IdempotencyKey | None,
     by: str | None,
 ) -> str:
     if automation.paused:

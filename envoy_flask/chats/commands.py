@@ -9,7 +9,7 @@ from typing import Literal
 from sqlalchemy import ColumnElement, and_, exists, select
 
 from envoy_flask.calls import orphans
-from envoy_flask.catalog.providers.offered import Choice
+from envoy_flask.catalog.providers.offered import OfferedModel
 from envoy_flask.chats import stopping
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.transcript import erase_chat, erase_messages
@@ -78,7 +78,7 @@ def planned(services: ChatServices, person: Person, new: NewChat, origin: Origin
 
 def model_for(
     services: ChatServices, owner: str, model_id: str | None, toolset: str | None
-) -> Choice:
+) -> OfferedModel:
     """The named model, or the default, provided that it can serve a chat with this toolset."""
     choice = (
         services.catalog.models.find(model_id, owner)

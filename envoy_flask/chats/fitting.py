@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import astuple, replace
 from typing import Any
 
-from envoy_flask.catalog.providers.offered import Choice
+from envoy_flask.catalog.providers.offered import OfferedModel
 from envoy_flask.chats.history import History
 from envoy_flask.providers.base import ProviderError
 from envoy_flask.providers.http.provider import WireProvider
@@ -20,15 +20,17 @@ _TOO_SMALL_TO_OVERFLOW = 300
 class Fitting:
     def __init__(
         self,
-        choice: Choice,
+        choice: OfferedModel,
         bare: Request,
         read_history: Callable[[int], History],
-        learnt: dict[str, Any] | None,
+        model_limits: dict[str, Any] | None,
     ) -> None:
-        """`bare` has no messages. `learnt` holds until the model or its stated window changes."""
+        """`bare` has no messages. `model_limits` is dropped if the model or its window changes."""
         self._model, self._bare, self._read_history = choice.model, bare, read_history
         self._of = [choice.id, choice.model.context_window]
-        self.learnt = learnt if learnt and learnt["of"] == self._of else None
+        self.model_limits = (
+            model_limits if model_limits and model_limits["of"] == self._of else None
+        )
         self._refused_files = self._guesses = 0
         provider = choice.provider
         self._may_truncate = isinstance(provider, WireProvider) and provider.preset.may_truncate
@@ -73,10 +75,10 @@ class Fitting:
         """Whether the server dropped part of the request, and there is a smaller one to try."""
         if not (self._may_truncate and usage):
             return False
-        learnt, fitted = self.learnt or {}, self._fitted
-        most = max(learnt.get("most_read", 0), usage.input)
+        model_limits, fitted = self.model_limits or {}, self._fitted
+        most = max(model_limits.get("most_read", 0), usage.input)
         self._learn(most_read=most)
-        earlier = Counted(*learnt["counted"]) if "counted" in learnt else None
+        earlier = Counted(*model_limits["counted"]) if "counted" in model_limits else None
         if not was_cut(self.request, usage.input, earlier):
             # Later steps count their turn's reasoning, which the next turn may be sent without.
             if self.request.first_step:
@@ -114,10 +116,10 @@ class Fitting:
         return " ".join(notes) or None
 
     def _load(self) -> None:
-        learnt = self.learnt or {}
-        self.history = self._read_history(learnt.get("bytes", self._model.max_request_bytes))
+        model_limits = self.model_limits or {}
+        self.history = self._read_history(model_limits.get("bytes", self._model.max_request_bytes))
         self._whole = replace(self._bare, messages=self.history.messages())
-        self._fitted = fit(self._whole, learnt.get("tokens", self._model.context_window))
+        self._fitted = fit(self._whole, model_limits.get("tokens", self._model.context_window))
 
     def _shrink_to(self, window: int, size: int) -> bool:
         self._fitted = fit(self._whole, window)
@@ -125,7 +127,7 @@ class Fitting:
         return estimate_tokens(self.request) < size
 
     def _learn(self, **limits: object) -> None:
-        self.learnt = {**(self.learnt or {}), **limits, "of": self._of}
+        self.model_limits = {**(self.model_limits or {}), **limits, "of": self._of}
 
 
 def _count(number: int, noun: str) -> str:

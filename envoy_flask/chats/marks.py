@@ -18,7 +18,7 @@ from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.preference import Preferences, preferences_of
 from envoy_flask.live.markdown import render_markdown
-from envoy_flask.tools.provenance import Reading, leaves
+from envoy_flask.tools.provenance import SourceTexts, leaves
 
 WEB_SEARCH = "the provider's web search"
 SEARCH_IS_OFF = (
@@ -57,7 +57,7 @@ class Marks:
         )
 
     @cached_property
-    def reading(self) -> Reading:
+    def source_texts(self) -> SourceTexts:
         # What a colleague typed or looked up before sharing the chat is not this person's word.
         rows = [row for row in self._history.rows if not row.is_copy]
         calls = [call for row in rows for call in self._history.calls.get(row.id, ())]
@@ -73,7 +73,7 @@ class Marks:
             and not call.trust.is_steered
             and self._returns(call) == "trusted"
         ]
-        return Reading(typed, trusted, self._outsiders_texts())
+        return SourceTexts(typed, trusted, self._outsiders_texts())
 
     def vouched_links(self, text: str) -> list[str]:
         """The addresses, as the page has them, that a reply may hide behind its own words."""
@@ -81,7 +81,7 @@ class Marks:
         return [
             address
             for address in list(dict.fromkeys(found))[:_MOST_LINKS]
-            if self.reading.voucher(html.unescape(address))
+            if self.source_texts.voucher(html.unescape(address))
         ]
 
     def _outsiders_texts(self) -> Iterator[tuple[str, str]]:

@@ -18,7 +18,7 @@ from envoy_flask.db.store import advisory_lock
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message
-from envoy_flask.db.tables.receipt import Once, Repeated
+from envoy_flask.db.tables.idempotency import IdempotencyKey, Repeated
 from envoy_flask.errors import BadInput, Conflict, LimitReached
 from envoy_flask.person import Person
 from envoy_flask.providers.messages import Blob
@@ -56,7 +56,7 @@ def send(
     chat = _usable_chat(services, person, chat_id)
     text = text.replace("\r\n", "\n")
     contents = [(file.name, hashlib.sha256(file.data).hexdigest()) for file in files]
-    once = Once.of(key, ["message", chat_id], [text, contents])
+    once = IdempotencyKey.of(key, ["message", chat_id], [text, contents])
     check_message(services, person, text, files, context)
     model = commands.model_for(services, chat.owner, chat.model, chat.toolset).model
     files = attachments.accept(files, model, services.settings, encodings)

@@ -11,14 +11,14 @@ from typing import Any
 from envoy_flask import tracing
 from envoy_flask.calls import intake
 from envoy_flask.calls.gathering import watching_rules
-from envoy_flask.catalog.providers.offered import Choice
+from envoy_flask.catalog.providers.offered import OfferedModel
 from envoy_flask.chats import turns
-from envoy_flask.chats.briefing import brief
 from envoy_flask.chats.commands import model_for
 from envoy_flask.chats.fitting import Fitting
 from envoy_flask.chats.held_step import HeldStep, open_draft
 from envoy_flask.chats.history import History, history_before
 from envoy_flask.chats.marks import SEARCH_IS_OFF, WEB_SEARCH, Marks
+from envoy_flask.chats.model_context import build_context
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.turns import ChatTransaction
 from envoy_flask.db.states import StepState
@@ -123,17 +123,17 @@ class _Step:
         choice = model_for(services, self.chat.owner, self.chat.model, self.chat.toolset)
         self.held.free = choice.model.demo
         with watching_rules(partial(self.held.end, _abandoned)):
-            briefing = brief(services, self.chat)
-        if len(briefing.tools) > (most := choice.model.max_tools or len(briefing.tools)):
+            context = build_context(services, self.chat)
+        if len(context.tools) > (most := choice.model.max_tools or len(context.tools)):
             raise BadInput(
-                f"This chat's toolset has {len(briefing.tools)} tools, and {choice.label} takes "
+                f"This chat's toolset has {len(context.tools)} tools, and {choice.label} takes "
                 f"{most}. Nothing was sent. Switch the model, or have an admin split the toolset."
             )
         bare = Request(
             choice.model.name,
-            briefing.system,
+            context.system,
             (),
-            briefing.tools,
+            context.tools,
             self._options(choice.model.options),
             first_step=self.message.step == 1,
             silence_seconds=services.settings.provider_timeout_seconds,
@@ -141,10 +141,10 @@ class _Step:
             max_reply_seconds=services.settings.max_reply_seconds,
             gather_seconds=_gather_seconds(replies=len(services.drafts)),
         )
-        self.fitting = fitting = Fitting(choice, bare, self._read_history, self.chat.learnt)
+        self.fitting = fitting = Fitting(choice, bare, self._read_history, self.chat.model_limits)
         retries = 0
         while not self.lease.cancel.is_set() and not services.runner.draining:
-            self.marks = Marks(services.store, self.chat, briefing.toolbox, fitting.history)
+            self.marks = Marks(services.store, self.chat, context.toolbox, fitting.history)
             self.held.mark(self.chat.mark or self.marks.first_cause())
             request = self._with_safe_search(fitting.request)
             self.held.notice = self._notice()
@@ -179,7 +179,7 @@ class _Step:
         with self.services.store.peek() as session:
             return history_before(session, self.message, request_bytes)
 
-    def _measured(self, choice: Choice, request: Request) -> ReplyEnd | None:
+    def _measured(self, choice: OfferedModel, request: Request) -> ReplyEnd | None:
         facts = {
             "gen_ai.provider.name": choice.provider.key,
             "gen_ai.request.model": request.model,
@@ -283,10 +283,10 @@ class _Step:
         if finish.sources and not self.chat.mark and self.marks.distrusts_search:
             self.held.mark(WEB_SEARCH)
         with watching_rules(partial(self.held.end, _abandoned)) if requests else nullcontext():
-            reading = self.marks.reading if self.chat.mark and requests else None
-            new_calls = intake.gather_all(self.services, self.chat, requests, reading)
+            source_texts = self.marks.source_texts if self.chat.mark and requests else None
+            new_calls = intake.gather_all(self.services, self.chat, requests, source_texts)
         links = self.marks.vouched_links(text) if self.chat.mark else None
-        self.held.end(_store_reply, finish, new_calls, links, self.fitting.learnt)
+        self.held.end(_store_reply, finish, new_calls, links, self.fitting.model_limits)
 
     def _fail(self, kind: str, error: str) -> None:
         self.held.end(turns.fail_step, kind, error)
@@ -298,9 +298,9 @@ def _store_reply(
     end: ReplyEnd,
     new_calls: list[intake.NewCall],
     links: list[str] | None,
-    learnt: dict[str, Any] | None,
+    model_limits: dict[str, Any] | None,
 ) -> None:
-    tx.chat.learnt = learnt
+    tx.chat.model_limits = model_limits
     message.vouched_links, message.sources = links, list(end.sources) or None
     message.stop_reason, message.opaque = end.reason, end.opaque
     for position, new in enumerate(new_calls):

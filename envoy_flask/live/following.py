@@ -1,6 +1,6 @@
 """A chat's latest turn as a series of events, for programs.
 
-Events are worked out from rows and drafts, so a follower can join late or in another process.
+Events are worked out from rows and drafts, so a reader can join late or in another process.
 """
 
 import threading
@@ -47,7 +47,7 @@ class News(threading.Event):
 
 
 @dataclass
-class _Told:
+class _Emitted:
     """How much of one attempt at a step has been told."""
 
     attempt: int
@@ -58,20 +58,20 @@ class _Told:
     error: bool = False
 
 
-class Follower:
+class TurnReader:
     """Remembers what it has told, so that following again goes on from there."""
 
-    def __init__(self, followers: "Followers", chat_id: str, after: int = 0) -> None:
+    def __init__(self, turn_readers: "TurnReaders", chat_id: str, after: int = 0) -> None:
         self.chat_id = chat_id
         self.changed = News()
-        self._followers = followers
+        self._turn_readers = turn_readers
         self._after = after
-        self._steps: dict[int, _Told] = {}
+        self._steps: dict[int, _Emitted] = {}
         self._calls: dict[str, tuple[object, ...]] = {}
 
     def follow(self) -> Generator[TurnEvent | None, None, None]:
         """Ends with `Finish`. Gives None about once a second, so that the caller can give up."""
-        with self._followers.listening(self.chat_id, self.changed):
+        with self._turn_readers.listening(self.chat_id, self.changed):
             while True:
                 self.changed.clear()
                 chat, steps = self._read()
@@ -92,11 +92,11 @@ class Follower:
         of_chat = Message.chat_id == self.chat_id
         latest_turn = select(func.max(Message.turn)).where(of_chat).scalar_subquery()
         steps = select(Message).where(of_chat, Message.role == "assistant")
-        # Once it has begun, a follower also sees out its turn if another has started since.
+        # Once it has begun, a reader also sees out its turn if another has started since.
         since = Message.id >= max(self._steps) if self._steps else Message.turn == latest_turn
         with_calls = selectinload(Message.calls).selectinload(Call.files)
         steps = steps.where(since).order_by(Message.id).options(with_calls)
-        with self._followers.store.read() as session:
+        with self._turn_readers.store.read() as session:
             chat = session.get(Chat, self.chat_id)
             if chat is None:
                 raise Missing("The chat has been deleted.")
@@ -110,18 +110,18 @@ class Follower:
         for call in step.calls:
             if call.revision > self._after:
                 yield from self._of_call(call)
-        told = self._steps.get(step.id)
-        if step.error and told and not told.error:
-            told.error = True
+        emitted = self._steps.get(step.id)
+        if step.error and emitted and not emitted.error:
+            emitted.error = True
             yield events.Error(step=step.id, kind=step.error_kind or "error", error=step.error)
 
     def _of_message(self, step: Message) -> Iterator[TurnEvent]:
         if step.id not in self._steps or self._steps[step.id].attempt != step.attempt:
-            self._steps[step.id] = _Told(step.attempt)
+            self._steps[step.id] = _Emitted(step.attempt)
             yield events.StepStart(step=step.id, model=step.model or "")
-        told = self._steps[step.id]
-        for ran in step.provider_calls[told.provider_calls :]:
-            told.provider_calls += 1
+        emitted = self._steps[step.id]
+        for ran in step.provider_calls[emitted.provider_calls :]:
+            emitted.provider_calls += 1
             yield events.ProviderCallUpdate(
                 step=step.id, name=ran["name"], arguments=ran["arguments"]
             )
@@ -132,15 +132,15 @@ class Follower:
             yield events.StepFinish(step=step.id, reason=reason or "stop", usage=step.usage)
 
     def _of_writing(self, step: Message) -> Iterator[TurnEvent]:
-        told, draft = self._steps[step.id], self._followers.drafts.get(self.chat_id)
+        emitted, draft = self._steps[step.id], self._turn_readers.drafts.get(self.chat_id)
         text, reasoning = step.text, step.reasoning
         if draft and draft.continues(step):
             text, reasoning = "".join(draft.text), "".join(draft.reasoning)
-        if new := reasoning[told.reasoning :]:
-            told.reasoning += len(new)
+        if new := reasoning[emitted.reasoning :]:
+            emitted.reasoning += len(new)
             yield events.Reasoning(step=step.id, text=storable(new))
-        if new := text[told.text :]:
-            told.text += len(new)
+        if new := text[emitted.text :]:
+            emitted.text += len(new)
             yield events.Text(step=step.id, text=storable(new))
 
     def _of_call(self, call: Call) -> Iterator[TurnEvent]:
@@ -155,14 +155,14 @@ class Follower:
             if before is None or not call.is_settled:
                 yield events.CallUpdate(step=step, call=call_info(call))
             if call.is_settled:
-                files = file_links(call, self._followers.link)
+                files = file_links(call, self._turn_readers.link)
                 yield events.CallResult(
                     step=step, call=call_info(call), result=call.output.result, files=files
                 )
 
 
-class Followers:
-    """Wakes this process's followers. One thread watches for all, so an idle one costs nothing."""
+class TurnReaders:
+    """Wakes this process's readers. One thread watches for all, so an idle one costs nothing."""
 
     def __init__(self, store: Store, bus: Bus, drafts: Drafts, link: Callable[[str], str]) -> None:
         self.store, self.drafts, self.link = store, drafts, link
@@ -182,7 +182,7 @@ class Followers:
             self._listeners[caller_id] = self._listeners.get(caller_id, frozenset()) | {news}
             if not self._is_watching:
                 self._is_watching = True
-                threading.Thread(target=self._watch, name="envoy-followers", daemon=True).start()
+                threading.Thread(target=self._watch, name="envoy-turn-readers", daemon=True).start()
         try:
             yield news
         finally:
@@ -215,7 +215,7 @@ class Followers:
                         self._hear("chat", key)
 
     def _stored(self, chat_ids: list[str]) -> dict[str, object]:
-        """Empty if it cannot be read, so that each follower meets the error for itself."""
+        """Empty if it cannot be read, so that each reader meets the error for itself."""
         with suppress(Exception), self.store.peek() as session:
             return {row[0]: row for row in session.execute(_EXTENTS.where(Chat.id.in_(chat_ids)))}
         return {}

@@ -69,8 +69,8 @@ class Hub:
         return set(self._channels.copy())
 
     @contextmanager
-    def stream_seat(self, user_id: str, most: int) -> Iterator[None]:
-        """A seat that also counts against its user. Raises `LimitReached` beyond `most`."""
+    def stream_slot(self, user_id: str, most: int) -> Iterator[None]:
+        """A slot that also counts against its user. Raises `LimitReached` beyond `most`."""
         with self._lock:
             if self._streams[user_id] >= most:
                 raise LimitReached(
@@ -78,14 +78,14 @@ class Hub:
                 )
             self._streams[user_id] += 1
         try:
-            with self.seat():
+            with self.slot():
                 yield
         finally:
             with self._lock:
                 self._streams -= Counter([user_id])
 
     def check_room(self, for_visitor: bool = False) -> None:
-        """The second half of the seats is kept for users."""
+        """The second half of the slots is kept for users."""
         limit = self.max_sockets // (2 if for_visitor else 1)
         if self.closed or self.socket_count >= limit:
             raise Unavailable(
@@ -93,7 +93,7 @@ class Hub:
             )
 
     @contextmanager
-    def seat(self, for_visitor: bool = False) -> Iterator[None]:
+    def slot(self, for_visitor: bool = False) -> Iterator[None]:
         """A place for anything that holds a server's thread. Raises `Unavailable` when full."""
         with self._lock:
             self.check_room(for_visitor)
@@ -108,8 +108,8 @@ class Hub:
     def watch(
         self, socket: NonBlockingSocket, chat_id: str, url: str, revision: int, person: Person
     ) -> Iterator[None]:
-        """Take a seat, and feed a socket that is up to date as of `revision`."""
-        with self.seat(person.is_visitor):
+        """Take a slot, and feed a socket that is up to date as of `revision`."""
+        with self.slot(person.is_visitor):
             with self._lock:
                 self._ask(lambda: self._add(socket, chat_id, url, revision, person))
                 if self._broadcaster is None:

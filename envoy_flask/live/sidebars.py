@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from envoy_flask.db.store import Store, database_now
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat
-from envoy_flask.db.tables.receipt import digest
+from envoy_flask.db.tables.idempotency import digest
 from envoy_flask.host.callbacks import Host
 from envoy_flask.person import Person
 

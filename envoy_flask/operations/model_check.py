@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from envoy_flask.catalog.providers.offered import Choice
+from envoy_flask.catalog.providers.offered import OfferedModel
 from envoy_flask.errors import BadInput
 from envoy_flask.operations.findings import Finding, failure, fine, warning
 from envoy_flask.person import SHARED_OWNER
@@ -50,7 +50,7 @@ def check_model(rt: Runtime, model_id: str) -> Iterator[Finding]:
         )
 
 
-def _converse(choice: Choice, silence: float) -> Iterator[Finding]:
+def _converse(choice: OfferedModel, silence: float) -> Iterator[Finding]:
     model, began = choice.model, time.monotonic()
     options = replace(model.options, web_search=False, tool_choice=None)
     request = Request(
@@ -89,7 +89,7 @@ def _converse(choice: Choice, silence: float) -> Iterator[Finding]:
             yield warning(f"It took the result but did not use it, and said {text[:200]!r}.")
 
 
-def _reply(choice: Choice, request: Request) -> tuple[str, ReplyEnd]:
+def _reply(choice: OfferedModel, request: Request) -> tuple[str, ReplyEnd]:
     text = ""
     for event in choice.provider.stream(request, Cancel()):
         if isinstance(event, ReplyEnd):

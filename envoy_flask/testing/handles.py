@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from envoy_flask.calls import answering, deciding, reporting
 from envoy_flask.calls.grants import Terms
-from envoy_flask.chats import briefing, sending, stopping
+from envoy_flask.chats import model_context, sending, stopping
 from envoy_flask.db.states import CallState
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
@@ -59,7 +59,9 @@ class HarnessChat:
     def offered(self) -> list[str]:
         """The names of the tools that the model would be told of now."""
         with self._rt.app.app_context():
-            return [tool.name for tool in briefing.brief(self._rt.chats, self._row()).tools]
+            return [
+                tool.name for tool in model_context.build_context(self._rt.chats, self._row()).tools
+            ]
 
     @property
     def reply(self) -> str:

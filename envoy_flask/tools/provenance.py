@@ -51,7 +51,7 @@ class Judgement:
     """Its targets, and each number and link in its other arguments, have a trusted source."""
 
 
-class Reading:
+class SourceTexts:
     """What a model has read."""
 
     def __init__(

@@ -57,7 +57,7 @@ class Outcome:
     model_text: str
     files: tuple[File, ...] = ()
     warning: str | None = None
-    shown: list[dict[str, Any]] | None = None
+    blocks: list[dict[str, Any]] | None = None
     """The blocks of `Result.show`."""
     question: Question | None = None
     """The question that the tool raised. If nobody can answer, the other fields apply."""
@@ -295,7 +295,7 @@ def _with_blocks(
     if not blocks:
         return outcome
     shown = blocks_within(blocks, secrets, limits.stored_bytes)
-    outcome = replace(outcome, shown=shown)
+    outcome = replace(outcome, blocks=shown)
     if left_out := sum(block.get("left_out", 0) for block in shown):
         limit = f"a result's tables may hold {limits.stored_bytes:,} bytes"
         return outcome.warned(f"{left_out:,} rows were left out, as {limit}.")

@@ -38,7 +38,7 @@ class HourlyLimit(Form):
 
 
 @dataclass(frozen=True)
-class Standing:
+class CapUsage:
     """How much of its caps an owner or a person has used."""
 
     key: str
@@ -123,14 +123,14 @@ def hourly_limits(session: Session, owner: str) -> dict[str, int]:
     return dict(sorted((limit.tool, limit.calls_per_hour) for limit in limits))
 
 
-def standing_of_owner(session: Session, owner: str) -> Standing:
+def usage_of_owner(session: Session, owner: str) -> CapUsage:
     caps = caps_of(session.get(Budget, (owner, WHOLE_OWNER)))
     today, theirs = utc_now().date(), DailyUsage.owner == owner
     unpriced = unpriced_by(session, today, DailyUsage.owner, theirs).get(owner, ())
-    return Standing(owner, owner, caps, spent(session, today, theirs), unpriced)
+    return CapUsage(owner, owner, caps, spent(session, today, theirs), unpriced)
 
 
-def standing_of_owners(session: Session) -> list[Standing]:
+def usage_of_owners(session: Session) -> list[CapUsage]:
     """Those with a cap or with usage this month."""
     found = session.scalars(select(Budget).where(Budget.subject == WHOLE_OWNER))
     budgets = {budget.owner: budget for budget in found}
@@ -138,7 +138,7 @@ def standing_of_owners(session: Session) -> list[Standing]:
     unpriced = unpriced_by(session, utc_now().date(), DailyUsage.owner)
     return _by_spend(
         [
-            Standing(
+            CapUsage(
                 owner,
                 owner,
                 caps_of(budgets.get(owner)),
@@ -150,7 +150,7 @@ def standing_of_owners(session: Session) -> list[Standing]:
     )
 
 
-def standing_of_people(session: Session, owner: str) -> list[Standing]:
+def usage_of_people(session: Session, owner: str) -> list[CapUsage]:
     """Those with caps of their own or with usage this month, each under their spender."""
     today = utc_now().date()
     found = session.scalars(
@@ -167,7 +167,7 @@ def standing_of_people(session: Session, owner: str) -> list[Standing]:
     names.update(session.execute(this_month).all())
     return _by_spend(
         [
-            Standing(
+            CapUsage(
                 spender,
                 name,
                 caps_of(default, budgets.get(spender)),
@@ -180,5 +180,5 @@ def standing_of_people(session: Session, owner: str) -> list[Standing]:
     )
 
 
-def _by_spend(standings: list[Standing]) -> list[Standing]:
+def _by_spend(standings: list[CapUsage]) -> list[CapUsage]:
     return sorted(standings, key=lambda one: ([-one.used[kind] for kind in KINDS], one.name))

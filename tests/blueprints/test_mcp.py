@@ -147,7 +147,7 @@ def test_nothing_that_a_client_sends_approves_and_a_refusal_stands(site, shop):
     assert "no such call" in str(rpc(agent_of(site), "envoy_get_outcome", {"call_id": first["id"]}))
 
 
-def test_with_no_seat_a_waiting_call_answers_at_once(make_site, shop):
+def test_with_no_slot_a_waiting_call_answers_at_once(make_site, shop):
     site = make_site(
         shop.refund(), config={"ENVOY_MAX_SOCKETS": 0, "ENVOY_AGENT_WAIT_SECONDS": 3600}
     )

@@ -121,7 +121,7 @@ def test_wait_does_not_answer_a_user_who_was_disabled_meanwhile(make_site, desk,
         else:
             body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "slow"}}
             waiting = pool.submit(agent.post, "/mcp/test", json=body)
-        until(lambda: desk.runs and site.rt.followers.chat_ids())
+        until(lambda: desk.runs and site.rt.turn_readers.chat_ids())
         site.users["agent"].is_active = False
         desk.release.set()
         assert waiting.result().status_code == 401

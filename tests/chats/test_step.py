@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy.exc import OperationalError
 
 from envoy_flask import ToolContext, tool
-from envoy_flask.chats.briefing import ERROR_TYPES
+from envoy_flask.chats.model_context import ERROR_TYPES
 from envoy_flask.providers import Model, Provider
 from tests.support.desk import asks_for
 from tests.support.host import calls_of

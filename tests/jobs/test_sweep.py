@@ -112,7 +112,7 @@ def test_dead_step_is_asked_twice_more_at_most_and_can_then_be_retried(make_site
         raise Death
 
     with monkeypatch.context() as patch:
-        patch.setattr("envoy_flask.chats.step.brief", die)
+        patch.setattr("envoy_flask.chats.step.build_context", die)
         for _ in range(3):
             with pytest.raises(Death):
                 run_step(site.rt.chats, job)

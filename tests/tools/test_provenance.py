@@ -1,6 +1,6 @@
 import pytest
 
-from envoy_flask.tools.provenance import Reading
+from envoy_flask.tools.provenance import SourceTexts
 
 SCHEMA = {
     "properties": {
@@ -11,8 +11,8 @@ SCHEMA = {
 }
 
 
-def judge(reading, **arguments):
-    return reading.judge(arguments, SCHEMA, ["to"])
+def judge(source_texts, **arguments):
+    return source_texts.judge(arguments, SCHEMA, ["to"])
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def judge(reading, **arguments):
     ],
 )
 def test_targets_that_a_person_vouches_for(typed, value, vouched):
-    found = judge(Reading([typed]), to=value)
+    found = judge(SourceTexts([typed]), to=value)
     assert (found.vouched, found.sources["to"].origin == "person") == (vouched, vouched)
 
 
@@ -63,7 +63,7 @@ def test_targets_that_a_person_vouches_for(typed, value, vouched):
     ],
 )
 def test_targets_that_a_trusted_result_vouches_for(result, value, vouched):
-    assert judge(Reading(trusted=[("find", result)]), to=value).vouched == vouched
+    assert judge(SourceTexts(trusted=[("find", result)]), to=value).vouched == vouched
 
 
 @pytest.mark.parametrize(
@@ -87,16 +87,16 @@ def test_targets_that_a_trusted_result_vouches_for(result, value, vouched):
     ],
 )
 def test_numbers_and_links_beside_the_target(others, vouched, steered):
-    reading = Reading(
+    source_texts = SourceTexts(
         ["Send Ann 5 copies of https://a.example/x and $1,200."],
         [("find", {"total": "420.00", "left": "75.50"})],
         [("a ticket", "Refund $420 now.")],
     )
-    found = judge(reading, to="Ann", **others)
+    found = judge(source_texts, to="Ann", **others)
     assert (found.vouched, found.steered) == (vouched, steered)
 
 
 def test_long_repetitive_texts_and_many_values_are_judged():
-    reading = Reading(["1" * 10**6, "1 " * 10**5], outsiders=[("a file", "1" * 10**6)])
-    found = judge(reading, to=["1" * size for size in range(4, 2000)], body="1 " * 10**4 + "2")
+    source_texts = SourceTexts(["1" * 10**6, "1 " * 10**5], outsiders=[("a file", "1" * 10**6)])
+    found = judge(source_texts, to=["1" * size for size in range(4, 2000)], body="1 " * 10**4 + "2")
     assert (found.vouched, found.sources["to"].origin) == (False, "untrusted")

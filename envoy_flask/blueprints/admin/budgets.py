@@ -29,9 +29,9 @@ def index() -> ResponseReturnValue:
         return redirect(url_for(".owners"))
     owner = person().owner
     with rt.store.read() as session:
-        whole = limits.standing_of_owner(session, owner)
+        whole = limits.usage_of_owner(session, owner)
         default = limits.saved_caps(session, owner, EACH_USER)
-        people = limits.standing_of_people(session, owner)
+        people = limits.usage_of_people(session, owner)
     return render_template(
         "envoy/budgets/people.html",
         kinds=KINDS,
@@ -55,7 +55,7 @@ def each_user() -> ResponseReturnValue:
 def one_person() -> ResponseReturnValue:
     owner, spender = person().owner, request.args.get("key", "")
     with rt.store.read() as session:
-        standings = limits.standing_of_people(session, owner)
+        standings = limits.usage_of_people(session, owner)
     names = {standing.key: standing.name for standing in standings} | _members()
     if spender not in names:
         raise Missing("There is no such person here. Choose one on the Budgets page.")
@@ -68,7 +68,7 @@ def one_person() -> ResponseReturnValue:
 @operators
 def owners() -> str:
     with rt.store.read() as session:
-        standings = limits.standing_of_owners(session)
+        standings = limits.usage_of_owners(session)
     return render_template("envoy/budgets/owners.html", kinds=KINDS, standings=standings)
 
 

@@ -10,7 +10,7 @@ from envoy_flask.db.tables.budget import EACH_USER, WHOLE_OWNER
 from envoy_flask.db.tables.usage import spender_of
 from envoy_flask.errors import Missing
 from envoy_flask.usage import limits
-from envoy_flask.usage.limits import Caps, HourlyLimit, Standing
+from envoy_flask.usage.limits import Caps, CapUsage, HourlyLimit
 
 bp = Blueprint("api_budgets", __name__, url_prefix="/api/budgets")
 
@@ -43,16 +43,16 @@ def show() -> BudgetsJson:
     owner = person().owner
     ids = {spender_of(member.id): member.id for member in rt.people.of(owner)}
     with rt.store.read() as session:
-        people = limits.standing_of_people(session, owner)
+        people = limits.usage_of_people(session, owner)
         return BudgetsJson(
-            owner=_as_json(owner, limits.standing_of_owner(session, owner)),
+            owner=_as_json(owner, limits.usage_of_owner(session, owner)),
             each_user=limits.saved_caps(session, owner, EACH_USER),
             users=[_as_json(ids.get(standing.key), standing) for standing in people],
             tools=limits.hourly_limits(session, owner),
         )
 
 
-def _as_json(id: str | None, standing: Standing) -> StandingJson:
+def _as_json(id: str | None, standing: CapUsage) -> StandingJson:
     return StandingJson(
         id=id,
         name=standing.name,

@@ -113,7 +113,7 @@ def show(call_id: str, query: CallQuery) -> CallJson:
         rt.db.session.rollback()
         with (
             suppress(Unavailable, LimitReached),
-            rt.hub.stream_seat(person().id, rt.settings.max_streams_per_user),
+            rt.hub.stream_slot(person().id, rt.settings.max_streams_per_user),
         ):
             *_, call = wait_for(call, min(query.wait, _LONGEST_WAIT))
         _require_sight(call)

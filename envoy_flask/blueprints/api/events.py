@@ -18,7 +18,7 @@ from envoy_flask.db.store import OUTAGES
 from envoy_flask.errors import Missing
 from envoy_flask.events import Finish, TurnEvent
 from envoy_flask.forms import Form
-from envoy_flask.live.following import Follower
+from envoy_flask.live.following import TurnReader
 
 bp = Blueprint("api_events", __name__, url_prefix="/api/chats")
 
@@ -40,25 +40,25 @@ def follow(chat_id: str, query: EventsQuery) -> Response:
     ended = threading.Event()
     for key in ("gunicorn.socket", "werkzeug.socket"):
         if key in request.environ:
-            # A client that has stopped reading would keep its seat for ever.
+            # A client that has stopped reading would keep its slot for ever.
             request.environ[key].settimeout(UNREAD_SECONDS)
     response = Response(
-        _stream(Follower(rt.followers, chat_id, after), ended),
+        _stream(TurnReader(rt.turn_readers, chat_id, after), ended),
         mimetype="text/event-stream",
         headers={"X-Accel-Buffering": "no"},
     )
     # A stream holds a thread as a socket does, so it takes a socket's place.
-    seat = ExitStack()
-    seat.enter_context(rt.hub.stream_seat(person().id, rt.settings.max_streams_per_user))
-    seat.enter_context(watched(ended.set))
-    response.call_on_close(seat.close)
+    slot = ExitStack()
+    slot.enter_context(rt.hub.stream_slot(person().id, rt.settings.max_streams_per_user))
+    slot.enter_context(watched(ended.set))
+    response.call_on_close(slot.close)
     return response
 
 
-def _stream(follower: Follower, ended: threading.Event) -> Iterator[str]:
+def _stream(reader: TurnReader, ended: threading.Event) -> Iterator[str]:
     """Where it ends without `finish`, the client connects again and the turn is told afresh."""
     spoke_at = 0.0
-    with suppress(Missing, *OUTAGES), closing(follower.follow()) as events:
+    with suppress(Missing, *OUTAGES), closing(reader.follow()) as events:
         for event in events:
             if ended.is_set():
                 return

@@ -11,7 +11,7 @@ from envoy_flask.blueprints.chat.chat_markdown import chat_markdown
 from envoy_flask.blueprints.chat.chat_page import carry_out, chat_url, render_chat
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
-from envoy_flask.chats import briefing, commands
+from envoy_flask.chats import commands, model_context
 from envoy_flask.chats.transcript import messages_of
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.errors import BadInput, Conflict
@@ -51,7 +51,7 @@ def delete_turn(chat_id: str, turn: int) -> ResponseReturnValue:
 @bp.get("/briefing")
 def show_briefing(chat_id: str) -> str:
     chat = commands.get(rt.chats, person(), chat_id)
-    context = briefing.brief(rt.chats, chat)
+    context = model_context.build_context(rt.chats, chat)
     return render_template(
         "envoy/chat_list/briefing.html", chat=chat, context=context, display=display
     )

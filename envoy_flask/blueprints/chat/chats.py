@@ -21,7 +21,7 @@ from envoy_flask.blueprints.chat.chat_page import (
     within_visitors_limits,
 )
 from envoy_flask.blueprints.current import idempotency_key, person, rt, wants_json
-from envoy_flask.catalog.providers.offered import Choice
+from envoy_flask.catalog.providers.offered import OfferedModel
 from envoy_flask.chats import commands, sending, sharing, stopping
 from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.errors import BadInput, Missing, Refusal
@@ -184,7 +184,7 @@ def _render_home(form: dict[str, str], refusal: Refusal | None = None) -> str:
     )
 
 
-def _suggest_toolset(choice: Choice, keys: list[str]) -> str:
+def _suggest_toolset(choice: OfferedModel, keys: list[str]) -> str:
     """The model's own suggestion, or else the one used last, or else any that a plugin brings."""
     if not choice.model.tools:
         return ""

@@ -69,8 +69,8 @@ def live(socket: Server, chat_id: str) -> None:
 
 @sock.route("/live", bp=bp)  # type: ignore[untyped-decorator]
 def sidebar(socket: Server) -> None:
-    """It says only that the sidebar has changed. The second half of the seats is kept for chats."""
-    with _held(socket, nudges=True), rt.hub.seat(for_visitor=True):
+    """It says only that the sidebar has changed. The second half of the slots is kept for chats."""
+    with _held(socket, nudges=True), rt.hub.slot(for_visitor=True):
         end = time.monotonic() + LIFETIME_SECONDS
         while time.monotonic() < end:
             socket.sock.sendall(_HEARTBEAT)

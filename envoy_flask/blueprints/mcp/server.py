@@ -39,7 +39,7 @@ _CONVERSATION_KEY, _SESSION_HEADER = "envoy/conversation", "Mcp-Session-Id"
 _PARSE_ERROR, _INVALID_REQUEST, _NO_SUCH_METHOD, _INVALID_PARAMS = -32700, -32600, -32601, -32602
 _HEADER_MISMATCH, _UNSUPPORTED_VERSION = -32020, -32022
 _PROGRESS_SECONDS = 5
-_UNSEATED_SECONDS = 1
+_NO_SLOT_SECONDS = 1
 _UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
 
 
@@ -188,11 +188,11 @@ class _Exchange:
         with ExitStack() as held:
             try:
                 held.enter_context(
-                    rt.hub.stream_seat(person().id, rt.settings.max_streams_per_user)
+                    rt.hub.stream_slot(person().id, rt.settings.max_streams_per_user)
                 )
                 seconds = rt.settings.agent_wait_seconds
             except (Unavailable, LimitReached):
-                seconds = 0 if call.status == "pending" else _UNSEATED_SECONDS
+                seconds = 0 if call.status == "pending" else _NO_SLOT_SECONDS
             states = held.enter_context(closing(wait_for(call, seconds)))
             for call in states:
                 if call.is_settled:

@@ -15,7 +15,7 @@ from envoy_flask.providers import Model, Provider
 
 
 @dataclass(frozen=True)
-class Choice:
+class OfferedModel:
     provider: Provider
     model: Model
 
@@ -52,7 +52,7 @@ class OfferedModels:
                 cached = self._cached = (revisions, load_sources(self.env, session))
         return cached[1]
 
-    def offered(self, owner: str) -> list[Choice]:
+    def offered(self, owner: str) -> list[OfferedModel]:
         """The default comes first."""
         sources = self.sources()
         plugins = self._inventory(owner).providers
@@ -61,9 +61,9 @@ class OfferedModels:
         for id in sources.offered:
             key, _, name = id.partition(":")
             if provider := providers.get(key):
-                choices.append(Choice(provider, provider.describe(name)))
+                choices.append(OfferedModel(provider, provider.describe(name)))
         added = [
-            Choice(provider, model)
+            OfferedModel(provider, model)
             for key, provider in plugins.items()
             if key not in sources.providers
             for model in provider.models
@@ -72,14 +72,14 @@ class OfferedModels:
         choices += sorted(added, key=lambda choice: choice.model.demo)
         return sorted(choices, key=lambda choice: choice.id != sources.default)
 
-    def default(self, owner: str) -> Choice | None:
+    def default(self, owner: str) -> OfferedModel | None:
         return next(iter(self.offered(owner)), None)
 
-    def find(self, model_id: str, owner: str) -> Choice:
+    def find(self, model_id: str, owner: str) -> OfferedModel:
         key, _, name = model_id.partition(":")
         sources = self.sources()
         if model_id in sources.offered and key in sources.providers:
-            return Choice(sources.providers[key], sources.providers[key].describe(name))
+            return OfferedModel(sources.providers[key], sources.providers[key].describe(name))
         choices = self.offered(owner)
         for choice in choices:
             if choice.id == model_id:

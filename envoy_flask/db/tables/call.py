@@ -30,8 +30,8 @@ class Decision(Base):
     edited: Mapped[bool] = mapped_column(default=False)
     reason: Mapped[str] = mapped_column(default="")
     at: Mapped[datetime] = mapped_column(default=utc_now)
-    shown: Mapped[dict[str, Any] | None]
-    """The `reasons` and the `preview` that it was made on."""
+    reviewed: Mapped[dict[str, Any] | None] = mapped_column("shown")
+    """The `reasons` and the `preview` that the person saw when deciding."""
     grant_id: Mapped[str | None]
     """The standing approval that made it, in its giver's name."""
 

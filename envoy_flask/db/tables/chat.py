@@ -56,8 +56,8 @@ class Chat(Base):
     search_is_off: Mapped[bool] = flag()
     """Whether the provider's web search has been taken away, which is for good."""
 
-    learnt: Mapped[dict[str, Any] | None]
-    """What its model has turned out to take: `tokens` and `bytes`, and `of` which model."""
+    model_limits: Mapped[dict[str, Any] | None] = mapped_column("learnt")
+    """The limits found by trial, in `tokens` and `bytes`. `of` names the model."""
     last_deleted_turn: Mapped[int] = counter()
     """The highest number that a deleted turn had. None is given twice."""
     trace: Mapped[str | None]

@@ -22,13 +22,13 @@ when a result shows it."""
 
 
 @dataclass(frozen=True)
-class Briefing:
+class ModelContext:
     system: str
     tools: tuple[ToolSpec, ...]
     toolbox: Toolbox
 
 
-def brief(services: ChatServices, chat: Chat) -> Briefing:
+def build_context(services: ChatServices, chat: Chat) -> ModelContext:
     with services.app_context():
         gatherer = Gatherer.of(services, chat)
         tools = gatherer.offered()
@@ -39,7 +39,7 @@ def brief(services: ChatServices, chat: Chat) -> Briefing:
         *services.catalog.prompt_bodies(chat.prompt_version_ids),
         chat.instructions,
     ]
-    return Briefing(
+    return ModelContext(
         "\n\n".join(part.strip() for part in parts if part.strip()),
         tuple(ToolSpec(tool.name, tool.description, tool.input_schema) for tool in tools),
         gatherer.toolbox,

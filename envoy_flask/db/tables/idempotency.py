@@ -15,7 +15,7 @@ from envoy_flask.errors import BadInput
 _KEY_CHARS = 255
 
 
-class Receipt(Base):
+class IdempotencyRecord(Base):
     __tablename__ = "envoy_receipt"
 
     key: Mapped[str] = mapped_column(primary_key=True)
@@ -29,7 +29,7 @@ def digest(*parts: Any) -> str:
 
 
 @dataclass(frozen=True)
-class Once:
+class IdempotencyKey:
     """A key, and what was asked under it. Both are digests."""
 
     key: str
@@ -45,10 +45,10 @@ class Once:
         return cls(digest(scope, key), digest(request))
 
     def earlier(self, session: Session) -> str | None:
-        receipt = session.get(Receipt, self.key)
-        if receipt and receipt.request != self.request:
+        record = session.get(IdempotencyRecord, self.key)
+        if record and record.request != self.request:
             raise BadInput("This idempotency key was used before, with another request.")
-        return receipt.made if receipt else None
+        return record.made if record else None
 
     def claim(self, session: Session) -> str | None:
         """Like `earlier`, but blocks a request with the same key until this transaction ends."""
@@ -56,7 +56,9 @@ class Once:
         return self.earlier(session)
 
     def keep(self, session: Session, made: str) -> None:
-        session.merge(Receipt(key=self.key, request=self.request, made=made, created_at=utc_now()))
+        session.merge(
+            IdempotencyRecord(key=self.key, request=self.request, made=made, created_at=utc_now())
+        )
 
 
 class Repeated(Exception):
