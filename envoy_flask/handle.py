@@ -1,4 +1,4 @@
-"""A chat or a call in the hands of the host's own code. It passes the same gates as a page."""
+"""Handles through which the host's code drives a chat or a call, with a page's checks."""
 
 import math
 import time

@@ -154,7 +154,7 @@ def _leave_ledger(store: Store, user_id: str, alias: str) -> int:
 
 
 def _finding_in(resolution: str | None) -> str | None:
-    """Its first sentence, which is Envoy's and says whether the call took effect."""
+    """The first sentence, which Envoy wrote. It says whether the call took effect."""
     return resolution and resolution.partition(".")[0] + "."
 
 

@@ -49,7 +49,7 @@ def gather(services: CallServices) -> None:
 
 
 def _gather(services: CallServices, owner: str, rooms: Sequence[Webhook]) -> None:
-    # Calls that are not due yet join the first of their burst.
+    # Include calls that are not due yet, so that a burst makes one message.
     untold = (Call.due_at <= Clock()) | (Call.due_at.is_not(None) & (Call.notices == 0))
     with services.store.read() as session:
         calls = session.scalars(_WAITING.where(Call.owner == owner, untold).limit(_AT_ONCE)).all()
@@ -85,7 +85,7 @@ def _audiences(
 
 
 def _concerns(room: Webhook, call: Call) -> bool:
-    """A channel is not told what people are asked in their own chats."""
+    """Channels get only calls that wait for a role, not those that wait for their requester."""
     return (
         room.role in call.awaited if room.role else call.awaits_role or call.origin.via is not None
     )
@@ -133,7 +133,7 @@ def _calls_of(services: CallServices, delivery: Delivery) -> Sequence[Call]:
 def _message(
     services: CallServices, delivery: Delivery, calls: Sequence[Call]
 ) -> tuple[str, str] | None:
-    """A subject, which holds nobody's text, and a body. None if there is nothing left to tell."""
+    """A subject, with no user's text in it, and a body. None if no call still waits."""
     link = services.transactions.link
     if delivery.type == "webhook.test":
         return "A test from Envoy", f"Calls that wait will be announced here.\n{link('/approvals')}"

@@ -100,7 +100,7 @@ def _erase_oldest_chat(services: ChatServices, owner: str, cutoff: datetime) -> 
 
 
 def _erase_direct_calls(store: Store, owner: str, cutoff: datetime) -> bool:
-    """An open `unknown` stays: it is what makes its tool ask."""
+    """An unresolved `unknown` call is kept: it makes later calls of its tool ask first."""
     is_closed = Call.state != CallState.UNKNOWN
     old = select(Call.id).where(
         Call.direct_id.is_not(None), Call.owner == owner, Call.finished_at < cutoff, is_closed
@@ -124,7 +124,7 @@ def _erase_idle_state(store: Store, owner: str, cutoff: datetime) -> None:
 
 
 def _prune_ledger(store: Store, owner: str, cutoff: datetime) -> bool:
-    """A call's entries go together and only once it has ended, so no story is left half told."""
+    """Delete a call's entries together, and only after it has ended, so none is left partial."""
     later = aliased(LedgerEntry)
     has_later = select(later.id).where(later.call_id == LedgerEntry.call_id, later.at >= cutoff)
     # A call in the copy of a chat has no entry but its resolution.

@@ -93,7 +93,7 @@ def has_triggered(person: Person, call: Call) -> bool:
 def roles_held(
     services: CallServices, person: Person, call: Subject, roles: Iterable[str]
 ) -> list[str]:
-    """Those of `roles` that this person can answer for. A requester answers for no other."""
+    """The `roles` that this person may approve for. A requester counts only as `REQUESTER`."""
     if person.is_visitor or person.id in call.requester_ids:
         return [role for role in roles if role == REQUESTER and is_requester(person, call)]
     own = person.roles if person.owner == call.owner else frozenset()

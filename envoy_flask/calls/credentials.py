@@ -40,7 +40,7 @@ class Declared:
 
 
 def declared_in(inventory: Inventory) -> dict[str, Declared]:
-    """By key. Of two plugins that use one key, the first by name has it."""
+    """The plugins' credentials by key. If two use one key, the first by name wins."""
     found: dict[str, Declared] = {}
     for plugin in sorted(inventory.plugins, key=lambda plugin: plugin.name):
         for tool in plugin.tools:
@@ -90,7 +90,7 @@ def begin_sign_in(
 def finish_sign_in(
     services: CallServices, person: Person, key: str, state: str, callback_url: str
 ) -> str:
-    """Gives the `back` that it began with. The state ties it to this person, and is good once."""
+    """Returns `begin_sign_in`'s `back`. The OAuth state is single-use and tied to this person."""
     found = find(services, person, key)
     with services.store.write() as session:
         row, begun = _locked_row(session, person, key), None
@@ -134,7 +134,7 @@ def token_for(services: CallServices, person: Person, found: Declared) -> str | 
 
 
 def is_connected(tx: Transaction, key: str) -> bool:
-    """If not, whoever connects it later will find this call."""
+    """Check under the lock, so that someone who connects afterwards will wake this call."""
     advisory_lock(tx.session, f"credential:{tx.caller.user_id}:{key}")
     row = tx.session.get(StoredCredential, (tx.caller.user_id, tx.caller.owner, key))
     return bool(row and row.sealed_tokens)

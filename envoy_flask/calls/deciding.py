@@ -206,7 +206,7 @@ def _approve(tx: Transaction, call: Call, answer: _Answer) -> None:
     if approves:
         apply(tx, call, Note("approved"), cause)
     if edit or call.state == CallState.CONFIRMATION:
-        # Those whose turn it is now have not been told of this question.
+        # Ask again, so that the next approvers are notified.
         apply(tx, call, AskFirst(call.consent))
 
 

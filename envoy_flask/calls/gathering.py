@@ -1,7 +1,7 @@
-"""Gathering what the gate needs to know: the person freshly loaded, and what code says of a call.
+"""Gathering the gate's input: the freshly loaded person, and the answers of the call's rules.
 
 This runs the host's and the plugins' code, so it needs an app context, and no transaction may be
-open. Each piece of that code is asked only if nothing before it has refused.
+open. Each rule runs only if no earlier one has refused.
 """
 
 import logging
@@ -66,7 +66,7 @@ class Gatherer:
     def tool_of(self, call: Call) -> Tool | Deny:
         inventory = self.toolbox.inventory
         tool = inventory.tools.get(call.tool)
-        # Should the name have passed to another plugin, this is not what was approved.
+        # If another plugin now has the name, its tool is not the one that was approved.
         if tool and self.plugin_of(tool) == call.plugin:
             return tool
         if tool is None and any(plugin.name == call.plugin for plugin in inventory.plugins):
@@ -86,7 +86,7 @@ class Gatherer:
         return gate.refusal(request, self.rule_of(request), now)
 
     def about(self, tool: Tool, call_id: str = "", token_id: str | None = None) -> Request:
-        """The request as far as it goes without arguments: may this person use this tool?"""
+        """The part of the request that needs no arguments: may this person use this tool?"""
         caller, toolbox = self.caller, self.toolbox
         declared = Declared(
             tool.name,
@@ -146,7 +146,7 @@ class Gatherer:
         ctx = self.context(tool, call_id)
         request = replace(request, serial_key=key, demands=consulting.consent(tool, ctx, arguments))
 
-        # A preview is for people, so it is made only if any are likely to be asked, or were.
+        # Make a preview only if someone is likely to be asked, or was shown one before.
         now = self._standing(request, stored) if tool.safeguards.preview else Standing()
         likely = gate.decide(request, self.rule_of(request), now)
         roles = likely.consent.roles if isinstance(likely, AskFirst) else []
@@ -207,7 +207,7 @@ class Gatherer:
         return replace(request, objection=objection.deny)
 
     def _standing(self, request: Request, call: Call | None = None) -> Standing:
-        """A first look, with no lock. It only tells which code is worth asking."""
+        """Read without the lock. Used only to choose which rules are worth running."""
         with self.services.store.peek() as session:
             return standing.read(session, self.services.settings, self.caller, request, call)
 

@@ -33,7 +33,7 @@ _Amount = Annotated[
 
 
 class Terms(Form):
-    """The bounds that an approver sets."""
+    """The limits that an approver sets on a grant."""
 
     seconds: int = Field(ge=1, le=LONGEST_SECONDS)
     calls: int | None = Field(default=None, ge=1, le=10**6)
@@ -58,7 +58,7 @@ class MatchingGrants:
 
 
 def check_terms(tool: Tool | None, terms: Terms) -> str | None:
-    """Gives the argument that the grant is to bound."""
+    """Returns the argument whose amount the grant will limit."""
     if tool is None or not tool.safeguards.grantable:
         raise BadInput("This tool's calls cannot be approved in advance.", field="grant")
     argument = tool.safeguards.granted_argument
@@ -126,7 +126,7 @@ def find_matching(
 
 
 def lock_one(tx: Transaction, matches: MatchingGrants) -> str | None:
-    """The first that still has room. It keeps that room until the transaction ends."""
+    """The id of the first grant that is within its limits. The lock keeps it so until commit."""
     for grant_id in matches.grant_ids:
         grant = tx.session.get(Grant, grant_id, with_for_update=True)
         if (

@@ -1,4 +1,4 @@
-"""Ending what outlived the access behind it: a token's waiting calls, and a giver's grants."""
+"""Denying the waiting calls of an ended token, and ending grants whose giver lost the role."""
 
 import logging
 from contextlib import suppress
@@ -31,7 +31,7 @@ _OF_ENDED_TOKENS = select(Call.direct_id, Call.id, Call.token_id).where(
 
 
 def run(services: CallServices) -> None:
-    """Called every few seconds in each process, since nothing announces an expiry or a role."""
+    """Polled every few seconds in each process: no event reports an expiry or a lost role."""
     deny_calls_of_ended_tokens(services)
     with services.store.peek() as session:
         givers = session.scalars(select(Grant.giver_id).where(IN_FORCE).distinct()).all()

@@ -33,7 +33,7 @@ def keep_open_calls(tx: Transaction) -> None:
     for call in calls:
         call.chat_id, call.message_id, call.direct_id = None, None, heir.id
         if call.followup.can_verify:
-            # The answer to a last try that is under way will find no chat.
+            # Verify again: an attempt that is under way will find its chat deleted.
             call.due_at = call.due_at or tx.now
         tx.session.execute(delete(Attachment).filter_by(call_id=call.id))
     tx.session.flush()

@@ -1,4 +1,4 @@
-"""Settling a call that is out of time, or without its process."""
+"""Settling a call that has timed out, or whose process has died."""
 
 from envoy_flask.calls.applying import Cause, apply
 from envoy_flask.calls.services import CallServices
@@ -46,7 +46,7 @@ def after_death(tx: Transaction, call: Call) -> None:
 
 
 def _lost(what_happened: str, *, is_harmless: bool) -> Outcome:
-    """The call keeps its lease's token, by which a late result is known."""
+    """The call keeps its lease token, so that a late result can be matched to it."""
     if is_harmless:
         return Outcome.error("failed", "error", f"{what_happened}.")
     return Outcome.error("unknown", "unknown", f"{what_happened}. It may or may not have acted.")

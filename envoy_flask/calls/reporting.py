@@ -1,4 +1,4 @@
-"""What people report of calls that Envoy could not see through: a client's, and `unknown` ones."""
+"""Recording outcomes that Envoy did not observe: of calls a client ran, and `unknown` ones."""
 
 from typing import Any
 

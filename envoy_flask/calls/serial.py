@@ -25,7 +25,7 @@ def is_behind(tx: Transaction, call: Call) -> bool:
 
 
 def next_in_line(tx: Transaction) -> Call | None:
-    """A held call whose turn has come."""
+    """The held call that may be queued next, if any."""
     line = _line_of(tx)
     held = (call for call in line if call.state == CallState.HELD)
     return next((call for call in held if not _is_behind(call, line)), None)
@@ -56,7 +56,7 @@ def _is_behind(call: Call, line: Sequence[Call]) -> bool:
     for other in line:
         if other is call:
             break
-        # A call that waits for a person holds up only the rest of its own step.
+        # A call that waits for a person blocks only the later calls of its own step.
         is_in_the_way = other.status != "pending" or call.message_id is not None
         if other.serial_key == call.serial_key and is_in_the_way:
             return True
@@ -81,7 +81,7 @@ def holding_key(services: CallServices, call: Call) -> Iterator[Lease | None]:
 
 
 def require_key(tx: Transaction, call: Call, lease: Lease | None) -> None:
-    """At the claim: nobody else has held the key since the rules were asked."""
+    """At the claim, check that nobody else has held the key since the rules ran."""
     if lease:
         row = tx.session.get(SerialKey, call.serial_key, with_for_update=True)
         if row is None or row.lease_token != lease.token:

@@ -1,6 +1,6 @@
 """The job "verify this call": ask the tool whether an `unknown` call acted.
 
-Only a yes settles the question. After a no, a process that was frozen may yet act.
+Only a yes resolves the call. After a no, a process that was paused may still act.
 """
 
 from contextlib import suppress

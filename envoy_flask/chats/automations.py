@@ -178,7 +178,7 @@ def _as_read(row: Automation | None, read: Automation) -> Automation:
 
 
 def _move_on(row: Automation, due_at: datetime | None, now: datetime) -> None:
-    """From now, not from the time that was due, so that downtime makes one run."""
+    """Schedule from now, not from the due time, so that downtime causes one run and not many."""
     if row.next_at != due_at or not row.schedule:
         raise Superseded
     row.next_at = next(iter(next_times(row.schedule, row.timezone, now, 1)), None)

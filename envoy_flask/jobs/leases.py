@@ -131,7 +131,7 @@ class Leases:
                 lease.cancel.set()
 
     def _on_hint(self, topic: Topic, chat_id: str) -> None:
-        # The database has the last word: a hint that comes late must not stop the next turn.
+        # Confirm in the database: a delayed hint must not stop the next turn.
         if topic == "stop" and any(lease.job.caller_id == chat_id for lease in self._held.copy()):
             self._stop_was_hinted.set()
 

@@ -175,7 +175,7 @@ class Runner:
                 self._active.discard(job)
                 self._shares -= Counter(_shares_of(job))
                 self._activity.notify_all()
-                # A job that broke off would break off again at once; it waits for the clock.
+                # A job that crashed would crash again at once, so it waits for the next sweep.
                 if self._turned_away and finished:
                     self._turned_away = False
                     self._sweep_now.set()
@@ -209,7 +209,7 @@ class Runner:
                 self._note_pass()
                 trouble = None
             except Exception as error:
-                # Once a kind, not once a second.
+                # Log each kind of error once, not every second.
                 if type(error) is not trouble:
                     expected = isinstance(error, (SetupError, *OUTAGES))
                     log.warning("Background work is held up: %s", error, exc_info=not expected)

@@ -48,7 +48,7 @@ class News(threading.Event):
 
 @dataclass
 class _Emitted:
-    """How much of one attempt at a step has been told."""
+    """How much of one attempt at a step has been emitted as events."""
 
     attempt: int
     text: int = 0
@@ -59,7 +59,7 @@ class _Emitted:
 
 
 class TurnReader:
-    """Remembers what it has told, so that following again goes on from there."""
+    """Remembers what it has emitted, so that a second `follow` continues from there."""
 
     def __init__(self, turn_readers: "TurnReaders", chat_id: str, after: int = 0) -> None:
         self.chat_id = chat_id

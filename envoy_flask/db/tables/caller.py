@@ -13,7 +13,7 @@ HEIR_PREFIX = "direct-of."
 
 
 def known_as(caller_id: str) -> str:
-    """The ledger, events and tools go on knowing a deleted chat's calls by that chat's id."""
+    """The id that the ledger, events and tools use. A deleted chat's calls keep the chat's id."""
     return caller_id.removeprefix(HEIR_PREFIX)
 
 

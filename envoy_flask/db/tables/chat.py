@@ -31,7 +31,7 @@ class Chat(Base):
     origin: Mapped[str]
     """`page`, `panel`, `api`, `python` or `automation`."""
     automation: Mapped[str | None]
-    """The key of the one whose run it is."""
+    """The key of the automation, if this chat is one of its runs."""
     trigger: Mapped[str | None]
     """What started that run: `schedule`, `api`, `python` or `page`."""
     triggered_by: Mapped[str | None]
@@ -40,7 +40,7 @@ class Chat(Base):
 
     title: Mapped[str] = mapped_column(default="")
     titled_by: Mapped[str | None]
-    """In a copy that has not been renamed: the id of the person whose title it has."""
+    """In a copy that has not been renamed: the id of the person who wrote the title."""
     model: Mapped[str]
     toolset: Mapped[str | None]
     assistant: Mapped[str | None]
@@ -50,11 +50,11 @@ class Chat(Base):
     plugin_state: Mapped[dict[str, Any]] = mapped_column(default=dict)
 
     mark: Mapped[str | None]
-    """Once its model has read outsiders' text: the words for the first, such as "an attachment"."""
+    """Set once the model has read untrusted text: a label for it, such as "an attachment"."""
     steered_plugins: Mapped[list[str] | None]
-    """Those whose state may hold what outsiders chose. Like the mark, this is never undone."""
+    """Plugins whose state may hold untrusted text. Like the mark, this is never undone."""
     search_is_off: Mapped[bool] = flag()
-    """Whether the provider's web search has been taken away, which is for good."""
+    """Whether the provider's web search has been turned off. That is permanent."""
 
     model_limits: Mapped[dict[str, Any] | None] = mapped_column("learnt")
     """The limits found by trial, in `tokens` and `bytes`. `of` names the model."""
@@ -147,7 +147,7 @@ class Message(Leased, Base):
     status: Mapped[str] = mapped_column(default="done", index=True)
     """A `StepState`."""
     lane: Mapped[str | None]
-    """Steps that share one, as those of an automation do, run only so many at a time."""
+    """Steps in one lane, such as an automation's, have a limit on how many run at once."""
     attempt: Mapped[int] = mapped_column(default=0)
     """Rises whenever the text starts over, so that a draft of an earlier attempt is ignored."""
     revision: Mapped[int] = mapped_column(default=0)
@@ -159,7 +159,7 @@ class Message(Leased, Base):
     context_kind: Mapped[str | None]
     """Where outsiders wrote the context: `untrusted` for a page's, or `input`."""
     done_before: Mapped[list[str] | None]
-    """The writes that ran in earlier answers to it, which stay done."""
+    """The writes that ran in discarded answers to this message. They are not undone."""
     is_copy: Mapped[bool] = flag()
     """It came from a chat that somebody shared."""
     copied_from: Mapped[str | None]

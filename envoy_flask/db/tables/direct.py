@@ -31,7 +31,7 @@ class DirectCaller(Base):
     revision: Mapped[int] = mapped_column(default=0)
     changed_at: Mapped[datetime] = mapped_column(default=utc_now)
 
-    # What a `Caller` has besides, and this kind has no use for.
+    # Attributes that `Caller` requires and a direct caller does not use.
     origin: ClassVar[str] = "direct"
     visitor_id: ClassVar[None] = None
     assistant: ClassVar[None] = None
@@ -43,7 +43,7 @@ class DirectCaller(Base):
 
     @property
     def its_calls(self) -> ColumnElement[bool]:
-        """Of every conversation, so that a new one escapes neither a limit nor an `unknown`."""
+        """Spans all its conversations, so that a new one escapes no limit and no `unknown` call."""
         return (Call.owner == self.owner) & Call.direct_id.startswith(self.id.partition(".")[0])
 
     @property

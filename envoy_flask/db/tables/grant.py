@@ -32,7 +32,7 @@ class Grant(Base):
     """The giver answered for one of them only because the host's `can_decide` said so."""
 
     argument: Mapped[str | None]
-    """The one that `each` and `total` bound."""
+    """The argument that `each` and `total` limit."""
     calls: Mapped[int | None]
     each: Mapped[str | None]
     total: Mapped[str | None]
@@ -53,7 +53,7 @@ class Grant(Base):
         return None if self.total is None else Decimal(self.total) - Decimal(self.total_used)
 
     def has_lapsed(self, giver: Person | None, host_decides: bool) -> bool:
-        """Whether its giver, as they are now, has lost what they gave it by."""
+        """Whether the giver has since lost a role that the grant was given under."""
         if giver is None:
             return True
         if self.named_by_host and host_decides:
