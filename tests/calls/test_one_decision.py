@@ -1,12 +1,18 @@
 """Every door to a tool gets the same verdict, and the ledger keeps what it was about."""
 
+from contextlib import contextmanager
 from itertools import count
 
 import pytest
+from flask import g
 from sqlalchemy import select
 
+from envoy_flask import tool
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.ledger import LedgerEntry
+from tests.support.catalog import text_of
+from tests.support.desk import asks_for
+from tests.support.public import chat_path, open_assistant, start
 from tests.support.shop import at_rest, make_call, outcome, refund
 from tests.support.waiting import until
 
@@ -46,3 +52,30 @@ def test_allowed_call_is_claimed_as_it_is_stored(make_site, desk):
     assert (call.status, len(asked), entries[0].at) == ("ok", 1, entries[1].at)
     request = entries[0].request
     assert (request.tool.name, request.caller, request.roles) == ("refund", "program", {"support"})
+
+
+def test_toolset_preview_asks_rules_within_around_call_as_a_chat_does(make_site):
+    @contextmanager
+    def around_call(ctx):
+        g.tenant = ctx.owner
+        yield
+
+    @tool(permit=lambda: g.tenant == "north")
+    def careful() -> None:
+        """Do nothing."""
+
+    admin = make_site(careful, around_call=around_call).signed_in("admin")
+    assert "gets 1 of 1 tool" in text_of(admin.get("/toolsets/test"))
+
+
+def test_visitor_is_not_offered_a_tool_after_its_unknown(make_site, provider):
+    @tool(public=True)
+    def find() -> str:
+        """Break halfway."""
+        raise RuntimeError
+
+    site = make_site(find)
+    provider.script(asks_for(("find", {})))
+    visitor = site.signed_in(None)
+    chat_path(visitor, start(visitor, open_assistant(site)))
+    assert [list(each.tool_names) for each in provider.requests] == [["find"], []]
