@@ -8,7 +8,6 @@ from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
-    BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
@@ -19,6 +18,7 @@ from pydantic import (
 )
 
 from envoy_flask.errors import SetupError
+from envoy_flask.forms import Form
 
 MB = 1024 * 1024
 
@@ -41,8 +41,8 @@ def lookup(config: Mapping[str, Any], key: str) -> Any:
     return None
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True)
+class Settings(Form):
+    model_config = ConfigDict(frozen=True, strict=False)
 
     data_dir: Path | None = None
     database_url: str | None = Field(default=None, repr=False)
@@ -103,10 +103,8 @@ class Settings(BaseModel):
             return cls(**{name: value for name, value in values.items() if value is not None})
         except ValidationError as error:
             # The value stays out of the message and the traceback: it may be a secret.
-            fault = error.errors()[0]
-            key = f"ENVOY_{str(fault['loc'][0]).upper()}"
-            problem = fault["msg"].removeprefix("Value error, ").replace("Input should", "It must")
-            raise SetupError(f"{key} is not valid. {problem}.") from None
+            path, problem = next(cls.faults(error))
+            raise SetupError(f"ENVOY_{path[0].upper()} is not valid. {problem}") from None
 
     @property
     def database_timeout(self) -> float:
