@@ -156,7 +156,7 @@ class Runtime:
         for row in tx.queued:
             job = Job.of(row, tx.caller)
             if self.runner.dispatch(job) and job.kind == "step":
-                # Its claim is about to hint, so pages draw both changes in one frame.
+                # The step's claim will publish a hint, so pages draw both changes in one frame.
                 tx.hints.discard(("chat", job.caller_id))
         for topic, key in tx.hints:
             self.bus.publish(topic, key)

@@ -118,7 +118,7 @@ def _consult(rule: str, tool: Tool, ctx: ToolContext, args: Arguments, ask: Call
     try:
         with ctx.as_host():
             answer = ask()
-        # Unset, and so a fault, if the host's context manager swallowed one.
+        # Unbound, which raises, if the host's context manager swallowed an exception.
         return answer  # noqa: RET504
     except BaseException as raised:
         error, secrets = as_tool_error(raised), secrets_in(tool, ctx, args)

@@ -11,7 +11,7 @@ CallerKind = Literal["chat", "program", "agent", "automation"]
 
 @dataclass(frozen=True)
 class Rule:
-    """An admin's tightening of one tool."""
+    """An admin's extra restrictions on one tool."""
 
     always_ask: bool = False
     roles: frozenset[str] = frozenset()
@@ -38,7 +38,7 @@ class Demand:
 class Preview:
     blocks: list[dict[str, Any]] = field(default_factory=list)
     digest: str = ""
-    """Of its diffs, which alone bind an approval."""
+    """A digest of its diffs. Only a change in those cancels an approval."""
 
 
 @dataclass(frozen=True)
@@ -137,12 +137,12 @@ class Request:
     """Why its person, or the token that they used, is no longer admitted."""
 
     mark: str | None = None
-    """The outsiders' text that had been read when the call was written."""
+    """A label for the untrusted text that the model had read when it wrote the call."""
     is_vouched: bool = False
-    """Under a mark: whether the call's targets, numbers and links are all vouched for."""
+    """Under a mark: whether the call's targets, numbers and links all have a trusted source."""
 
     objection: Deny | None = None
-    """The first no of the tool's or the host's code: from `permit`, validation or the like."""
+    """The first refusal by the tool's or the host's code, such as `permit` or validation."""
     lacks: Need | None = None
     demands: tuple[Demand, ...] = ()
     """What the tool's own `consent` asked for."""

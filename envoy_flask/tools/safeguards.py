@@ -66,7 +66,7 @@ _MEANT: dict[str, Callable[[Any], bool]] = {
     **{name: _FORMS[name][0] for name in ("preview", "returns", "credential", "listed_for")},
     **dict.fromkeys(("sends", "pinned", "serial", "untrusted"), lambda value: value is True),
 }
-"""Names that protect, and the values which show that a name like one was meant as it."""
+"""Names of safeguards, each with a test of whether a similar name's value suggests a typo."""
 
 
 def safeguards_of(tool: Any) -> Safeguards:

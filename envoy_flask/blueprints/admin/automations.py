@@ -122,7 +122,7 @@ def _render(form: EditorForm) -> Page:
 
 
 def _show(key: str, error: str | None = None) -> str:
-    # Read first, so that a button never stands for a newer version than the page shows.
+    # Read the revision first, so that a button cannot act on a newer version than is shown.
     seen = configuration().revision
     row = automations.get(rt.chats, person().owner, key)
     times = []

@@ -60,7 +60,7 @@ def serve(toolset: str) -> Response:
     except BadInput as refusal:
         return _json({"id": None, "error": _Fault(_PARSE_ERROR, refusal.message).error}, 400)
     if message.get("jsonrpc") == "2.0" and not {"id", "method"} <= message.keys():
-        # A notification, or an answer to nothing. Neither can cancel or approve a call.
+        # A notification, or an unsolicited response. Neither can cancel or approve a call.
         return Response(status=202)
     return _Exchange(caller, message).respond()
 
@@ -183,7 +183,7 @@ class _Exchange:
             yield {"id": self.id, "error": _Fault(_INVALID_REQUEST, refusal.message).error}
 
     def _follow(self, call: Call, is_repeat: bool, *, is_typed: bool) -> Iterator[Json]:
-        """Notifications of progress, and last the answer."""
+        """Yield progress notifications, and then the response."""
         url, said, said_at, count = public_url(f"/approvals/{call.id}"), "", 0.0, 0
         with ExitStack() as held:
             try:

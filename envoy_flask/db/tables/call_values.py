@@ -8,7 +8,7 @@ from envoy_flask.tools.provenance import Source
 
 @dataclass(frozen=True)
 class Origin:
-    """Who had a hand in the call, besides its requester."""
+    """Who else was involved in making the call, besides its requester."""
 
     provider_id: str = ""
     """The id that the model's provider gave it."""
@@ -22,17 +22,17 @@ class Origin:
 
 @dataclass(frozen=True)
 class Trust:
-    """How the call stands to outsiders' text."""
+    """Whether untrusted text may have influenced the call."""
 
     mark: str | None = None
-    """Its caller's, as it stood when the call was written."""
+    """Its caller's mark at the time that the model wrote the call."""
     sources: dict[str, Source] = field(default_factory=dict)
     """Under a mark: where each argument that holds a value came from."""
     is_vouched: bool = False
-    """Under a mark: whether its targets, numbers and links were all vouched for."""
+    """Under a mark: whether its targets, numbers and links all have a trusted source."""
     is_steered: bool = False
-    """Whether outsiders may have chosen an argument, or its plugin's state. If so, its result
-    vouches for nothing."""
+    """Whether untrusted text may have chosen an argument, or its plugin's state. If so, its result
+    is not trusted either."""
     returns: str | None = None
     """`untrusted` or `trusted`, as its tool was declared."""
 
@@ -75,7 +75,7 @@ class Output:
 
 @dataclass(frozen=True)
 class LateResult:
-    """What came after the call had been given up on."""
+    """A result that arrived after the call had been settled without it."""
 
     status: str
     result: Any = None
@@ -94,7 +94,7 @@ class Resolution:
 
 @dataclass(frozen=True)
 class Followup:
-    """What is learned of a call after Envoy has lost sight of it."""
+    """What Envoy finds out about a call whose outcome it did not observe."""
 
     is_on_client: bool = False
     """The API's client runs it, and so may report a late result."""

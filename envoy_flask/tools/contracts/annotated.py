@@ -260,7 +260,7 @@ def _faithful(dumped: Any, value: Any) -> Any:
 
 
 def _written_out(number: Decimal) -> str:
-    """Nobody should be asked to approve 9E+3 dollars."""
+    """Avoid exponents, so that an approver sees 9000 dollars and not 9E+3."""
     if not number.is_finite() or abs(number.adjusted()) > MAX_DECIMAL_DIGITS:
         raise Invalid(f"A number must be finite, with at most {MAX_DECIMAL_DIGITS:,} digits.")
     return f"{number:f}"

@@ -42,7 +42,7 @@ class Field:
         may_be_null = value is None or "null" in self.shape.types
         offered = {"null": may_be_null and self.kind != "json", "absent": self._may_be_absent}
         self.blanks = [name for name in _BLANKS if offered[name]]
-        """Tick boxes for the values that no text can stand for."""
+        """Checkboxes for the values that cannot be typed as text."""
         if self.kind in ("choice", "others"):
             self.blanks = []
 

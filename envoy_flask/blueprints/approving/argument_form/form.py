@@ -44,7 +44,7 @@ class ArgumentForm:
         return arguments if changed else None
 
     def mark(self, complaint: str) -> None:
-        """Put each `path: fault` of a tool's complaint beside the control that it names."""
+        """Show each `path: fault` of a validation error beside the control that it names."""
         for field in self.fields:
             if field.kind != "others":
                 path = re.escape(".".join(field.path))
