@@ -23,7 +23,7 @@ from envoy_flask.catalog.schedules import next_times
 from envoy_flask.db.store import database_now
 from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.automation import Automation
-from envoy_flask.db.tables.change import Change, hold_history
+from envoy_flask.db.tables.change import Change, append_change, hold_history
 from envoy_flask.db.tables.prompt import Prompt, PromptVersion
 from envoy_flask.db.tables.toolset import SavedToolset, ToolRule
 from envoy_flask.errors import Conflict
@@ -183,7 +183,7 @@ def rename_prompt(catalog: Catalog, author: Author, name: str, new_name: str) ->
         )
         renamed = _describe(author, "prompt", name, before, before)
         renamed.action, renamed.after = "renamed", {"name": new_name, **values}
-        session.add(renamed)
+        append_change(session, renamed)
         for key in before.assistants_with_prompt(name):
             old = before.assistants[key]
             prompts = [new_name if each == name else each for each in old.prompts]
@@ -263,7 +263,7 @@ def _write(session: Session, author: Author, change: Change, definition: Definit
             session.delete(session.get(table, identity))
         else:
             session.merge(table(**identity, **definition.model_dump()))
-    session.add(change)
+    append_change(session, change)
 
 
 def _write_prompt(session: Session, author: Author, name: str, wanted: PromptDefinition) -> int:

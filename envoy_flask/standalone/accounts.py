@@ -172,6 +172,7 @@ def edit(
         was_admin, before = _is_admin(account), _on_record(account)
         account.roles, account.email = values["roles"], values["email"]
         account.is_active = is_active = values["active"]
+        account.revision += 1
         if was_admin and not has_admin(session):
             raise BadInput(_only_admin(account), field="roles" if is_active else "is_active")
         account.password_hash = password_hash or account.password_hash

@@ -70,7 +70,7 @@ def test_double_click_on_stop_sends_nothing_and_the_turn_can_be_redone(site, vis
     expect(box_of(page)).to_have_value("Half")
 
 
-def test_editors_draft_comes_back_and_is_merged_with_anothers_save(site, visit):
+def test_editors_draft_comes_back_and_is_set_against_anothers_save(site, visit):
     put(admin := site.api("admin"), "prompts/p", body="a\nb\nc")
     page = visit(site, "/prompts/p/edit", "admin")
     page.on("dialog", lambda dialog: dialog.accept())
@@ -79,7 +79,8 @@ def test_editors_draft_comes_back_and_is_merged_with_anothers_save(site, visit):
     page.reload()
     expect(page.get_by_text("Your unsaved edits are back")).to_be_visible()
     page.get_by_role("button", name="Save").click()
-    expect(page.get_by_label("Text")).to_have_value("A\nb\nc\nd")
+    expect(page.get_by_text("Theirs: a b c d")).to_be_visible()
+    expect(page.get_by_label("Text")).to_have_value("A\nb\nc")
     page.get_by_role("button", name="Save").dblclick()
     expect(page.get_by_text("p is saved.")).to_be_visible()
     # The words show before this page's script has dropped the draft.

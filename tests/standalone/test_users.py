@@ -95,6 +95,12 @@ def test_old_form_gives_no_removed_role_back(standalone):
     assert (account.roles, account.is_active) == (["legal"], False)
 
 
+def test_edit_raises_the_revision_that_open_pages_watch(standalone):
+    clerk = standalone.add_user("clerk", "finance")
+    edit(standalone.signed_in("admin"), "clerk", is_active="on", roles="")
+    assert accounts.get(standalone.rt.store, "clerk").revision > clerk.revision
+
+
 def test_last_admin_cannot_be_removed(standalone):
     admin = standalone.signed_in("admin")
     for fields in [{"roles": "admin"}, {"roles": "support", "is_active": "on"}]:

@@ -21,7 +21,7 @@ class Account(Base):
     roles: Mapped[list[str]] = mapped_column(default=list)
     is_active: Mapped[bool] = mapped_column(default=True)
     revision: Mapped[int] = mapped_column(default=1)
-    """Rises with each admin's edit, so that one made on a stale form is noticed."""
+    """Rises with each admin's edit, so that the user's open pages are checked again."""
     created_at: Mapped[datetime] = mapped_column(default=utc_now)
 
 

@@ -53,16 +53,20 @@ def record_change(
     """Unless nothing differs. With no actor, it was someone at the server."""
     if before == after:
         return
-    hold_history(session, owner)
-    session.add(
-        Change(
-            owner=owner,
-            actor_id=actor.id if actor else None,
-            actor_name=actor.name if actor else "An operator",
-            kind=kind,
-            name=name,
-            action=action,
-            before=before,
-            after=after,
-        )
+    change = Change(
+        owner=owner,
+        actor_id=actor.id if actor else None,
+        actor_name=actor.name if actor else "An operator",
+        kind=kind,
+        name=name,
+        action=action,
+        before=before,
+        after=after,
     )
+    append_change(session, change)
+
+
+def append_change(session: Session, change: Change) -> None:
+    """The only writer of the history. `session` is the transaction that makes the change."""
+    hold_history(session, change.owner)
+    session.add(change)

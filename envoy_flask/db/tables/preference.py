@@ -19,7 +19,7 @@ class Preferences(Base):
 
     owner: Mapped[str] = mapped_column(primary_key=True)
     revision: Mapped[int] = mapped_column(default=0)
-    """Counts saves, so that one admin does not undo another's unseen."""
+    """Counts saves, for a PUT that names the one that it read."""
     approval_expiry_seconds: Mapped[int | None]
     assistants_only: Mapped[bool] = mapped_column(default=False)
     two_people: Mapped[bool] = mapped_column(default=True, server_default=false())
