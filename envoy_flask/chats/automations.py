@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, text
 
 from envoy_flask.catalog.definitions import AutomationDefinition
 from envoy_flask.catalog.schedules import next_times
@@ -128,7 +128,7 @@ def runs(services: ChatServices, automation: Automation, limit: int) -> Sequence
         )
         errors = dict(session.execute(failed).all())
         counted = select(Call.chat_id, Call.status, func.count()).where(Call.chat_id.in_(ids))
-        counts = session.execute(counted.group_by(Call.chat_id, Call.status)).all()
+        counts = session.execute(counted.group_by(Call.chat_id, text("status"))).all()
     return [
         Run(chat, errors.get(chat.id), {status: n for of, status, n in counts if of == chat.id})
         for chat in chats

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, func, select, text
 from sqlalchemy.orm import InstrumentedAttribute, QueryableAttribute, Session
 
 from envoy_flask.db.states import OUTCOMES, CallState
@@ -28,7 +28,7 @@ def exposition(session: Session) -> str:
 
 def _families(session: Session) -> Iterator[Iterator[str]]:
     def counts(column: QueryableAttribute[str], *values: str) -> list[Sample]:
-        query = select(column, func.count()).where(column.in_(values)).group_by(column)
+        query = select(column, func.count()).where(column.in_(values)).group_by(text(column.key))
         found = dict(session.execute(query).all())
         return [({column.key: value}, found.get(value, 0)) for value in values]
 
@@ -50,7 +50,7 @@ def _families(session: Session) -> Iterator[Iterator[str]]:
         "The same by tool, without the names that models made up.",
         [
             ({"tool": tool, "status": status}, n)
-            for tool, status, n in session.execute(by_tool.group_by(Call.tool, Call.status))
+            for tool, status, n in session.execute(by_tool.group_by(Call.tool, text("status")))
         ],
     )
     yield _family(
