@@ -18,13 +18,13 @@ from envoy_flask.blueprints.admin.editing import (
     serial,
     submit,
 )
-from envoy_flask.blueprints.current import person, rt, runtime
+from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.form_pages import Page
 from envoy_flask.blueprints.view import notify, public_url
+from envoy_flask.calls.toolset_preview import ToolsetPreview, preview
 from envoy_flask.catalog.configuration import Configuration
 from envoy_flask.catalog.definitions import DEFAULT_DAILY_TOKENS, AssistantDefinition
 from envoy_flask.catalog.edits import Edit
-from envoy_flask.catalog.preview import Preview, preview
 from envoy_flask.catalog.providers.forms import EFFORTS
 from envoy_flask.db.tables.preference import preferences_of
 from envoy_flask.person import Person
@@ -148,9 +148,5 @@ def _models() -> dict[str, str]:
 
 def _for_visitors(now: Configuration, toolset: str | None) -> dict[str, Any]:
     visitor = Person.visitor("", now.owner)
-    found = (
-        preview(runtime().app, rt.host, rt.registry, now, toolset, visitor)
-        if toolset
-        else Preview([])
-    )
+    found = preview(rt.calls, now, toolset, visitor) if toolset else ToolsetPreview([])
     return {"preview": found, "viewer": visitor}

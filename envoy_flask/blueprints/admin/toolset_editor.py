@@ -12,12 +12,12 @@ from envoy_flask.blueprints.admin.editing import (
     known_roles,
     listed,
 )
-from envoy_flask.blueprints.current import person, rt, runtime
+from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.form_pages import Page
+from envoy_flask.calls.toolset_preview import preview, why_missing
 from envoy_flask.catalog.describing import Described
 from envoy_flask.catalog.edits import Edit
 from envoy_flask.catalog.exposure import Exposure
-from envoy_flask.catalog.preview import preview, why_missing
 from envoy_flask.person import Person
 from envoy_flask.saves import read_opened
 
@@ -118,8 +118,8 @@ def _preview(form: EditorForm, people: list[Person]) -> dict[str, Any]:
         viewer = Person.visitor("", viewer.owner)
     key = form.name if form.name in form.configuration.all_toolsets and not form.new else _UNNAMED
     draft = as_if_saved(form.configuration, [replace(form.edits[0], name=key), *form.edits[1:]])
-    result = preview(runtime().app, rt.host, rt.registry, draft, key, viewer)
-    rules = (draft.rules.get(verdict.name) for verdict in result.verdicts)
+    result = preview(rt.calls, draft, key, viewer)
+    rules = (draft.rules.get(offer.name) for offer in result.offers)
     approvers = {rule.approver for rule in rules if rule and rule.approver}
     return {
         "preview": result,
