@@ -131,7 +131,7 @@ class Envoy:
         """Make a call with no chat. With the same `key` again, it is the same call."""
         rt, name = self._runtime(), tool if isinstance(tool, str) else tool.name
         person = acting(rt, user)
-        toolset = toolset or direct.toolset_with(rt.calls, person, name, None)
+        toolset = toolset or rt.catalog.toolset_with(person, name)
         within = direct.Conversation.named(conversation)
         caller = direct.caller_for(rt.calls, person, toolset, conversation=within)
         given = to_jsonable_python(arguments or {})

@@ -5,6 +5,7 @@ import threading
 import pytest
 from sqlalchemy import event
 
+from envoy_flask import tool
 from tests.support.desk import Desk, asks_for, refund_of
 from tests.support.host import calls_of
 from tests.support.provider_server import Reply
@@ -37,18 +38,22 @@ def site(make_site):
 
 
 def queries_of(site, action):
-    """Those of this thread and of steps. Background threads ask by the clock."""
+    return len(statements_of(site, action))
+
+
+def statements_of(site, action):
+    """Those of this thread and of jobs. Background threads ask by the clock."""
     statements, me = [], threading.current_thread()
 
     def note(_connection, _cursor, statement, *_):
-        if threading.current_thread().name in (me.name, "envoy-step"):
+        if threading.current_thread().name in (me.name, "envoy-step", "envoy-call"):
             statements.append(statement)
 
     event.listen(site.rt.store.engine, "before_cursor_execute", note)
     action()
     until(lambda: not site.rt.runner._active)
     event.remove(site.rt.store.engine, "before_cursor_execute", note)
-    return len(statements)
+    return statements
 
 
 def add_more_of_everything(admin, provider, chat_id):
@@ -94,3 +99,21 @@ def test_a_turn_makes_as_many_queries_however_long_the_chat_and_the_reply(site, 
     # One statement is spared whenever the draft happened to be saved just before the end.
     assert abs(count(tokens=2000) - for_little) <= 1
     assert for_little <= 32
+
+
+@pytest.mark.sqlite_only
+def test_an_allowed_write_is_two_transactions_and_few_statements(make_site):
+    @tool(consent="never")
+    def note(text: str) -> str:
+        """Keep a note."""
+        return text
+
+    def call():
+        made.append(site.envoy.call("agent", "note", {"text": "Hi"}, toolset="test"))
+
+    site, made = make_site(note), []
+    statements_of(site, call)
+    statements = statements_of(site, call)
+    assert made[-1].status == "ok"
+    assert statements.count("BEGIN IMMEDIATE") == 2
+    assert len([each for each in statements if not each.startswith("BEGIN")]) == 15

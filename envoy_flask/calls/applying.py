@@ -16,7 +16,6 @@ from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.call_values import LateResult, Output, Resolution
 from envoy_flask.db.tables.caller import known_as
 from envoy_flask.db.tables.ledger import LedgerEntry
-from envoy_flask.db.tables.preference import preferences_of
 from envoy_flask.db.transactions import Transaction
 from envoy_flask.events import Event
 from envoy_flask.jobs.leases import Lease
@@ -200,7 +199,7 @@ def _wait(tx: Transaction, call: Call, needs: dict[str, Any]) -> None:
 def _set_expiry(tx: Transaction, call: Call, demands: tuple[Demand, ...]) -> None:
     """The shortest wait that a rule names, else the owner's default. It is never extended."""
     waits = [demand.expires_in for demand in demands if demand.expires_in is not None]
-    if not waits and (usual := preferences_of(tx.session, call.owner).approval_expiry_seconds):
+    if not waits and (usual := tx.config.preferences.approval_expiry_seconds):
         waits = [usual]
     call.deadline = min(filter(None, [call.deadline, *map(tx.after, waits)]), default=None)
 

@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, delete, inspect, select, update
-from sqlalchemy.orm import Session, selectinload
+from sqlalchemy.orm import Session, joinedload, selectinload
 
 from envoy_flask import exact_json
 from envoy_flask.calls import intake, running
@@ -77,7 +77,7 @@ def caller_for(
     key = f"{PREFIX}-{digest(person.owner, person.id, toolset, agent and agent.id)[:32]}"
     if conversation:
         key += f".{digest(key, conversation.name, conversation.is_session)[:24]}"
-    with services.store.read() as session:
+    with services.store.peek() as session:
         caller = session.get(DirectCaller, key)
     if caller is None:
         caller = DirectCaller(
@@ -91,16 +91,6 @@ def caller_for(
             session.execute(update(DirectCaller).filter_by(id=key).values(user_name=person.name))
     caller.user_name = person.name
     return caller
-
-
-def toolset_with(services: CallServices, person: Person, tool: str, agent: Token | None) -> str:
-    """For a request that names none."""
-    offered = [toolset.key for toolset in services.catalog.toolsets_for(person)]
-    for key in offered:
-        is_open = agent is None or key in (agent.toolsets or ())
-        if is_open and tool in services.catalog.toolbox(person.owner, key, person.id).tools:
-            return key
-    raise BadInput(f"None of your toolsets has the tool {tool[:100]!r}.", field="toolset")
 
 
 def make(
@@ -185,8 +175,9 @@ def _require_room(tx: Transaction) -> None:
 
 def read(services: CallServices, call_id: str, agent: Token | None = None) -> Call:
     """With its files. For an agent, only a call of its own."""
+    parts = [joinedload(Call.decisions), selectinload(Call.files)]
     with services.store.read() as session:
-        call = session.get(Call, call_id, options=[selectinload(Call.files)])
+        call = session.get(Call, call_id, options=parts)
         caller = session.get(DirectCaller, call.direct_id or "") if call and agent else None
     if call is None or (agent and (caller is None or caller.token_id != agent.id)):
         raise Missing(NO_SUCH_CALL)

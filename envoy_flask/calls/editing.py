@@ -9,7 +9,6 @@ from envoy_flask.calls.intake import argument_columns
 from envoy_flask.calls.services import CallServices
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.call_values import Trust
-from envoy_flask.db.tables.preference import preferences_of
 from envoy_flask.errors import BadInput, Missing, NotAllowed
 from envoy_flask.tools import gate
 from envoy_flask.tools.errors import Invalid
@@ -31,7 +30,7 @@ def checked_edit(services: CallServices, call: Call, given: dict[str, Any]) -> E
     """None if the arguments are the same as before."""
     with services.store.read() as session:
         caller = services.caller(session, call.caller_id)
-        two_people = preferences_of(session, call.owner).two_people
+    two_people = services.store.config(call.owner).preferences.two_people
     if caller is None:
         raise Missing(NO_SUCH_CALL)
     with services.app_context():

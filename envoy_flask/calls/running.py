@@ -19,7 +19,6 @@ from envoy_flask.calls.services import CallServices
 from envoy_flask.calls.standing import Gathered
 from envoy_flask.db.states import CallState
 from envoy_flask.db.store import OUTAGES
-from envoy_flask.db.tables.budget import ToolLimit
 from envoy_flask.db.tables.call import Call, find_call
 from envoy_flask.db.tables.caller import Caller
 from envoy_flask.db.transactions import Superseded, Transaction
@@ -102,7 +101,7 @@ def _start(tx: Transaction, call: Call, run: Run, gathered: Gathered, lease: Lea
     if run.grant_id and gathered.matches:
         call.consent = run.consent
         grants.spend(tx, call, run.grant_id, gathered.matches)
-    if ToolLimit in tx.in_use and not call.dialogue.answers:
+    if call.tool in tx.config.calls_per_hour and not call.dialogue.answers:
         budgets.count_call(tx.session, tx.caller, call.tool)
     apply(tx, call, Start(gathered.tool, lease))
 

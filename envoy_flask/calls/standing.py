@@ -11,10 +11,8 @@ from envoy_flask.calls import credentials, grants
 from envoy_flask.config import Settings
 from envoy_flask.db.states import CallState
 from envoy_flask.db.store import database_now
-from envoy_flask.db.tables.budget import ToolLimit
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.caller import Caller
-from envoy_flask.db.tables.preference import preferences_of
 from envoy_flask.db.transactions import Superseded, Transaction
 from envoy_flask.tools import gate
 from envoy_flask.tools.context import ToolContext
@@ -41,13 +39,13 @@ def verdict_on(tx: Transaction, gathered: Gathered, call: Call | None = None) ->
     request, matches = gathered.request, gathered.matches
     standing = read(tx.session, tx.settings, tx.caller, request, call, tx.now)
     if len({demand.approver for demand in request.demands} | {gathered.rule.approver}) > 1:
-        two_people = preferences_of(tx.session, tx.caller.owner).two_people
-        standing = replace(standing, two_people=two_people)
+        standing = replace(standing, two_people=tx.config.preferences.two_people)
     if matches:
         standing = replace(standing, grant_id=grants.lock_one(tx, matches))
     # A call that starts again with a person's answer has been counted.
-    if ToolLimit in tx.in_use and not (call and call.dialogue.answers):
-        reached = budgets.limit_reached(tx.session, tx.caller, request.tool.name)
+    limit = tx.config.calls_per_hour.get(request.tool.name)
+    if limit is not None and not (call and call.dialogue.answers):
+        reached = budgets.limit_reached(tx.session, tx.caller, request.tool.name, limit)
         standing = replace(standing, limit_reached=reached)
 
     verdict = gate.decide(request, gathered.rule, standing)

@@ -19,7 +19,8 @@ from envoy_flask.catalog.definitions import (
     plain_text,
 )
 from envoy_flask.catalog.reading import Catalog
-from envoy_flask.catalog.toolbox import Toolbox, Toolsets, gate_rule
+from envoy_flask.catalog.toolbox import Toolbox, Toolsets
+from envoy_flask.db.owner_config import gate_rule
 from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.automation import Automation
 from envoy_flask.db.tables.change import Change

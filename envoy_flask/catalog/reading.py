@@ -1,26 +1,18 @@
-"""What chats need to know of the catalog.
+"""What chats and calls need to know of the catalog, as it is at the moment of asking."""
 
-Nothing is cached, so every worker obeys an edit at its next step or claim.
-"""
-
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
-from sqlalchemy import bindparam, select
-from sqlalchemy.orm import Session
+from sqlalchemy import select
 
 from envoy_flask.catalog.known_tools import KnownTools
 from envoy_flask.catalog.providers.offered import OfferedModels
 from envoy_flask.catalog.providers.sources import Environment
-from envoy_flask.catalog.toolbox import Toolbox, Toolsets, gate_rule
+from envoy_flask.catalog.toolbox import Toolbox, Toolsets
+from envoy_flask.db.owner_config import OwnerConfig
 from envoy_flask.db.store import Store
 from envoy_flask.db.tables.assistant import Assistant
-from envoy_flask.db.tables.plugin import NameChoice, PluginSwitch
-from envoy_flask.db.tables.preference import preferences_of
 from envoy_flask.db.tables.prompt import IS_NEWEST, Prompt, PromptVersion
-from envoy_flask.db.tables.toolset import SavedToolset, ToolRule
-from envoy_flask.db.together import Together
 from envoy_flask.errors import BadInput, NotAllowed
 from envoy_flask.person import Person
 from envoy_flask.plugins.inventory import Inventory
@@ -28,13 +20,6 @@ from envoy_flask.plugins.registry import Registry
 from envoy_flask.tools.toolsets import Toolset, ToolsetError
 
 _NOT_PUBLIC = "This assistant is not open to visitors."
-
-# These run several times a step, and building one costs more than running it.
-_SWITCHES, _CHOICES = select(PluginSwitch.__table__), select(NameChoice.__table__)
-_TOOLSETS = select(SavedToolset.__table__).where(SavedToolset.owner == bindparam("owner"))
-_RULES = select(ToolRule.__table__).where(ToolRule.owner == bindparam("owner"))
-_OF_PLUGINS = Together(_SWITCHES, _CHOICES)
-_OF_TOOLS = Together(_SWITCHES, _CHOICES, _TOOLSETS, _RULES)
 
 
 @dataclass(frozen=True)
@@ -54,14 +39,11 @@ class Catalog:
         self.models = OfferedModels(store, registry, environment, self.inventory)
 
     def disabled_plugins(self, owner: str | None) -> frozenset[str]:
-        with self.store.peek() as session:
-            return _disabled(session.execute(_SWITCHES), owner)
+        return self.store.config(owner).disabled_plugins
 
     def inventory(self, owner: str | None, user_id: str | None = None) -> Inventory:
         """What the plugins offer this owner, or one of its people. With None: anyone."""
-        with self.store.peek() as session:
-            switches, choices = _OF_PLUGINS.read(session)
-        inventory = self._offered(_disabled(switches, owner), dict(choices))
+        inventory = self._offered(self.store.config(owner))
         return inventory if owner is None else inventory.seen_by(owner, user_id)
 
     def toolbox(self, owner: str, key: str | None, user_id: str | None = None) -> Toolbox:
@@ -69,17 +51,9 @@ class Catalog:
 
         Without a `user_id` it lacks those that a server lists for one person.
         """
-        with self.store.peek() as session:
-            switches, chosen, toolsets, saved_rules = _OF_TOOLS.read(session, owner=owner)
-        disabled, choices = _disabled(switches, owner), dict(chosen)
-        own = {row.key: row for row in toolsets}
-        rules = {row.tool: gate_rule(row) for row in saved_rules}
-        if key is not None:
-            # A process that has just started would deny a tool that it is still discovering.
-            wanted = Toolsets(self.registry.inventory(disabled, choices), own).mentions(key)
-            self.registry.wait_for(wanted - own.keys(), disabled)
-        inventory = self._offered(disabled, choices).seen_by(owner, user_id or "")
-        return self.with_pins(Toolsets(inventory, own).toolbox(key, rules))
+        config = self.store.config(owner)
+        toolsets = self._once_discovered(config, owner, user_id or "", key)
+        return self.with_pins(toolsets.toolbox(key, config.rules))
 
     def with_pins(self, toolbox: Toolbox) -> Toolbox:
         """The same, knowing which of its pinned tools have changed."""
@@ -87,8 +61,32 @@ class Catalog:
         changed = self.known_tools.changes(pinned) if pinned else ()
         return replace(toolbox, changed=frozenset(change.name for change in changed))
 
-    def _offered(self, disabled: frozenset[str], choices: dict[str, str]) -> Inventory:
-        inventory = self.registry.inventory(disabled, choices)
+    def toolset_with(self, person: Person, tool: str, among: Collection[str] | None = None) -> str:
+        """The first of the person's toolsets that has the tool, for a request that names none."""
+        config = self.store.config(person.owner)
+        every = self._toolsets(config, person.owner)
+        for key in every.keys:
+            if _holds(person, every.roles(key)) and (among is None or key in among):
+                theirs = self._once_discovered(config, person.owner, person.id, key)
+                if tool in theirs.toolbox(key, config.rules).tools:
+                    return key
+        raise BadInput(f"None of your toolsets has the tool {tool[:100]!r}.", field="toolset")
+
+    def _once_discovered(
+        self, config: OwnerConfig, owner: str, user_id: str, key: str | None
+    ) -> Toolsets:
+        """A process that has just started would deny a tool that it is still discovering."""
+        if key is not None:
+            so_far = self.registry.inventory(config.disabled_plugins, config.name_choices)
+            wanted = Toolsets(so_far, config.toolsets).mentions(key)
+            self.registry.wait_for(wanted - config.toolsets.keys(), config.disabled_plugins)
+        return self._toolsets(config, owner, user_id)
+
+    def _toolsets(self, config: OwnerConfig, owner: str, user_id: str | None = None) -> Toolsets:
+        return Toolsets(self._offered(config).seen_by(owner, user_id), config.toolsets)
+
+    def _offered(self, config: OwnerConfig) -> Inventory:
+        inventory = self.registry.inventory(config.disabled_plugins, config.name_choices)
         self.known_tools.meet(inventory)
         return inventory
 
@@ -102,16 +100,17 @@ class Catalog:
         instructions: str = "",
     ) -> ChatPlan:
         """Turn a person's choices for a new chat into what it starts with, or refuse them."""
-        confined = person.is_visitor or self.assistants_only(person)
+        config = self.store.config(person.owner)
+        confined = person.is_visitor or _assistants_only(config, person)
         if not assistant:
             if confined:
                 raise NotAllowed("Chats start from an assistant here. Choose one.")
             if toolset:
-                self._check_toolset(person, toolset)
+                self._check_toolset(config, person, toolset)
             pinned = self._pin(person.owner, [prompt], archived_too=False) if prompt else []
             return ChatPlan(toolset or None, model or None, None, pinned)
 
-        found = self.assistant(person.owner, assistant)
+        found = config.assistants.get(assistant)
         if found is None and not person.is_visitor:
             raise BadInput(f"There is no assistant {assistant!r}.", field="assistant")
         if found is None:
@@ -128,16 +127,14 @@ class Catalog:
                 message = f"The assistant {found.name!r} sets the {choice}. Leave that out."
                 raise NotAllowed(message) if confined else BadInput(message, field=choice)
         if found.toolset and not person.is_visitor:
-            roles = self._toolsets(person.owner).roles(found.toolset)
+            roles = self._toolsets(config, person.owner).roles(found.toolset)
             _require(person, roles, f"The toolset {found.toolset!r}")
         pinned = self._pin(person.owner, found.prompts, archived_too=True)
         return ChatPlan(found.toolset, found.model or model or None, found.key, pinned)
 
     def plan_calls(self, person: Person, toolset: str) -> None:
         """Refuse a toolset that this person could not start a chat with."""
-        self.plan_chat(
-            person, toolset=toolset, prompt=None, assistant=None, model=None, instructions=""
-        )
+        self.plan_chat(person, toolset)
 
     def check_assistant(self, person: Person, key: str) -> None:
         """Refuse a person who may no longer use the assistant that their chat began with."""
@@ -155,7 +152,7 @@ class Catalog:
         return [bodies[version_id] for version_id in version_ids]
 
     def toolsets_for(self, person: Person) -> list[Toolset]:
-        toolsets = self._toolsets(person.owner)
+        toolsets = self._toolsets(self.store.config(person.owner), person.owner)
         return [toolsets.get(key) for key in toolsets.keys if _holds(person, toolsets.roles(key))]
 
     def prompts_for(self, person: Person) -> list[Prompt]:
@@ -164,12 +161,11 @@ class Catalog:
             return sorted(session.scalars(current), key=lambda prompt: prompt.name.casefold())
 
     def assistants_for(self, person: Person) -> list[Assistant]:
-        with self.store.peek() as session:
-            found = session.scalars(select(Assistant).where(Assistant.owner == person.owner)).all()
-            limits = {key: own.roles for key, own in _own_toolsets(session, person.owner).items()}
+        config = self.store.config(person.owner)
+        limits = {key: own.roles for key, own in config.toolsets.items()}
         usable = (
             assistant
-            for assistant in found
+            for assistant in config.assistants.values()
             if _holds(person, assistant.roles)
             and _holds(person, limits.get(assistant.toolset or "", ()))
             and (assistant.public or not person.is_visitor)
@@ -177,26 +173,17 @@ class Catalog:
         return sorted(usable, key=lambda assistant: assistant.name.casefold())
 
     def assistant(self, owner: str, key: str) -> Assistant | None:
-        with self.store.peek() as session:
-            return session.get(Assistant, (owner, key))
+        return self.store.config(owner).assistants.get(key)
 
     def assistants_only(self, person: Person) -> bool:
         """Whether this person must start chats from assistants. An admin never must."""
-        if person.is_admin:
-            return False
-        with self.store.peek() as session:
-            return preferences_of(session, person.owner).assistants_only
+        return _assistants_only(self.store.config(person.owner), person)
 
-    def _toolsets(self, owner: str) -> Toolsets:
-        inventory = self.inventory(owner)
-        with self.store.peek() as session:
-            return Toolsets(inventory, _own_toolsets(session, owner))
-
-    def _check_toolset(self, person: Person, key: str) -> None:
-        toolsets = self._toolsets(person.owner)
+    def _check_toolset(self, config: OwnerConfig, person: Person, key: str) -> None:
+        toolsets = self._toolsets(config, person.owner)
         if key not in toolsets:
-            self.registry.wait_for([key], self.disabled_plugins(person.owner))
-            toolsets = self._toolsets(person.owner)
+            self.registry.wait_for([key], config.disabled_plugins)
+            toolsets = self._toolsets(config, person.owner)
         if key not in toolsets:
             raise BadInput(f"There is no toolset {key!r}.", field="toolset")
         _require(person, toolsets.roles(key), f"The toolset {key!r}")
@@ -220,13 +207,8 @@ class Catalog:
         return [ids[name] for name in names]
 
 
-def _disabled(rows: Iterable[Any], owner: str | None) -> frozenset[str]:
-    switches = (PluginSwitch(plugin=name, on=on, exceptions=others) for name, on, others in rows)
-    return frozenset(switch.plugin for switch in switches if not switch.is_on_for(owner))
-
-
-def _own_toolsets(session: Session, owner: str) -> dict[str, Any]:
-    return {row.key: row for row in session.execute(_TOOLSETS, {"owner": owner})}
+def _assistants_only(config: OwnerConfig, person: Person) -> bool:
+    return config.preferences.assistants_only and not person.is_admin
 
 
 def _holds(person: Person, roles: Collection[str]) -> bool:

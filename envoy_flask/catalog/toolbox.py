@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
 from envoy_flask.plugins.inventory import Inventory
 from envoy_flask.tools.declaring import Tool
@@ -100,9 +100,3 @@ class Toolsets:
         installed = self.inventory.tools
         tools = {name: installed[name] for name in names if name in installed}
         return Toolbox(self.inventory, rules, self.get(key).description, tools, self.roles(key))
-
-
-def gate_rule(row: Any) -> Rule:
-    """From a saved rule, or the definition of one."""
-    roles = frozenset(row.roles)
-    return Rule(row.consent == "always", roles, row.approver, row.untrusted, row.sends)

@@ -5,13 +5,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from sqlalchemy import bindparam, update
+from sqlalchemy import update
 
 from envoy_flask.chats import turns
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.turns import ChatTransaction
-from envoy_flask.db.tables.base import find_row
-from envoy_flask.db.tables.budget import Budget
 from envoy_flask.db.tables.chat import Message
 from envoy_flask.db.transactions import Superseded
 from envoy_flask.errors import Missing
@@ -23,9 +21,6 @@ from envoy_flask.providers.messages import Usage
 from envoy_flask.usage import budgets, charging
 
 SILENCE_SECONDS = 15
-_WHILE_HELD = update(Message).where(
-    Message.id == bindparam("of"), Message.lease_token == bindparam("by")
-)
 
 
 class HeldStep:
@@ -33,7 +28,7 @@ class HeldStep:
         self, services: ChatServices, lease: Lease, claim: ChatTransaction, message: Message
     ) -> None:
         self.services, self.lease, self.chat, self.message = services, lease, claim.chat, message
-        self._may_be_capped = Budget in claim.in_use or claim.chat.user_id is None
+        self._may_be_capped = claim.config.has_budgets or claim.chat.user_id is None
         self.provider_calls: list[dict[str, Any]] = []
         self.reported: Usage | None = None
         self.free = False
@@ -63,17 +58,13 @@ class HeldStep:
         if not self.free:
             charging.warm_up()
         # With no cap, it is soon enough for the estimate to be saved with the draft.
-        if self._may_be_capped and self._is_capped():
-            estimate = {"of": self.message.id, "by": self.lease.token, "input_estimate": tokens}
+        if self._may_be_capped:
+            held = update(Message).filter_by(id=self.message.id, lease_token=self.lease.token)
             with self.services.store.write() as session:
                 budgets.check_step(session, self.chat, model_id, self.free)
-                if not session.connection().execute(_WHILE_HELD, estimate).rowcount:
+                if not session.connection().execute(held.values(input_estimate=tokens)).rowcount:
                     raise Superseded
         self.draft.input_estimate = tokens
-
-    def _is_capped(self) -> bool:
-        with self.services.store.peek() as session:
-            return budgets.is_capped(session, self.chat)
 
     def note_cost_of(self, error: ProviderError) -> None:
         self.reported = error.usage
@@ -136,7 +127,7 @@ class HeldStep:
     def _while_held(
         self, tx: ChatTransaction, write: Callable[..., None], args: Any, keep: bool
     ) -> None:
-        message = find_row(tx.session, Message, self.message.id)
+        message = tx.session.get(Message, self.message.id)
         if message is None or not self.lease.holds(message):
             raise Superseded
         if keep:

@@ -36,13 +36,10 @@ _FILES = (
     .where(Attachment.chat_id == bindparam("chat"))
     .order_by(Attachment.position)
 )
-_HAS_FILES = select(Attachment.id).where(Attachment.chat_id == bindparam("chat")).exists()
-_HAS_CALLS = select(Call.id).where(Call.chat_id == bindparam("chat")).exists()
 _EARLIER = (
     select(Message.id, Message.role, Message.text, Message.context, Message.model, Message.opaque)
     .add_columns(Message.context_kind, Message.provider_calls, Message.is_copy)
     .add_columns(Message.sources, Message.done_before)
-    .add_columns(_HAS_FILES.label("has_files"), _HAS_CALLS.label("has_calls"))
     .where(Message.chat_id == bindparam("chat"), Message.id < bindparam("step"))
     .order_by(Message.id)
 )
@@ -93,11 +90,9 @@ def history_before(session: Session, step: Message, request_bytes: int) -> Histo
     """Every call in it has its result, as a step starts only when all earlier ones have settled."""
     place = {"chat": step.chat_id, "step": step.id}
     history = History(session.connection().execute(_EARLIER, place).all(), {}, {}, {})
-    if history.rows and history.rows[0].has_calls:
-        for call in session.scalars(_CALLS, place):
-            history.calls.setdefault(call.message_id or 0, []).append(call)
-    if history.rows and history.rows[0].has_files:
-        _load_files(session, history, step.chat_id, request_bytes)
+    for call in session.scalars(_CALLS, place):
+        history.calls.setdefault(call.message_id or 0, []).append(call)
+    _load_files(session, history, step.chat_id, request_bytes)
     return history
 
 

@@ -16,7 +16,7 @@ from envoy_flask.chats.history import History
 from envoy_flask.db.store import Store
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat
-from envoy_flask.db.tables.preference import Preferences, preferences_of
+from envoy_flask.db.tables.preference import Preferences
 from envoy_flask.live.markdown import render_markdown
 from envoy_flask.tools.provenance import SourceTexts, leaves
 
@@ -123,5 +123,4 @@ class Marks:
 
     @cached_property
     def _preferences(self) -> Preferences:
-        with self._store.read() as session:
-            return preferences_of(session, self._chat.owner)
+        return self._store.config(self._chat.owner).preferences

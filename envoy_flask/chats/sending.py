@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from sqlalchemy import and_, bindparam, func, select
+from sqlalchemy import and_, func, select
 from sqlalchemy.orm import Session
 
 from envoy_flask.chats import commands, turns, visitors
@@ -24,11 +24,6 @@ from envoy_flask.person import Person
 from envoy_flask.providers.messages import Blob
 
 _ARGUMENTS_CHARS = 500
-_RESPONDING = select(func.count()).where(
-    Chat.state == "responding", Chat.owner == bindparam("owner"), Chat.automation.is_(None)
-)
-_OF_USER = _RESPONDING.where(Chat.user_id == bindparam("person"))
-_OF_VISITOR = _RESPONDING.where(Chat.visitor_id == bindparam("person"))
 
 
 class Context(NamedTuple):
@@ -167,9 +162,14 @@ def _require_room(tx: ChatTransaction, person: Person) -> None:
     commands.require_idle(tx.chat)
     advisory_lock(tx.session, f"turns:{person.id}")
     limit = tx.settings.max_turns_per_user
-    responding = _OF_VISITOR if person.is_visitor else _OF_USER
-    whose = {"person": person.id, "owner": person.owner}
-    if tx.session.connection().execute(responding, whose).scalar_one() >= limit:
+    whose = Chat.visitor_id if person.is_visitor else Chat.user_id
+    responding = select(func.count()).where(
+        Chat.state == "responding",
+        Chat.owner == person.owner,
+        whose == person.id,
+        Chat.automation.is_(None),
+    )
+    if tx.session.execute(responding).scalar_one() >= limit:
         raise LimitReached(
             f"You have {limit} replies under way, which is the limit (ENVOY_MAX_TURNS_PER_USER). "
             "Wait for one to end."

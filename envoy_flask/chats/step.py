@@ -23,7 +23,6 @@ from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.turns import ChatTransaction
 from envoy_flask.db.states import StepState
 from envoy_flask.db.store import OUTAGES
-from envoy_flask.db.tables.base import find_row
 from envoy_flask.db.tables.chat import Message
 from envoy_flask.db.transactions import Superseded
 from envoy_flask.errors import BadInput, LimitReached, Missing, Refusal, SetupError
@@ -76,7 +75,7 @@ def recover_step(services: ChatServices, job: Job) -> None:
 
 
 def _claim(tx: ChatTransaction, services: ChatServices, lease: Lease) -> HeldStep:
-    message = find_row(tx.session, Message, int(lease.job.id))
+    message = tx.session.get(Message, int(lease.job.id))
     if message is None or not (message.status == "queued" or lease.holds(message)):
         raise Superseded
     if message.status == "queued":

@@ -1,6 +1,6 @@
 """Reading a chat's messages with their calls and files, and erasing them."""
 
-from sqlalchemy import ColumnElement, Select, bindparam, delete, select
+from sqlalchemy import ColumnElement, Select, delete, select
 from sqlalchemy.orm import Session, selectinload
 
 from envoy_flask.calls.direct import erase_calls
@@ -8,10 +8,6 @@ from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message, Share
 from envoy_flask.db.tables.grant import Grant
-
-_LAST = (
-    select(Message).where(Message.chat_id == bindparam("chat")).order_by(Message.id.desc()).limit(1)
-)
 
 
 def messages_of(chat_id: str) -> Select[Message]:
@@ -28,7 +24,8 @@ def messages_of(chat_id: str) -> Select[Message]:
 
 
 def last_message(session: Session, chat_id: str) -> Message | None:
-    return session.scalar(_LAST, {"chat": chat_id})
+    newest = select(Message).filter_by(chat_id=chat_id).order_by(Message.id.desc())
+    return session.scalar(newest.limit(1))
 
 
 def erase_messages(session: Session, which: ColumnElement[bool]) -> None:

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import select
 
 from envoy_flask import tracing
 from envoy_flask.db.states import OUTCOMES, STATUS_OF, CallState, ChatState, StepState
-from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.automation import Automation
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message
@@ -23,8 +22,6 @@ from envoy_flask.usage import charging
 log = logging.getLogger(__name__)
 
 NO_SUCH_CHAT = "There is no such chat."
-
-_STATES_OF_STEP = select(Call.state).where(Call.message_id == bindparam("step"))
 
 
 class ChatTransaction(Transaction):
@@ -41,7 +38,7 @@ class ChatTransaction(Transaction):
         """
         if self.moved:
             step = self.moved[0].message_id
-            states = self.session.scalars(_STATES_OF_STEP, {"step": step}).all()
+            states = self.session.scalars(select(Call.state).filter_by(message_id=step)).all()
             if not _waits_for(self, states):
                 _go_on(self, self.session.get_one(Message, step), has_calls=True)
 
@@ -153,10 +150,10 @@ def _waits_for(tx: ChatTransaction, states: Sequence[str]) -> bool:
 
 def _go_on(tx: ChatTransaction, message: Message, *, has_calls: bool) -> None:
     """Queue the step that follows `message`, or end the turn."""
-    chat, session = tx.chat, tx.session
+    chat = tx.chat
     is_unfinished = message.status == "done" and (has_calls or message.stop_reason == "pause")
     if is_unfinished and not chat.stopping:
-        assistant = session.get(Assistant, (chat.owner, chat.assistant)) if chat.assistant else None
+        assistant = tx.config.assistants.get(chat.assistant) if chat.assistant else None
         own = assistant.max_steps if assistant else None
         limit, source = (
             (own, "set by its assistant") if own else (tx.settings.max_steps, "ENVOY_MAX_STEPS")

@@ -14,12 +14,12 @@ from contextlib import contextmanager, nullcontext, suppress
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Engine, Executable, delete, event, false, func, select, text
+from sqlalchemy import Connection, Engine, delete, event, false, func, select, text
 from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
 
-from envoy_flask.db import postgres
+from envoy_flask.db import owner_config, postgres
 from envoy_flask.db.tables.base import Clock
 from envoy_flask.db.tables.periodic import PeriodicTask
 from envoy_flask.errors import SetupError
@@ -52,6 +52,7 @@ class Store:
         self.is_sqlite = host_engine.dialect.name == "sqlite"
         self.schema = host_engine.get_execution_options().get("schema_translate_map", {}).get(None)
         """Where the host has moved tables that name no schema, as Envoy's do."""
+        self.configs = owner_config.OwnerConfigs()
         self._idle_seconds = min(timeout or _LONGEST_IDLE_SECONDS, _LONGEST_IDLE_SECONDS)
         self._of_thread = threading.local()
         postgres.bound_logins(host_engine)
@@ -72,6 +73,8 @@ class Store:
         postgres.prepare_engine(self._engine)
         if self.is_sqlite:
             event.listen(self._engine, "connect", _prepare_sqlite)
+        event.listen(self._engine, "after_execute", owner_config.note_edit)
+        event.listen(self._engine, "checkout", owner_config.forget_edits)
 
     @property
     def engine(self) -> Engine:
@@ -120,6 +123,7 @@ class Store:
             with Session(connection) as session:
                 yield session
                 session.flush()
+            owner_config.revise_if_edited(connection)
             try:
                 connection.commit()
             except OUTAGES as error:
@@ -127,11 +131,10 @@ class Store:
                     raise
             self._of_thread.commits = self.commits + 1
 
-    @contextmanager
-    def write_from(self, first: Executable, **values: Any) -> Iterator[tuple[Session, Any]]:
-        """`write`, and the row of its first statement."""
-        with self.write() as session:
-            yield session, session.execute(first, values).first()
+    def config(self, owner: str | None) -> owner_config.OwnerConfig:
+        """As it is now. Under a caller's lock, use `Transaction.config`."""
+        with self.peek() as session:
+            return self.configs.current(session.connection(), owner)
 
     @contextmanager
     def without_deadline(self) -> Iterator[None]:

@@ -10,21 +10,19 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cache
-from itertools import compress
+from functools import cache, cached_property
 from typing import Any, ClassVar, Literal, TypeVar
 
-from sqlalchemy import Executable, Row, bindparam, exists, select, update
+from sqlalchemy import Executable, bindparam, select, update
 from sqlalchemy.orm import Session
 
 from envoy_flask.config import Settings
+from envoy_flask.db.owner_config import OwnerConfig
 from envoy_flask.db.store import OUTAGES, Store
 from envoy_flask.db.tables.base import Clock
-from envoy_flask.db.tables.budget import Budget, ToolLimit
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.caller import Caller
 from envoy_flask.db.tables.chat import Message
-from envoy_flask.db.tables.webhook import Webhook
 from envoy_flask.errors import Missing
 from envoy_flask.events import Event
 from envoy_flask.person import Person
@@ -37,7 +35,6 @@ Topic = Literal["chat", "stop"]
 
 _RETRY_SECONDS = 3600
 _CENTURY_SECONDS = 100 * 365 * 86_400
-_OFTEN_EMPTY = (Budget, ToolLimit, Webhook)
 
 
 class Superseded(Exception):
@@ -50,16 +47,18 @@ class Transaction:
     table: ClassVar[Any]
     missing: ClassVar[str]
 
-    def __init__(self, session: Session, locked: Row[Any], source: "Transactions") -> None:
-        caller: Caller = locked[0]
+    def __init__(self, session: Session, caller: Caller, source: "Transactions") -> None:
         self.session, self.caller, self.now = session, caller, caller.changed_at
         self.settings, self.link, self._outbox = source.settings, source.link, source.outbox
-        self.in_use = set(compress(_OFTEN_EMPTY, locked[1:]))
-        """The tables of optional features that have any row. The others need no query."""
+        self._configs = source.store.configs
         self.queued: list[Message | Call] = []
         self.moved: list[Call] = []
         self.hints: set[tuple[Topic, str]] = {("chat", caller.id)}
         self.events: list[Event] = []
+
+    @cached_property
+    def config(self) -> OwnerConfig:
+        return self._configs.current(self.session.connection(), self.caller.owner)
 
     def advance(self) -> None:
         """Act on the calls that have `moved`. It is called once, just before the commit."""
@@ -79,7 +78,7 @@ class Transaction:
         row.revision = self.caller.revision
 
     def announce(self, event: Event) -> None:
-        if Webhook in self.in_use:
+        if event.call and self.config.has_webhooks:
             self._outbox(self.session, event)
         self.events.append(event)
 
@@ -96,8 +95,8 @@ class Transactions:
     @contextmanager
     def locked(self, kind: type[Tx], caller_id: str, person: Person | None = None) -> Iterator[Tx]:
         """Raises `Missing` if the caller is gone or, with a `person`, is not theirs."""
-        with self.store.write_from(_lock(kind.table), caller=caller_id) as (session, row):
-            tx = self._from_lock(session, kind, row, person)
+        with self.store.write() as session:
+            tx = self._begin(session, kind, caller_id, person)
             yield tx
             tx.advance()
         self.after_commit(tx)
@@ -127,16 +126,13 @@ class Transactions:
         for tx in each.values():
             self.after_commit(tx)
 
-    def _begin(self, session: Session, kind: type[Tx], caller_id: str) -> Tx:
-        row = session.execute(_lock(kind.table), {"caller": caller_id}).first()
-        return self._from_lock(session, kind, row, None)
-
-    def _from_lock(
-        self, session: Session, kind: type[Tx], row: Row[Any] | None, person: Person | None
+    def _begin(
+        self, session: Session, kind: type[Tx], caller_id: str, person: Person | None = None
     ) -> Tx:
-        if row is None or (person and not row[0].belongs_to(person)):
+        caller = session.scalar(_lock(kind.table), {"caller": caller_id})
+        if caller is None or (person and not caller.belongs_to(person)):
             raise Missing(kind.missing)
-        return kind(session, row, self)
+        return kind(session, caller, self)
 
     def retrying(self, kind: type[Tx], caller_id: str, write: Callable[..., T], *args: Any) -> T:
         """Call `write(tx, *args)`, waiting out an outage: what a job learned must not be lost.
@@ -160,6 +156,5 @@ class Transactions:
 @cache
 def _lock(table: Any) -> Executable:
     raised = update(table.__table__).values(revision=table.revision + 1, changed_at=Clock())
-    in_use = [exists().select_from(each).label(each.__tablename__) for each in _OFTEN_EMPTY]
-    one = raised.where(table.id == bindparam("caller")).returning(*table.__table__.c, *in_use)
-    return select(table, *in_use).from_statement(one)
+    one = raised.where(table.id == bindparam("caller")).returning(*table.__table__.c)
+    return select(table).from_statement(one)

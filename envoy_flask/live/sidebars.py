@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from envoy_flask.db.store import Store, database_now
@@ -22,24 +22,20 @@ RECENT_CHATS = 30
 _OVERLAP = timedelta(seconds=3)
 # A deleted chat leaves no changed row, so each list is also read this often.
 _RELIST_SECONDS = 10
-_RECENT = (
-    select(Chat.id, Chat.title, (Chat.state == "waiting").label("is_waiting"))
-    .where(Chat.user_id == bindparam("user"), Chat.owner == bindparam("owner"))
-    # An automation's runs would crowd out the admin's own chats. Its page lists them.
-    .where(Chat.automation.is_(None))
-    .order_by(Chat.active_at.desc())
-    .limit(RECENT_CHATS)
-)
-_CHANGED = select(Chat.id, Chat.revision, Chat.user_id).where(
-    Chat.changed_at > bindparam("since"), Chat.automation.is_(None)
-)
+# An automation's runs would crowd out the admin's own chats. Its page lists them.
+_IS_LISTED = Chat.automation.is_(None)
 _PENDING = select(Call.id, Call.revision, Call.owner, Call.user_id, Call.consent).where(
     Call.has_status("pending")
 )
 
 
 def recent_chats(session: Session, person: Person) -> Sequence[Any]:
-    return session.connection().execute(_RECENT, {"user": person.id, "owner": person.owner}).all()
+    return session.execute(
+        select(Chat.id, Chat.title, (Chat.state == "waiting").label("is_waiting"))
+        .where(Chat.user_id == person.id, Chat.owner == person.owner, _IS_LISTED)
+        .order_by(Chat.active_at.desc())
+        .limit(RECENT_CHATS)
+    ).all()
 
 
 def digest_of_chats(chats: Sequence[Any]) -> str:
@@ -72,9 +68,11 @@ class Sidebars:
         if not sidebars:
             return
         with self._store.peek() as session:
-            now, connection = database_now(session), session.connection()
-            changed = set(connection.execute(_CHANGED, {"since": (self._since or now) - _OVERLAP}))
-            pending = {(row.id, row.revision): row for row in connection.execute(_PENDING)}
+            now = database_now(session)
+            is_new = Chat.changed_at > (self._since or now) - _OVERLAP
+            chats = select(Chat.id, Chat.revision, Chat.user_id).where(is_new, _IS_LISTED)
+            changed = set(session.execute(chats))
+            pending = {(row.id, row.revision): row for row in session.execute(_PENDING)}
             active = {row.user_id for row in changed - self._changed}
             due = {
                 _key(each.person): each.person

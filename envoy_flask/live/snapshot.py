@@ -1,12 +1,10 @@
 """What a page needs from the database, read at one moment and in a fixed number of queries."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Integer, Select, bindparam, case, func, or_, select, union
 from sqlalchemy.orm import Session, joinedload, selectinload
-from sqlalchemy.orm.attributes import set_committed_value
 
 from envoy_flask.db.tables.base import AnyText
 from envoy_flask.db.tables.call import Call
@@ -21,7 +19,7 @@ _NEWEST = (
     .where(Message.chat_id == _CHAT)
     .order_by(Message.id.desc())
     .limit(bindparam("limit"))
-    .options(joinedload(Message.attachments))
+    .options(joinedload(Message.attachments), selectinload(Message.calls).selectinload(Call.files))
 )
 _LAST = select(func.max(Message.id)).where(Message.chat_id == _CHAT).correlate(None)
 _CHANGED = _NEWEST.where(
@@ -35,12 +33,6 @@ _CHANGED = _NEWEST.where(
             ),
         )
     )
-)
-_CALLS = (
-    select(Call)
-    .where(Call.chat_id == _CHAT, Call.message_id.between(bindparam("first"), bindparam("last")))
-    .order_by(Call.position)
-    .options(selectinload(Call.files))
 )
 _TOTALS = select(
     func.coalesce(func.sum(Message.input_tokens + Message.output_tokens), 0),
@@ -88,15 +80,7 @@ def read_changes(db: Session, chat: Chat, since: int | None) -> Snapshot:
 def _read(db: Session, query: Select[Message], chat: Chat, **values: int) -> list[Message]:
     """Oldest first. One more than a page, so that the caller can tell that there are more."""
     rows = db.scalars(query, {"chat": chat.id, "limit": PAGE_SIZE + 1, **values}).unique().all()
-    messages = list(reversed(rows))
-    calls: dict[int, list[Call]] = defaultdict(list)
-    if messages:
-        span = {"chat": chat.id, "first": messages[0].id, "last": messages[-1].id}
-        for call in db.scalars(_CALLS, span):
-            calls[call.message_id or 0].append(call)
-    for message in messages:
-        set_committed_value(message, "calls", calls[message.id])
-    return messages
+    return list(reversed(rows))
 
 
 def _totals(db: Session, chat: Chat) -> Totals:

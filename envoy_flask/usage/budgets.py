@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from sqlalchemy import ColumnElement, bindparam, func, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from envoy_flask.db.store import advisory_lock
 from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.base import utc_now
-from envoy_flask.db.tables.budget import EACH_USER, WHOLE_OWNER, Budget, ToolLimit, ToolUse
+from envoy_flask.db.tables.budget import EACH_USER, WHOLE_OWNER, Budget, ToolUse
 from envoy_flask.db.tables.caller import Caller
 from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.db.tables.usage import VISITORS, DailyUsage, spender_of
@@ -18,11 +18,6 @@ from envoy_flask.providers import Usage
 from envoy_flask.usage import prices
 from envoy_flask.usage.caps import Amounts, CapKind, caps_of, spent
 from envoy_flask.usage.rate_limits import HOUR, RateLimiter
-
-_BUDGETS = select(Budget).where(
-    Budget.owner == bindparam("owner"),
-    Budget.subject.in_((WHOLE_OWNER, EACH_USER, bindparam("spender"))),
-)
 
 
 @dataclass(frozen=True)
@@ -36,10 +31,6 @@ class _Purse:
     fix: str = ""
     is_private: bool = False
     """Its amounts are kept from whoever reaches them."""
-
-
-def is_capped(session: Session, chat: Chat) -> bool:
-    return any(purse.caps for purse in _purses(session, chat))
 
 
 def check_step(session: Session, chat: Chat, model_id: str, free: bool) -> None:
@@ -80,7 +71,8 @@ def _check_cap(
 
 def _purses(session: Session, chat: Chat) -> list[_Purse]:
     spender = VISITORS if chat.user_id is None else spender_of(chat.user_id)
-    found = session.scalars(_BUDGETS, {"owner": chat.owner, "spender": spender})
+    applies = Budget.subject.in_((WHOLE_OWNER, EACH_USER, spender))
+    found = session.scalars(select(Budget).where(Budget.owner == chat.owner, applies))
     budgets = {budget.subject: budget for budget in found}
     if not budgets and chat.user_id is not None:
         return []
@@ -134,26 +126,21 @@ def _under_way(session: Session, chat: Chat, purse: _Purse) -> dict[str, float]:
     return {"tokens": sum(row[1] for row in running), "usd": sum(costs) if in_dollars else 0}
 
 
-def limit_reached(session: Session, caller: Caller, tool_name: str) -> str | None:
+def limit_reached(session: Session, caller: Caller, tool_name: str, limit: int) -> str | None:
     """Why the hour has no room for another call. Any room stays until the transaction ends."""
-    limit = session.get(ToolLimit, (caller.owner, tool_name))
-    if limit is None:
-        return None
     spender = spender_of(caller.user_id or caller.visitor_id or "")
     lock = f"tool-limit:{caller.owner}:{tool_name}:{spender}"
     limiter = RateLimiter(session, ToolUse.at, HOUR, lock)
     theirs = (ToolUse.owner == caller.owner, ToolUse.tool == tool_name, ToolUse.spender == spender)
-    if not (minutes := limiter.minutes_to_wait(limit.calls_per_hour, *theirs)):
+    if not (minutes := limiter.minutes_to_wait(limit, *theirs)):
         return None
     resets = limiter.now + timedelta(minutes=minutes)
     return (
-        f"The limit on {tool_name} is reached: {limit.calls_per_hour:,} an hour for each "
+        f"The limit on {tool_name} is reached: {limit:,} an hour for each "
         f"person. It resets in {minutes} min, at {resets:%H:%M} UTC."
     )
 
 
 def count_call(session: Session, caller: Caller, tool_name: str) -> None:
-    if session.get(ToolLimit, (caller.owner, tool_name)):
-        spender = spender_of(caller.user_id or caller.visitor_id or "")
-        at = caller.changed_at
-        session.add(ToolUse(owner=caller.owner, tool=tool_name, spender=spender, at=at))
+    spender = spender_of(caller.user_id or caller.visitor_id or "")
+    session.add(ToolUse(owner=caller.owner, tool=tool_name, spender=spender, at=caller.changed_at))

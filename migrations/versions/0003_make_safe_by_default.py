@@ -18,6 +18,16 @@ def upgrade() -> None:
     _settle_what_vouches()
     _distrust_page_contexts()
     _note_whose_words_a_copy_holds()
+    _give_the_configuration_a_revision()
+
+
+def _give_the_configuration_a_revision() -> None:
+    table = op.create_table(
+        "envoy_config_revision",
+        sa.Column("revision", sa.Text, nullable=False),
+        sa.PrimaryKeyConstraint("revision", name="pk_envoy_config_revision"),
+    )
+    op.execute(table.insert().values(revision="first"))
 
 
 def _switch_protections_on() -> None:

@@ -166,14 +166,12 @@ def test_steps_that_start_together_see_each_others_input(site, caps):
 
 @pytest.mark.both_databases
 def test_hourly_limit_holds_when_calls_start_together(site):
-    cap(site, "/tools/look_up", calls_per_hour=3)
-
     def start(user):
-        try:
-            with site.rt.store.write() as session:
-                budgets.check_call(session, stored_chat(session, user), "look_up")
-        except LimitReached:
-            return None
+        with site.rt.store.write() as session:
+            chat = stored_chat(session, user)
+            if budgets.limit_reached(session, chat, "look_up", 3):
+                return None
+            budgets.count_call(session, chat, "look_up")
         return user
 
     with ThreadPoolExecutor(12) as pool:
@@ -204,17 +202,16 @@ def test_neither_deleting_nor_forgetting_resets_a_cap_or_a_limit(site, provider)
     cap(site, "/users/agent", daily_tokens=500)
     forgetting.forget(site.rt.chats, "agent")
     assert "daily cap" in refusal(site)
-    with site.rt.store.write() as session, pytest.raises(LimitReached):
-        budgets.check_call(session, stored_chat(session), "look_up")
+    with site.rt.store.write() as session:
+        assert "is reached" in budgets.limit_reached(session, stored_chat(session), "look_up", 1)
 
 
-def test_with_nothing_set_each_check_is_one_query(site):
+def test_with_nothing_set_the_check_of_a_step_is_one_query(site):
     with site.rt.store.write() as session:
         chat = stored_chat(session)
         with selects_on(session) as sent:
             budgets.check_step(session, chat, PRICED, False)
-            budgets.check_call(session, chat, "look_up")
-    assert len(sent) == 2
+    assert len(sent) == 1
 
 
 def test_admin_sets_and_clears_caps_on_the_page(site):

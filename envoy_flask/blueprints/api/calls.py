@@ -88,7 +88,8 @@ class ApprovalsJson(BaseModel):
 @typed(201)
 def create(body: CallBody) -> CallJson:
     """Make a call with no chat. Sent again with its Idempotency-Key, it is the same call."""
-    toolset = body.toolset or direct.toolset_with(rt.calls, person(), body.tool, agent())
+    among = (limited.toolsets or ()) if (limited := agent()) else None
+    toolset = body.toolset or rt.catalog.toolset_with(person(), body.tool, among)
     conversation = direct.Conversation.named(body.conversation)
     caller = direct.caller_for(rt.calls, person(), toolset, agent(), conversation)
     made = direct.make(

@@ -5,7 +5,7 @@ import secrets
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from envoy_flask.db.tables.base import Base, flag, new_id, utc_now
@@ -41,11 +41,8 @@ def issue_token(session: Session, user_id: str, label: str, **columns: Any) -> s
     return secret
 
 
-_BY_DIGEST = select(Token).where(Token.digest == bindparam("digest"))
-
-
 def live_token(session: Session, secret: str) -> Token | None:
-    token = session.scalar(_BY_DIGEST, {"digest": digest_of(secret)})
+    token = session.scalar(select(Token).filter_by(digest=digest_of(secret)))
     return None if token is None or token.has_expired else token
 
 

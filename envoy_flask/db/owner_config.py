@@ -1,0 +1,119 @@
+"""The configuration that binds an owner's calls, kept in each process until it changes.
+
+A transaction that writes to one of its tables gives the configuration a new revision. Each use
+reads that revision, so an edit binds every process at its next step or claim.
+"""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, exists, or_, select, update
+from sqlalchemy.orm import Session
+
+from envoy_flask.db.tables.assistant import Assistant
+from envoy_flask.db.tables.base import new_id
+from envoy_flask.db.tables.budget import Budget, ToolLimit
+from envoy_flask.db.tables.plugin import NameChoice, PluginSwitch
+from envoy_flask.db.tables.preference import Preferences, preferences_of
+from envoy_flask.db.tables.revision import ConfigRevision
+from envoy_flask.db.tables.toolset import SavedToolset, ToolRule
+from envoy_flask.db.tables.webhook import Webhook
+from envoy_flask.tools.gate_values import Rule
+
+MAX_OWNERS = 1000
+
+_OF_PLUGINS = (PluginSwitch, NameChoice)
+_OF_OWNERS = (SavedToolset, ToolRule, Assistant, Preferences, ToolLimit, Budget, Webhook)
+_TABLES = frozenset(each.__table__ for each in (*_OF_PLUGINS, *_OF_OWNERS))
+_REVISION = select(ConfigRevision.__table__)
+_EDITED = "envoy_edited_config"
+
+
+@dataclass(frozen=True, eq=False)
+class OwnerConfig:
+    """One moment of it. Threads share these rows, so never change one or add it to a session."""
+
+    revision: str
+    disabled_plugins: frozenset[str]
+    name_choices: dict[str, str]
+    toolsets: Mapping[str, SavedToolset]
+    rules: Mapping[str, Rule]
+    assistants: Mapping[str, Assistant]
+    preferences: Preferences
+    calls_per_hour: Mapping[str, int]
+    has_budgets: bool
+    has_webhooks: bool
+
+
+class OwnerConfigs:
+    """Those of the owners who were active last."""
+
+    def __init__(self) -> None:
+        self._kept: OrderedDict[str | None, OwnerConfig] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def current(self, connection: Connection, owner: str | None) -> OwnerConfig:
+        """One statement, unless something has changed. With no owner, plugins are as for anyone."""
+        revision = connection.execute(_REVISION).scalar_one()
+        if _EDITED in connection.info:
+            # This transaction's own edits may yet be rolled back.
+            return _load(connection, owner, revision)
+        config = self._kept.get(owner)
+        while config is None or config.revision != revision:
+            config = _load(connection, owner, revision)
+            # An edit that was committed meanwhile would be in some of the tables only.
+            revision = connection.execute(_REVISION).scalar_one()
+        with self._lock:
+            self._kept[owner] = config
+            self._kept.move_to_end(owner)
+            if len(self._kept) > MAX_OWNERS:
+                self._kept.popitem(last=False)
+        return config
+
+
+def note_edit(connection: Connection, statement: Any, *_: object) -> None:
+    """Listens to every statement, so that no writer has to remember the revision."""
+    if getattr(statement, "table", None) in _TABLES:
+        connection.info[_EDITED] = True
+
+
+def forget_edits(_connection: object, record: Any, *_: object) -> None:
+    """Listens for a connection that leaves the pool."""
+    record.info.pop(_EDITED, None)
+
+
+def revise_if_edited(connection: Connection) -> None:
+    """Just before the commit: whoever holds this row waits for no other, so it cannot deadlock."""
+    if _EDITED in connection.info:
+        connection.execute(update(ConfigRevision).values(revision=new_id()))
+
+
+def gate_rule(row: Any) -> Rule:
+    """From a saved rule, or the definition of one."""
+    roles = frozenset(row.roles)
+    return Rule(row.consent == "always", roles, row.approver, row.untrusted, row.sends)
+
+
+def _load(connection: Connection, owner: str | None, revision: str) -> OwnerConfig:
+    def owned(table: Any) -> Any:
+        return session.scalars(select(table).where(table.owner == owner))
+
+    hears_owner = or_(Webhook.owner.is_(None), Webhook.owner == owner)
+    # In a session of their own, the rows are not tied to the transaction that asked first.
+    with Session(connection) as session:
+        switches = session.scalars(select(PluginSwitch)).all()
+        return OwnerConfig(
+            revision,
+            disabled_plugins=frozenset(row.plugin for row in switches if not row.is_on_for(owner)),
+            name_choices={row.name: row.plugin for row in session.scalars(select(NameChoice))},
+            toolsets={row.key: row for row in owned(SavedToolset)},
+            rules={row.tool: gate_rule(row) for row in owned(ToolRule)},
+            assistants={row.key: row for row in owned(Assistant)},
+            preferences=preferences_of(session, owner or ""),
+            calls_per_hour={row.tool: row.calls_per_hour for row in owned(ToolLimit)},
+            has_budgets=bool(session.scalar(select(exists().where(Budget.owner == owner)))),
+            has_webhooks=bool(session.scalar(select(exists().where(hears_owner)))),
+        )
