@@ -70,7 +70,7 @@ Change = Verdict | Start | PutQuestion | Outcome | LateResult | Resolution | Not
 
 @dataclass(frozen=True)
 class Cause:
-    """Who or what brought a change about, as the ledger is to tell it."""
+    """Who or what caused a change, for the ledger."""
 
     actor: Person | None = None
     roles: tuple[str, ...] = ()
@@ -130,7 +130,7 @@ def _change(tx: Transaction, call: Call, change: Change, cause: Cause) -> tuple[
             trouble = change.warning if change.status == "ok" else str(change.result["error"])
             return "settled", replace(cause, reason=cause.reason or trouble)
         case LateResult():
-            # The badge stays, since the model has been told it. This is shown beside it.
+            # The model has been given the outcome, so it stays. This is shown beside it.
             call.followup = replace(call.followup, late_result=change)
             return "late_result", cause
         case Resolution():

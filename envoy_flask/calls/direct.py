@@ -187,7 +187,7 @@ def read(services: CallServices, call_id: str, agent: Token | None = None) -> Ca
 def watch(
     services: CallServices, turn_readers: TurnReaders, call: Call, seconds: float
 ) -> Generator[Call, None, None]:
-    """The call, again and again, until it has settled or the time is up."""
+    """Yield the call repeatedly, until it has settled or the time is up."""
     give_up = time.monotonic() + seconds
     with turn_readers.listening(call.caller_id) as changed:
         while True:

@@ -1,7 +1,7 @@
 """The job "run this call": gather again, decide again, and claim the call.
 
-A call becomes `running` in a committed transaction before its tool is entered. It is entered again
-only if it is a dead read, or its tool raised a question. That is why a write runs at most once.
+A call becomes `running` in a committed transaction before its tool is entered. Only a read whose
+process died, or a tool that raised a question, is entered again. So a write runs at most once.
 """
 
 from collections.abc import Iterator

@@ -64,7 +64,7 @@ def read(
     call: Call | None = None,
     now: datetime | None = None,
 ) -> Standing:
-    """The part of a standing that can make a call ask."""
+    """Read the facts that can make a call ask for approval."""
     unknown = select(Call.id).filter_by(state=CallState.UNKNOWN, tool=request.tool.name)
     is_uncertain = session.scalar(unknown.where(caller.its_calls).limit(1)) is not None
     if call is None:

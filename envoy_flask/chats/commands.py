@@ -162,7 +162,7 @@ def delete_turn(services: ChatServices, person: Person, chat_id: str, turn: int)
 def discard(tx: ChatTransaction, which: ColumnElement[bool]) -> None:
     its_calls = Call.message_id.in_(select(Message.id).where(which))
     if tx.session.scalar(select(exists().where(its_calls, Call.state == CallState.UNKNOWN))):
-        # Deleting it would also end the asking that guards against a second run.
+        # The `unknown` call makes its tool ask first, which guards against a second run.
         raise Conflict("First record what happened to this turn's unknown call.")
     # SQLite uses the ids again.
     for message in tx.session.scalars(select(Message).where(which)).all():
@@ -173,7 +173,7 @@ def discard(tx: ChatTransaction, which: ColumnElement[bool]) -> None:
 
 @contextmanager
 def retitling(tx: ChatTransaction) -> Iterator[None]:
-    """A title that was taken from the first message follows it."""
+    """Update a title that was taken from the first message when that message changes."""
     first = select(Message.text, Attachment.name).outerjoin(
         Attachment, Attachment.message_id == Message.id
     )

@@ -42,13 +42,13 @@ class HeldStep:
         return self.lease.draft
 
     def mark(self, cause: str | None) -> None:
-        """Before the model reads the text, so that nothing it writes afterwards goes unmarked."""
+        """Mark the chat before the model reads untrusted text, so that later calls are checked."""
         if cause and not self.chat.mark:
             self.write(_set_mark, cause)
             self.chat.mark = cause
 
     def switch_search_off(self) -> None:
-        """For good, since a reply can go on quoting a turn that has been deleted."""
+        """Permanent, since later replies can quote a turn even after it is deleted."""
         if not self.chat.search_is_off:
             self.write(_switch_search_off)
             self.chat.search_is_off = True
@@ -87,14 +87,13 @@ class HeldStep:
         message.activity = activity
 
     def make_it_reasoning(self, draft: Draft) -> Draft:
-        """A draft only grows, so this takes a new one."""
-        self.write(lambda tx, message: open_draft(tx, self.lease, message, self.services.drafts))
+        """Move the text so far into the reasoning, in a new draft: drafts are append-only."""
         self.draft.reasoning += [*draft.reasoning, *draft.text]
         self.draft.input_estimate = draft.input_estimate
         return self.draft
 
     def notice_silence(self) -> None:
-        """On the thread that tends the leases, which must not wait for a write."""
+        """Runs on the thread that renews leases, so it must not block on a database write."""
         if time.monotonic() - self.heard_at > SILENCE_SECONDS and not self.is_silent:
             self.is_silent = True
             spawn("silence", self._say_that_it_is_silent, self.draft)

@@ -34,7 +34,7 @@ class Marks:
         self._store, self._chat, self._toolbox, self._history = store, chat, toolbox, history
 
     def first_cause(self) -> str | None:
-        """The words for the first text in the history that outsiders wrote."""
+        """A label for the first untrusted text in the history, such as "an attachment"."""
         return next((name for name, _ in self._outsiders_texts()), None)
 
     @property
@@ -58,7 +58,7 @@ class Marks:
 
     @cached_property
     def source_texts(self) -> SourceTexts:
-        # What a colleague typed or looked up before sharing the chat is not this person's word.
+        # Text that a colleague typed or fetched before sharing the chat is not trusted.
         rows = [row for row in self._history.rows if not row.is_copy]
         calls = [call for row in rows for call in self._history.calls.get(row.id, ())]
         typed = [
@@ -76,7 +76,7 @@ class Marks:
         return SourceTexts(typed, trusted, self._outsiders_texts())
 
     def vouched_links(self, text: str) -> list[str]:
-        """The addresses, as the page has them, that a reply may hide behind its own words."""
+        """The URLs, as written in the page, that a reply may show as link text alone."""
         found = re.findall(r'<a href="([^"]*)"', render_markdown(text)) if "](" in text else []
         return [
             address

@@ -1,4 +1,4 @@
-"""Starting a turn with a person's message, and taking up one that failed."""
+"""Starting a turn with a person's message, and retrying one that failed."""
 
 import hashlib
 import json
@@ -139,7 +139,7 @@ def answer_again(
 
 
 def writes_of(session: Session, chat_id: str, turn: int) -> list[str]:
-    """Those that ran, or may have, in words for the person and the model."""
+    """The writes that ran, or may have, described for the person and the model."""
     steps = select(Message.id).filter_by(chat_id=chat_id, turn=turn)
     ran = select(Call).where(
         Call.message_id.in_(steps), Call.access == "write", Call.has_status("ok", "unknown")

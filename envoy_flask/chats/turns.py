@@ -43,7 +43,7 @@ class ChatTransaction(Transaction):
                 _go_on(self, self.session.get_one(Message, step), has_calls=True)
 
     def note_state(self, call: Call, is_changed: bool) -> None:
-        """What outsiders put into a plugin's state could come back in a trusted result."""
+        """Untrusted text in a plugin's state could come back in a trusted result."""
         steered = self.chat.steered_plugins or []
         if call.plugin in steered:
             call.trust = replace(call.trust, is_steered=True)
@@ -129,7 +129,7 @@ def fail_step(tx: ChatTransaction, message: Message, kind: str, error: str) -> N
 
 
 def step_broke_off(tx: ChatTransaction, message: Message) -> None:
-    """Its process died or lost the database. That may be the step's own doing, so not for ever."""
+    """Its process died or lost the database. The step may be the cause, so retries are limited."""
     message.deaths += 1
     if tx.chat.stopping:
         end_step(tx, message, StepState.STOPPED)

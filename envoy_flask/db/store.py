@@ -90,7 +90,7 @@ class Store:
 
     @contextmanager
     def peek(self) -> Iterator[Session]:
-        """A session with no transaction, for queries that need not see the same moment."""
+        """An autocommit session, for queries that need no consistent snapshot."""
         with self._connection() as connection:
             if not self.is_sqlite:
                 connection.execution_options(isolation_level="AUTOCOMMIT")
@@ -99,7 +99,7 @@ class Store:
 
     @contextmanager
     def read(self) -> Iterator[Session]:
-        """A session that sees one moment of the database."""
+        """A session that reads from one consistent snapshot."""
         with self._connection() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN")
@@ -218,7 +218,7 @@ def _prepare_sqlite(connection: Any, _: object) -> None:
 
 def advisory_lock(session: Session, name: str) -> None:
     """Hold back other transactions that give the same name until this one ends."""
-    # On SQLite a writer is alone already.
+    # SQLite allows only one writer anyway.
     if session.get_bind().dialect.name == "postgresql":
         session.execute(select(func.pg_advisory_xact_lock(zlib.crc32(f"envoy:{name}".encode()))))
 

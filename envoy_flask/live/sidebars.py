@@ -46,9 +46,9 @@ def digest_of_chats(chats: Sequence[Any]) -> str:
 class OpenSidebar:
     person: Person
     nudge: Callable[[], None]
-    """Has the page fetch its sidebar and its inbox."""
+    """Tells the page to fetch its sidebar and its inbox again."""
     listed: str
-    """Its `digest_of_chats`. At first it is the page's word, so no change falls in between."""
+    """Its `digest_of_chats`. The page supplies the first value, so that no change is missed."""
     is_fetching: bool = False
     """Its list differed at the last look, so it may have fetched a state that came in between."""
     relist_at: float = 0

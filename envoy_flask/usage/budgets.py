@@ -22,7 +22,7 @@ from envoy_flask.usage.rate_limits import HOUR, RateLimiter
 
 @dataclass(frozen=True)
 class _Purse:
-    """Caps that a step draws on, with the usage and the chats that draw on them too."""
+    """The caps that apply to a step, with the usage and the other chats that count against them."""
 
     whose: str
     caps: Amounts
@@ -30,7 +30,7 @@ class _Purse:
     chats: ColumnElement[bool]
     fix: str = ""
     is_private: bool = False
-    """Its amounts are kept from whoever reaches them."""
+    """Whether its amounts are hidden from the person who reaches the cap."""
 
 
 def check_step(session: Session, chat: Chat, model_id: str, free: bool) -> None:
@@ -127,7 +127,7 @@ def _under_way(session: Session, chat: Chat, purse: _Purse) -> dict[str, float]:
 
 
 def limit_reached(session: Session, caller: Caller, tool_name: str, limit: int) -> str | None:
-    """Why the hour has no room for another call. Any room stays until the transaction ends."""
+    """The reason, if the hourly limit is reached. The answer holds until the transaction ends."""
     spender = spender_of(caller.user_id or caller.visitor_id or "")
     lock = f"tool-limit:{caller.owner}:{tool_name}:{spender}"
     limiter = RateLimiter(session, ToolUse.at, HOUR, lock)
