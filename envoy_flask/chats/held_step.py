@@ -88,6 +88,7 @@ class HeldStep:
 
     def make_it_reasoning(self, draft: Draft) -> Draft:
         """Move the text so far into the reasoning, in a new draft: drafts are append-only."""
+        self.write(lambda tx, message: open_draft(tx, self.lease, message, self.services.drafts))
         self.draft.reasoning += [*draft.reasoning, *draft.text]
         self.draft.input_estimate = draft.input_estimate
         return self.draft
