@@ -13,7 +13,6 @@ from sqlalchemy.orm import Session
 from envoy_flask.audit.mail import is_address
 from envoy_flask.db.store import Store, advisory_lock
 from envoy_flask.db.tables.account import Account, SignIn
-from envoy_flask.db.tables.base import find_row
 from envoy_flask.db.tables.change import record_change
 from envoy_flask.db.tables.grant import end_lapsed, lapsed_grants
 from envoy_flask.db.tables.token import revoke_tokens_of
@@ -91,7 +90,7 @@ def roles_of(account: Account) -> set[str]:
 
 def find(store: Store, name: str) -> Account | None:
     with store.peek() as session:
-        return find_row(session, Account, id_for(name))
+        return session.get(Account, id_for(name))
 
 
 def get(store: Store, name: str) -> Account:

@@ -4,26 +4,22 @@ import json
 import uuid
 from dataclasses import fields
 from datetime import UTC, datetime
-from functools import cache
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar
 
 from pydantic import TypeAdapter
 from sqlalchemy import (
     BigInteger,
     DateTime,
     Dialect,
-    Executable,
     Integer,
     MetaData,
     Text,
     TypeDecorator,
-    bindparam,
     false,
-    select,
     text,
 )
 from sqlalchemy.ext.compiler import compiles
-from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from sqlalchemy.sql.functions import FunctionElement
 
 from envoy_flask.text import storable
@@ -161,20 +157,6 @@ class Base(DeclarativeBase):
         list[int]: Json,
         list[dict[str, Any]]: Json,
     }
-
-
-T = TypeVar("T", bound=Base)
-
-
-def find_row(session: Session, table: type[T], row_id: object) -> T | None:
-    """For the rows that each turn reads, since `session.get` builds its query every time."""
-    row: T | None = session.scalar(_by_id(table), {"id": row_id})
-    return row
-
-
-@cache
-def _by_id(table: Any) -> Executable:
-    return select(table).where(table.id == bindparam("id"))
 
 
 class Leased:
