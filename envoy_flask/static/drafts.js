@@ -5,7 +5,7 @@ import { hasSignedOut, who } from "./session.js";
 const PREFIX = `envoy-draft ${who} `;
 const SHOWN = ":is(textarea, select, input)[name]:not([type=hidden], [type=password], [type=file], [data-secret])";
 // With these, a restored form is still set against what its author saw.
-const BASIS = "[type=hidden]:is([name=seen], [name=revision], [name=opened], [name=before])";
+const BASIS = "[type=hidden]:is([name=seen], [name=revision], [name=opened])";
 const CONTROLS = `${SHOWN}, ${BASIS}`;
 
 function stored(action) {

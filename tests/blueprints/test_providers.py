@@ -24,7 +24,7 @@ def groq(operator, provider):
     """The form that added a provider, one of whose models is enabled."""
     form = {"key": "groq", "label": "Groq", "base_url": f"{provider.url}/v1", "api_key": KEY}
     assert operator.post("/providers/new?preset=groq", data=form).status_code == 303
-    operator.post("/providers/groq/enabled", data={"enabled": "model-large"})
+    operator.post("/providers/groq/enabled", data={"enabled": "model-large", "opened": "{}"})
     return form | {"api_key": ""} | opened(operator.get("/providers/groq"))
 
 
@@ -56,7 +56,7 @@ def test_enabled_model_and_default_reach_another_worker(make_site, operator, gro
     assert offered(other) == ["groq:model-large", MODEL]
     ask(other)
     assert provider.requests[0].headers["authorization"] == f"Bearer {KEY}"
-    operator.post("/providers/groq/enabled", data={"before": "model-large"})
+    operator.post("/providers/groq/enabled", data={"opened": '{"model-large": true}'})
     assert offered(other) == [MODEL]
 
 

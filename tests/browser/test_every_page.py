@@ -64,7 +64,7 @@ def fill(server, provider, receiver):
     provider.models = [LONG]
     for path, form in {
         "/providers/new": added,
-        "/providers/lab/enabled": {"enabled": LONG},
+        "/providers/lab/enabled": {"enabled": LONG, "opened": "{}"},
         "/tokens": {"label": LONG, "agent": "on", "toolsets": "shop"},
     }.items():
         assert forms.post(path, data=form).status_code < 400, path

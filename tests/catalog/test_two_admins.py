@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from html import unescape
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import select
@@ -123,6 +124,22 @@ def test_headers_are_a_field_like_another(operator):
         assert post(operator, OPTIONS, form, change).status_code == 409
     assert "Stored: X-Theirs." in operator.get(OPTIONS).text
     assert "hush" not in operator.get("/installation/changes").text
+
+
+def test_each_models_tick_is_a_field(operator):
+    def ticks():
+        page = operator.get("/providers/lab").text
+        return EditorForm(SimpleNamespace(text=page[: page.index("Add a model by name")]))
+
+    def save(form, *names):
+        return post(operator, "/providers/lab/enabled", form, {"enabled": list(names)}).status_code
+
+    form = ticks()
+    operator.post("/providers/lab/models", data={"name": "theirs"})
+    assert save(form) == 303
+    assert save(form, "model-large") == 303
+    assert save(form, "unlisted-meanwhile") == 409
+    assert ticks().fields.getlist("enabled") == ["theirs"]
 
 
 def test_two_sound_changes_cannot_make_an_unsound_model(operator):

@@ -22,9 +22,7 @@ from envoy_flask.providers import ProviderError
 from envoy_flask.providers.failures import advice
 from envoy_flask.providers.http.provider import WireProvider
 from envoy_flask.providers.presets import PRESETS
-from envoy_flask.saves import (
-    Overtaken,
-)
+from envoy_flask.saves import Overtaken, read_opened, write_opened
 
 bp = Blueprint("providers", __name__)
 
@@ -118,9 +116,9 @@ def list_models(key: str) -> ResponseReturnValue:
 @bp.post("/providers/<key>/enabled")
 @operators
 def enable(key: str) -> ResponseReturnValue:
-    chosen, before = (set(request.form.getlist(name)) for name in ("enabled", "before"))
+    provider, chosen = connections.find(rt.models, key), set(request.form.getlist("enabled"))
     with _changing():
-        models.enable(rt.models, person(), connections.find(rt.models, key), chosen, before)
+        models.enable(rt.models, person(), provider, chosen, read_opened(request.form))
     notify("Saved which models are enabled.")
     return _back_to(key)
 
@@ -193,6 +191,9 @@ def _provider_page(
 ) -> ResponseReturnValue:
     row = connections.stored(rt.models, provider.key)
     saved = connection_fields(row) if row else {}
+    listed, sources = models.models_of(rt.models, provider), rt.models.sources()
+    # A browser does not post the disabled box of a model that the environment sets.
+    tickable = (model for model in listed if model.id not in sources.from_environment)
     return render_form(
         "envoy/providers/show.html",
         saved,
@@ -201,8 +202,9 @@ def _provider_page(
         preset=provider.preset,
         row=row,
         form=saved | (typed or {}),
-        models=models.models_of(rt.models, provider),
-        sources=(sources := rt.models.sources()),
+        models=listed,
+        ticks=write_opened(models.ticks(tickable)),
+        sources=sources,
         needed_by=_assistants_on(
             [id for id in sources.offered if id.startswith(f"{provider.key}:")]
         ),

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -15,15 +15,11 @@ from envoy_flask.catalog.providers.history import changing, model_fields
 from envoy_flask.catalog.providers.offered import OfferedModels
 from envoy_flask.db.encryption import Unreadable
 from envoy_flask.db.tables.provider import StoredModel, StoredProvider
-from envoy_flask.errors import BadInput, Missing
+from envoy_flask.errors import BadInput, Conflict, Missing
 from envoy_flask.person import Person
 from envoy_flask.providers import Cancel, Model, Request, UserMessage
 from envoy_flask.providers.http.provider import WireProvider
-from envoy_flask.saves import (
-    NEW_SECRET,
-    changed_fields,
-    read_opened,
-)
+from envoy_flask.saves import NEW_SECRET, Values, changed_fields, read_opened
 
 _MAX_LISTED = 2000
 _TRIAL_SECONDS = 45
@@ -76,14 +72,21 @@ def enable(
     operator: Person,
     provider: WireProvider,
     chosen: Collection[str],
-    before: Collection[str],
+    opened: Values,
 ) -> None:
-    """Apply only what this operator ticked or unticked, so that another's changes survive."""
+    """Each model's tick is a field of its own."""
     with changing(offered, operator) as session:
-        for name, row in _rows(session, provider).items():
-            if (name in chosen) != (name in before):
-                row.enabled = name in chosen
-                row.is_default &= row.enabled
+        rows = _rows(session, provider)
+        if gone := sorted(set(chosen) - rows.keys() - opened.keys()):
+            raise Conflict(f"{gone[0]} is no longer listed, so nothing was saved. Add it by name.")
+        posted = {name: name in chosen for name in rows}
+        for name, ticked in changed_fields(opened, posted, ticks(rows.values())).items():
+            rows[name].enabled = ticked
+            rows[name].is_default &= ticked
+
+
+def ticks(rows: Iterable[StoredModel]) -> dict[str, bool]:
+    return {row.name: True for row in rows if row.enabled}
 
 
 def choose_default(offered: OfferedModels, operator: Person, model_id: str, owner: str) -> None:
