@@ -149,3 +149,11 @@ def test_token_cannot_manage_accounts(standalone):
     for path in ["/password", "/users/new", "/users/admin/edit"]:
         assert program.post(path, data=new | {"name": "second"}).status_code == 403
     assert standalone.signed_in("admin").is_signed_in
+
+
+def test_refused_form_asks_for_the_new_password_again(standalone):
+    standalone.add_user("clerk", "support")
+    admin = standalone.signed_in("admin")
+    for password, invalid in [("", {"roles"}), ("a new password", {"roles", "password"})]:
+        refused = edit(admin, "clerk", is_active="on", roles="Admin", password=password)
+        assert EditorForm(refused).invalid == invalid
