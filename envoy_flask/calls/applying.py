@@ -98,6 +98,13 @@ def apply(tx: Transaction, call: Call, change: Change, cause: Cause = Cause()) -
     _append(tx, call, event, cause, waited_seconds=waited, voids=voids)
 
 
+def change_serial_key(tx: Transaction, call: Call, key: str | None) -> None:
+    """A call that is left with no key would never let the calls that it held back go on."""
+    has_left, call.serial_key = bool(call.serial_key) and key is None, key
+    if has_left and (following := serial.next_in_line(tx)):
+        _move(tx, following, CallState.QUEUED)
+
+
 def _change(tx: Transaction, call: Call, change: Change, cause: Cause) -> tuple[str, Cause]:
     """Change the row, and give the event and the cause for the ledger."""
     is_new = call.state is None

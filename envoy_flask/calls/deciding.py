@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from envoy_flask.calls import approvals, grants, recovery
-from envoy_flask.calls.applying import Cause, Note, apply
+from envoy_flask.calls.applying import Cause, Note, apply, change_serial_key
 from envoy_flask.calls.approvals import Subject
 from envoy_flask.calls.editing import Edit, checked_edit
 from envoy_flask.calls.grants import Terms
@@ -184,7 +184,7 @@ def _approve(tx: Transaction, call: Call, answer: _Answer) -> None:
     cause = Cause(answer.person, tuple(answer.roles), reason=answer.reason)
     edit, approves = answer.edit, True
     if edit:
-        _store_edit(call, edit)
+        _store_edit(tx, call, edit)
         # An edit that sends the call on to another role is not an approval, and keeps the note.
         is_theirs = call.awaited == [REQUESTER] and answer.person.id == call.user_id
         is_asked = not set(answer.roles).isdisjoint(edit.consent.roles or answer.roles)
@@ -210,9 +210,10 @@ def _approve(tx: Transaction, call: Call, answer: _Answer) -> None:
         apply(tx, call, AskFirst(call.consent))
 
 
-def _store_edit(call: Call, edit: Edit) -> None:
+def _store_edit(tx: Transaction, call: Call, edit: Edit) -> None:
     for name, value in edit.columns.items():
         setattr(call, name, value)
+    change_serial_key(tx, call, edit.request.serial_key)
     call.arguments_revision += 1
     call.origin, call.consent = replace(call.origin, is_edited=True), edit.consent
 

@@ -69,7 +69,6 @@ def checked_edit(services: CallServices, call: Call, given: dict[str, Any]) -> E
             if now and now.digest != seen.digest:
                 demands = consent.demands or call.consent.demands
                 consent = replace(consent, demands=demands, stale_preview=seen)
-    columns["serial_key"] = edited.request.serial_key
     return Edit(subject, edited.request, columns, consent)
 
 

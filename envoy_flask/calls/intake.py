@@ -66,7 +66,10 @@ def _gather(gatherer: Gatherer, asked: CallRequest, source_texts: SourceTexts | 
     columns.update(plugin=gatherer.plugin_of(tool), access=tool.access)
     request = gatherer.about(tool, columns["id"], caller.token_id)
     arguments = None
-    if not gatherer.refusal(request):
+    if denial := gatherer.refusal(request):
+        # Its arguments go unchecked, so it is denied even if the cause ends before it is stored.
+        request = replace(request, objection=denial)
+    else:
         try:
             arguments = _validated(services, tool, asked)
         except Invalid as error:

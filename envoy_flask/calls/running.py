@@ -10,7 +10,7 @@ from dataclasses import replace
 from queue import SimpleQueue
 
 from envoy_flask.calls import grants, serial, standing
-from envoy_flask.calls.applying import Cause, Start, apply
+from envoy_flask.calls.applying import Cause, Start, apply, change_serial_key
 from envoy_flask.calls.approvals import Subject
 from envoy_flask.calls.execution import Execution
 from envoy_flask.calls.gathering import NO_ACCESS, Gatherer, Proposal, person_of, watching_rules
@@ -175,7 +175,8 @@ class _Claim:
             apply(tx, call, verdict, Cause(request=request))
         elif is_other_key:
             # The rules were asked under another key than the tool names now.
-            call.serial_key, call.deaths = request.serial_key, call.deaths + 1
+            change_serial_key(tx, call, request.serial_key)
+            call.deaths += 1
             apply(tx, call, Run(), Cause(rule="serial", reason="Its serial key has changed."))
         else:
             serial.require_key(tx, call, self.key)

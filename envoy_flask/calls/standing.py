@@ -33,10 +33,13 @@ class Gathered:
 
 def verdict_on(tx: Transaction, gathered: Gathered, call: Call | None = None) -> Verdict:
     """Raises `Superseded` if what was gathered is out of date, and has to be gathered again."""
+    request, matches = gathered.request, gathered.matches
+    # A refusal stands however old it is, since a refused call may have no valid arguments.
+    if denial := gate.refusal(request, gathered.rule, Standing()):
+        return denial
     if time.monotonic() - gathered.at > tx.settings.lease_seconds:
         # An outage or a pause came between, and the rules may say otherwise by now.
         raise Superseded
-    request, matches = gathered.request, gathered.matches
     standing = read(tx.session, tx.settings, tx.caller, request, call, tx.now)
     if len({demand.approver for demand in request.demands} | {gathered.rule.approver}) > 1:
         standing = replace(standing, two_people=tx.config.preferences.two_people)

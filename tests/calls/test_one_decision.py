@@ -1,5 +1,6 @@
 """Every door to a tool gets the same verdict, and the ledger keeps what it was about."""
 
+import math
 from contextlib import contextmanager
 from itertools import count
 
@@ -8,6 +9,7 @@ from flask import g
 from sqlalchemy import select
 
 from envoy_flask import tool
+from envoy_flask.calls import standing
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.ledger import LedgerEntry
 from tests.support.catalog import text_of
@@ -27,6 +29,35 @@ def test_serial_key_that_is_never_the_same_denies(make_site, shop):
     call = outcome(api, refund(1))
     assert (call["status"], "serial key" in call["result"]["error"]) == ("denied", True)
     assert not shop.paid
+
+
+def test_held_calls_go_on_once_their_tool_is_no_longer_serial(make_site, shop, monkeypatch):
+    serial_refund = shop.refund(consent="never")
+    api = make_site(serial_refund).api()
+    shop.may_go_on.clear()
+    calls = [make_call(api, refund(amount)) for amount in (1, 2, 3)]
+    until(lambda: shop.paid)
+    monkeypatch.setattr(serial_refund, "serial", False)
+    shop.may_go_on.set()
+    assert [at_rest(api, call)["status"] for call in calls] == ["ok"] * 3
+
+
+def test_invalid_call_does_not_run_because_it_was_stored_late(make_site, monkeypatch):
+    purged = []
+
+    @tool(consent="never")
+    def purge() -> None:
+        """Delete every order."""
+        purged.append(True)
+
+    def as_after_an_outage(*parts):
+        monkeypatch.setattr(standing, "Gathered", fresh)
+        return fresh(*parts, at=-math.inf)
+
+    site, fresh = make_site(purge), standing.Gathered
+    monkeypatch.setattr(standing, "Gathered", as_after_an_outage)
+    call = outcome(site.api(), ("purge", {"older_than_days": 365}))
+    assert (call["status"], purged) == ("failed", [])
 
 
 @pytest.mark.both_databases
