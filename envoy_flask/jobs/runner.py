@@ -201,12 +201,14 @@ class Runner:
         self.heartbeat.stop()
 
     def _repeat(self, task: Callable[[], None], seconds: float, wake: threading.Event) -> None:
+        name = threading.current_thread().name.removeprefix("envoy-")
         trouble = None
         while not self.draining:
             try:
                 self._check_schema()
                 task()
-                self._note_pass()
+                if name in self._passed_at:
+                    self._passed_at[name] = time.monotonic()
                 trouble = None
             except Exception as error:
                 # Log each kind of error once, not every second.
@@ -216,10 +218,6 @@ class Runner:
                 trouble = type(error)
             if wake.wait(seconds) and not self.draining:
                 wake.clear()
-
-    def _note_pass(self) -> None:
-        if (name := threading.current_thread().name.removeprefix("envoy-")) in self._passed_at:
-            self._passed_at[name] = time.monotonic()
 
 
 def _shares_of(job: Job) -> list[tuple[str, ...]]:

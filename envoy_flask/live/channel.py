@@ -10,7 +10,6 @@ from envoy_flask.live.frames import ChatRenderer, Frame, encode, patch_frame
 from envoy_flask.live.snapshot import Snapshot, read_changes
 from envoy_flask.live.sockets import NonBlockingSocket, packet
 
-_HEARTBEAT = packet("{}")
 _QUICK_CHARS = 20_000
 
 
@@ -72,15 +71,11 @@ class Channel:
             for socket in self.sockets:
                 socket.sendall(data)
 
-    def beat(self) -> None:
-        """Send a heartbeat. JavaScript cannot see pings, and must detect a dead connection."""
+    def announce(self, frame: Frame) -> None:
+        """Send to the new sockets too: they stay new during a database outage."""
+        data = packet(encode(frame))
         for socket in self.sockets | self._newcomers:
-            socket.sendall(_HEARTBEAT)
-
-    def show_delay(self, delayed: bool) -> None:
-        """Update the delay banner, on new sockets too: they stay new during a database outage."""
-        for socket in self.sockets | self._newcomers:
-            socket.sendall(packet(encode({"delayed": delayed})))
+            socket.sendall(data)
 
     def close(self) -> None:
         self.renderer.reply = None

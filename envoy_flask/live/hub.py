@@ -152,7 +152,7 @@ class Hub:
         channels[url].add(socket, revision)
         self._stale[channels[url]] = None
         if self._delayed:
-            channels[url].show_delay(True)
+            channels[url].announce({"delayed": True})
         if self.closed:
             socket.close()
 
@@ -188,8 +188,9 @@ class Hub:
                 self._poll()
             if now >= next_beat:
                 next_beat = now + HEARTBEAT_SECONDS
+                # JavaScript cannot see pings, and must detect a dead connection.
                 for channel in self._all():
-                    channel.beat()
+                    channel.announce({})
             if self._stale and not self._database_is_down:
                 # One at a time, so that a burst of changes does not hold up the streams.
                 self._refresh(next(iter(self._stale)))
@@ -285,4 +286,4 @@ class Hub:
         if delayed != self._delayed:
             self._delayed = delayed
             for channel in channels:
-                channel.show_delay(delayed)
+                channel.announce({"delayed": delayed})

@@ -10,6 +10,7 @@ from markupsafe import Markup
 from envoy_flask.live.markdown.code import code_lines
 from envoy_flask.live.markdown.html import PLAIN, Block, Entry, render_piece
 from envoy_flask.live.markdown.pieces import MAX_PIECE, Code, Container, Piece, Table, cut
+from envoy_flask.text import storable
 
 # Parsing time grows with the number of markup characters. 40,000 tokens of dense Markdown have
 # fewer than this. Past it, the rest of the text is shown as written, in one code block.
@@ -18,7 +19,6 @@ _MARKS_PER_PIECE = 4
 _MARK = re.compile(r"[-*_`~\[\]<>|#$^{}=+\\\n]")
 _VERBATIM = Code(fence="\0", indent=0, language="")
 
-_UNSHOWABLE = re.compile("[\0\ud800-\udfff]")
 # A line such as "-" or "``" could still become several things; showing a guess would flicker.
 _UNDECIDED_LINE = re.compile(r"[-=*+_`~|#>:.)0-9 \t]{1,40}")
 _PLAIN_WORD = re.compile(rf"[^\W\d_]{PLAIN}*")
@@ -67,7 +67,7 @@ class MarkdownStream:
 
     def feed(self, text: str, *, final: bool = False) -> Patch | None:
         """Add text. The patch turns the previous `html` into the present one."""
-        self._source += _UNSHOWABLE.sub("\ufffd", text.replace("\r", ""))
+        self._source += storable(text.replace("\r", ""))
         if not final and (added := self._lengthen()) is not None:
             return added or None
 

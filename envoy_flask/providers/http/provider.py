@@ -175,15 +175,9 @@ class WireProvider(Provider):
         for secret in sorted(secrets, key=len, reverse=True):
             message = message.replace(secret, "[hidden]")
         message = re.sub(r"[\w-]{0,20}\*{4,}[\w-]{0,20}", "[hidden]", message[:8000])
-        message = message[:_MAX_MESSAGE_CHARACTERS].encode(errors="replace").decode()
-        return ProviderError(
-            failure.kind,
-            message,
-            retry_after=failure.retry_after,
-            usage=failure.usage,
-            status=failure.status,
-            code=failure.code,
-        )
+        failure.message = message[:_MAX_MESSAGE_CHARACTERS].encode(errors="replace").decode()
+        failure.args = (failure.message,)
+        return failure
 
 
 def tool_choice(request: Request) -> str | None:

@@ -11,6 +11,7 @@ from envoy_flask.providers.base import ProviderError
 MAX_EVENT_BYTES = 16_000_000
 _MAX_EVENT_LINES = 2000
 _FIELD = re.compile(rb"(?:id|retry)?:")
+_NOT_JSON = "The provider sent an event that is not JSON."
 _BOM = b"\xef\xbb\xbf"
 _decode = json.JSONDecoder(strict=False, parse_float=exact_json.number).decode
 
@@ -68,7 +69,7 @@ class EventDecoder:
     def _read_data(self, data: bytes) -> Event | None:
         if self._unparsed:
             if data == b"[DONE]" or len(self._unparsed) >= _MAX_EVENT_LINES:
-                raise ProviderError("server", "The provider sent an event that is not JSON.")
+                raise ProviderError("server", _NOT_JSON)
         elif not data.startswith(b"{"):
             if self._is_error and data:
                 return {"error": data.decode(errors="replace")}
@@ -80,9 +81,7 @@ class EventDecoder:
             event: Event = _decode(b"\n".join(self._unparsed).decode(errors="replace"))
         except (ValueError, RecursionError) as error:
             if isinstance(error, json.JSONDecodeError) and error.pos < len(error.doc):
-                raise ProviderError(
-                    "server", "The provider sent an event that is not JSON."
-                ) from None
+                raise ProviderError("server", _NOT_JSON) from None
             self._unparsed_bytes += len(data)
             return None
         self._unparsed.clear()
