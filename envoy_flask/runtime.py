@@ -168,7 +168,7 @@ class Runtime:
                 self._is_cold = False
                 self.models.warm_up()
             notices.gather(self.calls)
-            delivery.deliver_due(self.calls, self.keyring)
+            delivery.deliver_due(self.calls)
             retention.run(self.chats)
 
     @property

@@ -3,7 +3,6 @@
 import json
 import time
 import urllib.request
-from collections.abc import Callable
 from functools import partial
 
 import httpx2
@@ -17,15 +16,15 @@ from envoy_flask.db.tables.webhook import CHANNEL, Delivery, Webhook
 from envoy_flask.providers.failures import seconds_to_wait
 
 
-def deliver_due(services: CallServices, keyring: Callable[[], Keyring]) -> None:
+def deliver_due(services: CallServices) -> None:
     """Needs an app context."""
     for webhook in outbox.due(services.store):
         if webhook is None:
             send = partial(notices.send_email, services)
         elif webhook.topic == CHANNEL:
-            send = partial(notices.send_to_channel, services, keyring(), webhook)
+            send = partial(notices.send_to_channel, services, webhook)
         else:
-            send = partial(_post, keyring(), webhook)
+            send = partial(_post, services.keyring(), webhook)
         outbox.send_round(services.store, webhook.id if webhook else None, send)
 
 

@@ -15,7 +15,6 @@ from envoy_flask.audit import channels, mail, outbox
 from envoy_flask.audit.webhooks import secret_of
 from envoy_flask.calls import approvals
 from envoy_flask.calls.services import CallServices
-from envoy_flask.db.encryption import Keyring
 from envoy_flask.db.store import OUTAGES, advisory_lock, database_now
 from envoy_flask.db.tables.base import Clock
 from envoy_flask.db.tables.call import Call
@@ -116,12 +115,10 @@ def send_email(services: CallServices, delivery: Delivery) -> None:
             mail.send(services.settings, person.email, subject, body, delivery.message_id)
 
 
-def send_to_channel(
-    services: CallServices, keyring: Keyring, room: Webhook, delivery: Delivery
-) -> None:
+def send_to_channel(services: CallServices, room: Webhook, delivery: Delivery) -> None:
     calls = [call for call in _calls_of(services, delivery) if _concerns(room, call)]
     if message := _message(services, delivery, calls):
-        channels.send(secret_of(room, keyring), *message)
+        channels.send(secret_of(room, services.keyring()), *message)
 
 
 def _calls_of(services: CallServices, delivery: Delivery) -> Sequence[Call]:

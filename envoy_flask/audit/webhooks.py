@@ -24,6 +24,7 @@ TOPICS = {
     "calls": "Calls: everything that the ledger records",
 }
 
+_PREFIX = "whsec_"
 _HOST = re.compile(r"[\w.:-]+")
 _NOT_WHOLE = "It must be a whole address, such as https://example.com/envoy"
 
@@ -51,7 +52,7 @@ class Destination(Form):
 
 def replace_secret(webhook: Webhook, keyring: Keyring) -> str:
     """The new secret, which can be shown this once."""
-    secret = new_secret()
+    secret = _PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
     webhook.sealed_secret = keyring.encrypt(secret)
     return secret
 
@@ -99,13 +100,6 @@ def enqueue(session: Session, event: Event) -> None:
         del data["result"]
         payload = {"type": data.pop("type"), "timestamp": data.pop("at").isoformat(), "data": data}
         outbox.add(session, webhook_id, payload)
-
-
-_PREFIX = "whsec_"
-
-
-def new_secret() -> str:
-    return _PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
 
 
 def signed_headers(secret: str, message_id: str, timestamp: int, body: bytes) -> dict[str, str]:

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Any
 
 from sqlalchemy import func, select, text
+from sqlalchemy.orm import Session
 
 from envoy_flask.catalog.definitions import AutomationDefinition
 from envoy_flask.catalog.schedules import next_times
@@ -148,16 +149,13 @@ def _start(
     person = services.host.load(automation.user_id or "")
     if person is None or person.owner != automation.owner or not person.is_admin:
         with services.store.write() as session:
-            _as_read(session.get(Automation, (automation.owner, automation.key)), automation).pause(
-                _GONE
-            )
+            _lock_unchanged(session, automation).pause(_GONE)
         raise Conflict(f"The automation is paused. {_GONE}")
     new = commands.NewChat(assistant=automation.assistant)
     chat = commands.planned(services, person, new, "automation")
     chat.automation, chat.trigger, chat.triggered_by = automation.key, how, by
     with services.transactions.creating(ChatTransaction, chat) as tx:
-        key = (automation.owner, automation.key)
-        row = _as_read(tx.session.get(Automation, key, with_for_update=True), automation)
+        row = _lock_unchanged(tx.session, automation)
         if once and (earlier := once.claim(tx.session)):
             raise Repeated(earlier)
         if how == "schedule":
@@ -169,8 +167,9 @@ def _start(
     return chat.id
 
 
-def _as_read(row: Automation | None, read: Automation) -> Automation:
+def _lock_unchanged(session: Session, read: Automation) -> Automation:
     """A run must never pair one admin's message with another's rights."""
+    row = session.get(Automation, (read.owner, read.key), with_for_update=True)
     names = ("user_id", "assistant", "message", "paused")
     if row is None or any(getattr(row, name) != getattr(read, name) for name in names):
         raise Superseded
@@ -186,8 +185,7 @@ def _move_on(row: Automation, due_at: datetime | None, now: datetime) -> None:
 
 def _skip(services: ChatServices, automation: Automation, error: str) -> None:
     with services.store.write() as session:
-        row = session.get(Automation, (automation.owner, automation.key), with_for_update=True)
-        row = _as_read(row, automation)
+        row = _lock_unchanged(session, automation)
         _move_on(row, automation.next_at, database_now(session))
         row.count_run(error)
 

@@ -79,11 +79,8 @@ def model_for(
     services: ChatServices, owner: str, model_id: str | None, toolset: str | None
 ) -> OfferedModel:
     """The named model, or the default, provided that it can serve a chat with this toolset."""
-    choice = (
-        services.catalog.models.find(model_id, owner)
-        if model_id
-        else services.catalog.models.default(owner)
-    )
+    models = services.catalog.models
+    choice = models.find(model_id, owner) if model_id else models.default(owner)
     if choice is None:
         raise BadInput(
             "No model is set up. An operator can add one under Providers, or set ENVOY_MODELS.",
@@ -174,22 +171,18 @@ def discard(tx: ChatTransaction, which: ColumnElement[bool]) -> None:
 @contextmanager
 def retitling(tx: ChatTransaction) -> Iterator[None]:
     """Update a title that was taken from the first message when that message changes."""
-    first = select(Message.text, Attachment.name).outerjoin(
-        Attachment, Attachment.message_id == Message.id
-    )
     first = (
-        first.where(Message.chat_id == tx.chat.id)
+        select(Message.text, Attachment.name)
+        .outerjoin(Attachment, Attachment.message_id == Message.id)
+        .where(Message.chat_id == tx.chat.id)
         .order_by(Message.id, Attachment.position)
         .limit(1)
     )
 
     def taken() -> str:
         row = tx.session.execute(first).first()
-        return (
-            title_from(row.text.strip() or row.name)
-            if row and (row.text.strip() or row.name)
-            else ""
-        )
+        text = row and (row.text.strip() or row.name)
+        return title_from(text) if text else ""
 
     follows = tx.chat.title == taken()
     yield

@@ -74,17 +74,16 @@ class HeldStep:
 
     def start_over(self, activity: str | None) -> None:
         """Drop what a failed attempt wrote, so that no text or call is there twice."""
-        self.is_silent = False
-        self.write(self._next_attempt, self.draft, activity)
-        self.provider_calls, self.reported, self.activity = [], None, activity
+        failed, self.is_silent = self.draft, False
 
-    def _next_attempt(
-        self, tx: ChatTransaction, message: Message, failed: Draft, activity: str | None
-    ) -> None:
-        if message.attempt == failed.attempt:
-            self._keep(tx, message, failed)
-        open_draft(tx, self.lease, message, self.services.drafts)
-        message.activity = activity
+        def next_attempt(tx: ChatTransaction, message: Message) -> None:
+            if message.attempt == failed.attempt:
+                self._keep(tx, message, failed)
+            open_draft(tx, self.lease, message, self.services.drafts)
+            message.activity = activity
+
+        self.write(next_attempt)
+        self.provider_calls, self.reported, self.activity = [], None, activity
 
     def make_it_reasoning(self, draft: Draft) -> Draft:
         """Move the text so far into the reasoning, in a new draft: drafts are append-only."""
@@ -122,17 +121,16 @@ class HeldStep:
 
     def write(self, write: Callable[..., None], *args: Any, keep: bool = False) -> None:
         """Call `write(tx, message, *args)` if the lease holds. `keep` saves the text first."""
-        self.services.retrying(self.chat.id, self._while_held, write, args, keep)
 
-    def _while_held(
-        self, tx: ChatTransaction, write: Callable[..., None], args: Any, keep: bool
-    ) -> None:
-        message = tx.session.get(Message, self.message.id)
-        if message is None or not self.lease.holds(message):
-            raise Superseded
-        if keep:
-            self._keep(tx, message, self.draft)
-        write(tx, message, *args)
+        def while_held(tx: ChatTransaction) -> None:
+            message = tx.session.get(Message, self.message.id)
+            if message is None or not self.lease.holds(message):
+                raise Superseded
+            if keep:
+                self._keep(tx, message, self.draft)
+            write(tx, message, *args)
+
+        self.services.retrying(self.chat.id, while_held)
 
     def _keep(self, tx: ChatTransaction, message: Message, draft: Draft) -> None:
         for name, value in draft.columns().items():

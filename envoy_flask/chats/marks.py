@@ -88,10 +88,8 @@ class Marks:
         for row in self._history.rows:
             if row.context_kind:
                 yield _CONTEXTS[row.context_kind], row.context
-            files, unsent = (
-                self._history.files.get(row.id, []),
-                self._history.unsent.get(row.id, []),
-            )
+            files = self._history.files.get(row.id, [])
+            unsent = self._history.unsent.get(row.id, [])
             if (files or unsent) and self._preferences.untrusted_attachments:
                 yield "an attachment", "\n".join([*unsent, *(file.name for file in files)])
                 for file in files:

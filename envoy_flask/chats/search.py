@@ -85,26 +85,19 @@ def excerpts(session: Session, chats: Sequence[Chat], search: str) -> dict[str, 
     if not chats or not search.split():
         return {}
     ids, words = [chat.id for chat in chats], set(search.split())
-    has_word = or_(*(contains(session, Message.text, word) for word in words))
-    firsts = (
-        select(func.min(Message.id))
-        .where(Message.chat_id.in_(ids), has_word)
-        .group_by(Message.chat_id)
-    )
+
+    def has_word(column: InstrumentedAttribute[str]) -> ColumnElement[bool]:
+        return or_(*(contains(session, column, word) for word in words))
+
+    matching = select(func.min(Message.id)).where(Message.chat_id.in_(ids), has_word(Message.text))
     said = select(Message.chat_id, Message.id, Message.role, Message.text).where(
-        Message.id.in_(firsts)
+        Message.id.in_(matching.group_by(Message.chat_id))
     )
+    message_id = func.coalesce(Attachment.message_id, Call.message_id)
     files = (
-        select(
-            Attachment.chat_id,
-            func.coalesce(Attachment.message_id, Call.message_id),
-            Attachment.name,
-        )
+        select(Attachment.chat_id, message_id, Attachment.name)
         .outerjoin(Call, Call.id == Attachment.call_id)
-        .where(
-            Attachment.chat_id.in_(ids),
-            or_(*(contains(session, Attachment.name, word) for word in words)),
-        )
+        .where(Attachment.chat_id.in_(ids), has_word(Attachment.name))
     )
     found = {str(chat_id): Excerpt(id or 0, name) for chat_id, id, name in session.execute(files)}
     for chat_id, id, role, text in session.execute(said):

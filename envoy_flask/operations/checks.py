@@ -79,15 +79,15 @@ def check_people(rt: Runtime) -> Iterator[Finding]:
 
 
 def check_secrets(rt: Runtime) -> Iterator[Finding]:
-    survey = keys.survey(rt)
-    if survey.unreadable:
-        yield failure(keys.advice_on(survey.unreadable))
-    if survey.under_old_keys:
+    with rt.store.read() as session:
+        old, unreadable = keys.survey(rt, session)
+    if unreadable:
+        yield failure(keys.advice_on(unreadable))
+    if old:
         yield warning(
-            f"Stored secrets still under an old key: {survey.under_old_keys}. "
-            f"Run: {rt.command} reseal"
+            f"Stored secrets still under an old key: {len(old)}. Run: {rt.command} reseal"
         )
-    if not survey.unreadable and not survey.under_old_keys:
+    if not unreadable and not old:
         yield fine("The secret key opens every stored secret.")
 
 

@@ -1,6 +1,7 @@
 """What one of `doctor`'s checks has to say."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 
@@ -11,13 +12,6 @@ class Finding:
     """One line. Unless all is well, it ends with the fix."""
 
 
-def fine(text: str) -> Finding:
-    return Finding("ok", text)
-
-
-def warning(text: str) -> Finding:
-    return Finding("warn", text)
-
-
-def failure(text: str) -> Finding:
-    return Finding("FAIL", text)
+fine = partial(Finding, "ok")
+warning = partial(Finding, "warn")
+failure = partial(Finding, "FAIL")

@@ -14,14 +14,7 @@ from envoy_flask.runtime import Runtime
 
 
 @dataclass(frozen=True)
-class Survey:
-    under_old_keys: int
-    unreadable: list[str]
-    """The secrets that no key decrypts, by the names that an operator knows them by."""
-
-
-@dataclass(frozen=True)
-class _Stored:
+class Stored:
     column: Column[Any]
     row: str
     sealed: str
@@ -31,20 +24,20 @@ class _Stored:
         return f"the {self.column.name.removeprefix('sealed_')} of {kind} {self.row}"
 
 
-def survey(rt: Runtime) -> Survey:
+def survey(rt: Runtime, session: Session) -> tuple[list[Stored], list[str]]:
+    """The secrets that only an old key decrypts, and the names of those that no key does."""
     current, every = Keyring(rt.secret_keys[:1]), rt.keyring()
-    with rt.store.read() as session:
-        stale = [each for each in _stored(session) if not current.opens(each.sealed)]
+    stale = [each for each in _stored(session) if not current.opens(each.sealed)]
     unreadable = [str(each) for each in stale if not every.opens(each.sealed)]
-    return Survey(len(stale) - len(unreadable), unreadable)
+    return [each for each in stale if every.opens(each.sealed)], unreadable
 
 
 def reseal(rt: Runtime) -> int:
     """Re-encrypt all secrets with the current key, atomically. Returns how many changed."""
-    current, every = Keyring(rt.secret_keys[:1]), rt.keyring()
+    every = rt.keyring()
     with rt.store.write() as session:
-        stale = [each for each in _stored(session) if not current.opens(each.sealed)]
-        if unreadable := [str(each) for each in stale if not every.opens(each.sealed)]:
+        stale, unreadable = survey(rt, session)
+        if unreadable:
             raise SetupError(f"Nothing was changed. {advice_on(unreadable)}")
         for each in stale:
             # Found by its value, so one that an operator has replaced meanwhile is left alone.
@@ -60,10 +53,10 @@ def advice_on(unreadable: list[str]) -> str:
     )
 
 
-def _stored(session: Session) -> Iterator[_Stored]:
+def _stored(session: Session) -> Iterator[Stored]:
     for _, table in sorted(schema.metadata().tables.items()):
         for column in table.columns:
             if column.name.startswith("sealed_"):
                 rows = session.execute(select(column, *table.primary_key).where(column != ""))
                 for sealed, *key in rows.all():
-                    yield _Stored(column, ":".join(map(str, key)), sealed)
+                    yield Stored(column, ":".join(map(str, key)), sealed)

@@ -58,11 +58,10 @@ def _converse(choice: OfferedModel, silence: float) -> Iterator[Finding]:
     )
     text, end = _reply(choice, request)
     yield fine(f"{choice.id} answered in {time.monotonic() - began:.1f} s.")
-    yield (
-        fine("It reports its usage.")
-        if end.usage
-        else warning("It reports no usage, so tokens are estimated.")
-    )
+    if end.usage:
+        yield fine("It reports its usage.")
+    else:
+        yield warning("It reports no usage, so tokens are estimated.")
     if not model.tools:
         yield warning("It is set not to call tools. If it can, say so on the model's page.")
     elif not end.calls and unparsed_calls.holds_a_call(text, request):

@@ -20,16 +20,13 @@ class Clash:
     name: str
     plugins: tuple[str, ...]
     chosen: str | None = None
+    fix = "Choose which plugin keeps the name on the plugins page, or switch one off."
 
     @property
     def message(self) -> str:
         claimants = " and ".join(map(repr, self.plugins))
         keeper = f"{self.chosen!r} keeps it" if self.chosen else "It is withheld"
         return f"Plugins {claimants} each register the {self.kind} {self.name!r}. {keeper}."
-
-    @property
-    def fix(self) -> str:
-        return "Choose which plugin keeps the name on the plugins page, or switch one off."
 
 
 class Inventory:

@@ -65,16 +65,16 @@ class Registry:
 
         self._load_installed(installed)
         # Raise errors in the host's own code, since its developer can fix them.
-        own = {
-            "envoy_tools": [as_tool(item) for item in tools],
-            "envoy_toolsets": list(toolsets),
-            "envoy_providers": list(providers),
-        }
-        if any(own.values()) or on_event:
-            hooks = {name: hookspecs.hookimpl(_giving(items)) for name, items in own.items()}
+        tools, toolsets, providers = list(map(as_tool, tools)), list(toolsets), list(providers)
+        if tools or toolsets or providers or on_event:
+            hooks = SimpleNamespace(
+                envoy_tools=hookspecs.hookimpl(lambda: tools),
+                envoy_toolsets=hookspecs.hookimpl(lambda: toolsets),
+                envoy_providers=hookspecs.hookimpl(lambda: providers),
+            )
             if on_event:
-                hooks["envoy_event"] = hookspecs.hookimpl(_telling(on_event))
-            self.add(HOST, SimpleNamespace(**hooks))
+                hooks.envoy_event = hookspecs.hookimpl(lambda event: on_event(event))
+            self.add(HOST, hooks)
 
     @property
     def plugins(self) -> list[Plugin]:
@@ -238,14 +238,6 @@ class Registry:
                 del self._askings[pid, plugin]
                 _link_toolsets(self._plugins, is_whole=not self._askings)
                 self._inventories.clear()
-
-
-def _telling(on_event: Callable[[Event], object]) -> Callable[..., object]:
-    return lambda event: on_event(event)
-
-
-def _giving(items: object) -> Callable[[], object]:
-    return lambda: items
 
 
 def _refuse(point: EntryPoint) -> object:

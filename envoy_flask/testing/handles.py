@@ -58,10 +58,8 @@ class HarnessChat:
     @property
     def offered(self) -> list[str]:
         """The names of the tools that the model would be told of now."""
-        with self._rt.app.app_context():
-            return [
-                tool.name for tool in model_context.build_context(self._rt.chats, self._row()).tools
-            ]
+        context = model_context.build_context(self._rt.chats, self._row())
+        return [tool.name for tool in context.tools]
 
     @property
     def reply(self) -> str:

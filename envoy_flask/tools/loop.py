@@ -4,6 +4,7 @@ import asyncio
 import os
 import threading
 from collections.abc import Awaitable
+from contextlib import suppress
 from typing import Any
 
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
@@ -37,7 +38,5 @@ def _loop() -> asyncio.AbstractEventLoop:
 
 def _run(loop: asyncio.AbstractEventLoop) -> None:
     while True:
-        try:
+        with suppress(SystemExit):
             loop.run_forever()
-        except SystemExit:
-            continue

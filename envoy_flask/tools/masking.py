@@ -3,7 +3,7 @@
 import html
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any, TypeAlias, TypeVar, get_args, get_origin
 from urllib.parse import quote, quote_plus
 
@@ -12,6 +12,7 @@ from pydantic import BaseModel, GetJsonSchemaHandler
 
 from envoy_flask.json_schema import Schema, Shape, objects_in, schemas_at, types_of
 from envoy_flask.tools.contracts.patterns import matches
+from envoy_flask.tools.provenance import leaves
 
 MASK = "••••••••"
 PYDANTIC_SECRETS = (pydantic.SecretStr, pydantic.SecretBytes, pydantic.Secret)
@@ -43,9 +44,9 @@ class Masker:
 
     def secrets(self, args: Any) -> list[str]:
         """The secret values as text, for `redact`."""
-        found: list[str] = []
-        self._replace(args, self._shape, lambda secret: found.extend(_leaves(secret)))
-        return found
+        found: list[Any] = []
+        self._replace(args, self._shape, found.append)
+        return [str(leaf) for leaf in leaves(found) if not isinstance(leaf, bool)]
 
     def _replace(self, value: Any, shape: Shape, hide: Callable[[Any], Any]) -> Any:
         if not self.has_secrets or value is None:
@@ -130,14 +131,6 @@ def _may_match(pattern: str, key: str) -> bool:
         return matches(pattern, key)
     except TimeoutError:
         return True
-
-
-def _leaves(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
-    elif value is not None and not isinstance(value, bool):
-        yield str(value)
 
 
 def secrets_of(settings: object) -> list[str]:

@@ -97,12 +97,12 @@ class SourceTexts:
         """The trusted source of the value, if it has one."""
         forms = _forms(value)
         if is_target and any(map(_is_commonplace, forms)):
-            return Source("person") if any(map(self._typed.points_at, forms)) else None
+            return Source("person") if self._typed.pointed_at.intersection(forms) else None
         # An amount is the same however it is written. An id is not.
         number = number_in(forms[0]) if forms and not is_target else None
 
         def is_in(text: Text) -> bool:
-            return any(map(text.holds, forms)) or bool(number and text.has_number(number))
+            return any(map(text.holds, forms)) or bool(number and number in text.numbers)
 
         if is_in(self._typed):
             return Source("person")
@@ -145,7 +145,7 @@ class SourceTexts:
         if voucher.origin != "trusted" or not (number := number_in(_forms(value)[0])):
             return None
         for name, text in self._lowered.items():
-            if text.has_number(number):
+            if number in text.numbers:
                 at = text.text.find(number)
                 passage = _passage(self._outsiders[name], at, len(number)) if at >= 0 else None
                 return Source("untrusted", name, passage, also_in=voucher.name)

@@ -323,8 +323,7 @@ def _with_files(
 ) -> Outcome:
     kept, left_out, room = [], [], limits.file_bytes
     for given in files:
-        data, name = redact_bytes(bytes(given.data), secrets), redact(str(given.name), secrets)
-        file = _tidied(File(data, given.media_type, name))
+        file = _tidied(given, secrets)
         if len(file.data) <= room:
             kept.append(file)
             room -= len(file.data)
@@ -338,17 +337,15 @@ def _with_files(
     return outcome.warned(warning)
 
 
-def _tidied(file: File) -> File:
-    """The file with a name and a type that are safe in a header and in a download folder."""
-    media_type = str(file.media_type).partition(";")[0].strip().lower()
+def _tidied(file: File, secrets: Sequence[str]) -> File:
+    """Without secrets, and with a name and a type that are safe in a header and in a folder."""
+    data, path = redact_bytes(bytes(file.data), secrets), redact(str(file.name), secrets)
     # A provider refuses an image whose bytes are of another type than it is said to be.
-    media_type = shown_type(file.data) or media_type
-    name = "".join(filter(str.isprintable, re.split(r"[/\\]", str(file.name))[-1]))
-    return File(
-        bytes(file.data),
-        media_type if MEDIA_TYPE.fullmatch(media_type) else "application/octet-stream",
-        name[-200:].strip(" .") or "file",
-    )
+    media_type = shown_type(data) or str(file.media_type).partition(";")[0].strip().lower()
+    if not MEDIA_TYPE.fullmatch(media_type):
+        media_type = "application/octet-stream"
+    name = "".join(filter(str.isprintable, re.split(r"[/\\]", path)[-1]))
+    return File(data, media_type, name[-200:].strip(" .") or "file")
 
 
 def _bounded(outcome: Outcome, limits: ResultLimits) -> Outcome:

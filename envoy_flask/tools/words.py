@@ -35,14 +35,6 @@ class Text:
         """Whether the value stands here at all, if only as part of a word."""
         return self._scan(value, self.text)
 
-    def has_number(self, number: str) -> bool:
-        """`number` is as `number_in` gives it."""
-        return number in self._numbers
-
-    def points_at(self, word: str) -> bool:
-        """Whether the word stands in quotes, or after `#` or `@`."""
-        return word in self._pointed_at
-
     def _scan(self, sought: str, text: str) -> bool:
         # A call can hold thousands of values, and each scan reads the whole text.
         self._scans_left -= 1
@@ -57,11 +49,13 @@ class Text:
         return set(self._line.split())
 
     @cached_property
-    def _numbers(self) -> set[str]:
+    def numbers(self) -> set[str]:
+        """Each as `number_in` gives it."""
         return set(filter(None, map(number_in, self._words)))
 
     @cached_property
-    def _pointed_at(self) -> set[str]:
+    def pointed_at(self) -> set[str]:
+        """The words that stand in quotes, or after `#` or `@`."""
         found = set()
         for token in set(_TOKEN.findall(self.text)):
             if word := _bare(token).removeprefix("@"):

@@ -28,7 +28,7 @@ def deliver(site, done=lambda row: row.status == "delivered"):
     """The outbox, once `done` holds of every row. The site's own thread may be delivering too."""
 
     def attempt():
-        delivery.deliver_due(site.rt.calls, site.rt.keyring)
+        delivery.deliver_due(site.rt.calls)
         rows = rows_of(site.rt.store, Delivery)
         return all(map(done, rows)) and rows
 
