@@ -35,5 +35,5 @@ def govern(blueprint: Blueprint) -> None:
     blueprint.before_request(once.answer_a_repeat)
     blueprint.after_request(once.keep_the_answer)
     blueprint.after_request(guard.add_headers)
-    blueprint.context_processor(lambda: {"envoy": view.View()})
+    blueprint.context_processor(view.template_context)
     blueprint.register_error_handler(Exception, failures.respond)

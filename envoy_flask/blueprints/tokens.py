@@ -10,7 +10,6 @@ from envoy_flask.blueprints.view import notify, public_url
 from envoy_flask.calls import direct, lapses
 from envoy_flask.catalog import tokens
 from envoy_flask.errors import BadInput, NotAllowed
-from envoy_flask.live import display
 
 _RECENT_CALLS = 100
 
@@ -25,8 +24,15 @@ def refuse_tokens() -> None:
 
 
 @bp.get("")
-def index() -> str:
-    return _page({})
+def index(errors: Mapping[str, str] | None = None, **context: object) -> str:
+    me = person()
+    return render_template(
+        "envoy/tokens.html",
+        tokens=tokens.visible_to(rt.catalog, rt.people, me),
+        toolsets=[] if rt.catalog.assistants_only(me) else rt.catalog.toolsets_for(me),
+        errors=errors or {},
+        **context,
+    )
 
 
 @bp.post("")
@@ -39,20 +45,16 @@ def create() -> ResponseReturnValue:
     except (BadInput, NotAllowed) as refusal:
         fields = getattr(refusal, "fields", {})
         is_named = not fields.keys().isdisjoint({"label", "days"})
-        return _page(fields if is_named else {"toolsets": refusal.message}), refusal.status
+        return index(fields if is_named else {"toolsets": refusal.message}), refusal.status
     # No redirect: the secret would have to travel in the cookie or the URL.
-    return _page(
-        {}, secret=secret, served={key: public_url(f"/mcp/{key}") for key in toolsets}
-    ), 201
+    return index(secret=secret, served={key: public_url(f"/mcp/{key}") for key in toolsets}), 201
 
 
 @bp.get("/<token_id>")
 def show(token_id: str) -> str:
     token, holder = tokens.find(rt.catalog, rt.people, person(), token_id)
     calls = [c for c in direct.recent(rt.calls, token, _RECENT_CALLS) if c.owner == person().owner]
-    return render_template(
-        "envoy/agent.html", token=token, holder=holder, calls=calls, display=display
-    )
+    return render_template("envoy/agent.html", token=token, holder=holder, calls=calls)
 
 
 @bp.post("/<token_id>/revoke")
@@ -62,14 +64,3 @@ def revoke(token_id: str) -> ResponseReturnValue:
     lapses.deny_calls_of_ended_tokens(rt.calls)
     notify(f"Revoked “{token.label}”.")
     return redirect(url_for(".index"), 303)
-
-
-def _page(errors: Mapping[str, str], **context: object) -> str:
-    me = person()
-    return render_template(
-        "envoy/tokens.html",
-        tokens=tokens.visible_to(rt.catalog, rt.people, me),
-        toolsets=[] if rt.catalog.assistants_only(me) else rt.catalog.toolsets_for(me),
-        errors=errors,
-        **context,
-    )

@@ -1,4 +1,4 @@
-"""`envoy`, the one variable that every template of Envoy's gets."""
+"""`envoy`, and the few other variables that every template of Envoy's gets."""
 
 import secrets
 import zlib
@@ -14,6 +14,8 @@ from envoy_flask.blueprints.access import access_of
 from envoy_flask.blueprints.current import person_or_none, rt
 from envoy_flask.blueprints.sidebar import Sidebar
 from envoy_flask.calls import credentials
+from envoy_flask.catalog.diffs import differences
+from envoy_flask.live import display
 from envoy_flask.person import without_settings
 
 NOTICES_KEY = "envoy_notices"
@@ -74,6 +76,10 @@ def notify(text: str, category: str = "success") -> None:
     session[NOTICES_KEY] = [*session.get(NOTICES_KEY, [])[-2:], (category, text[:500])]
 
 
+def template_context() -> dict[str, object]:
+    return {"envoy": View(), "display": display, "differences": differences}
+
+
 class View:
     def __init__(self) -> None:
         self.person = person_or_none()
@@ -81,6 +87,7 @@ class View:
         self.name = rt.host.name
         self.home_url, self.sign_out_url = rt.host.home_url, rt.host.sign_out_url
         self.sidebar = Sidebar()
+        self.public_url, self.static = public_url, static_url
 
     @property
     def csrf_token(self) -> str:
@@ -115,12 +122,6 @@ class View:
             return False
         roles = access_of(view).roles
         return not roles or not self.person.roles.isdisjoint(roles)
-
-    def public_url(self, path: str) -> str:
-        return public_url(path)
-
-    def static(self, filename: str) -> str:
-        return static_url(filename)
 
 
 def public_url(path: str) -> str:

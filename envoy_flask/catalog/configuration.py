@@ -55,28 +55,20 @@ class Configuration:
         found: Mapping[str, Definition] = getattr(self, f"{kind}s")
         return found
 
-    def toolset(self, key: str) -> ToolsetDefinition | None:
-        """The owner's version, else the plugin's."""
-        return self.toolsets.get(key) or self._plugins_toolset(key)
-
-    def _plugins_toolset(self, key: str) -> ToolsetDefinition | None:
-        if (declared := self.inventory.toolsets.get(key)) is None:
-            return None
-        return ToolsetDefinition.model_construct(
-            description=plain_text(declared.description),
-            tools=list(declared.tool_names),
-            include=list(dict.fromkeys(declared.include)),
-        )
-
     def declared(self, kind: str, name: str) -> dict[str, Any] | None:
         """A plugin's own version, as plain data. Only toolsets have one."""
-        found = self._plugins_toolset(name) if kind == "toolset" else None
-        return None if found is None else found.model_dump()
+        if kind != "toolset" or (found := self.inventory.toolsets.get(name)) is None:
+            return None
+        return ToolsetDefinition.model_construct(
+            description=plain_text(found.description),
+            tools=list(found.tool_names),
+            include=list(dict.fromkeys(found.include)),
+        ).model_dump()
 
     def values(self, kind: str, name: str) -> dict[str, Any] | None:
-        """The definition that is in force, as plain data."""
-        found = self.toolset(name) if kind == "toolset" else self.saved(kind).get(name)
-        return None if found is None else found.model_dump()
+        """The definition that is in force, as plain data: the owner's, else a plugin's."""
+        own = self.saved(kind).get(name)
+        return self.declared(kind, name) if own is None else own.model_dump()
 
     def require(self, kind: str, name: str) -> dict[str, Any]:
         if (values := self.values(kind, name)) is None:

@@ -96,13 +96,11 @@ class ToolsetDefinition(Definition):
 
     def laid_over(self, declared: Mapping[str, Any]) -> Self:
         """With what it leaves out taken from a plugin's version."""
-        return self.model_copy(update={field: declared[field] for field in self._inherited()})
-
-    def _inherited(self) -> set[str]:
         # Tools and includes go together, or a shorter list would keep what it was meant to drop.
         contents = {"tools", "include"}
         left_out = {"description", "roles"} - self.model_fields_set
-        return left_out if contents & self.model_fields_set else left_out | contents
+        inherited = left_out if contents & self.model_fields_set else left_out | contents
+        return self.model_copy(update={field: declared[field] for field in inherited})
 
 
 class RuleDefinition(Definition):

@@ -24,11 +24,8 @@ class Fault:
     message: str
 
     def __str__(self) -> str:
-        return f"{self.kind.capitalize()} {self.name[:100]!r}{self._place}: {self.message}"
-
-    @property
-    def _place(self) -> str:
-        return f", {self.field}" if self.field not in ("", "key") else ""
+        place = f", {self.field}" if self.field not in ("", "key") else ""
+        return f"{self.kind.capitalize()} {self.name[:100]!r}{place}: {self.message}"
 
 
 class Rejected(BadInput):

@@ -1,18 +1,12 @@
 """Reading the history of changes and of a prompt's versions."""
 
 from sqlalchemy import select
-from sqlalchemy.orm import Session, defer
+from sqlalchemy.orm import defer
 
 from envoy_flask.catalog.reading import Catalog
 from envoy_flask.db.tables.change import Change
 from envoy_flask.db.tables.prompt import IS_NEWEST, Prompt, PromptVersion
 from envoy_flask.errors import Missing
-
-
-def changes_since(session: Session, owner: str, revision: int) -> list[Change]:
-    """Oldest first."""
-    later = select(Change).where(Change.owner == owner, Change.id > revision)
-    return list(session.scalars(later.order_by(Change.id)))
 
 
 def latest_changes(

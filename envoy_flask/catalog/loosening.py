@@ -39,8 +39,8 @@ def _of_change(change: Change, before: Configuration, after: Configuration) -> I
     elif change.kind == "assistant" and old and new:
         yield from _of_assistant(old, new)
         if new["toolset"] not in (None, old["toolset"]):
-            had = _roles_of_toolset(before, old["toolset"])
-            has = _roles_of_toolset(after, new["toolset"])
+            had = sorted(before.all_toolsets.roles(old["toolset"]))
+            has = sorted(after.all_toolsets.roles(new["toolset"]))
             yield from (f"by its toolset, {words}" for words in _roles(had, has))
             yield from _tools(before, old["toolset"], after, new["toolset"])
     elif change.kind == "assistant" and new and new["public"]:
@@ -94,11 +94,6 @@ def _tools(before: Configuration, old: str | None, after: Configuration, new: st
     had = list(before.toolbox(old).tools) if old else []
     if gained := _added(had, list(after.toolbox(new).tools)):
         yield f"gains {gained}"
-
-
-def _roles_of_toolset(configuration: Configuration, key: str | None) -> Sequence[str]:
-    toolset = configuration.toolset(key) if key else None
-    return toolset.roles if toolset else ()
 
 
 def _added(old: Sequence[str], new: Sequence[str]) -> str:

@@ -20,6 +20,7 @@ from envoy_flask.person import Person
 
 _Days = Annotated[int, Field(ge=1, le=36_500)]
 _Minutes = Annotated[int, Field(ge=1, le=366 * 24 * 60)]
+_STORED_AS_GIVEN = (*SWITCHES, "chat_retention_days", "ledger_retention_days")
 
 
 class OwnerSettings(Form):
@@ -46,9 +47,7 @@ def settings_of(saved: Preferences) -> OwnerSettings:
     seconds = saved.approval_expiry_seconds
     return OwnerSettings.model_construct(
         approval_expiry_minutes=seconds and seconds // 60,
-        **{name: getattr(saved, name) for name in SWITCHES},
-        chat_retention_days=saved.chat_retention_days,
-        ledger_retention_days=saved.ledger_retention_days,
+        **{name: getattr(saved, name) for name in _STORED_AS_GIVEN},
         revision=saved.revision,
     )
 
@@ -102,10 +101,8 @@ def amend(
     record_change(session, admin.owner, admin, "settings", "", before, after)
     minutes = wanted.approval_expiry_minutes
     row.approval_expiry_seconds = minutes and minutes * 60
-    for name in SWITCHES:
+    for name in _STORED_AS_GIVEN:
         setattr(row, name, getattr(wanted, name))
-    row.chat_retention_days = wanted.chat_retention_days
-    row.ledger_retention_days = wanted.ledger_retention_days
     row.revision += 1
     session.add(row)
     return settings_of(row)

@@ -17,7 +17,6 @@ from envoy_flask.catalog.definitions import (
     ToolsetDefinition,
 )
 from envoy_flask.catalog.edits import Edit, Fault, Rejected, Stale
-from envoy_flask.catalog.history import changes_since
 from envoy_flask.catalog.reading import Catalog
 from envoy_flask.catalog.schedules import next_times
 from envoy_flask.db.store import database_now
@@ -97,7 +96,8 @@ def save(
             if definition != before.saved(kind).get(name)
         ]
         if seen is not None:
-            _refuse_if_stale(edits, changes, changes_since(session, author.owner, seen))
+            later = select(Change).where(Change.owner == author.owner, Change.id > seen)
+            _refuse_if_stale(edits, changes, session.scalars(later.order_by(Change.id)).all())
         if faults := find_faults(edits, before, after, models):
             raise Rejected(faults)
         if not dry_run:
@@ -216,7 +216,7 @@ def _tools_named(edits: Sequence[Edit]) -> set[str]:
     return listed | {edit.name for edit in edits if edit.kind == "rule"}
 
 
-def _refuse_if_stale(edits: Sequence[Edit], mine: list[Change], theirs: list[Change]) -> None:
+def _refuse_if_stale(edits: Sequence[Edit], mine: list[Change], theirs: Sequence[Change]) -> None:
     touched = {(change.kind, change.name) for change in mine}
     # An automation that is saved unchanged still changes hands.
     touched |= {(edit.kind, edit.name) for edit in edits if edit.kind == "automation"}

@@ -2,27 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
 
+from envoy_flask.catalog.definitions import ToolsetDefinition
+from envoy_flask.db.tables.toolset import SavedToolset
 from envoy_flask.plugins.inventory import Inventory
 from envoy_flask.tools.declaring import Tool
 from envoy_flask.tools.gate_values import Rule
 from envoy_flask.tools.toolsets import Toolset, ToolsetError, resolve
 
 _ABSENT = Toolset("absent")
-
-
-class OwnToolset(Protocol):
-    """A saved toolset, or one that is about to be."""
-
-    @property
-    def description(self) -> str: ...
-    @property
-    def tools(self) -> list[str]: ...
-    @property
-    def include(self) -> list[str]: ...
-    @property
-    def roles(self) -> list[str]: ...
 
 
 @dataclass(frozen=True)
@@ -53,7 +41,8 @@ class Toolbox:
 @dataclass(frozen=True)
 class Toolsets:
     inventory: Inventory
-    own: Mapping[str, OwnToolset]
+    own: Mapping[str, SavedToolset | ToolsetDefinition]
+    """Saved, or about to be."""
 
     @property
     def keys(self) -> list[str]:

@@ -48,8 +48,21 @@ def new() -> Page | Response:
 
 @bp.get("/<key>")
 @admins
-def show(key: str) -> str:
-    return _show(key)
+def show(key: str, error: str | None = None) -> str:
+    # Read the revision first, so that a button cannot act on a newer version than is shown.
+    seen = configuration().revision
+    row = automations.get(rt.chats, person().owner, key)
+    times = []
+    if row.next_at and row.schedule:
+        times = [row.next_at, *next_times(row.schedule, row.timezone, row.next_at, 2)]
+    return render_template(
+        "envoy/automations/show.html",
+        automation=row,
+        times=times,
+        runs=automations.runs(rt.chats, row, _RUNS_SHOWN),
+        seen=seen,
+        error=error,
+    )
 
 
 @bp.route("/<key>/edit", methods=["GET", "POST"])
@@ -70,7 +83,7 @@ def run(key: str) -> Page | Response:
     except Missing:
         raise
     except Refusal as refusal:
-        return _show(key, refusal.message), refusal.status
+        return show(key, refusal.message), refusal.status
     notify("A run has started.")
     return redirect(url_for(".show", key=key), 303)
 
@@ -119,20 +132,3 @@ def _render(form: EditorForm) -> Page:
     now = form.configuration
     roles = known_roles(now, rt.people.of(now.owner))
     return form.render("envoy/automations/editor.html", now=now, roles=roles)
-
-
-def _show(key: str, error: str | None = None) -> str:
-    # Read the revision first, so that a button cannot act on a newer version than is shown.
-    seen = configuration().revision
-    row = automations.get(rt.chats, person().owner, key)
-    times = []
-    if row.next_at and row.schedule:
-        times = [row.next_at, *next_times(row.schedule, row.timezone, row.next_at, 2)]
-    return render_template(
-        "envoy/automations/show.html",
-        automation=row,
-        times=times,
-        runs=automations.runs(rt.chats, row, _RUNS_SHOWN),
-        seen=seen,
-        error=error,
-    )

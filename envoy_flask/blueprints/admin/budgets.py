@@ -116,8 +116,12 @@ def _edit_caps(
 
 @bp.get("/tools")
 @admins
-def tools() -> Page:
-    return _tools_page()
+def tools(refusal: Refusal | None = None) -> Page:
+    installed = sorted(rt.catalog.inventory(person().owner).tools)
+    with rt.store.read() as session:
+        hourly = limits.hourly_limits(session, person().owner)
+    context = {"installed": installed, "hourly": hourly, "values": request.form or request.args}
+    return render_form("envoy/budgets/tools.html", hourly, refusal, **context)
 
 
 @bp.post("/tools")
@@ -130,14 +134,6 @@ def limit_tool() -> ResponseReturnValue:
         with rt.store.write() as session:
             limits.set_hourly_limit(session, person(), tool, limit, installed, opened)
     except (BadInput, Overtaken) as refusal:
-        return _tools_page(refusal)
+        return tools(refusal)
     notify(f"The limit on {tool} is saved." if limit.calls_per_hour else f"{tool} has no limit.")
     return redirect(url_for(".tools"), 303)
-
-
-def _tools_page(refusal: Refusal | None = None) -> Page:
-    installed = sorted(rt.catalog.inventory(person().owner).tools)
-    with rt.store.read() as session:
-        hourly = limits.hourly_limits(session, person().owner)
-    context = {"installed": installed, "hourly": hourly, "values": request.form or request.args}
-    return render_form("envoy/budgets/tools.html", hourly, refusal, **context)

@@ -5,7 +5,6 @@ from flask import Blueprint, render_template, request
 from envoy_flask.blueprints.access import admins
 from envoy_flask.blueprints.admin.editing import serial
 from envoy_flask.blueprints.current import person, rt
-from envoy_flask.catalog.diffs import differences
 from envoy_flask.catalog.history import latest_changes
 
 bp = Blueprint("changes", __name__, url_prefix="/changes")
@@ -41,5 +40,4 @@ def render_history(owner: str | None, tabs: dict[str, str]) -> str:
         kinds=tabs,
         kind=kind,
         name=name,
-        differences=differences,
     )

@@ -12,7 +12,7 @@ from envoy_flask.blueprints.view import notify
 from envoy_flask.catalog.configuration import Configuration, load_configuration
 from envoy_flask.catalog.doubts import doubts
 from envoy_flask.catalog.edits import Edit, Rejected, Stale
-from envoy_flask.catalog.saving import Author, Deleted, form_fields, parse_all, save
+from envoy_flask.catalog.saving import Author, Deleted, form_fields, save
 from envoy_flask.errors import Refusal
 from envoy_flask.person import Person
 from envoy_flask.saves import (
@@ -96,11 +96,6 @@ def save_from_button(edit: Edit, done: str) -> bool:
 
 def configuration() -> Configuration:
     return load_configuration(rt.catalog, person().owner)
-
-
-def as_if_saved(now: Configuration, edits: Sequence[Edit]) -> Configuration:
-    """With those of the edits that are well formed."""
-    return now.with_changes(parse_all(edits)[0])
 
 
 def serial(text: str | None) -> int:

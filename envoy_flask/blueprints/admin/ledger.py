@@ -10,15 +10,13 @@ from envoy_flask.audit import call_records, exports, ledger
 from envoy_flask.audit.call_records import CallFilter
 from envoy_flask.audit.ledger import Filter, Paging
 from envoy_flask.blueprints.access import admins
-from envoy_flask.blueprints.approving.answers import answer
+from envoy_flask.blueprints.approving import answers
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
-from envoy_flask.calls import reporting
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.errors import BadInput, Conflict, Missing
-from envoy_flask.live import display
 
 bp = Blueprint("ledger", __name__)
 
@@ -70,7 +68,6 @@ def _render_list(
         choices=choices,
         newer=newer,
         older=older,
-        display=display,
     )
     return page, 422 if errors else 200
 
@@ -99,23 +96,7 @@ def _page(read: Reader, wanted: Filter, paging: Paging) -> tuple[list[Any], str 
 
 @bp.get("/ledger/calls/<call_id>")
 @admins
-def call(call_id: str) -> str:
-    return _render_call(call_id)
-
-
-@bp.post("/ledger/calls/<call_id>/resolution")
-@admins
-def resolve(call_id: str) -> ResponseReturnValue:
-    try:
-        happened = answer("happened", yes="yes", no="no")
-        reporting.resolve(rt.calls, person(), call_id, happened, request.form.get("note", ""))
-    except (BadInput, Conflict) as refusal:
-        return _render_call(call_id, refusal.message), refusal.status
-    notify("Recorded.")
-    return redirect(url_for(".call", call_id=call_id), 303)
-
-
-def _render_call(call_id: str, error: str | None = None) -> str:
+def call(call_id: str, error: str | None = None) -> str:
     with rt.store.read() as session:
         entries = ledger.entries(session, person().owner, Filter(call=call_id))
         stored = session.get(Call, call_id)
@@ -127,8 +108,18 @@ def _render_call(call_id: str, error: str | None = None) -> str:
         unresolved=stored and stored.status == "unknown" and not stored.followup.resolution,
         stored=stored,
         error=error,
-        display=display,
     )
+
+
+@bp.post("/ledger/calls/<call_id>/resolution")
+@admins
+def resolve(call_id: str) -> ResponseReturnValue:
+    try:
+        answers.resolve(call_id)
+    except (BadInput, Conflict) as refusal:
+        return call(call_id, refusal.message), refusal.status
+    notify("Recorded.")
+    return redirect(url_for(".call", call_id=call_id), 303)
 
 
 @bp.get("/ledger.csv", endpoint="csv", defaults={"extension": "csv"})

@@ -18,8 +18,10 @@ bp = Blueprint("preferences", __name__)
 
 @bp.get("/settings")
 @admins
-def index() -> Page:
-    return _form()
+def index(refusal: Refusal | None = None, losses: str = "") -> Page:
+    with rt.store.read() as session:
+        saved = preferences.settings_of(preferences_of(session, person().owner))
+    return render_form("envoy/preferences.html", dict(saved), refusal, losses=losses)
 
 
 @bp.post("/settings")
@@ -37,14 +39,8 @@ def save() -> ResponseReturnValue:
                 raise Conflict(losses)
             preferences.amend(session, person(), changed, revision=None, confirm=True)
     except (BadInput, Overtaken) as refusal:
-        return _form(refusal)
+        return index(refusal)
     except Conflict as refusal:
-        return _form(refusal, losses=refusal.message)
+        return index(refusal, losses=refusal.message)
     notify("Settings saved.")
     return redirect(url_for(".index"), 303)
-
-
-def _form(refusal: Refusal | None = None, losses: str = "") -> Page:
-    with rt.store.read() as session:
-        saved = preferences.settings_of(preferences_of(session, person().owner))
-    return render_form("envoy/preferences.html", dict(saved), refusal, losses=losses)

@@ -54,8 +54,25 @@ def edit(name: str) -> Page | Response:
 
 @bp.get("/<name>")
 @admins
-def show(name: str) -> str:
-    return _render(name)
+def show(name: str, rename_error: str | None = None) -> str:
+    now = configuration()
+    now.require("prompt", name)
+    versions = history.versions_of(rt.catalog, now.owner, name)
+    number = request.args.get("version", versions[0].number, type=int)
+    shown = history.version_of(rt.catalog, now.owner, name, number)
+    against = request.args.get("against", type=int)
+    other = history.version_of(rt.catalog, now.owner, name, against) if against else None
+    return render_template(
+        "envoy/catalog/prompt.html",
+        name=name,
+        prompt=now.prompts[name],
+        versions=versions,
+        shown=shown,
+        other=other,
+        rename_error=rename_error,
+        lines=diff_lines(other.body, shown.body) if other else None,
+        assistants={key: now.assistants[key] for key in now.assistants_with_prompt(name)},
+    )
 
 
 @bp.post("/<name>/rename")
@@ -65,7 +82,7 @@ def rename(name: str) -> Page | Response:
     try:
         rename_prompt(rt.catalog, Author.of(person()), name, new_name)
     except Rejected as rejected:
-        return _render(name, rejected.fields["key"]), rejected.status
+        return show(name, rejected.fields["key"]), rejected.status
     notify(f"It is now called {new_name}.")
     return redirect(url_for(".show", name=new_name))
 
@@ -94,27 +111,6 @@ def unarchive(name: str) -> Response:
     _change(name, archived=False)
     notify(f"{name} can be picked again.")
     return redirect(url_for(".show", name=name))
-
-
-def _render(name: str, rename_error: str | None = None) -> str:
-    now = configuration()
-    now.require("prompt", name)
-    versions = history.versions_of(rt.catalog, now.owner, name)
-    number = request.args.get("version", versions[0].number, type=int)
-    shown = history.version_of(rt.catalog, now.owner, name, number)
-    against = request.args.get("against", type=int)
-    other = history.version_of(rt.catalog, now.owner, name, against) if against else None
-    return render_template(
-        "envoy/catalog/prompt.html",
-        name=name,
-        prompt=now.prompts[name],
-        versions=versions,
-        shown=shown,
-        other=other,
-        rename_error=rename_error,
-        lines=diff_lines(other.body, shown.body) if other else None,
-        assistants={key: now.assistants[key] for key in now.assistants_with_prompt(name)},
-    )
 
 
 def _submit(name: str, *, new: bool) -> Page | Response:

@@ -8,7 +8,6 @@ from flask import render_template, request
 
 from envoy_flask.blueprints.admin.editing import (
     EditorForm,
-    as_if_saved,
     known_roles,
     listed,
 )
@@ -18,6 +17,7 @@ from envoy_flask.calls.toolset_preview import preview, why_missing
 from envoy_flask.catalog.describing import Described
 from envoy_flask.catalog.edits import Edit
 from envoy_flask.catalog.exposure import Exposure
+from envoy_flask.catalog.saving import parse_all
 from envoy_flask.person import Person
 from envoy_flask.saves import read_opened
 
@@ -117,7 +117,8 @@ def _preview(form: EditorForm, people: list[Person]) -> dict[str, Any]:
     if viewer_id == _VISITOR:
         viewer = Person.visitor("", viewer.owner)
     key = form.name if form.name in form.configuration.all_toolsets and not form.new else _UNNAMED
-    draft = as_if_saved(form.configuration, [replace(form.edits[0], name=key), *form.edits[1:]])
+    well_formed, _ = parse_all([replace(form.edits[0], name=key), *form.edits[1:]])
+    draft = form.configuration.with_changes(well_formed)
     result = preview(rt.calls, draft, key, viewer)
     rules = (draft.rules.get(offer.name) for offer in result.offers)
     approvers = {rule.approver for rule in rules if rule and rule.approver}

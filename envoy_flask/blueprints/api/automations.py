@@ -6,10 +6,11 @@ from flask import Blueprint
 from pydantic import BaseModel, Field, model_validator
 
 from envoy_flask.blueprints.access import admins, repeatable
+from envoy_flask.blueprints.admin.editing import configuration
 from envoy_flask.blueprints.api.bodies import partial, sent, typed
 from envoy_flask.blueprints.api.catalog_shapes import Replacement
+from envoy_flask.blueprints.api.shapes import from_row
 from envoy_flask.blueprints.current import idempotency_key, person, rt
-from envoy_flask.catalog.configuration import load_configuration
 from envoy_flask.catalog.definitions import AutomationDefinition
 from envoy_flask.catalog.edits import Edit
 from envoy_flask.catalog.saving import Author, save
@@ -67,7 +68,7 @@ class RunsJson(BaseModel):
 @typed()
 def index() -> AutomationsJson:
     """List the automations."""
-    now = load_configuration(rt.catalog, person().owner)
+    now = configuration()
     return AutomationsJson(automations=[_as_json(key, now.revision) for key in now.automations])
 
 
@@ -76,7 +77,7 @@ def index() -> AutomationsJson:
 @typed()
 def show(key: str) -> AutomationJson:
     """Get an automation."""
-    return _as_json(key, load_configuration(rt.catalog, person().owner).revision)
+    return _as_json(key, configuration().revision)
 
 
 @bp.put("/<key>")
@@ -86,7 +87,7 @@ def put(key: str, body: AutomationBody) -> AutomationJson:
     """Create or change an automation. From now on it runs as you."""
     edit = Edit("automation", key, sent(body), amends=True)
     save(rt.catalog, Author.of(person()), [edit], seen=body.revision)
-    return _as_json(key, load_configuration(rt.catalog, person().owner).revision)
+    return _as_json(key, configuration().revision)
 
 
 @bp.delete("/<key>")
@@ -133,11 +134,5 @@ def runs(key: str) -> RunsJson:
 
 def _as_json(key: str, revision: int) -> AutomationJson:
     row = automations.get(rt.chats, person().owner, key)
-    return AutomationJson(
-        **AutomationDefinition.trusted(row).model_dump(),
-        key=key,
-        user_id=row.user_id,
-        next_at=row.next_at.isoformat() if row.next_at else None,
-        paused_reason=row.paused_reason,
-        revision=revision,
-    )
+    next_at = row.next_at.isoformat() if row.next_at else None
+    return from_row(AutomationJson, row, next_at=next_at, revision=revision)

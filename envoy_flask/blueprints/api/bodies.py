@@ -79,7 +79,7 @@ def typed(
                 # Read as `{}`, a body that a script forgot would clear a rule or a cap.
                 raise BadInput("A PUT needs a JSON object as its body.")
             if body:
-                arguments["body"] = json_body(body)
+                arguments["body"] = body.from_json(json_object())
             if query:
                 arguments["query"] = query.checked(request.args.to_dict())
             result = view(**arguments)
@@ -93,10 +93,6 @@ def typed(
         return run
 
     return decorate
-
-
-def json_body(model: type[ModelT]) -> ModelT:
-    return model.from_json(json_object())
 
 
 def json_object() -> dict[str, Any]:

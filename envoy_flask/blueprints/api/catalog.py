@@ -5,6 +5,7 @@ from typing import Any
 from flask import Blueprint
 
 from envoy_flask.blueprints.access import admins
+from envoy_flask.blueprints.admin.editing import configuration
 from envoy_flask.blueprints.api.bodies import is_body_empty, sent, typed
 from envoy_flask.blueprints.api.catalog_shapes import (
     AssistantBody,
@@ -24,7 +25,7 @@ from envoy_flask.blueprints.api.catalog_shapes import (
 )
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.catalog import history
-from envoy_flask.catalog.configuration import Configuration, load_configuration
+from envoy_flask.catalog.configuration import Configuration
 from envoy_flask.catalog.definitions import RuleDefinition
 from envoy_flask.catalog.edits import Edit
 from envoy_flask.catalog.saving import Author, save
@@ -41,11 +42,9 @@ Json = dict[str, Any]
 @typed()
 def list_prompts() -> PromptsJson:
     """List the saved prompts, archived ones too."""
-    configuration = _configuration()
-    versions = history.newest_versions(rt.catalog, configuration.owner)
-    return PromptsJson(
-        prompts=[_prompt(configuration, n, versions[n].number) for n in configuration.prompts]
-    )
+    now = configuration()
+    versions = history.newest_versions(rt.catalog, now.owner)
+    return PromptsJson(prompts=[_prompt(now, n, versions[n].number) for n in now.prompts])
 
 
 @bp.get("/prompts/<name>")
@@ -53,9 +52,9 @@ def list_prompts() -> PromptsJson:
 @typed()
 def get_prompt(name: str) -> PromptJson:
     """Get a prompt with the body of its newest version."""
-    configuration = _configuration()
-    configuration.require("prompt", name)
-    return _prompt(configuration, name, _newest_version(name))
+    now = configuration()
+    now.require("prompt", name)
+    return _prompt(now, name, _newest_version(name))
 
 
 @bp.put("/prompts/<name>")
@@ -73,10 +72,8 @@ def put_prompt(name: str, body: PromptBody) -> SavedPromptJson:
 @typed()
 def list_toolsets() -> ToolsetsJson:
     """List the owner's toolsets and the plugins'."""
-    configuration = _configuration()
-    return ToolsetsJson(
-        toolsets=[_toolset(configuration, key) for key in configuration.all_toolsets.keys]
-    )
+    now = configuration()
+    return ToolsetsJson(toolsets=[_toolset(now, key) for key in now.all_toolsets.keys])
 
 
 @bp.get("/toolsets/<key>")
@@ -84,7 +81,7 @@ def list_toolsets() -> ToolsetsJson:
 @typed()
 def get_toolset(key: str) -> ToolsetJson:
     """Get a toolset, with the tools that it resolves to."""
-    return _toolset(_configuration(), key)
+    return _toolset(configuration(), key)
 
 
 @bp.put("/toolsets/<key>")
@@ -93,7 +90,7 @@ def get_toolset(key: str) -> ToolsetJson:
 def put_toolset(key: str, body: ToolsetBody) -> ToolsetJson:
     """Create or change a toolset, or override a plugin's."""
     _put("toolset", key, body)
-    return _toolset(_configuration(), key)
+    return _toolset(configuration(), key)
 
 
 @bp.delete("/toolsets/<key>")
@@ -101,9 +98,9 @@ def put_toolset(key: str, body: ToolsetBody) -> ToolsetJson:
 @typed()
 def delete_toolset(key: str) -> Json:
     """Delete a toolset that nothing uses, or reset an overridden one to the plugin's version."""
-    configuration = _configuration()
-    configuration.require("toolset", key)
-    if key not in configuration.toolsets:
+    now = configuration()
+    now.require("toolset", key)
+    if key not in now.toolsets:
         raise Conflict(f"The toolset {key!r} is a plugin's own, so it cannot be deleted.")
     save(rt.catalog, Author.of(person()), [Edit("toolset", key, None)])
     return {}
@@ -114,8 +111,8 @@ def delete_toolset(key: str) -> Json:
 @typed()
 def list_rules() -> RulesJson:
     """List the admins' rules on tools."""
-    configuration = _configuration()
-    return RulesJson(rules=[_rule(configuration, tool) for tool in configuration.rules])
+    now = configuration()
+    return RulesJson(rules=[_rule(now, tool) for tool in now.rules])
 
 
 @bp.get("/rules/<tool>")
@@ -123,10 +120,10 @@ def list_rules() -> RulesJson:
 @typed()
 def get_rule(tool: str) -> RuleJson:
     """Get the admins' rule on a tool, which is empty if there is none."""
-    configuration = _configuration()
-    if tool not in configuration.rules and tool not in configuration.inventory.tools:
+    now = configuration()
+    if tool not in now.rules and tool not in now.inventory.tools:
         raise Missing(f"There is no tool {tool!r}.")
-    return _rule(configuration, tool)
+    return _rule(now, tool)
 
 
 @bp.put("/rules/<tool>")
@@ -135,7 +132,7 @@ def get_rule(tool: str) -> RuleJson:
 def put_rule(tool: str, body: RuleBody) -> RuleJson:
     """Tighten a tool in every toolset of the owner. `{}` clears the rule."""
     _put("rule", tool, body, clears=is_body_empty())
-    return _rule(_configuration(), tool)
+    return _rule(configuration(), tool)
 
 
 @bp.get("/assistants")
@@ -143,10 +140,8 @@ def put_rule(tool: str, body: RuleBody) -> RuleJson:
 @typed()
 def list_assistants() -> AssistantsJson:
     """List the assistants."""
-    configuration = _configuration()
-    return AssistantsJson(
-        assistants=[_assistant(configuration, key) for key in configuration.assistants]
-    )
+    now = configuration()
+    return AssistantsJson(assistants=[_assistant(now, key) for key in now.assistants])
 
 
 @bp.get("/assistants/<key>")
@@ -154,7 +149,7 @@ def list_assistants() -> AssistantsJson:
 @typed()
 def get_assistant(key: str) -> AssistantJson:
     """Get an assistant."""
-    return _assistant(_configuration(), key)
+    return _assistant(configuration(), key)
 
 
 @bp.put("/assistants/<key>")
@@ -163,7 +158,7 @@ def get_assistant(key: str) -> AssistantJson:
 def put_assistant(key: str, body: AssistantBody) -> AssistantJson:
     """Create or change an assistant. Its name is its key until it is given one."""
     _put("assistant", key, body)
-    return _assistant(_configuration(), key)
+    return _assistant(configuration(), key)
 
 
 @bp.delete("/assistants/<key>")
@@ -171,13 +166,9 @@ def put_assistant(key: str, body: AssistantBody) -> AssistantJson:
 @typed()
 def delete_assistant(key: str) -> Json:
     """Delete an assistant. Its users' chats go on."""
-    _configuration().require("assistant", key)
+    configuration().require("assistant", key)
     save(rt.catalog, Author.of(person()), [Edit("assistant", key, None)])
     return {}
-
-
-def _configuration() -> Configuration:
-    return load_configuration(rt.catalog, person().owner)
 
 
 def _put(kind: str, name: str, body: Replacement, clears: bool = False) -> list[Change]:
@@ -191,34 +182,34 @@ def _newest_version(name: str) -> int:
     return history.versions_of(rt.catalog, person().owner, name)[0].number
 
 
-def _shown(configuration: Configuration, kind: str, name: str) -> Json:
-    return {**configuration.require(kind, name), "revision": configuration.revision}
+def _shown(now: Configuration, kind: str, name: str) -> Json:
+    return {**now.require(kind, name), "revision": now.revision}
 
 
-def _prompt(configuration: Configuration, name: str, version: int) -> PromptJson:
-    return PromptJson(name=name, version=version, **_shown(configuration, "prompt", name))
+def _prompt(now: Configuration, name: str, version: int) -> PromptJson:
+    return PromptJson(name=name, version=version, **_shown(now, "prompt", name))
 
 
-def _toolset(configuration: Configuration, key: str) -> ToolsetJson:
-    shown, inventory = _shown(configuration, "toolset", key), configuration.inventory
+def _toolset(now: Configuration, key: str) -> ToolsetJson:
+    shown, inventory = _shown(now, "toolset", key), now.inventory
     plugin = inventory.plugin_of(key, "toolset").name if key in inventory.toolsets else None
     # Not validated: a plugin's description need not keep to the limit on an admin's.
     return ToolsetJson.model_construct(
         key=key,
         plugin=plugin,
-        overridden=plugin is not None and key in configuration.toolsets,
-        resolved=list(configuration.all_toolsets.toolbox(key, {}).tools),
+        overridden=plugin is not None and key in now.toolsets,
+        resolved=list(now.all_toolsets.toolbox(key, {}).tools),
         missing=[name for name in shown["tools"] if name not in inventory.tools],
         **shown,
     )
 
 
-def _rule(configuration: Configuration, tool: str) -> RuleJson:
-    rule = configuration.rules.get(tool, RuleDefinition())
-    return RuleJson(tool=tool, revision=configuration.revision, **rule.model_dump())
+def _rule(now: Configuration, tool: str) -> RuleJson:
+    rule = now.rules.get(tool, RuleDefinition())
+    return RuleJson(tool=tool, revision=now.revision, **rule.model_dump())
 
 
-def _assistant(configuration: Configuration, key: str) -> AssistantJson:
-    shown = _shown(configuration, "assistant", key)
-    row = rt.catalog.assistant(configuration.owner, key) if shown["public"] else None
+def _assistant(now: Configuration, key: str) -> AssistantJson:
+    shown = _shown(now, "assistant", key)
+    row = rt.catalog.assistant(now.owner, key) if shown["public"] else None
     return AssistantJson(key=key, public_id=row.public_id if row else None, **shown)

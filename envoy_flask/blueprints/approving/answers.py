@@ -1,4 +1,4 @@
-"""Reading the forms that decide on calls. Nothing that is missing is given a default."""
+"""Carrying out the forms that decide on calls. Nothing that is missing is given a default."""
 
 import re
 from typing import Any
@@ -6,12 +6,34 @@ from typing import Any
 from flask import request
 
 from envoy_flask import exact_json
+from envoy_flask.blueprints.current import person, rt
+from envoy_flask.calls import deciding, reporting
 from envoy_flask.calls.grants import Terms
+from envoy_flask.db.tables.call import Call
 from envoy_flask.errors import BadInput
 from envoy_flask.forms import misspelt_number
 
 
-def answer(field: str, *, yes: str, no: str) -> bool:
+def decide(call_id: str) -> Call:
+    approve = _choice("decision", yes="approve", no="decline")
+    reason, revision = request.form.get("reason", ""), shown_revision()
+    terms = Terms.from_form(request.form) if "grant" in request.form else None
+    return deciding.decide(rt.calls, person(), call_id, approve, reason, None, revision, terms)
+
+
+def decide_all() -> list[Call]:
+    """Decides only the calls that the page showed, each at the revision that it showed."""
+    approve = _choice("decision", yes="approve", no="decline")
+    shown = {call: shown_revision(f"revision-{call}") for call in request.form.getlist("call")}
+    return deciding.decide_all(rt.calls, person(), shown, approve, request.form.get("reason", ""))
+
+
+def resolve(call_id: str) -> None:
+    happened = _choice("happened", yes="yes", no="no")
+    reporting.resolve(rt.calls, person(), call_id, happened, request.form.get("note", ""))
+
+
+def _choice(field: str, *, yes: str, no: str) -> bool:
     if request.form.get(field) not in (yes, no):
         raise BadInput(f"The form's {field} must be {yes} or {no}.")
     return request.form[field] == yes
@@ -22,14 +44,6 @@ def shown_revision(field: str = "revision") -> int:
     if revision is None:
         raise BadInput("The form does not say which arguments it showed. Reload the page.")
     return revision
-
-
-def shown_revisions() -> dict[str, int]:
-    return {call: shown_revision(f"revision-{call}") for call in request.form.getlist("call")}
-
-
-def grant_terms() -> Terms | None:
-    return Terms.from_form(request.form) if "grant" in request.form else None
 
 
 def filled_in(question: dict[str, Any]) -> dict[str, Any]:

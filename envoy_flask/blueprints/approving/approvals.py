@@ -9,67 +9,72 @@ from typing import Any
 from flask import Blueprint, jsonify, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from envoy_flask.blueprints.approving.answers import (
-    answer,
-    grant_terms,
-    shown_revision,
-    shown_revisions,
-)
+from envoy_flask.blueprints.approving import answers
 from envoy_flask.blueprints.current import person, rt, wants_json
 from envoy_flask.blueprints.view import notify
-from envoy_flask.calls import approvals, deciding, grants, reporting
+from envoy_flask.calls import approvals, grants
 from envoy_flask.calls.inbox import PAGE_SIZE, Inbox, decided_by
 from envoy_flask.db.tables.call import Call
 from envoy_flask.errors import BadInput, Conflict, NotAllowed
-from envoy_flask.live import display
 
 bp = Blueprint("approvals", __name__, url_prefix="/approvals")
 
 
 @bp.get("")
-def index() -> ResponseReturnValue:
-    return _render_inbox()
+def index(
+    error: str | None = None, status: int = 200, opened: str | None = None
+) -> ResponseReturnValue:
+    place, page = _place(), request.args.get("page", 1, type=int)
+    waiting = approvals.waiting_for(rt.calls, person())
+    inbox = Inbox(waiting, place.get("tool"), place.get("user"), page)
+    decided = request.args.get("decided", "").replace(",", " ").split()
+    return _render(
+        "index",
+        error,
+        status,
+        inbox=inbox,
+        place=place,
+        opened=opened or request.args.get("open"),
+        decided=decided_by(rt.calls, person(), decided),
+        without_access=approvals.without_access(rt.calls, inbox.calls),
+        has_grants=not wants_json() and grants.any_visible_to(rt.calls, person()),
+    )
 
 
 @bp.get("/<call_id>")
-def show(call_id: str) -> ResponseReturnValue:
-    return _render_call(call_id)
+def show(call_id: str, error: str | None = None, status: int = 200) -> ResponseReturnValue:
+    call = approvals.find(rt.calls, person(), call_id)
+    may_decide = bool(approvals.roles_to_approve(rt.calls, person(), call))
+    gone = approvals.without_access(rt.calls, [call])
+    return _render("show", error, status, call=call, may_decide=may_decide, without_access=gone)
 
 
 @bp.post("/<call_id>/decision")
 def decide(call_id: str) -> ResponseReturnValue:
     try:
-        approve = answer("decision", yes="approve", no="decline")
-        reason = request.form.get("reason", "")
-        call = deciding.decide(
-            rt.calls, person(), call_id, approve, reason, None, shown_revision(), grant_terms()
-        )
+        call = answers.decide(call_id)
     except (BadInput, Conflict, NotAllowed) as refusal:
         if "inbox" in request.args and not isinstance(refusal, BadInput):
-            return _render_inbox(refusal.message, refusal.status, opened=call_id)
-        return _render_call(call_id, refusal.message, refusal.status)
+            return index(refusal.message, refusal.status, opened=call_id)
+        return show(call_id, refusal.message, refusal.status)
     return redirect(after_deciding(call), 303)
 
 
 @bp.post("/<call_id>/resolution")
 def resolve(call_id: str) -> ResponseReturnValue:
     try:
-        happened = answer("happened", yes="yes", no="no")
-        reporting.resolve(rt.calls, person(), call_id, happened, request.form.get("note", ""))
+        answers.resolve(call_id)
     except (BadInput, Conflict) as refusal:
-        return _render_call(call_id, refusal.message, refusal.status)
+        return show(call_id, refusal.message, refusal.status)
     return redirect(call_url(call_id), 303)
 
 
 @bp.post("/decisions")
 def decide_all() -> ResponseReturnValue:
-    """Decides only the calls that the page showed, each at the revision that it showed."""
     try:
-        approve = answer("decision", yes="approve", no="decline")
-        reason = request.form.get("reason", "")
-        calls = deciding.decide_all(rt.calls, person(), shown_revisions(), approve, reason)
+        calls = answers.decide_all()
     except (BadInput, Conflict, NotAllowed) as refusal:
-        return _render_inbox(f"None of the calls was decided. {refusal.message}", refusal.status)
+        return index(f"None of the calls was decided. {refusal.message}", refusal.status)
     return redirect(inbox_url(decided=",".join(call.id for call in calls[:PAGE_SIZE])), 303)
 
 
@@ -115,36 +120,9 @@ def _place() -> dict[str, Any]:
     return {name: request.args[name] for name in ("tool", "user", "page") if request.args.get(name)}
 
 
-def _render_inbox(
-    error: str | None = None, status: int = 200, opened: str | None = None
-) -> ResponseReturnValue:
-    place, page = _place(), request.args.get("page", 1, type=int)
-    waiting = approvals.waiting_for(rt.calls, person())
-    inbox = Inbox(waiting, place.get("tool"), place.get("user"), page)
-    decided = request.args.get("decided", "").replace(",", " ").split()
-    return _render(
-        "index",
-        error,
-        status,
-        inbox=inbox,
-        place=place,
-        opened=opened or request.args.get("open"),
-        decided=decided_by(rt.calls, person(), decided),
-        without_access=approvals.without_access(rt.calls, inbox.calls),
-        has_grants=not wants_json() and grants.any_visible_to(rt.calls, person()),
-    )
-
-
-def _render_call(call_id: str, error: str | None = None, status: int = 200) -> ResponseReturnValue:
-    call = approvals.find(rt.calls, person(), call_id)
-    may_decide = bool(approvals.roles_to_approve(rt.calls, person(), call))
-    gone = approvals.without_access(rt.calls, [call])
-    return _render("show", error, status, call=call, may_decide=may_decide, without_access=gone)
-
-
 def _render(name: str, error: str | None, status: int, **context: Any) -> ResponseReturnValue:
     """The page's script asks for just the part that changes."""
-    context |= {"display": display, "error": error, "is_requester": approvals.is_requester}
+    context |= {"error": error, "is_requester": approvals.is_requester}
     if wants_json():
         html = render_template(f"envoy/approvals/{name}_live.html", **context)
         return jsonify(html=html, error=error), status

@@ -13,7 +13,6 @@ from envoy_flask.blueprints.current import person, rt, wants_json
 from envoy_flask.calls import approvals, deciding
 from envoy_flask.db.tables.call import Call
 from envoy_flask.errors import BadInput, Conflict, Missing, NotAllowed, Refusal
-from envoy_flask.live import display
 
 bp = Blueprint("call_editor", __name__)
 
@@ -82,6 +81,5 @@ def _render(
         error=refusal.message if refusal else None,
         errors=refusal.fields if isinstance(refusal, BadInput) else {},
         is_stale=isinstance(refusal, Conflict),
-        display=display,
     )
     return jsonify(html=html) if wants_json() else html, refusal.status if refusal else 200

@@ -9,16 +9,10 @@ from sqlalchemy import select
 
 from envoy_flask.audit import exports
 from envoy_flask.blueprints.access import visitors_too
-from envoy_flask.blueprints.approving.answers import (
-    answer,
-    filled_in,
-    grant_terms,
-    shown_revision,
-    shown_revisions,
-)
+from envoy_flask.blueprints.approving import answers
 from envoy_flask.blueprints.chat.chat_page import carry_out, chat_url
 from envoy_flask.blueprints.current import person, rt
-from envoy_flask.calls import answering, deciding, reporting
+from envoy_flask.calls import answering
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.errors import Missing
@@ -31,33 +25,23 @@ bp = Blueprint("cards", __name__, url_prefix="/chats/<chat_id>")
 
 @bp.post("/calls/<call_id>/decision")
 def decide(chat_id: str, call_id: str) -> ResponseReturnValue:
-    def decide_call() -> None:
-        approve = answer("decision", yes="approve", no="decline")
-        reason, revision = request.form.get("reason", ""), shown_revision()
-        deciding.decide(rt.calls, person(), call_id, approve, reason, None, revision, grant_terms())
-
     _own_call(chat_id, call_id)
-    return carry_out(chat_id, decide_call)
+    return carry_out(chat_id, lambda: answers.decide(call_id))
 
 
 @bp.post("/decisions")
 def decide_all(chat_id: str) -> ResponseReturnValue:
-    """Decides only the calls that the page showed, each at the revision that it showed."""
-
-    def decide_calls() -> None:
-        approve = answer("decision", yes="approve", no="decline")
-        deciding.decide_all(rt.calls, person(), shown_revisions(), approve)
-
     for call_id in request.form.getlist("call"):
         _own_call(chat_id, call_id)
-    return carry_out(chat_id, decide_calls)
+    return carry_out(chat_id, answers.decide_all)
 
 
 @bp.post("/calls/<call_id>/answer")
 def answer_question(chat_id: str, call_id: str) -> ResponseReturnValue:
     def send_answer() -> None:
-        values = None if "skip" in request.form else filled_in(answering.question_of(call))
-        answering.answer(rt.calls, person(), call_id, values, shown_revision("number"))
+        skips = "skip" in request.form
+        values = None if skips else answers.filled_in(answering.question_of(call))
+        answering.answer(rt.calls, person(), call_id, values, answers.shown_revision("number"))
 
     call = _own_call(chat_id, call_id)
     return carry_out(chat_id, send_answer)
@@ -72,12 +56,8 @@ def connect(chat_id: str, call_id: str) -> ResponseReturnValue:
 
 @bp.post("/calls/<call_id>/resolution")
 def resolve(chat_id: str, call_id: str) -> ResponseReturnValue:
-    def record() -> None:
-        happened = answer("happened", yes="yes", no="no")
-        reporting.resolve(rt.calls, person(), call_id, happened, request.form.get("note", ""))
-
     _own_call(chat_id, call_id)
-    return carry_out(chat_id, record)
+    return carry_out(chat_id, lambda: answers.resolve(call_id))
 
 
 @bp.get("/calls/<call_id>/output")

@@ -52,9 +52,7 @@ def delete_turn(chat_id: str, turn: int) -> ResponseReturnValue:
 def show_briefing(chat_id: str) -> str:
     chat = commands.get(rt.chats, person(), chat_id)
     context = model_context.build_context(rt.chats, chat)
-    return render_template(
-        "envoy/chat_list/briefing.html", chat=chat, context=context, display=display
-    )
+    return render_template("envoy/chat_list/briefing.html", chat=chat, context=context)
 
 
 @bp.get("/export.md")

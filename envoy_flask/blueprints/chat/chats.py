@@ -1,7 +1,6 @@
 """The first page, which starts a chat, and the page of a chat."""
 
 from contextlib import suppress
-from typing import Any
 
 from flask import Blueprint, jsonify, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -32,24 +31,41 @@ _CORE_TOOLSETS = ("basics", "questions")
 
 
 @bp.get("/")
-def home() -> str:
-    return _render_home({})
+def home(refusal: Refusal | None = None) -> str:
+    me, form = person(), request.form.to_dict()
+    models = rt.models.offered(me.owner)
+    toolsets = rt.catalog.toolsets_for(me)
+    if models and "model" not in form:
+        keys = [toolset.key for toolset in toolsets]
+        form |= {"model": models[0].id, "toolset": _suggest_toolset(models[0], keys)}
+    return render_template(
+        "envoy/chat/home.html",
+        models=models,
+        toolsets=toolsets,
+        prompts=rt.catalog.prompts_for(me),
+        assistants=rt.catalog.assistants_for(me),
+        assistants_only=rt.catalog.assistants_only(me),
+        settings=rt.settings,
+        form=form,
+        error=refusal.message if refusal else None,
+        errors=refusal.fields if isinstance(refusal, BadInput) else {},
+    )
 
 
 @bp.post("/")
 @uploads
 def start() -> ResponseReturnValue:
     """Create a chat and send its first message, if there is one."""
-    form = request.form
+    new = first_message.chosen_in(request.form, "title", "instructions")
     try:
         if typed_text().strip() or any(file.filename for file in request.files.getlist("files")):
-            chat_id = first_message.start_chat(_new_chat(), "page")
+            chat_id = first_message.start_chat(new, "page")
         else:
-            chat_id = commands.create(rt.chats, person(), _new_chat(), "page").id
+            chat_id = commands.create(rt.chats, person(), new, "page").id
     except Refusal as refusal:
         if wants_json():
             raise
-        return _render_home(form.to_dict(), refusal), refusal.status
+        return home(refusal), refusal.status
     return go_to(chat_url(chat_id))
 
 
@@ -155,33 +171,6 @@ def _switch_model(chat_id: str) -> None:
     model = request.form.get("model")
     if model and model != commands.get(rt.chats, person(), chat_id).model:
         commands.switch_model(rt.chats, person(), chat_id, model)
-
-
-def _new_chat() -> commands.NewChat:
-    names = ("title", "toolset", "model", "prompt", "instructions", "assistant")
-    given: dict[str, Any] = {name: request.form[name] for name in names if request.form.get(name)}
-    return commands.NewChat(**given, read_only="read_only" in request.form)
-
-
-def _render_home(form: dict[str, str], refusal: Refusal | None = None) -> str:
-    me = person()
-    models = rt.models.offered(me.owner)
-    toolsets = rt.catalog.toolsets_for(me)
-    if models and "model" not in form:
-        keys = [toolset.key for toolset in toolsets]
-        form |= {"model": models[0].id, "toolset": _suggest_toolset(models[0], keys)}
-    return render_template(
-        "envoy/chat/home.html",
-        models=models,
-        toolsets=toolsets,
-        prompts=rt.catalog.prompts_for(me),
-        assistants=rt.catalog.assistants_for(me),
-        assistants_only=rt.catalog.assistants_only(me),
-        settings=rt.settings,
-        form=form,
-        error=refusal.message if refusal else None,
-        errors=refusal.fields if isinstance(refusal, BadInput) else {},
-    )
 
 
 def _suggest_toolset(choice: OfferedModel, keys: list[str]) -> str:

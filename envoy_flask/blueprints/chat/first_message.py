@@ -1,7 +1,8 @@
 """Starting a chat with its first message, and the welcome of a panel or a public assistant."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from typing import Any
 
 from flask import redirect, render_template, request
 from flask.typing import ResponseReturnValue
@@ -18,6 +19,13 @@ from envoy_flask.blueprints.chat.chat_page import (
 from envoy_flask.blueprints.current import person, rt, wants_json
 from envoy_flask.chats import commands, sending
 from envoy_flask.errors import Missing, Refusal
+
+
+def chosen_in(given: Mapping[str, str], *others: str) -> commands.NewChat:
+    """These need no signature: they are checked as if the person had picked them."""
+    names = ("assistant", "toolset", "prompt", "model", *others)
+    chosen: dict[str, Any] = {name: given[name] for name in names if given.get(name)}
+    return commands.NewChat(**chosen, read_only="read_only" in given)
 
 
 def resume() -> ResponseReturnValue | None:

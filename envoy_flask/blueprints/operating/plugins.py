@@ -10,11 +10,9 @@ from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.form_pages import Page
 from envoy_flask.blueprints.view import notify
 from envoy_flask.catalog import plugins
-from envoy_flask.catalog.diffs import differences
 from envoy_flask.catalog.history import latest_changes
 from envoy_flask.catalog.known_tools import served
 from envoy_flask.errors import BadInput, Conflict
-from envoy_flask.live import display
 from envoy_flask.saves import (
     Overtaken,
     read_opened,
@@ -34,8 +32,18 @@ _SCOPES = {
 
 @bp.get("")
 @operators
-def index() -> Page:
-    return _render(), 200
+def index(refused: dict[str, Any] | None = None, overtaken: Overtaken | None = None) -> str:
+    return render_template(
+        "envoy/catalog/plugins.html",
+        plugins=plugins.installed(rt.catalog),
+        clashes=plugins.clashes(rt.catalog),
+        tool_changes=rt.catalog.known_tools.changes(served(rt.catalog.inventory(None))),
+        owners=sorted({person().owner, *plugins.known_owners(rt.catalog)}),
+        has_owners=rt.host.owner is not None,
+        changes=latest_changes(rt.catalog, None, _CHANGES_SHOWN),
+        refused=refused,
+        overtaken=overtaken,
+    )
 
 
 @bp.post("/switch")
@@ -54,7 +62,7 @@ def switch() -> Page | Response:
         now = plugins.switch(rt.catalog, person(), name, on, excepted, read_opened(request.form))
     except (BadInput, Overtaken) as error:
         refused = {"plugin": name, "scope": scope, "owners": owners, "error": error.message}
-        return _render(refused, error if isinstance(error, Overtaken) else None), error.status
+        return index(refused, error if isinstance(error, Overtaken) else None), error.status
     notify(f"{name} is {now}.")
     return redirect(url_for(".index"))
 
@@ -78,19 +86,3 @@ def accept() -> Response:
     except Conflict as error:
         notify(error.message, "error")
     return redirect(url_for(".index"))
-
-
-def _render(refused: dict[str, Any] | None = None, overtaken: Overtaken | None = None) -> str:
-    return render_template(
-        "envoy/catalog/plugins.html",
-        plugins=plugins.installed(rt.catalog),
-        clashes=plugins.clashes(rt.catalog),
-        tool_changes=rt.catalog.known_tools.changes(served(rt.catalog.inventory(None))),
-        display=display,
-        owners=sorted({person().owner, *plugins.known_owners(rt.catalog)}),
-        has_owners=rt.host.owner is not None,
-        changes=latest_changes(rt.catalog, None, _CHANGES_SHOWN),
-        differences=differences,
-        refused=refused,
-        overtaken=overtaken,
-    )

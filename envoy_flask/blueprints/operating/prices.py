@@ -16,7 +16,6 @@ from envoy_flask.catalog.edits import suggestion
 from envoy_flask.db.tables.change import hold_history, record_change
 from envoy_flask.db.tables.usage import Price
 from envoy_flask.errors import BadInput
-from envoy_flask.live import display
 from envoy_flask.saves import Overtaken, Values, changed_fields, read_opened
 from envoy_flask.usage import prices
 from envoy_flask.usage.prices import Rates
@@ -45,7 +44,7 @@ def index() -> str:
             Listing(model, "free") if offered.get(model) else _listing(session, model)
             for model in sorted(models)
         ]
-    return render_template("envoy/prices/index.html", listings=listings, display=display)
+    return render_template("envoy/prices/index.html", listings=listings)
 
 
 def _listing(session: Session, model: str) -> Listing:

@@ -1,6 +1,5 @@
 """The operator's pages of webhooks and their deliveries."""
 
-from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -33,8 +32,25 @@ _RECENT = 30
 
 @bp.get("")
 @operators
-def index() -> str:
-    return _list({}, {})
+def index(refusal: BadInput | None = None) -> str:
+    with rt.store.read() as session:
+        found = session.scalars(select(Webhook).order_by(Webhook.created_at)).all()
+        undelivered = _undelivered(session)
+        troubled = select(Delivery.problem).filter_by(webhook_id=None).where(Delivery.problem != "")
+        email_problem = session.scalar(troubled.order_by(Delivery.id.desc()).limit(1))
+    return render_template(
+        "envoy/webhooks/index.html",
+        webhooks=found,
+        undelivered=undelivered,
+        topics=TOPICS,
+        values=request.form,
+        errors=refusal.fields if refusal else {},
+        email_problem=email_problem,
+        sender=rt.settings.smtp_url and (rt.settings.mail_from or "nobody: set ENVOY_MAIL_FROM"),
+        channels_fix=None if channels.is_installed() else channels.INSTALL,
+        has_owners=rt.host.owner is not None,
+        has_public_url=bool(rt.settings.public_url),
+    )
 
 
 @bp.post("")
@@ -43,13 +59,13 @@ def add() -> ResponseReturnValue:
     try:
         webhook = Webhook(**dict(Destination.from_form(request.form)))
     except BadInput as refusal:
-        return _list(request.form, refusal.fields), refusal.status
+        return index(refusal), refusal.status
     secret = webhooks.replace_secret(webhook, rt.keyring())
     with rt.store.write() as session:
         session.add(webhook)
         _record(session, webhook, None, _fields(webhook), "added")
     # No redirect: the secret would have to travel in the session's cookie.
-    return _page(webhook.id, secret=secret)[0], 201
+    return show(webhook.id, secret=secret)[0], 201
 
 
 @bp.post("/channels")
@@ -58,7 +74,7 @@ def add_channel() -> ResponseReturnValue:
     try:
         channel = Channel.from_form(request.form)
     except BadInput as refusal:
-        return _list(request.form, refusal.fields), refusal.status
+        return index(refusal), refusal.status
     webhook = Webhook(url=channel.label, topic=CHANNEL, owner=channel.owner, role=channel.role)
     webhook.sealed_secret = rt.keyring().encrypt(channel.address)
     with rt.store.write() as session:
@@ -90,8 +106,23 @@ def retry_email() -> ResponseReturnValue:
 
 @bp.get("/<webhook_id>")
 @operators
-def show(webhook_id: str) -> Page:
-    return _page(webhook_id)
+def show(webhook_id: str, refusal: Refusal | None = None, secret: str | None = None) -> Page:
+    with rt.store.read() as session:
+        webhook = _find(session, webhook_id)
+        its = select(Delivery).where(Delivery.webhook_id == webhook_id)
+        deliveries = session.scalars(its.order_by(Delivery.id.desc()).limit(_RECENT)).all()
+        undelivered = _undelivered(session).get(webhook_id, 0)
+    return render_form(
+        "envoy/webhooks/show.html",
+        _fields(webhook),
+        refusal,
+        webhook=webhook,
+        deliveries=deliveries,
+        undelivered=undelivered,
+        topics=TOPICS,
+        secret=secret,
+        owner_is_known=webhook.owner in {None, person().owner, *known_owners(rt.catalog)},
+    )
 
 
 @bp.post("/<webhook_id>")
@@ -106,7 +137,7 @@ def save(webhook_id: str) -> ResponseReturnValue:
             webhook.url, webhook.topic, webhook.is_gone = values["url"], values["topic"], False
             _record(session, webhook, now, values, "changed")
     except (BadInput, Overtaken) as refusal:
-        return _page(webhook_id, refusal)
+        return show(webhook_id, refusal)
     return _back_to(webhook, "Webhook saved.")
 
 
@@ -116,7 +147,7 @@ def replace_secret(webhook_id: str) -> Page:
     with rt.store.write() as session:
         secret = webhooks.replace_secret(webhook := _signed(session, webhook_id), rt.keyring())
         _record(session, webhook, None, {}, "replaced the secret of")
-    return _page(webhook_id, secret=secret)
+    return show(webhook_id, secret=secret)
 
 
 @bp.post("/<webhook_id>/test")
@@ -176,43 +207,3 @@ def _back_to(webhook: Webhook, notice: str) -> ResponseReturnValue:
 def _undelivered(session: Session) -> dict[str | None, int]:
     troubled = select(Delivery.webhook_id, func.count()).where(Delivery.problem.is_not(None))
     return dict(session.execute(troubled.group_by(Delivery.webhook_id)).all())
-
-
-def _list(values: Mapping[str, Any], errors: Mapping[str, str]) -> str:
-    with rt.store.read() as session:
-        found = session.scalars(select(Webhook).order_by(Webhook.created_at)).all()
-        undelivered = _undelivered(session)
-        troubled = select(Delivery.problem).filter_by(webhook_id=None).where(Delivery.problem != "")
-        email_problem = session.scalar(troubled.order_by(Delivery.id.desc()).limit(1))
-    return render_template(
-        "envoy/webhooks/index.html",
-        webhooks=found,
-        undelivered=undelivered,
-        topics=TOPICS,
-        values=values,
-        errors=errors,
-        email_problem=email_problem,
-        sender=rt.settings.smtp_url and (rt.settings.mail_from or "nobody: set ENVOY_MAIL_FROM"),
-        channels_fix=None if channels.is_installed() else channels.INSTALL,
-        has_owners=rt.host.owner is not None,
-        has_public_url=bool(rt.settings.public_url),
-    )
-
-
-def _page(webhook_id: str, refusal: Refusal | None = None, secret: str | None = None) -> Page:
-    with rt.store.read() as session:
-        webhook = _find(session, webhook_id)
-        its = select(Delivery).where(Delivery.webhook_id == webhook_id)
-        deliveries = session.scalars(its.order_by(Delivery.id.desc()).limit(_RECENT)).all()
-        undelivered = _undelivered(session).get(webhook_id, 0)
-    return render_form(
-        "envoy/webhooks/show.html",
-        _fields(webhook),
-        refusal,
-        webhook=webhook,
-        deliveries=deliveries,
-        undelivered=undelivered,
-        topics=TOPICS,
-        secret=secret,
-        owner_is_known=webhook.owner in {None, person().owner, *known_owners(rt.catalog)},
-    )

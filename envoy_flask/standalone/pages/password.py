@@ -13,8 +13,8 @@ bp = Blueprint("password", __name__)
 
 
 @bp.get("/password")
-def index() -> str:
-    return _form({})
+def index(errors: dict[str, str] | None = None) -> str:
+    return render_template("envoy/accounts/password.html", errors=errors or {})
 
 
 @bp.post("/password")
@@ -28,16 +28,12 @@ def change() -> ResponseReturnValue:
             raise BadInput("This differs from the new password above.", field="again")
         account = accounts.set_password(rt.store, account.id, new, keep_tokens=keep_tokens)
     except BadInput as refusal:
-        return _form(refusal.fields), refusal.status
+        return index(refusal.fields), refusal.status
     except LimitReached as refusal:
-        return _form({"current": refusal.message}), refusal.status
+        return index({"current": refusal.message}), refusal.status
     sessions.begin(rt.store, account)
     notify("Your password is changed, and you are signed out everywhere else.")
     if not keep_tokens:
         lapses.deny_calls_of_ended_tokens(rt.calls)
         notify("Any API tokens that you had are revoked.")
     return redirect(url_for(".index"), 303)
-
-
-def _form(errors: dict[str, str]) -> str:
-    return render_template("envoy/accounts/password.html", errors=errors)
