@@ -145,6 +145,7 @@ class North:
                 "calls_per_hour": 3,
                 "toolset": self.names["key"],
                 "viewer": "user:treasurer",
+                "opened": "{}",
             }
         return path, options
 
