@@ -85,6 +85,6 @@ def test_tool_that_marks_no_chat_is_named_and_one_click_changes_that(stub, make_
     doctor = worker.app.test_cli_runner().invoke(args=["envoy", "doctor"]).stdout
     lines = [line for line in doctor.splitlines() if "stub__echo mark no chat" in line]
     assert {line.split()[0] for line in lines} == {"ok"}
-    form = {"seen": 0, "tools": "stub__echo", "limit.stub__echo": "", "add": "untrusted.stub__echo"}
-    admin.post("/toolsets/mcp-stub", data=form)
+    form = {"tools": "stub__echo", "limit.stub__echo": "", "add": "untrusted.stub__echo"}
+    admin.post("/toolsets/mcp-stub", data=form | {"opened": "{}"})
     assert worker.site.api("admin").get("/api/rules/stub__echo").json["untrusted"]
