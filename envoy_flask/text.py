@@ -1,8 +1,10 @@
 """Making data fit to store and to show: its kind, safe characters, and bounded length and depth."""
 
+import difflib
 import json
 import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 # PostgreSQL refuses NUL, and UTF-8 cannot carry half of a surrogate pair.
@@ -62,3 +64,9 @@ def head_and_tail(text: str, limit: int) -> str:
     kept = max(limit - len(mark.format(len(text))), 0)
     tail = kept // 2
     return text[: kept - tail] + mark.format(len(text) - kept) + text[len(text) - tail :]
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A "did you mean" sentence for an unknown name, or an empty string."""
+    close = difflib.get_close_matches(name[:100], known, n=1, cutoff=0.75)
+    return f" Did you mean {close[0]!r}?" if close else ""

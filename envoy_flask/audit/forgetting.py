@@ -146,7 +146,7 @@ def _leave_ledger(store: Store, user_id: str, alias: str) -> int:
             for entry in session.scalars(batch.with_for_update()).all():
                 if entry.user_id == user_id:
                     entry.user_id, entry.user_name, entry.arguments = alias, FORGOTTEN, {}
-                    entry.preview = entry.via = entry.request = None
+                    entry.preview = entry.via = entry.request = entry.grounds = None
                 if entry.actor_id == user_id:
                     entry.actor_id, entry.actor_name = alias, FORGOTTEN
                 entry.reason = _finding_in(entry.reason) if entry.event == "resolved" else None

@@ -11,15 +11,15 @@ from envoy_flask.calls import orphans
 from envoy_flask.calls.direct import erase_calls
 from envoy_flask.chats import commands
 from envoy_flask.chats.services import ChatServices
+from envoy_flask.db import totals
 from envoy_flask.db.states import CallState
 from envoy_flask.db.store import Store, database_now
-from envoy_flask.db.tables.budget import ToolUse
 from envoy_flask.db.tables.call import Call, SerialKey
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.direct import DirectCaller
 from envoy_flask.db.tables.grant import Grant
 from envoy_flask.db.tables.idempotency import IdempotencyRecord
-from envoy_flask.db.tables.ledger import LedgerEntry
+from envoy_flask.db.tables.ledger import LedgerEntry, RuleMatch
 from envoy_flask.db.tables.preference import Preferences
 from envoy_flask.db.tables.webhook import Delivery
 from envoy_flask.jobs import periodic
@@ -46,7 +46,7 @@ def run(services: ChatServices) -> None:
 def tidy(store: Store) -> bool:
     with store.write() as session:
         now = database_now(session)
-        session.execute(delete(ToolUse).where(ToolUse.at < now - HOUR))
+        totals.erase_ended(session, now)
         old = Delivery.created_at < now - _DELIVERIES_KEPT
         session.execute(delete(Delivery).where(old, Delivery.status != "waiting"))
         session.execute(delete(Grant).where(Grant.ends_at < now - _GRANTS_KEPT))
@@ -136,5 +136,6 @@ def _prune_ledger(store: Store, owner: str, cutoff: datetime) -> bool:
         call_ids = session.scalars(over.limit(_BATCH)).all()
     if call_ids:
         with store.write() as session:
-            session.execute(delete(LedgerEntry).where(LedgerEntry.call_id.in_(call_ids)))
+            for table in (LedgerEntry, RuleMatch):
+                session.execute(delete(table).where(table.call_id.in_(call_ids)))
     return bool(call_ids)

@@ -10,12 +10,13 @@ from typing import Any
 
 from envoy_flask import tracing
 from envoy_flask.calls import serial
+from envoy_flask.db import totals
 from envoy_flask.db.states import CallState, check_move
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.call_values import LateResult, Output, Resolution
 from envoy_flask.db.tables.caller import known_as
-from envoy_flask.db.tables.ledger import LedgerEntry
+from envoy_flask.db.tables.ledger import LedgerEntry, RuleMatch
 from envoy_flask.db.transactions import Transaction
 from envoy_flask.events import Event
 from envoy_flask.jobs.leases import Lease
@@ -29,6 +30,7 @@ from envoy_flask.tools.gate_values import (
     AskFirst,
     Demand,
     Deny,
+    Grounds,
     Need,
     Preview,
     Request,
@@ -41,6 +43,7 @@ log = logging.getLogger(__name__)
 
 STOPPED = Outcome.error("declined", "declined", "The user stopped the reply before this call ran.")
 _REASON_CHARS = 4000
+_STATE_CHARS = 4000
 _RETURNED = (CallState.OK, CallState.FAILED, CallState.DENIED, CallState.QUESTION)
 _ASKING = (CallState.CONFIRMATION, CallState.APPROVAL)
 
@@ -51,6 +54,7 @@ class Start:
 
     tool: Tool
     lease: Lease
+    run: Run
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,7 @@ class Note:
     """An event for the ledger that leaves the call in its state, such as one of two approvals."""
 
     event: str
+    grounds: Grounds | None = None
 
 
 Change = Verdict | Start | PutQuestion | Outcome | LateResult | Resolution | Note
@@ -94,8 +99,26 @@ def apply(tx: Transaction, call: Call, change: Change, cause: Cause = Cause()) -
             "wait_for_approval", call.tool, tx.caller.trace, attributes, waiting_since
         ):
             pass
+    verdict = change.run if isinstance(change, Start) else change
+    grounds = None
+    if isinstance(verdict, Deny | AskFirst | Run | Note) and verdict.grounds:
+        grounds = _keep_grounds(tx, call, verdict.grounds, is_new=before is None)
     voids = isinstance(change, AskFirst) and change.voids and bool(call.decisions)
-    _append(tx, call, event, cause, waited_seconds=waited, voids=voids)
+    _append(tx, call, event, cause, waited_seconds=waited, voids=voids, grounds=grounds)
+
+
+def _keep_grounds(tx: Transaction, call: Call, found: Grounds, *, is_new: bool) -> Grounds | None:
+    """Gives them for the ledger, unless they are empty."""
+    known = {(match.key, match.effect, match.watch) for match in call.grounds.matches}
+    for match in found.matches:
+        if (match.key, match.effect, match.watch) not in known:
+            effect = "watched" if match.watch else match.effect
+            row = RuleMatch(call_id=call.id, key=match.key, owner=call.owner, effect=effect)
+            row.at = call.created_at
+            (tx.session.add if is_new else tx.session.merge)(row)
+    # A call that is refused outright is not asked for its facts again.
+    call.grounds = replace(found, facts=call.grounds.facts) if found.facts is None else found
+    return None if call.grounds == Grounds() else call.grounds
 
 
 def change_serial_key(tx: Transaction, call: Call, key: str | None) -> None:
@@ -157,6 +180,8 @@ def _move(tx: Transaction, call: Call, to: CallState) -> None:
         call.deadline = call.due_at = call.lease_until = None
         call.dialogue = replace(call.dialogue, needs=None)
         call.output = replace(call.output, progress=None)
+    if was == "running" and to not in (CallState.OK, CallState.UNKNOWN):
+        totals.release(tx.session, call.owner, call.id, has_failed=call.is_settled)
     tx.touch(call)
     if to is CallState.QUEUED:
         tx.queued.append(call)
@@ -176,6 +201,7 @@ def _move(tx: Transaction, call: Call, to: CallState) -> None:
 def _start(tx: Transaction, call: Call, start: Start) -> None:
     tool = start.tool
     _move(tx, call, CallState.ON_CLIENT if tool.runs_on_client else CallState.RUNNING)
+    tx.totals.add(call.id, start.run.shares)
     if not tool.runs_on_client:
         start.lease.take(call, tx.now)
     if tool.safeguards.returns == "untrusted":
@@ -223,11 +249,25 @@ def _settle(tx: Transaction, call: Call, outcome: Outcome) -> None:
     )
 
 
+def _as_stored(request: Request) -> Request:
+    """Without what the entry has in other columns, and without a large state."""
+    is_small = request.state is not None and len(str(request.state)) <= _STATE_CHARS
+    return replace(
+        request,
+        user_id=None,
+        visitor_id=None,
+        arguments=None,
+        facts=None,
+        kinds=None,
+        state=request.state if is_small else None,
+        preview=request.preview and Preview(digest=request.preview.digest),
+        objection=request.objection and replace(request.objection, grounds=None),
+    )
+
+
 def _append(tx: Transaction, call: Call, event: str, cause: Cause, **columns: Any) -> None:
     """Write the ledger's entry, and have observers told once it is committed."""
-    actor, preview, request = cause.actor, call.consent.preview, cause.request
-    if request and request.preview:
-        request = replace(request, preview=Preview(digest=request.preview.digest))
+    actor, preview = cause.actor, call.consent.preview
     entry = LedgerEntry(
         at=tx.now,
         owner=call.owner,
@@ -250,7 +290,7 @@ def _append(tx: Transaction, call: Call, event: str, cause: Cause, **columns: An
         via=call.origin.via,
         mark=call.trust.mark,
         sources=call.trust.origins or None,
-        request=request and replace(request, user_id=None),
+        request=cause.request and _as_stored(cause.request),
         **columns,
     )
     tx.session.add(entry)

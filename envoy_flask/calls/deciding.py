@@ -190,7 +190,8 @@ def _approve(tx: Transaction, call: Call, answer: _Answer) -> None:
         is_asked = not set(answer.roles).isdisjoint(edit.consent.roles or answer.roles)
         approves = not edit.consent.stale_preview and (is_theirs or is_asked)
         reason = None if approves else answer.reason
-        apply(tx, call, Note("edited"), replace(cause, reason=reason, request=edit.request))
+        edited = Note("edited", edit.grounds)
+        apply(tx, call, edited, replace(cause, reason=reason, request=edit.request))
     _note_decision(tx, call, answer)
     if edit and edit.consent.stale_preview:
         call.arguments_revision += 1

@@ -12,7 +12,7 @@ from envoy_flask.db.tables.call_values import Trust
 from envoy_flask.errors import BadInput, Missing, NotAllowed
 from envoy_flask.tools import gate
 from envoy_flask.tools.errors import Invalid
-from envoy_flask.tools.gate_values import Consent, Deny, Need, Request, Standing
+from envoy_flask.tools.gate_values import Consent, Deny, Grounds, Need, Request
 from envoy_flask.tools.masking import MASK
 from envoy_flask.tools.provenance import Source, leaves
 
@@ -22,6 +22,7 @@ class Edit:
     subject: Subject
     request: Request
     columns: dict[str, Any]
+    grounds: Grounds | None
     consent: Consent
     """With a `stale_preview` if the data changed under the editor, who then has yet to approve."""
 
@@ -30,7 +31,6 @@ def checked_edit(services: CallServices, call: Call, given: dict[str, Any]) -> E
     """None if the arguments are the same as before."""
     with services.store.read() as session:
         caller = services.caller(session, call.caller_id)
-    two_people = services.store.config(call.owner).preferences.two_people
     if caller is None:
         raise Missing(NO_SUCH_CALL)
     with services.app_context():
@@ -53,8 +53,9 @@ def checked_edit(services: CallServices, call: Call, given: dict[str, Any]) -> E
         subject = Subject.of(call).edited(columns)
         edited = gatherer.gather(tool, request, Proposal(subject, arguments, trust, call))
         # A warning of an `unknown` call that the editor has not seen is left for the claim.
-        standing = Standing(two_people=two_people, is_uncertain=call.consent.has("uncertain"))
-        verdict = gate.decide(edited.request, edited.rule, standing)
+        standing = gatherer.peek_standing(edited.request)
+        standing = replace(standing, is_uncertain=call.consent.has("uncertain"))
+        verdict = gate.decide(edited.request, edited.rules, standing)
         if isinstance(verdict, Need):
             raise NotAllowed(f"The requester is no longer connected to {verdict.label}.")
         if isinstance(verdict, Deny) and verdict.type != "forbidden":
@@ -69,7 +70,7 @@ def checked_edit(services: CallServices, call: Call, given: dict[str, Any]) -> E
             if now and now.digest != seen.digest:
                 demands = consent.demands or call.consent.demands
                 consent = replace(consent, demands=demands, stale_preview=seen)
-    return Edit(subject, edited.request, columns, consent)
+    return Edit(subject, edited.request, columns, verdict.grounds, consent)
 
 
 def _trust_after(call: Call, arguments: dict[str, Any]) -> Trust:

@@ -29,7 +29,9 @@ from envoy_flask.tools.consulting import Objection
 from envoy_flask.tools.context import ToolContext, Unconfigured
 from envoy_flask.tools.declaring import Tool
 from envoy_flask.tools.errors import ToolError
-from envoy_flask.tools.gate_values import AskFirst, Declared, Deny, Need, Request, Rule, Standing
+from envoy_flask.tools.gate_values import AskFirst, Declared, Deny, Need, Request, Standing
+from envoy_flask.tools.rules import Rule
+from envoy_flask.tools.running import secrets_in
 
 log = logging.getLogger(__name__)
 
@@ -77,13 +79,13 @@ class Gatherer:
     def plugin_of(self, tool: Tool) -> str:
         return self.toolbox.inventory.plugin_of(tool.name).name
 
-    def rule_of(self, request: Request) -> Rule:
-        return self.toolbox.rules.get(request.tool.name) or Rule()
+    def rules_of(self, request: Request) -> tuple[Rule, ...]:
+        return self.toolbox.rules.get(request.tool.name, ())
 
     def refusal(self, request: Request) -> Deny | None:
         # Only a visitor is refused a tool for an `unknown` call, so only they cost that query.
-        now = self._standing(request) if request.is_visitor else Standing()
-        return gate.refusal(request, self.rule_of(request), now)
+        now = self.peek_standing(request) if request.is_visitor else Standing()
+        return gate.refusal(request, self.rules_of(request), now)
 
     def about(self, tool: Tool, call_id: str = "", token_id: str | None = None) -> Request:
         """The part of the request that needs no arguments: may this person use this tool?"""
@@ -105,6 +107,7 @@ class Gatherer:
         request = Request(
             declared,
             user_id=caller.user_id,
+            visitor_id=caller.visitor_id,
             roles=self.person.roles if self.person else frozenset(),
             caller=caller.kind,
             assistant=caller.assistant,
@@ -124,31 +127,44 @@ class Gatherer:
     def gather(self, tool: Tool, request: Request, proposal: Proposal) -> standing.Gathered:
         """Complete a request from `about` with what the tool says of these arguments."""
         request = replace(request, mark=proposal.trust.mark, is_vouched=proposal.trust.is_vouched)
+        secrets = secrets_in(tool, self.context(tool, proposal.subject.id), proposal.arguments)
         if not self.refusal(request):
             try:
-                request = self._consulted(tool, request, proposal)
+                request = self._consulted(tool, request, proposal, secrets)
             except Objection as objection:
                 request = self._with(request, objection)
         matches = grants.find_matching(
             self.services, tool, request, proposal.subject, proposal.arguments
         )
-        return replace(self.gathered(tool, request, proposal.subject.id), matches=matches)
+        gathered = self.gathered(tool, request, proposal.subject.id)
+        return replace(gathered, secrets=secrets, matches=matches)
 
     def gathered(self, tool: Tool, request: Request, call_id: str) -> standing.Gathered:
-        return standing.Gathered(request, self.rule_of(request), tool, self.context(tool, call_id))
+        return standing.Gathered(request, self.rules_of(request), tool, self.context(tool, call_id))
 
-    def _consulted(self, tool: Tool, request: Request, proposal: Proposal) -> Request:
+    def _consulted(
+        self, tool: Tool, request: Request, proposal: Proposal, secrets: list[str]
+    ) -> Request:
         call_id, arguments, stored = proposal.subject.id, proposal.arguments, proposal.stored
         plugin = self.plugin_of(tool)
         key = consulting.serial_key(tool, plugin, self.context(tool, call_id), arguments)
         if lacks := self.connect(tool):
             return replace(request, serial_key=key, lacks=lacks)
         ctx = self.context(tool, call_id)
-        request = replace(request, serial_key=key, demands=consulting.consent(tool, ctx, arguments))
+        rules = self.rules_of(request)
+        request = replace(
+            request,
+            serial_key=key,
+            arguments=tool.mask(arguments),
+            kinds=tool.field_kinds,
+            facts=consulting.facts(tool, ctx, arguments),
+            demands=consulting.consent(tool, ctx, arguments),
+        )
+        request = standing.with_state(request, rules, self.caller, secrets)
 
         # Make a preview only if someone is likely to be asked, or was shown one before.
-        now = self._standing(request, stored) if tool.safeguards.preview else Standing()
-        likely = gate.decide(request, self.rule_of(request), now)
+        now = self.peek_standing(request, stored) if tool.safeguards.preview else Standing()
+        likely = gate.decide(request, rules, replace(now, pause=None))
         roles = likely.consent.roles if isinstance(likely, AskFirst) else []
         if isinstance(likely, AskFirst) or now.consent.preview:
             request = replace(request, preview=consulting.preview(tool, ctx, arguments))
@@ -206,10 +222,12 @@ class Gatherer:
         self.services.db.session.rollback()
         return replace(request, objection=objection.deny)
 
-    def _standing(self, request: Request, call: Call | None = None) -> Standing:
-        """Read without the lock. Used only to choose which rules are worth running."""
-        with self.services.store.peek() as session:
-            return standing.read(session, self.services.settings, self.caller, request, call)
+    def peek_standing(self, request: Request, call: Call | None = None) -> Standing:
+        """Read without the lock, so no call may start on it."""
+        store, caller = self.services.store, self.caller
+        with store.peek() as session:
+            config = store.configs.current(session.connection(), caller.owner)
+            return standing.read(session, self.services.settings, config, caller, request, call)
 
     def _lost_access(self, token_id: str | None) -> Deny | None:
         if token_id:

@@ -21,6 +21,7 @@ from envoy_flask.errors import BadInput, Missing
 from envoy_flask.forms import Form
 from envoy_flask.person import Person
 from envoy_flask.tools.declaring import Tool
+from envoy_flask.tools.fields import Fields, Numeral
 from envoy_flask.tools.gate_values import REQUESTER, Request
 
 LONGEST_SECONDS = 30 * 86_400
@@ -58,7 +59,7 @@ class MatchingGrants:
 
 
 def check_terms(tool: Tool | None, terms: Terms) -> str | None:
-    """Returns the argument whose amount the grant will limit."""
+    """Returns the argument or fact whose amount the grant will limit."""
     if tool is None or not tool.safeguards.grantable:
         raise BadInput("This tool's calls cannot be approved in advance.", field="grant")
     argument = tool.safeguards.granted_argument
@@ -100,7 +101,7 @@ def find_matching(
     if not (tool.safeguards.grantable and request.demands):
         return None
     argument, role = tool.safeguards.granted_argument, request.demands[0].approver or REQUESTER
-    amount = _number(tool.load(arguments).get(argument)) if argument else Decimal(0)
+    amount = _amount(tool, request, arguments)
     if amount is None:
         return None
     live = select(Grant).where(
@@ -214,7 +215,15 @@ def _giver_of(services: CallServices, grant: Grant) -> Person | None:
     return None
 
 
-def _number(value: Any) -> Decimal | None:
+def _amount(tool: Tool, request: Request, arguments: dict[str, Any]) -> Decimal | None:
+    """What the call would spend of a grant. None where that is not an amount."""
+    if (name := tool.safeguards.granted_argument) is None:
+        return Decimal(0)
+    if name.startswith("facts."):
+        value = Fields(request).whole(name)
+        value = Decimal(value) if isinstance(value, Numeral) else value
+    else:
+        value = tool.load(arguments).get(name)
     if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
         return None
     amount = Decimal(str(value))

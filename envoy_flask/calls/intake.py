@@ -134,7 +134,7 @@ def store(tx: Transaction, new: NewCall, claim: Claim | None = None, **place: An
         verdict = Deny(f"There is no tool named {new.columns['tool']!r}.", type="unknown_tool")
     else:
         with suppress(Superseded):
-            verdict = standing.verdict_on(tx, new.gathered)
+            verdict = standing.verdict_on(tx, new.gathered, claims=claim is not None)
     call = Call.new(created_at=tx.now, **place, **new.columns)
     cause = Cause(rule="permit", request=new.gathered.request if new.gathered else None)
     if tx.caller.stopping and not isinstance(verdict, Deny):

@@ -28,7 +28,6 @@ from envoy_flask.jobs.leases import Lease
 from envoy_flask.tools.errors import log_fault
 from envoy_flask.tools.gate_values import Deny, Run
 from envoy_flask.tools.running import Outcome
-from envoy_flask.usage import budgets
 
 _UNSTEADY_KEY = Deny("The tool's serial key is different each time that it is asked.", "serial")
 
@@ -101,9 +100,9 @@ def _start(tx: Transaction, call: Call, run: Run, gathered: Gathered, lease: Lea
     if run.grant_id and gathered.matches:
         call.consent = run.consent
         grants.spend(tx, call, run.grant_id, gathered.matches)
-    if call.tool in tx.config.calls_per_hour and not call.dialogue.answers:
-        budgets.count_call(tx.session, tx.caller, call.tool)
-    apply(tx, call, Start(gathered.tool, lease))
+    # The state that it runs with may be newer than that of its first entry in the ledger.
+    request = gathered.request if gathered.request.state is not None else None
+    apply(tx, call, Start(gathered.tool, lease, run), Cause(request=request))
 
 
 class _Claim:
@@ -170,7 +169,7 @@ class _Claim:
         is_other_key = request.serial_key != call.serial_key
         if is_other_key and call.deaths > MAX_RESTARTS:
             request = replace(request, objection=request.objection or _UNSTEADY_KEY)
-        verdict = standing.verdict_on(tx, replace(gathered, request=request), call)
+        verdict = standing.verdict_on(tx, replace(gathered, request=request), call, claims=True)
         if isinstance(verdict, Deny):
             apply(tx, call, verdict, Cause(request=request))
         elif is_other_key:

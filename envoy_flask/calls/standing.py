@@ -1,6 +1,7 @@
 """Reading a call's standing under its caller's lock, and putting the call to the gate there."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
@@ -9,49 +10,55 @@ from sqlalchemy.orm import Session
 
 from envoy_flask.calls import credentials, grants
 from envoy_flask.config import Settings
+from envoy_flask.db.owner_config import OwnerConfig
 from envoy_flask.db.states import CallState
 from envoy_flask.db.store import database_now
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.caller import Caller
+from envoy_flask.db.totals import Totals
 from envoy_flask.db.transactions import Superseded, Transaction
-from envoy_flask.tools import gate
+from envoy_flask.tools import gate, matching
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.declaring import Tool
-from envoy_flask.tools.gate_values import AskFirst, Need, Request, Rule, Standing, Verdict
-from envoy_flask.usage import budgets
+from envoy_flask.tools.facts import masked_state
+from envoy_flask.tools.gate_values import AskFirst, Need, Request, Standing, Verdict
+from envoy_flask.tools.masking import redact_json
+from envoy_flask.tools.rules import Rule
 
 
 @dataclass(frozen=True)
 class Gathered:
     request: Request
-    rule: Rule
+    rules: Sequence[Rule]
     tool: Tool
     ctx: ToolContext
+    secrets: Sequence[str] = ()
     matches: grants.MatchingGrants | None = None
     at: float = field(default_factory=time.monotonic)
 
 
-def verdict_on(tx: Transaction, gathered: Gathered, call: Call | None = None) -> Verdict:
-    """Raises `Superseded` if what was gathered is out of date, and has to be gathered again."""
+def verdict_on(
+    tx: Transaction, gathered: Gathered, call: Call | None = None, *, claims: bool = False
+) -> Verdict:
+    """Raises `Superseded` if what was gathered is out of date, and has to be gathered again.
+
+    With `claims`, the totals and the policy that it rests on stay as they are until the commit.
+    """
     request, matches = gathered.request, gathered.matches
     # A refusal stands however old it is, since a refused call may have no valid arguments.
-    if denial := gate.refusal(request, gathered.rule, Standing()):
+    if denial := gate.refusal(request, gathered.rules, Standing()):
         return denial
     if time.monotonic() - gathered.at > tx.settings.lease_seconds:
-        # An outage or a pause came between, and the rules may say otherwise by now.
+        # An outage or a frozen process came between, and the rules may say otherwise by now.
         raise Superseded
-    standing = read(tx.session, tx.settings, tx.caller, request, call, tx.now)
-    if len({demand.approver for demand in request.demands} | {gathered.rule.approver}) > 1:
-        standing = replace(standing, two_people=tx.config.preferences.two_people)
-    if matches:
-        standing = replace(standing, grant_id=grants.lock_one(tx, matches))
-    # A call that starts again with a person's answer has been counted.
-    limit = tx.config.calls_per_hour.get(request.tool.name)
-    if limit is not None and not (call and call.dialogue.answers):
-        reached = budgets.limit_reached(tx.session, tx.caller, request.tool.name, limit)
-        standing = replace(standing, limit_reached=reached)
+    if claims:
+        tx.share_policy()
+    rules = tx.config.rules.get(request.tool.name, ())
+    request = with_state(request, rules, tx.caller, gathered.secrets)
+    grant_id = grants.lock_one(tx, matches) if matches else None
+    standing = read(tx.session, tx.settings, tx.config, tx.caller, request, call, tx.now, claims)
 
-    verdict = gate.decide(request, gathered.rule, standing)
+    verdict = gate.decide(request, rules, replace(standing, grant_id=grant_id))
     if isinstance(verdict, Need) and credentials.is_connected(tx, verdict.key):
         raise Superseded
     if isinstance(verdict, AskFirst) and gathered.tool.safeguards.preview and not request.preview:
@@ -59,22 +66,38 @@ def verdict_on(tx: Transaction, gathered: Gathered, call: Call | None = None) ->
     return verdict
 
 
+def with_state(
+    request: Request, rules: Sequence[Rule], caller: Caller, secrets: Sequence[str]
+) -> Request:
+    """A tool that nobody writes such rules for keeps its state out of the ledger."""
+    if request.facts is None and not any(rule.reads_state for rule in rules):
+        return request
+    state = caller.plugin_state.get(request.tool.plugin, {})
+    return replace(request, state=redact_json(masked_state(state), secrets))
+
+
 def read(
     session: Session,
     settings: Settings,
+    config: OwnerConfig,
     caller: Caller,
     request: Request,
     call: Call | None = None,
     now: datetime | None = None,
+    lock: bool = False,
 ) -> Standing:
-    """Read the facts that can make a call ask for approval."""
+    """All of it but the grant."""
     unknown = select(Call.id).filter_by(state=CallState.UNKNOWN, tool=request.tool.name)
     is_uncertain = session.scalar(unknown.where(caller.its_calls).limit(1)) is not None
+    standing = Standing(two_people=config.preferences.two_people, is_uncertain=is_uncertain)
+    if shares := matching.shares(request, config.rules.get(request.tool.name, ())):
+        now = now or database_now(session)
+        totals = Totals(session, caller.owner, now, config.preferences.timezone)
+        standing = replace(standing, totals=totals.used(shares, lock=lock))
     if call is None:
-        return Standing(is_uncertain=is_uncertain)
+        return standing
     # After a restore, a call that has been queued for long may have run since the backup was made.
     waited = (now or database_now(session)) - call.since
     is_delayed = call.status == "queued" and waited > timedelta(seconds=settings.max_queue_seconds)
-    return Standing(
-        call.consent, tuple(call.approvals), is_uncertain=is_uncertain, is_delayed=is_delayed
-    )
+    approvals = tuple(call.approvals)
+    return replace(standing, consent=call.consent, approvals=approvals, is_delayed=is_delayed)

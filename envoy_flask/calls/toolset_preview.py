@@ -88,11 +88,13 @@ def _offer(gatherer: Gatherer, name: str, via: str | None) -> Offer:
             name, via, why_missing(gatherer.services.catalog.registry, gatherer.toolbox, name)
         )
     request = gatherer.about(tool)
-    verdict = gate.decide(request, gatherer.rule_of(request), Standing())
+    rules = gatherer.rules_of(request)
+    verdict = gate.decide(request, rules, Standing())
     if isinstance(verdict, Deny):
         return Offer(name, via, verdict.reason)
     demands = verdict.consent.demands if isinstance(verdict, AskFirst) else ()
     steps = [f"{demand.approver} approves" for demand in demands if demand.approver]
     if tool.consent == "always" or len(steps) < len(demands):
         steps.insert(0, "asks first")
-    return Offer(name, via, asks=", then ".join(steps) or ("may ask" if tool.may_ask else None))
+    may_ask = tool.may_ask or any(rule.asks and not rule.watch for rule in rules)
+    return Offer(name, via, asks=", then ".join(steps) or ("may ask" if may_ask else None))

@@ -8,8 +8,9 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 
 from envoy_flask.catalog.configuration import Configuration
-from envoy_flask.catalog.edits import Edit, Fault, suggestion
-from envoy_flask.text import storable
+from envoy_flask.catalog.edits import Edit, Fault, about_condition
+from envoy_flask.catalog.rule_checks import faults_of
+from envoy_flask.text import storable, suggestion
 from envoy_flask.tools.toolsets import TOOLSET_KEY, ToolsetError
 
 _PROMPT_NAME = re.compile(r"[^\W_][^/\\\x00-\x1f\x7f]{0,99}")
@@ -40,8 +41,8 @@ def _check(
             f"There is a{'n' * (kind[0] == 'a')} {kind} {name!r} already. Choose another name.",
         )
     elif kind == "rule":
-        if name in after.rules and not is_known:
-            yield from _unknown("key", "tool", [name], after.inventory.tools)
+        if name in after.rules:
+            yield from _check_rule(name, before, after)
     elif not is_known and (advice := _advice_on_name(kind, name)):
         yield "key", advice
         return
@@ -70,6 +71,19 @@ def _advice_on_name(kind: str, name: str) -> str | None:
     if _PROMPT_NAME.fullmatch(name) and name == storable(name).strip():
         return None
     return "A name is 1 to 100 characters with no slash, and starts with a letter or a digit."
+
+
+def _check_rule(key: str, before: Configuration, after: Configuration) -> Found:
+    rule, old, tools = after.gate_rules[key], before.gate_rules.get(key), after.inventory.tools
+    has_own_name = bool(after.rules[key].tools)
+    if has_own_name and not old and key not in tools and (advice := _advice_on_name("rule", key)):
+        yield "key", advice
+    known = tools.keys() | set(old.tools if old else ())
+    yield from _unknown("tools" if has_own_name else "key", "tool", rule.tools, known)
+    had = {fault for _, fault in faults_of(old, tools)} if old else set()
+    for position, fault in faults_of(rule, tools):
+        if fault not in had:
+            yield "when", about_condition(position, fault)
 
 
 def _check_toolset(key: str, before: Configuration, after: Configuration) -> Found:

@@ -20,7 +20,6 @@ from envoy_flask.catalog.definitions import (
 )
 from envoy_flask.catalog.reading import Catalog
 from envoy_flask.catalog.toolbox import Toolbox, Toolsets
-from envoy_flask.db.owner_config import gate_rule
 from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.automation import Automation
 from envoy_flask.db.tables.change import Change
@@ -28,6 +27,7 @@ from envoy_flask.db.tables.prompt import IS_NEWEST, Prompt, PromptVersion
 from envoy_flask.db.tables.toolset import SavedToolset, ToolRule
 from envoy_flask.errors import Missing
 from envoy_flask.plugins.inventory import Inventory
+from envoy_flask.tools.rules import Rule, by_tool
 
 D = TypeVar("D", bound=Definition)
 Wanted = Mapping[tuple[str, str], Definition | None]
@@ -50,6 +50,10 @@ class Configuration:
     @cached_property
     def all_toolsets(self) -> Toolsets:
         return Toolsets(self.inventory, self.toolsets)
+
+    @cached_property
+    def gate_rules(self) -> dict[str, Rule]:
+        return {key: Rule.saved_as(key, rule) for key, rule in self.rules.items()}
 
     def saved(self, kind: str) -> Mapping[str, Definition]:
         found: Mapping[str, Definition] = getattr(self, f"{kind}s")
@@ -76,8 +80,7 @@ class Configuration:
         return values
 
     def toolbox(self, key: str | None) -> Toolbox:
-        rules = {tool: gate_rule(rule) for tool, rule in self.rules.items()}
-        return self.all_toolsets.toolbox(key, rules)
+        return self.all_toolsets.toolbox(key, by_tool(self.gate_rules.values()))
 
     def including(self, key: str) -> list[str]:
         """The toolsets that include this one directly."""
@@ -119,7 +122,7 @@ def read_configuration(session: Session, owner: str, inventory: Inventory) -> Co
         inventory,
         _by_name(PromptDefinition, "name", session.execute(prompts)),
         _by_name(ToolsetDefinition, "key", session.scalars(toolsets)),
-        _by_name(RuleDefinition, "tool", session.scalars(rules)),
+        _by_name(RuleDefinition, "key", session.scalars(rules)),
         _by_name(AssistantDefinition, "key", session.scalars(assistants)),
         _by_name(AutomationDefinition, "key", session.scalars(automations)),
     )

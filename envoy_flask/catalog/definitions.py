@@ -7,13 +7,14 @@ Text is normalised here, so that saving the same thing twice changes nothing.
 # ruff: noqa: RUF012
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
+from envoy_flask.catalog.rule_checks import ConditionDefinition, checked_condition
 from envoy_flask.catalog.schedules import checked_schedule, checked_zone
-from envoy_flask.forms import Form
+from envoy_flask.forms import Form, require
 from envoy_flask.providers.messages import Effort
 from envoy_flask.text import storable
 
@@ -56,6 +57,16 @@ def _tightening(consent: object) -> object:
     return consent
 
 
+def _approvers(given: object) -> object:
+    """Checked here, since a fault in a union would be reported once for each of its members."""
+    if given is None or given == []:
+        return None
+    for role in given if isinstance(given, list) else [given]:
+        require(isinstance(role, str), "Give a role, or a list of roles")
+        _at_most(200)(_one_role(str(role)))
+    return given
+
+
 def _positive(tokens: object) -> object:
     if tokens is None or tokens == NO_CAP:
         return None
@@ -70,6 +81,7 @@ RequiredOneLineText = Annotated[OneLineText, AfterValidator(_filled)]
 Role = Annotated[str, AfterValidator(_one_role), AfterValidator(_at_most(200))]
 Roles = Annotated[list[Role], AfterValidator(lambda roles: sorted(set(roles)))]
 Names = Annotated[list[str], AfterValidator(lambda names: list(dict.fromkeys(names)))]
+_Condition = Annotated[ConditionDefinition, AfterValidator(checked_condition)]
 
 
 class Definition(Form):
@@ -104,15 +116,33 @@ class ToolsetDefinition(Definition):
 
 
 class RuleDefinition(Definition):
+    tools: Annotated[Names, Field(max_length=1000)] = []
+    """Empty for the tool that has the rule's key as its name."""
+    when: Annotated[list[_Condition], Field(max_length=20)] = []
     consent: Annotated[Literal["always"] | None, BeforeValidator(_tightening)] = None
+    approver: Annotated[Role | Roles | None, BeforeValidator(_approvers)] = None
+    deny: bool = False
+    message: OneLineText = ""
+    watch: bool = False
     roles: Roles = []
-    approver: Role | None = None
     untrusted: bool = False
     sends: bool = False
 
     @property
     def is_empty(self) -> bool:
-        return not (self.consent or self.roles or self.approver or self.untrusted or self.sends)
+        return self == RuleDefinition()
+
+    def contradictions(self) -> Iterator[tuple[str, str]]:
+        """Fields that do not go with the others, each with the reason."""
+        asks, marks = bool(self.consent or self.approver), self.untrusted or self.sends
+        if self.when and (self.roles or marks):
+            yield "when", "roles, untrusted and sends take no conditions. Make that another rule."
+        if self.watch and marks:
+            yield "watch", "untrusted and sends cannot be watched. Make that another rule."
+        if self.deny and asks:
+            yield "deny", "A rule either denies or asks. Choose one."
+        if not (asks or marks or self.deny or self.roles or self.is_empty):
+            yield "deny", "The rule does nothing. Have it ask the requester, ask a role, or deny."
 
 
 class AssistantDefinition(Definition):

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
-from envoy_flask.catalog.edits import suggestion
 from envoy_flask.catalog.reading import Catalog
 from envoy_flask.db.tables.change import Change
 from envoy_flask.host.people import People
+from envoy_flask.text import suggestion
 
 
 def doubts(

@@ -1,7 +1,6 @@
 """A requested change to the catalog, and the errors that reject it."""
 
-import difflib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -79,12 +78,21 @@ class Edit:
             parsed = KINDS[self.kind].model_validate(self.values)
         except ValidationError as error:
             found = KINDS[self.kind].faults(error)
-            faults = [Fault(self.kind, self.name, path[0], problem) for path, problem in found]
+            faults = [self._fault(path, problem) for path, problem in found]
             raise Rejected(faults) from None
-        return None if isinstance(parsed, RuleDefinition) and parsed.is_empty else parsed
+        if not isinstance(parsed, RuleDefinition):
+            return parsed
+        if parsed.tools == [self.name]:
+            parsed = parsed.model_copy(update={"tools": []})
+        if faults := [self._fault([field], problem) for field, problem in parsed.contradictions()]:
+            raise Rejected(faults)
+        return None if parsed.is_empty else parsed
+
+    def _fault(self, path: list[str], problem: str) -> Fault:
+        if path[0] == "when" and path[1:]:
+            problem = about_condition(int(path[1]), ": ".join([*path[2:3], problem]))
+        return Fault(self.kind, self.name, path[0], problem)
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """A "did you mean" sentence for an unknown name, or an empty string."""
-    close = difflib.get_close_matches(name[:100], known, n=1, cutoff=0.75)
-    return f" Did you mean {close[0]!r}?" if close else ""
+def about_condition(position: int, problem: str) -> str:
+    return f"Condition {position + 1}: {problem}"

@@ -8,9 +8,9 @@ import tomli_w
 
 from envoy_flask.catalog.configuration import Configuration
 from envoy_flask.catalog.definitions import KINDS, NO_CAP, plain_text
-from envoy_flask.catalog.edits import Edit, suggestion
+from envoy_flask.catalog.edits import Edit
 from envoy_flask.errors import BadInput
-from envoy_flask.text import decode
+from envoy_flask.text import decode, suggestion
 
 _SECTIONS = {f"{kind}s": kind for kind in KINDS}
 _HEADER = "# Prompts, toolsets, rules, assistants and automations for Envoy.\n"

@@ -9,6 +9,7 @@ from typing import Any
 from envoy_flask.catalog.configuration import Configuration
 from envoy_flask.catalog.definitions import KINDS, NO_CAP, RuleDefinition
 from envoy_flask.db.tables.change import Change
+from envoy_flask.tools.rules import roles_named
 
 Values = Mapping[str, Any]
 
@@ -32,7 +33,7 @@ def loosenings(before: Configuration, changes: Sequence[Change]) -> list[str]:
 def _of_change(change: Change, before: Configuration, after: Configuration) -> Iterator[str]:
     old, new = change.before, change.after
     if change.kind == "rule" and old:
-        yield from _of_rule(old, new or RuleDefinition().model_dump())
+        yield from _of_rule(change.name, old, new or RuleDefinition().model_dump())
     elif change.kind == "toolset" and old and new:
         yield from _roles(old["roles"], new["roles"])
         yield from _tools(before, change.name, after, change.name)
@@ -52,11 +53,21 @@ def _of_change(change: Change, before: Configuration, after: Configuration) -> I
             yield f"its runs are now shared with {readers}"
 
 
-def _of_rule(old: Values, new: Values) -> Iterator[str]:
+def _of_rule(key: str, old: Values, new: Values) -> Iterator[str]:
+    if old["watch"]:
+        return
+    if new["watch"]:
+        yield "now only watches"
+    if dropped := _added(new["tools"] or [key], old["tools"] or [key]):
+        yield f"no longer binds {dropped}"
+    if any(condition not in old["when"] for condition in new["when"]):
+        yield "has a new or changed condition, so it may bind fewer calls"
+    if old["deny"] and not new["deny"]:
+        yield "no longer denies"
     if old["consent"] and not new["consent"]:
         yield "no longer always asks"
-    if old["approver"] not in (None, new["approver"]):
-        yield f"no longer needs the approval of {old['approver']}"
+    if dropped := _added(roles_named(new["approver"]), roles_named(old["approver"])):
+        yield f"no longer needs the approval of {dropped}"
     yield from _roles(old["roles"], new["roles"])
     if old["untrusted"] and not new["untrusted"]:
         yield "no longer marks the chat"

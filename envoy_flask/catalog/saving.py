@@ -1,6 +1,7 @@
 """The one way to change an owner's catalog, for forms, the API and imports alike."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,6 +26,7 @@ from envoy_flask.db.tables.automation import Automation
 from envoy_flask.db.tables.change import Change, append_change, hold_history
 from envoy_flask.db.tables.prompt import Prompt, PromptVersion
 from envoy_flask.db.tables.toolset import SavedToolset, ToolRule
+from envoy_flask.db.totals import changing_policy
 from envoy_flask.errors import Conflict
 from envoy_flask.person import Person
 from envoy_flask.saves import (
@@ -34,7 +36,7 @@ from envoy_flask.saves import (
 
 _TABLES: dict[str, tuple[type[Any], str]] = {
     "toolset": (SavedToolset, "key"),
-    "rule": (ToolRule, "tool"),
+    "rule": (ToolRule, "key"),
     "assistant": (Assistant, "key"),
     "automation": (Automation, "key"),
 }
@@ -101,8 +103,10 @@ def save(
         if faults := find_faults(edits, before, after, models):
             raise Rejected(faults)
         if not dry_run:
-            for change in changes:
-                _write(session, author, change, wanted[change.kind, change.name])
+            has_rules = any(change.kind == "rule" for change in changes)
+            with changing_policy(session, author.owner) if has_rules else nullcontext():
+                for change in changes:
+                    _write(session, author, change, wanted[change.kind, change.name])
             for (kind, name), definition in wanted.items():
                 if kind == "automation" and definition:
                     _arm(session, author, name, before.automations.get(name))
@@ -211,8 +215,8 @@ def _completed(edit: Edit, definition: Definition | None, now: Configuration) ->
 
 
 def _tools_named(edits: Sequence[Edit]) -> set[str]:
-    toolsets, _ = parse_all([edit.applied_to(None) for edit in edits if edit.kind == "toolset"])
-    listed = {name for each in toolsets.values() for name in getattr(each, "tools", ())}
+    naming = [edit.applied_to(None) for edit in edits if edit.kind in ("toolset", "rule")]
+    listed = {name for each in parse_all(naming)[0].values() for name in getattr(each, "tools", ())}
     return listed | {edit.name for edit in edits if edit.kind == "rule"}
 
 

@@ -7,7 +7,7 @@ from envoy_flask.catalog.definitions import ToolsetDefinition
 from envoy_flask.db.tables.toolset import SavedToolset
 from envoy_flask.plugins.inventory import Inventory
 from envoy_flask.tools.declaring import Tool
-from envoy_flask.tools.gate_values import Rule
+from envoy_flask.tools.rules import RulesByTool
 from envoy_flask.tools.toolsets import Toolset, ToolsetError, resolve
 
 _ABSENT = Toolset("absent")
@@ -18,7 +18,7 @@ class Toolbox:
     """What a chat has to work with, before the gate is asked about its person."""
 
     inventory: Inventory
-    rules: Mapping[str, Rule]
+    rules: RulesByTool
     description: str = ""
     tools: dict[str, Tool] = field(default_factory=dict)
     roles: frozenset[str] = frozenset()
@@ -28,12 +28,14 @@ class Toolbox:
 
     def acts(self, tool: Tool) -> bool:
         """Whether it writes, or sends its arguments out of the company."""
-        rule = self.rules.get(tool.name, Rule())
-        return tool.access == "write" or tool.safeguards.sends or rule.sends
+        return tool.access == "write" or self.sends(tool)
+
+    def sends(self, tool: Tool) -> bool:
+        return tool.safeguards.sends or any(rule.sends for rule in self.rules.get(tool.name, ()))
 
     def returns(self, name: str) -> str | None:
         """`untrusted`, `trusted` or None. An admin's rule can only make it `untrusted`."""
-        if name in self.rules and self.rules[name].untrusted:
+        if any(rule.untrusted for rule in self.rules.get(name, ())):
             return "untrusted"
         return tool.safeguards.returns if (tool := self.inventory.tools.get(name)) else None
 
@@ -78,7 +80,7 @@ class Toolsets:
                 waiting += toolset.include
         return keys | names
 
-    def toolbox(self, key: str | None, rules: Mapping[str, Rule]) -> Toolbox:
+    def toolbox(self, key: str | None, rules: RulesByTool) -> Toolbox:
         if key is None:
             return Toolbox(self.inventory, rules)
         try:

@@ -21,7 +21,7 @@ from envoy_flask.db.tables.preference import Preferences, preferences_of
 from envoy_flask.db.tables.revision import ConfigRevision
 from envoy_flask.db.tables.toolset import SavedToolset, ToolRule
 from envoy_flask.db.tables.webhook import Webhook
-from envoy_flask.tools.gate_values import Rule
+from envoy_flask.tools.rules import Rule, RulesByTool, by_tool
 
 MAX_OWNERS = 1000
 
@@ -40,10 +40,9 @@ class OwnerConfig:
     disabled_plugins: frozenset[str]
     name_choices: dict[str, str]
     toolsets: Mapping[str, SavedToolset]
-    rules: Mapping[str, Rule]
+    rules: RulesByTool
     assistants: Mapping[str, Assistant]
     preferences: Preferences
-    calls_per_hour: Mapping[str, int]
     has_budgets: bool
     has_webhooks: bool
 
@@ -91,10 +90,14 @@ def revise_if_edited(connection: Connection) -> None:
         connection.execute(update(ConfigRevision).values(revision=new_id()))
 
 
-def gate_rule(row: Any) -> Rule:
-    """From a saved rule, or the definition of one."""
-    roles = frozenset(row.roles)
-    return Rule(row.consent == "always", roles, row.approver, row.untrusted, row.sends)
+def rules_of(session: Session, owner: str | None) -> list[Rule]:
+    """The admins' rules, with the hourly limits among them."""
+    saved = session.scalars(select(ToolRule).filter_by(owner=owner)).all()
+    limits = session.scalars(select(ToolLimit).filter_by(owner=owner)).all()
+    return [
+        *(Rule.saved_as(row.key, row) for row in saved),
+        *(Rule.hourly_limit(row.tool, row.calls_per_hour) for row in limits),
+    ]
 
 
 def _load(connection: Connection, owner: str | None, revision: str) -> OwnerConfig:
@@ -110,10 +113,9 @@ def _load(connection: Connection, owner: str | None, revision: str) -> OwnerConf
             disabled_plugins=frozenset(row.plugin for row in switches if not row.is_on_for(owner)),
             name_choices={row.name: row.plugin for row in session.scalars(select(NameChoice))},
             toolsets={row.key: row for row in owned(SavedToolset)},
-            rules={row.tool: gate_rule(row) for row in owned(ToolRule)},
+            rules=by_tool(rules_of(session, owner)),
             assistants={row.key: row for row in owned(Assistant)},
             preferences=preferences_of(session, owner or ""),
-            calls_per_hour={row.tool: row.calls_per_hour for row in owned(ToolLimit)},
             has_budgets=bool(session.scalar(select(exists().where(Budget.owner == owner)))),
             has_webhooks=bool(session.scalar(select(exists().where(hears_owner)))),
         )

@@ -220,7 +220,23 @@ def advisory_lock(session: Session, name: str) -> None:
     """Hold back other transactions that give the same name until this one ends."""
     # SQLite allows only one writer anyway.
     if session.get_bind().dialect.name == "postgresql":
-        session.execute(select(func.pg_advisory_xact_lock(zlib.crc32(f"envoy:{name}".encode()))))
+        session.execute(select(func.pg_advisory_xact_lock(_lock_number(name))))
+
+
+def hold_policy(session: Session, owner: str | None) -> None:
+    """Wait for the owner's claims, or every owner's, and hold new ones back until the commit."""
+    advisory_lock(session, "policy" if owner is None else f"policy:{owner}")
+
+
+def share_policy(session: Session, owner: str) -> None:
+    """For a claim: the policy that it reads after this stays in force until it commits."""
+    if session.get_bind().dialect.name == "postgresql":
+        numbers = map(_lock_number, ("policy", f"policy:{owner}"))
+        session.execute(select(*map(func.pg_advisory_xact_lock_shared, numbers)))
+
+
+def _lock_number(name: str) -> int:
+    return zlib.crc32(f"envoy:{name}".encode())
 
 
 def database_now(session: Session) -> datetime:

@@ -18,11 +18,12 @@ from sqlalchemy.orm import Session
 
 from envoy_flask.config import Settings
 from envoy_flask.db.owner_config import OwnerConfig
-from envoy_flask.db.store import OUTAGES, Store
+from envoy_flask.db.store import OUTAGES, Store, share_policy
 from envoy_flask.db.tables.base import Clock
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.caller import Caller
 from envoy_flask.db.tables.chat import Message
+from envoy_flask.db.totals import Totals
 from envoy_flask.errors import Missing
 from envoy_flask.events import Event
 from envoy_flask.person import Person
@@ -59,6 +60,15 @@ class Transaction:
     @cached_property
     def config(self) -> OwnerConfig:
         return self._configs.current(self.session.connection(), self.caller.owner)
+
+    @property
+    def totals(self) -> Totals:
+        return Totals(self.session, self.caller.owner, self.now, self.config.preferences.timezone)
+
+    def share_policy(self) -> None:
+        """From here to the commit, no rule is saved and no pause begins."""
+        share_policy(self.session, self.caller.owner)
+        vars(self).pop("config", None)
 
     def advance(self) -> None:
         """Act on the calls that have `moved`. It is called once, just before the commit."""

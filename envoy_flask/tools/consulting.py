@@ -20,6 +20,7 @@ from envoy_flask.tools.errors import Forbidden, Invalid, NotFound, log_fault
 from envoy_flask.tools.gate_values import Demand, Deny, Preview
 from envoy_flask.tools.linting import accepts
 from envoy_flask.tools.masking import redact
+from envoy_flask.tools.rules import roles_named
 from envoy_flask.tools.running import as_tool_error, secrets_in
 
 T = TypeVar("T")
@@ -60,8 +61,21 @@ def consent(tool: Tool, ctx: ToolContext, args: Arguments) -> tuple[Demand, ...]
         answer = _consult("consent", tool, ctx, args, ask)
     if isinstance(answer, Ask):
         reason = storable(redact(answer.reason, secrets_in(tool, ctx, args)))
-        return (Demand(reason, answer.approver, answer.seconds and float(answer.seconds)),)
+        seconds = answer.seconds and float(answer.seconds)
+        roles = roles_named(answer.approver) or (None,)
+        return tuple(Demand(reason, role, seconds) for role in roles)
     return (Demand("This tool asks before it runs."),) if answer else ()
+
+
+def facts(tool: Tool, ctx: ToolContext, args: Arguments) -> dict[str, Any] | None:
+    hook, contract = tool.safeguards.facts, tool.facts_contract
+    if hook is None or contract is None:
+        return None
+
+    def find() -> dict[str, Any]:
+        return contract.stored(hook(ctx, tool.load(args)), secrets_in(tool, ctx, args))
+
+    return _consult("facts", tool, ctx, args, find)
 
 
 def preview(tool: Tool, ctx: ToolContext, args: Arguments) -> Preview | None:

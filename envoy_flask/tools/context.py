@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -66,16 +66,18 @@ class ToolContext:
 @dataclass(frozen=True)
 class Ask:
     reason: str
-    approver: str | None = None
-    """The role that must approve. Without one, the person who is chatting does."""
+    approver: str | Sequence[str] | None = None
+    """The role that must approve, or several that all must. Without one, the requester does."""
     expires_in: float | timedelta | None = None
     """Seconds after which an unanswered call is declined."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.reason, str):
             raise TypeError("Ask's reason must be text.")
-        if self.approver is not None and not (isinstance(self.approver, str) and self.approver):
-            raise TypeError("Ask's approver must be the name of one role, or None.")
+        roles = self.approver if isinstance(self.approver, list | tuple) else [self.approver]
+        are_names = bool(roles) and all(isinstance(role, str) and role for role in roles)
+        if self.approver is not None and not are_names:
+            raise TypeError("Ask's approver must be the name of a role, a list of them, or None.")
         if self.seconds is not None and not 0 < self.seconds < math.inf:
             raise ValueError("Ask's expires_in must be a positive number of seconds, or None.")
 

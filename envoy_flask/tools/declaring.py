@@ -20,6 +20,8 @@ from envoy_flask.tools.contracts.parsing import check_storable, decode_nested, p
 from envoy_flask.tools.contracts.schemas import Body, SchemaContract
 from envoy_flask.tools.credentials import Credential
 from envoy_flask.tools.errors import DeclarationError, Invalid, log_fault
+from envoy_flask.tools.facts import FactsContract
+from envoy_flask.tools.fields import Kinds, kinds_of
 from envoy_flask.tools.masking import redact
 from envoy_flask.tools.safeguards import Safeguards, safeguards_of
 
@@ -35,6 +37,7 @@ class Declarations(TypedDict, total=False):
     public: bool
     serial: bool | Callable[[ToolContext, dict[str, Any]], object]
     timeout: float
+    facts: Callable[[ToolContext, dict[str, Any]], object] | None
     preview: Callable[[ToolContext, dict[str, Any]], Sequence[Block]] | None
     grantable: bool | str
     verify: Callable[[ToolContext, dict[str, Any]], bool | None] | None
@@ -72,7 +75,7 @@ class Tool:
             cls.name = words.lower()
         if "description" not in own and cls.__doc__:
             cls.description = inspect.cleandoc(cls.__doc__)
-        for rule in (*linting.RULES, "preview", "verify"):
+        for rule in (*linting.RULES, "facts", "preview", "verify"):
             # `permit = lambda ctx: ...` is a plain function, though it stands in a class.
             if inspect.isfunction(value := own.get(rule)) and not linting.takes_self(value):
                 setattr(cls, rule, staticmethod(value))
@@ -102,6 +105,17 @@ class Tool:
     @functools.cached_property
     def safeguards(self) -> Safeguards:
         return safeguards_of(self)
+
+    @functools.cached_property
+    def facts_contract(self) -> FactsContract | None:
+        function = getattr(self, "facts", None)
+        return FactsContract(self.name, function) if function else None
+
+    @functools.cached_property
+    def field_kinds(self) -> Kinds:
+        """What an admin's rule can read of its calls."""
+        facts = self.facts_contract
+        return kinds_of(self.input_schema, facts.schema if facts else None)
 
     @property
     def input_schema(self) -> Schema:

@@ -1,25 +1,29 @@
 """Envoy's whole policy: whether a call is denied, needs an account, asks people, or runs.
 
 `decide` is pure. It runs no plugin's code and reads no database: `calls/gathering.py` does that
-beforehand, and `calls/applying.py` acts on the verdict. `gate_values.py` has what goes in and out.
+beforehand, and `calls/applying.py` acts on the verdict. `gate_values.py` has what goes in and out,
+and `matching.py` says which of the admins' rules a call meets.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 
+from envoy_flask.tools import matching
 from envoy_flask.tools.gate_values import (
     REQUESTER,
     Approval,
     AskFirst,
     Consent,
+    Declared,
     Demand,
     Deny,
+    Grounds,
     Request,
-    Rule,
     Run,
     Standing,
     Verdict,
 )
+from envoy_flask.tools.rules import Rule
 
 UNSEEN = "whatever the agent has read"
 """The mark of an outside agent that is not trusted."""
@@ -33,29 +37,33 @@ DELAYED = (
 )
 
 
-def decide(request: Request, rule: Rule, standing: Standing) -> Verdict:
-    if denial := refusal(request, rule, standing):
+def decide(request: Request, rules: Sequence[Rule], standing: Standing) -> Verdict:
+    """`rules` are the admins' rules on the call's tool. They only tighten, so any order will do."""
+    if denial := refusal(request, rules, standing):
         return denial
+    if standing.pause and acts(request.tool, rules):
+        return Deny(standing.pause, "pause")
     if request.lacks:
         return request.lacks
 
-    consent = _consent(request, rule, standing)
+    grounds = matching.grounds_of(request, rules, standing.totals)
+    if denial := _denial_by_rule(rules, grounds):
+        return denial
+    consent = _consent(request, _demands(request, rules, grounds, standing), standing)
     if consent.demands and request.is_visitor:
         return Deny("The call needs approval, which a visitor cannot give.", "visitor")
     if _voids_approvals(consent, standing):
-        return AskFirst(consent, voids=True)
+        return AskFirst(consent, True, grounds)
     is_agreed = not awaited(consent, standing.approvals, request.user_id)
     is_granted = not is_agreed and bool(consent.grantable and standing.grant_id)
     if not (is_agreed or is_granted):
-        return AskFirst(consent)
-
-    if standing.limit_reached:
-        return Deny(standing.limit_reached, "hourly_limit")
-    return Run(consent, standing.grant_id if is_granted else None)
+        return AskFirst(consent, False, grounds)
+    grant_id = standing.grant_id if is_granted else None
+    return Run(consent, grant_id, grounds, matching.shares(request, rules))
 
 
-def refusal(request: Request, rule: Rule, standing: Standing) -> Deny | None:
-    """The denials that no approval could lift. A tool that gets one is not offered."""
+def refusal(request: Request, rules: Sequence[Rule], standing: Standing) -> Deny | None:
+    """The denials that hold whatever the arguments. A tool that gets one is not offered."""
     tool, place = request.tool, "chat" if request.has_chat else "caller"
     if request.lost_access:
         return request.lost_access
@@ -68,47 +76,63 @@ def refusal(request: Request, rule: Rule, standing: Standing) -> Deny | None:
     if tool.is_changed:
         reason = "The tool's server has changed it, and an operator has yet to accept that."
         return Deny(reason, "pinned")
-    if request.is_visitor and (denial := _refusal_of_visitor(request, rule, standing)):
+    if request.is_visitor and (denial := _refusal_of_visitor(request, rules, standing)):
         return denial
     if request.read_only and tool.writes:
         return Deny("The tool writes, and this chat is read-only.", "read_only")
     if tool.runs_on_client and not request.has_client:
         return Deny("The tool is only for chats that were made through the API.", "client")
-    if not _holds_one(request, rule.roles):
-        return Deny(f"An admin has limited the tool to {_named(rule.roles)}.", "admin_rule")
-    return request.objection
+    barring = [rule for rule in rules if not rule.when and (rule.deny or rule.roles)]
+    return _denial_by_rule(barring, matching.grounds_of(request, barring, {})) or request.objection
 
 
-def _refusal_of_visitor(request: Request, rule: Rule, standing: Standing) -> Deny | None:
-    if not request.tool.public or rule.roles:
+def acts(tool: Declared, rules: Sequence[Rule]) -> bool:
+    """Whether it writes, or sends its arguments out of the company."""
+    return tool.writes or tool.sends or any(rule.sends for rule in rules)
+
+
+def _denial_by_rule(rules: Sequence[Rule], grounds: Grounds) -> Deny | None:
+    if not (denials := grounds.enforced("denied")):
+        return None
+    limits = {rule.key for rule in rules if rule.is_hourly_limit}
+    kind = "hourly_limit" if all(match.key in limits for match in denials) else "admin_rule"
+    return Deny(" ".join(dict.fromkeys(match.message for match in denials)), kind, grounds=grounds)
+
+
+def _refusal_of_visitor(request: Request, rules: Sequence[Rule], standing: Standing) -> Deny | None:
+    enforced = [rule for rule in rules if not rule.watch]
+    if not request.tool.public or any(rule.roles for rule in enforced):
         return Deny("The tool is not open to visitors.", "visitor")
-    if request.tool.may_ask or rule.asks:
+    if request.tool.may_ask or any(rule.asks for rule in enforced):
         return Deny("The tool may need approval, which a visitor cannot give.", "visitor")
     if standing.is_uncertain:
         return Deny("An earlier call of the tool may or may not have acted.", "uncertain")
     return None
 
 
-def _demands(request: Request, rule: Rule, standing: Standing) -> tuple[Demand, ...]:
+def _demands(
+    request: Request, rules: Sequence[Rule], grounds: Grounds, standing: Standing
+) -> tuple[Demand, ...]:
     found = list(request.demands)
-    if rule.always_ask and rule.approver:
-        found.append(Demand("An admin requires the requester to agree first.", rule="admin_rule"))
-    if rule.asks:
-        reason = "An admin requires approval for this tool."
-        found.append(Demand(reason, rule.approver, rule="admin_rule"))
+    for match in grounds.enforced("asked"):
+        rule = next(rule for rule in rules if rule.key == match.key)
+        asked = Demand(match.message, rule="admin_rule", key=match.key, basis=match.basis)
+        if rule.always_ask:
+            found.append(asked)
+        found += [replace(asked, approver=role) for role in rule.approvers]
     if standing.is_uncertain:
         found.append(Demand(UNCERTAIN, rule="uncertain"))
     if standing.is_delayed and request.tool.writes:
         found.append(Demand(DELAYED, rule="delayed"))
-    acts = request.tool.writes or request.tool.sends or rule.sends
-    if request.mark and acts and not (request.tool.has_targets and request.is_vouched):
+    is_vouched = request.tool.has_targets and request.is_vouched
+    if request.mark and acts(request.tool, rules) and not is_vouched:
         found.append(Demand(_why_marked(request.mark), rule="untrusted"))
     return tuple(found)
 
 
-def _consent(request: Request, rule: Rule, standing: Standing) -> Consent:
+def _consent(request: Request, demands: tuple[Demand, ...], standing: Standing) -> Consent:
     """Who has to agree, and what they are to be shown."""
-    demands, shown = _demands(request, rule, standing), standing.consent
+    shown = standing.consent
     consent = Consent(demands, request.preview or shown.preview, unstaffed=request.unstaffed)
     consent = replace(consent, two_people=standing.two_people and len(consent.roles) > 1)
     if request.preview and shown.preview and request.preview.digest != shown.preview.digest:
@@ -122,9 +146,11 @@ def _consent(request: Request, rule: Rule, standing: Standing) -> Consent:
 
 
 def _voids_approvals(consent: Consent, standing: Standing) -> bool:
-    """Whether those who approved saw another effect, or did not know that it may have happened."""
+    """Whether approvers saw another effect or other facts, or not that it may have happened."""
+    seen = {demand.key: demand.basis for demand in standing.consent.demands}
+    has_new_facts = any(seen.get(each.key, each.basis) != each.basis for each in consent.demands)
     is_unwarned = consent.has("uncertain") and not standing.consent.has("uncertain")
-    is_news = is_unwarned or consent.has("delayed")
+    is_news = is_unwarned or has_new_facts or consent.has("delayed")
     return bool(consent.stale_preview or (standing.approvals and is_news))
 
 

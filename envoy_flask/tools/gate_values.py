@@ -1,6 +1,8 @@
 """What `gate.decide` is given, and the verdicts that it gives. All are plain, frozen data."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, Literal, Protocol
 
 REQUESTER = ""
@@ -10,18 +12,55 @@ CallerKind = Literal["chat", "program", "agent", "automation"]
 
 
 @dataclass(frozen=True)
-class Rule:
-    """An admin's extra restrictions on one tool."""
+class Match:
+    """An admin's rule that a call has met."""
 
-    always_ask: bool = False
-    roles: frozenset[str] = frozenset()
-    approver: str | None = None
-    untrusted: bool = False
-    sends: bool = False
+    key: str
+    effect: Literal["denied", "asked"]
+    message: str
+    """The model gets this too, so it holds none of the call's values."""
+    values: dict[str, str] | None = None
+    """Each field that the rule read, with its value in words."""
+    basis: str = ""
+    """A digest of the facts among those."""
+    watch: bool = False
+    """The rule only watches, so it did not have its effect."""
+
+
+@dataclass(frozen=True)
+class Grounds:
+    """What a verdict rests on, besides the arguments."""
+
+    facts: dict[str, Any] | None = None
+    matches: tuple[Match, ...] = ()
+    totals: tuple[str, ...] = ()
+    """Where each total that covers the call stood, such as "$1,850 of $2,000 today"."""
+
+    def enforced(self, effect: str) -> list[Match]:
+        return [match for match in self.matches if match.effect == effect and not match.watch]
+
+
+@dataclass(frozen=True)
+class Share:
+    """What a call adds to one total."""
+
+    series: str
+    whose: str
+    period: str
+    amount: Decimal
+    limit: int | None = None
+    """Set where the total is an hourly limit."""
 
     @property
-    def asks(self) -> bool:
-        return self.always_ask or bool(self.approver)
+    def key(self) -> str:
+        return f"{self.series} {self.whose}"
+
+
+@dataclass(frozen=True)
+class Used:
+    amount: Decimal = Decimal(0)
+    resets: str = ""
+    """For an hourly limit that is reached: a sentence that says when it has room again."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +71,9 @@ class Demand:
     approver: str | None = None
     expires_in: float | None = None
     rule: str = "consent"
+    key: str | None = None
+    """For an admin's rule: its key, and the `basis` of its match."""
+    basis: str = ""
 
 
 @dataclass(frozen=True)
@@ -52,7 +94,7 @@ class Consent:
     two_people: bool = False
     """Whether its roles have to approve through at least two people."""
     grantable: bool | str = False
-    """Whether a standing approval is on offer, or the argument that would bound one."""
+    """Whether a standing approval is on offer, or the argument or fact that would bound one."""
     unstaffed: tuple[str, ...] = ()
     """The roles asked for that nobody but a requester was known to hold."""
 
@@ -74,6 +116,7 @@ class Deny:
     rule: str | None = None
     type: str = "forbidden"
     """The error's type, for the model. With any other, the badge is `failed` and not `denied`."""
+    grounds: Grounds | None = None
 
 
 @dataclass(frozen=True)
@@ -89,6 +132,7 @@ class AskFirst:
     consent: Consent
     voids: bool = False
     """Whether the approvals that the call has had so far no longer hold."""
+    grounds: Grounds | None = None
 
 
 @dataclass(frozen=True)
@@ -96,6 +140,8 @@ class Run:
     consent: Consent = Consent()
     grant_id: str | None = None
     """The standing approval that stands in for a person."""
+    grounds: Grounds | None = None
+    shares: tuple[Share, ...] = ()
 
 
 Verdict = Deny | Need | AskFirst | Run
@@ -127,6 +173,7 @@ class Request:
     tool: Declared
     user_id: str | None = None
     roles: frozenset[str] = frozenset()
+    visitor_id: str | None = None
     caller: CallerKind = "chat"
     assistant: str | None = None
     toolset_roles: frozenset[str] = frozenset()
@@ -140,6 +187,14 @@ class Request:
     """A label for the untrusted text that the model had read when it wrote the call."""
     is_vouched: bool = False
     """Under a mark: whether the call's targets, numbers and links all have a trusted source."""
+
+    arguments: dict[str, Any] | None = None
+    """Masked. None while tools are offered, and for a call that is refused whatever they are."""
+    facts: dict[str, Any] | None = None
+    state: dict[str, Any] | None = None
+    """The plugin's `ctx.state`, masked. Only for a tool that has facts, or rules that read it."""
+    kinds: Mapping[str, str] | None = None
+    """The kind of each field that the tool declares, by path."""
 
     objection: Deny | None = None
     """The first refusal by the tool's or the host's code, such as `permit` or validation."""
@@ -180,5 +235,7 @@ class Standing:
     """An earlier call of the tool is `unknown`, and nobody has recorded what happened."""
     is_delayed: bool = False
     """The call has been queued for longer than `ENVOY_MAX_QUEUE_SECONDS`."""
-    limit_reached: str | None = None
-    """The message of an hourly limit that has no room for the call."""
+    totals: Mapping[str, Used] = field(default_factory=dict)
+    """Without this call, by the keys of its shares."""
+    pause: str | None = None
+    """While writes are paused: who paused them, and why."""

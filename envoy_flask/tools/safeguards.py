@@ -10,6 +10,7 @@ from typing import Any
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.credentials import Credential
 from envoy_flask.tools.errors import DeclarationError
+from envoy_flask.tools.fields import kind_at
 from envoy_flask.tools.linting import accepts
 
 Hook = Callable[[ToolContext, dict[str, Any]], Any]
@@ -17,6 +18,7 @@ Hook = Callable[[ToolContext, dict[str, Any]], Any]
 
 @dataclass(frozen=True)
 class Safeguards:
+    facts: Hook | None = None
     preview: Hook | None = None
     grantable: bool | str = False
     verify: Hook | None = None
@@ -32,6 +34,7 @@ class Safeguards:
 
     @property
     def granted_argument(self) -> str | None:
+        """The name of an argument, or a fact's path such as `facts.amount`."""
         return self.grantable if isinstance(self.grantable, str) else None
 
 
@@ -51,8 +54,9 @@ def _is_person(value: Any) -> bool:
 _RETURNS = ("untrusted", "trusted")
 _HOOK = "Give a plain function of (ctx, args)."
 _FORMS: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "facts": (_is_hook, _HOOK),
     "preview": (_is_hook, _HOOK),
-    "grantable": (lambda value: isinstance(value, bool | str), "Give True, or an argument's name."),
+    "grantable": (lambda value: isinstance(value, bool | str), "Give True, or an amount's name."),
     "verify": (_is_hook, _HOOK),
     "returns": (lambda value: value in _RETURNS, 'Use "untrusted" or "trusted".'),
     "sends": (lambda value: isinstance(value, bool), "Use True or False."),
@@ -64,6 +68,7 @@ _FORMS: dict[str, tuple[Callable[[Any], bool], str]] = {
 }
 _MEANT: dict[str, Callable[[Any], bool]] = {
     **{name: _FORMS[name][0] for name in ("preview", "returns", "credential", "listed_for")},
+    "facts": _is_hook,
     **dict.fromkeys(("sends", "pinned", "serial", "untrusted"), lambda value: value is True),
 }
 """Names of safeguards, each with a test of whether a similar name's value suggests a typo."""
@@ -79,9 +84,12 @@ def safeguards_of(tool: Any) -> Safeguards:
         if not fits(value):
             raise DeclarationError(f"Tool {tool.name!r} has {name}={value!r}.", fix)
         if stray := _unknown_arguments(tool, name, value):
-            fault = f"Tool {tool.name!r} has no argument {stray[0]!r}."
+            what = "numeric fact" if stray[0].startswith("facts.") else "argument"
+            fault = f"Tool {tool.name!r} has no {what} {stray[0]!r}."
             raise DeclarationError(fault, f"Correct {name}.")
         found[name] = tuple(value) if name == "targets" else value
+    # Read now, so that a fault in its annotation is found as the plugin loads.
+    _ = tool.facts_contract
     if found.setdefault("pinned", bool(found.get("server"))) and not found.get("server"):
         raise DeclarationError(f"Tool {tool.name!r} is pinned, but has no server.", "Give one.")
     return Safeguards(**found)
@@ -109,5 +117,7 @@ def _resembled(name: str) -> str | None:
 def _unknown_arguments(tool: Any, declaration: str, value: Any) -> list[str]:
     if declaration not in ("grantable", "targets") or isinstance(value, bool):
         return []
+    if declaration == "grantable" and value.startswith("facts."):
+        return [] if kind_at(tool.field_kinds, value) in ("number", "undeclared") else [value]
     names = [value] if isinstance(value, str) else value
     return [name for name in names if name not in tool.input_schema.get("properties", {})]

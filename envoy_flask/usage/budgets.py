@@ -1,7 +1,7 @@
-"""The checks before a step and before a call."""
+"""The check of spending caps before a step."""
 
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
@@ -9,15 +9,13 @@ from sqlalchemy.orm import Session
 from envoy_flask.db.store import advisory_lock
 from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.base import utc_now
-from envoy_flask.db.tables.budget import EACH_USER, WHOLE_OWNER, Budget, ToolUse
-from envoy_flask.db.tables.caller import Caller
+from envoy_flask.db.tables.budget import EACH_USER, WHOLE_OWNER, Budget
 from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.db.tables.usage import VISITORS, DailyUsage, spender_of
 from envoy_flask.errors import LimitReached
 from envoy_flask.providers import Usage
 from envoy_flask.usage import prices
 from envoy_flask.usage.caps import Amounts, CapKind, caps_of, spent
-from envoy_flask.usage.rate_limits import HOUR, RateLimiter
 
 
 @dataclass(frozen=True)
@@ -124,23 +122,3 @@ def _under_way(session: Session, chat: Chat, purse: _Purse) -> dict[str, float]:
     )
     in_dollars = any(kind.unit == "usd" for kind in purse.caps)
     return {"tokens": sum(row[1] for row in running), "usd": sum(costs) if in_dollars else 0}
-
-
-def limit_reached(session: Session, caller: Caller, tool_name: str, limit: int) -> str | None:
-    """The reason, if the hourly limit is reached. The answer holds until the transaction ends."""
-    spender = spender_of(caller.user_id or caller.visitor_id or "")
-    lock = f"tool-limit:{caller.owner}:{tool_name}:{spender}"
-    limiter = RateLimiter(session, ToolUse.at, HOUR, lock)
-    theirs = (ToolUse.owner == caller.owner, ToolUse.tool == tool_name, ToolUse.spender == spender)
-    if not (minutes := limiter.minutes_to_wait(limit, *theirs)):
-        return None
-    resets = limiter.now + timedelta(minutes=minutes)
-    return (
-        f"The limit on {tool_name} is reached: {limit:,} an hour for each "
-        f"person. It resets in {minutes} min, at {resets:%H:%M} UTC."
-    )
-
-
-def count_call(session: Session, caller: Caller, tool_name: str) -> None:
-    spender = spender_of(caller.user_id or caller.visitor_id or "")
-    session.add(ToolUse(owner=caller.owner, tool=tool_name, spender=spender, at=caller.changed_at))

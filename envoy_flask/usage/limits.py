@@ -1,4 +1,4 @@
-"""Setting caps and hourly limits, and seeing where everyone stands. `budgets` enforces them."""
+"""Setting caps and hourly limits, and seeing where everyone stands."""
 
 from collections.abc import Container
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.budget import EACH_USER, WHOLE_OWNER, Budget, ToolLimit
 from envoy_flask.db.tables.change import record_change
 from envoy_flask.db.tables.usage import VISITORS, DailyUsage
+from envoy_flask.db.totals import changing_policy
 from envoy_flask.errors import BadInput
 from envoy_flask.forms import Dollars, Form, amended
 from envoy_flask.person import Person
@@ -112,10 +113,11 @@ def set_hourly_limit(
         changed_fields(opened, {tool: limit.calls_per_hour}, saved, relies_on=[tool])
     before = {"calls_per_hour": saved.get(tool)}
     record_change(session, owner, admin, "limit", tool, before, dict(limit))
-    if limit.calls_per_hour is None:
-        session.execute(delete(ToolLimit).where(ToolLimit.owner == owner, ToolLimit.tool == tool))
-    else:
-        session.merge(ToolLimit(owner=owner, tool=tool, calls_per_hour=limit.calls_per_hour))
+    with changing_policy(session, owner):
+        if limit.calls_per_hour is None:
+            session.execute(delete(ToolLimit).filter_by(owner=owner, tool=tool))
+        else:
+            session.merge(ToolLimit(owner=owner, tool=tool, calls_per_hour=limit.calls_per_hour))
 
 
 def hourly_limits(session: Session, owner: str) -> dict[str, int]:

@@ -29,15 +29,16 @@ def elsewhere(site):
 def test_every_part_follows_another_process(site, elsewhere):
     def part(name, owner="north"):
         config = site.rt.store.config(owner)
-        return config.preferences.assistants_only if name == "settings" else getattr(config, name)
+        parts = {"settings": config.preferences.assistants_only, "limits": config.rules}
+        return (vars(config) | parts)[name]
 
     rows = {
         "disabled_plugins": PluginSwitch(plugin="shop", on=True, exceptions=["north"]),
         "toolsets": SavedToolset(owner="north", key="desk"),
-        "rules": ToolRule(owner="north", tool="refund"),
+        "rules": ToolRule(owner="north", key="refund"),
         "assistants": Assistant(owner="north", key="help", name="Help"),
         "settings": Preferences(owner="north", assistants_only=True),
-        "calls_per_hour": ToolLimit(owner="north", tool="refund", calls_per_hour=1),
+        "limits": ToolLimit(owner="north", tool="refund", calls_per_hour=1),
         "has_budgets": Budget(owner="north", subject="each"),
         "has_webhooks": Webhook(owner="north", url="", topic="calls", sealed_secret=""),
         "name_choices": NameChoice(name="refund", plugin="shop"),
@@ -56,7 +57,7 @@ def test_every_part_follows_another_process(site, elsewhere):
 def test_it_is_kept_until_an_edit_is_committed(site):
     store, before = site.rt.store, site.rt.store.config("north")
     with suppress(Superseded), store.write() as session:
-        session.add(ToolRule(owner="north", tool="refund"))
+        session.add(ToolRule(owner="north", key="refund"))
         session.flush()
         assert "refund" in store.configs.current(session.connection(), "north").rules
         raise Superseded
@@ -75,7 +76,7 @@ def test_edit_that_lands_during_a_load_is_seen_whole(site, elsewhere):
     edits = []
     with elsewhere.write() as session:
         session.add(SavedToolset(owner="north", key="desk", tools=["refund"]))
-        session.add(ToolRule(owner="north", tool="refund", consent="always"))
+        session.add(ToolRule(owner="north", key="refund", consent="always"))
     event.listen(site.rt.store.engine, "before_cursor_execute", edit_once)
     config = site.rt.store.config("north")
     assert (config.toolsets["desk"].tools, config.rules) == ([], {})

@@ -15,10 +15,10 @@ from envoy_flask.tools.gate_values import (
     Need,
     Preview,
     Request,
-    Rule,
     Run,
     Standing,
 )
+from envoy_flask.tools.rules import Rule
 
 CONFIRM, FINANCE = Demand("Sure?"), Demand("Large", "finance")
 NO = Deny("No.", "permit")
@@ -41,7 +41,7 @@ def verdict(**given):
         return replace(value, **{names[key]: given.pop(key) for key in names if key in given})
 
     request = Request(filled(Declared("refund")), "ann", frozenset({"support"}))
-    found = decide(filled(request), filled(Rule(), "rule_"), filled(Standing()))
+    found = decide(filled(request), [filled(Rule(), "rule_")], filled(Standing()))
     assert not given
     match found:
         case Deny():
@@ -76,7 +76,7 @@ TABLE = [
     ({"user_id": None}, "deny: visitor"),
     (VISITOR, "run"),
     (VISITOR | {"may_ask": True}, "deny: visitor"),
-    (VISITOR | {"rule_approver": "finance"}, "deny: visitor"),
+    (VISITOR | {"rule_approvers": ("finance",)}, "deny: visitor"),
     (VISITOR | {"rule_roles": frozenset({"support"})}, "deny: visitor"),
     (VISITOR | {"is_uncertain": True}, "deny: uncertain"),
     (VISITOR | MARKED, "deny: visitor"),
@@ -87,12 +87,15 @@ TABLE = [
     ({"demands": (FINANCE,), "approvals": by("bob:finance")}, "run"),
     ({"rule_always_ask": True}, "ask: admin_rule requester"),
     (
-        {"demands": (CONFIRM,), "rule_approver": "legal", "approvals": by("bob:legal")},
+        {"demands": (CONFIRM,), "rule_approvers": ("legal",), "approvals": by("bob:legal")},
         "ask: consent requester, admin_rule legal",
     ),
-    ({"demands": (CONFIRM,), "rule_approver": "legal", "approvals": by("ann", "bob:legal")}, "run"),
+    (
+        {"demands": (CONFIRM,), "rule_approvers": ("legal",), "approvals": by("ann", "bob:legal")},
+        "run",
+    ),
     *(
-        ({"demands": (FINANCE,), "rule_approver": "legal"} | rest, expected)
+        ({"demands": (FINANCE,), "rule_approvers": ("legal",)} | rest, expected)
         for rest, expected in [
             ({"approvals": by("bob:finance", "eve:legal")}, "run"),
             ({"approvals": by("bob:finance", "bob:legal"), "two_people": False}, "run"),
@@ -132,7 +135,7 @@ TABLE = [
             ({"consent": Consent((), BEFORE)}, "ask again: preview requester"),
         ]
     ),
-    # Grants and limits.
+    # Grants.
     *(
         ({"demands": (CONFIRM,), "grantable": True, "grant_id": "g"} | rest, expected)
         for rest, expected in [
@@ -142,10 +145,19 @@ TABLE = [
             (MARKED, "ask: consent requester, untrusted requester"),
             ({"rule_always_ask": True}, "ask: consent requester, admin_rule requester"),
             ({"preview": NOW, "consent": Consent((), BEFORE)}, "ask again: consent requester"),
-            ({"limit_reached": "Used up."}, "deny: hourly_limit"),
+            ({"rule_deny": True}, "deny: admin_rule"),
         ]
     ),
-    ({"limit_reached": "Used up.", "demands": (CONFIRM,)}, "ask: consent requester"),
+    # Rules that deny or watch, and the pause.
+    ({"rule_deny": True, "demands": (CONFIRM,), "approvals": by("ann")}, "deny: admin_rule"),
+    ({"rule_deny": True, "rule_watch": True}, "run"),
+    ({"rule_approvers": ("lead",), "rule_watch": True}, "run"),
+    ({"rule_roles": frozenset({"finance"}), "rule_watch": True}, "run"),
+    (VISITOR | {"rule_always_ask": True, "rule_watch": True}, "run"),
+    ({"rule_approvers": ("lead", "legal")}, "ask: admin_rule lead, admin_rule legal"),
+    ({"pause": "Paused.", "demands": (CONFIRM,)}, "deny: pause"),
+    ({"pause": "Paused.", "writes": False}, "run"),
+    ({"pause": "Paused.", "writes": False, "rule_sends": True}, "deny: pause"),
 ]
 
 

@@ -9,8 +9,9 @@ from envoy_flask.audit import forgetting
 from envoy_flask.chats import commands
 from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.base import utc_now
-from envoy_flask.db.tables.budget import Budget, ToolUse
+from envoy_flask.db.tables.budget import Budget
 from envoy_flask.db.tables.chat import Message
+from envoy_flask.db.tables.total import TotalShare
 from envoy_flask.db.tables.usage import spender_of
 from envoy_flask.errors import LimitReached
 from envoy_flask.usage import budgets, charging
@@ -28,6 +29,7 @@ from tests.support.accounting import (
 from tests.support.catalog import submit
 from tests.support.host import calls_of
 from tests.support.provider_server import Reply
+from tests.support.shop import outcome
 
 
 @pytest.fixture
@@ -164,21 +166,6 @@ def test_steps_that_start_together_see_each_others_input(site, caps):
         assert sum(pool.map(start, range(10))) == 3
 
 
-@pytest.mark.both_databases
-def test_hourly_limit_holds_when_calls_start_together(site):
-    def start(user):
-        with site.rt.store.write() as session:
-            chat = stored_chat(session, user)
-            if budgets.limit_reached(session, chat, "look_up", 3):
-                return None
-            budgets.count_call(session, chat, "look_up")
-        return user
-
-    with ThreadPoolExecutor(12) as pool:
-        started = list(pool.map(start, ["agent", "colleague"] * 12))
-    assert (started.count("agent"), started.count("colleague")) == (3, 3)
-
-
 def test_call_beyond_the_hourly_limit_is_denied_until_an_hour_has_passed(site, provider):
     def statuses():
         provider.script(Reply(calls=[("look_up", {})] * 3))
@@ -191,7 +178,7 @@ def test_call_beyond_the_hourly_limit_is_denied_until_an_hour_has_passed(site, p
     assert statuses() == ["denied", "ok", "ok"]
     assert statuses() == ["denied"] * 3
     with site.rt.store.write() as session:
-        session.execute(update(ToolUse).values(at=utc_now() - timedelta(minutes=61)))
+        session.execute(update(TotalShare).values(at=utc_now() - timedelta(minutes=61)))
     assert statuses() == ["denied", "ok", "ok"]
 
 
@@ -202,8 +189,7 @@ def test_neither_deleting_nor_forgetting_resets_a_cap_or_a_limit(site, provider)
     cap(site, "/users/agent", daily_tokens=500)
     forgetting.forget(site.rt.chats, "agent")
     assert "daily cap" in refusal(site)
-    with site.rt.store.write() as session:
-        assert "is reached" in budgets.limit_reached(session, stored_chat(session), "look_up", 1)
+    assert "is reached" in outcome(site.api(), ("look_up", {}))["result"]["error"]
 
 
 def test_with_nothing_set_the_check_of_a_step_is_one_query(site):

@@ -113,5 +113,5 @@ def known_roles(now: Configuration, people: Iterable[Person]) -> list[str]:
     """Those that somebody holds, or that the configuration names already."""
     holders = [*people, *now.toolsets.values(), *now.rules.values(), *now.assistants.values()]
     roles = {role for holder in holders for role in getattr(holder, "roles", ())}
-    roles |= {rule.approver for rule in now.rules.values() if rule.approver}
+    roles |= {role for rule in now.gate_rules.values() for role in rule.approvers}
     return sorted(role for role in roles if isinstance(role, str) and "," not in role)

@@ -120,8 +120,9 @@ def _preview(form: EditorForm, people: list[Person]) -> dict[str, Any]:
     well_formed, _ = parse_all([replace(form.edits[0], name=key), *form.edits[1:]])
     draft = form.configuration.with_changes(well_formed)
     result = preview(rt.calls, draft, key, viewer)
-    rules = (draft.rules.get(offer.name) for offer in result.offers)
-    approvers = {rule.approver for rule in rules if rule and rule.approver}
+    binding = draft.toolbox(key).rules
+    rules = (rule for offer in result.offers for rule in binding.get(offer.name, ()))
+    approvers = {role for rule in rules for role in rule.approvers}
     return {
         "preview": result,
         "exposure": Exposure.of(draft.toolbox(key)),

@@ -30,7 +30,7 @@ from envoy_flask.catalog.definitions import RuleDefinition
 from envoy_flask.catalog.edits import Edit
 from envoy_flask.catalog.saving import Author, save
 from envoy_flask.db.tables.change import Change
-from envoy_flask.errors import Conflict, Missing
+from envoy_flask.errors import Conflict
 
 bp = Blueprint("api_catalog", __name__, url_prefix="/api")
 
@@ -110,29 +110,39 @@ def delete_toolset(key: str) -> Json:
 @admins
 @typed()
 def list_rules() -> RulesJson:
-    """List the admins' rules on tools."""
+    """List the admins' rules."""
     now = configuration()
-    return RulesJson(rules=[_rule(now, tool) for tool in now.rules])
+    return RulesJson(rules=[_rule(now, key) for key in now.rules])
 
 
-@bp.get("/rules/<tool>")
+@bp.get("/rules/<key>")
 @admins
 @typed()
-def get_rule(tool: str) -> RuleJson:
-    """Get the admins' rule on a tool, which is empty if there is none."""
+def get_rule(key: str) -> RuleJson:
+    """Get a rule. The key of a tool that has no rule of that name gives an empty one."""
     now = configuration()
-    if tool not in now.rules and tool not in now.inventory.tools:
-        raise Missing(f"There is no tool {tool!r}.")
-    return _rule(now, tool)
+    if key not in now.inventory.tools:
+        now.require("rule", key)
+    return _rule(now, key)
 
 
-@bp.put("/rules/<tool>")
+@bp.put("/rules/<key>")
 @admins
 @typed()
-def put_rule(tool: str, body: RuleBody) -> RuleJson:
-    """Tighten a tool in every toolset of the owner. `{}` clears the rule."""
-    _put("rule", tool, body, clears=is_body_empty())
-    return _rule(configuration(), tool)
+def put_rule(key: str, body: RuleBody) -> RuleJson:
+    """Create or change a rule, which binds its tools in every toolset. `{}` deletes it."""
+    _put("rule", key, body, clears=is_body_empty())
+    return _rule(configuration(), key)
+
+
+@bp.delete("/rules/<key>")
+@admins
+@typed()
+def delete_rule(key: str) -> Json:
+    """Delete a rule."""
+    configuration().require("rule", key)
+    save(rt.catalog, Author.of(person()), [Edit("rule", key, None)])
+    return {}
 
 
 @bp.get("/assistants")
@@ -204,9 +214,10 @@ def _toolset(now: Configuration, key: str) -> ToolsetJson:
     )
 
 
-def _rule(now: Configuration, tool: str) -> RuleJson:
-    rule = now.rules.get(tool, RuleDefinition())
-    return RuleJson(tool=tool, revision=now.revision, **rule.model_dump())
+def _rule(now: Configuration, key: str) -> RuleJson:
+    rule = now.rules.get(key, RuleDefinition())
+    shown: Json = rule.model_dump() | {"tools": rule.tools or [key], "revision": now.revision}
+    return RuleJson(key=key, tool=None if rule.tools else key, **shown)
 
 
 def _assistant(now: Configuration, key: str) -> AssistantJson:

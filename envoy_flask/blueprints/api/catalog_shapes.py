@@ -68,7 +68,9 @@ class ToolsetJson(ToolsetDefinition):
 
 
 class RuleJson(RuleDefinition):
-    tool: str
+    key: str
+    tool: str | None
+    """The key, where that names the one tool that the rule binds."""
     revision: int
 
 

@@ -12,7 +12,6 @@ from envoy_flask.db.tables.call import Call
 from envoy_flask.live.call_views import text_for_model
 from envoy_flask.live.display import IMAGE_TYPES
 from envoy_flask.tools.declaring import Tool
-from envoy_flask.tools.gate_values import Rule
 
 Json = dict[str, Any]
 
@@ -33,7 +32,7 @@ OUTCOME_TOOL: Json = {
 def tool_json(tool: Tool, toolbox: Toolbox) -> Json:
     reads = tool.access == "read"
     hints = {"readOnlyHint": reads, "destructiveHint": not reads, "idempotentHint": reads}
-    sends = tool.safeguards.sends or toolbox.rules.get(tool.name, Rule()).sends
+    sends = toolbox.sends(tool)
     if sends or toolbox.returns(tool.name) == "untrusted":
         hints["openWorldHint"] = True
     described = {"name": tool.name, "description": tool.description, "annotations": hints}

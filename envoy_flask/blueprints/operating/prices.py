@@ -12,11 +12,11 @@ from envoy_flask.blueprints.access import operators
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.form_pages import Page, render_form
 from envoy_flask.blueprints.view import notify
-from envoy_flask.catalog.edits import suggestion
 from envoy_flask.db.tables.change import hold_history, record_change
 from envoy_flask.db.tables.usage import Price
 from envoy_flask.errors import BadInput
 from envoy_flask.saves import Overtaken, Values, changed_fields, read_opened
+from envoy_flask.text import suggestion
 from envoy_flask.usage import prices
 from envoy_flask.usage.prices import Rates
 

@@ -1,11 +1,8 @@
 """Caps on spending, and hourly limits on tools."""
 
-from datetime import datetime
-
-from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from envoy_flask.db.tables.base import Base, Serial, WideInteger
+from envoy_flask.db.tables.base import Base, WideInteger
 
 WHOLE_OWNER = "owner"
 EACH_USER = "each"
@@ -30,16 +27,3 @@ class ToolLimit(Base):
     owner: Mapped[str] = mapped_column(primary_key=True)
     tool: Mapped[str] = mapped_column(primary_key=True)
     calls_per_hour: Mapped[int]
-
-
-class ToolUse(Base):
-    """One run of a rate-limited tool. Not counted from the ledger, which can be pruned."""
-
-    __tablename__ = "envoy_tool_use"
-    __table_args__ = (Index(None, "owner", "tool", "spender", "at"),)
-
-    id: Mapped[Serial]
-    owner: Mapped[str]
-    tool: Mapped[str]
-    spender: Mapped[str]
-    at: Mapped[datetime]

@@ -14,7 +14,7 @@ from envoy_flask.db.tables.base import Base, Leased, Serial, counter, new_id, ty
 from envoy_flask.db.tables.call_values import Dialogue, Followup, Origin, Output, Trust
 from envoy_flask.db.tables.caller import HEIR_PREFIX
 from envoy_flask.tools import gate
-from envoy_flask.tools.gate_values import REQUESTER, Consent
+from envoy_flask.tools.gate_values import REQUESTER, Consent, Grounds
 
 
 class Decision(Base):
@@ -84,6 +84,7 @@ class Call(Leased, Base):
     since: Mapped[datetime] = mapped_column(default=utc_now)
     """When its present wait began: for a person, or in the queue."""
     consent: Mapped[Consent] = typed(Consent)
+    grounds: Mapped[Grounds] = typed(Grounds)
     dialogue: Mapped[Dialogue] = typed(Dialogue)
     deadline: Mapped[datetime | None]
     """When it expires, if pending; when it times out, if running."""

@@ -7,7 +7,7 @@ from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from envoy_flask.db.tables.base import Base, Serial, Typed, flag, where
-from envoy_flask.tools.gate_values import Request
+from envoy_flask.tools.gate_values import Grounds, Request
 
 
 class LedgerEntry(Base):
@@ -66,4 +66,21 @@ class LedgerEntry(Base):
     """Under a mark: where each argument came from, without passages."""
     via: Mapped[str | None]
     request: Mapped[Request | None] = mapped_column(Typed(Request))
-    """What the gate was asked, where its verdict led to this row. The person is in `user_id`."""
+    """On a row with a verdict: what the gate was asked, without what other columns have."""
+    grounds: Mapped[Grounds | None] = mapped_column(Typed(Grounds))
+    """On a row with a verdict: the facts, the admins' rules that matched, and the totals."""
+
+
+class RuleMatch(Base):
+    """An index of the ledger: a row for each call and each admin's rule that it has met."""
+
+    __tablename__ = "envoy_rule_match"
+    __table_args__ = (Index(None, "owner", "key", "at"),)
+
+    call_id: Mapped[str] = mapped_column(primary_key=True)
+    key: Mapped[str] = mapped_column(primary_key=True)
+    owner: Mapped[str]
+    at: Mapped[datetime]
+    """When the call was made."""
+    effect: Mapped[str]
+    """`denied`, `asked` or `watched`."""

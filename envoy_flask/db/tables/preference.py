@@ -25,6 +25,7 @@ class Preferences(Base):
     two_people: Mapped[bool] = mapped_column(default=True, server_default=false())
     untrusted_attachments: Mapped[bool] = mapped_column(default=True, server_default=false())
     untrusted_web_search: Mapped[bool] = mapped_column(default=True, server_default=false())
+    timezone: Mapped[str] = mapped_column(default="UTC", server_default="UTC")
     chat_retention_days: Mapped[int | None]
     ledger_retention_days: Mapped[int | None]
 
@@ -32,4 +33,4 @@ class Preferences(Base):
 def preferences_of(session: Session, owner: str) -> Preferences:
     """The owner's row, or the defaults as a row that is not in the session."""
     saved = session.get(Preferences, owner)
-    return saved or Preferences(owner=owner, revision=0, **SWITCHES)
+    return saved or Preferences(owner=owner, revision=0, timezone="UTC", **SWITCHES)

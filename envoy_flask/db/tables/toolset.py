@@ -1,8 +1,10 @@
 """An owner's own toolsets, and its admins' rules on tools. Both name tools, installed or not."""
 
+from typing import Any
+
 from sqlalchemy.orm import Mapped, mapped_column
 
-from envoy_flask.db.tables.base import Base, flag
+from envoy_flask.db.tables.base import Base, Json, flag
 
 
 class SavedToolset(Base):
@@ -19,15 +21,23 @@ class SavedToolset(Base):
 
 
 class ToolRule(Base):
-    """Binds the tool in every toolset of the owner."""
+    """Binds its tools in every toolset of the owner."""
 
     __tablename__ = "envoy_tool_rule"
 
     owner: Mapped[str] = mapped_column(primary_key=True)
-    tool: Mapped[str] = mapped_column(primary_key=True)
+    key: Mapped[str] = mapped_column(primary_key=True)
+    tools: Mapped[list[str]] = mapped_column(default=list, server_default="[]")
+    """Empty for the one tool that has its key as a name."""
+    when: Mapped[list[dict[str, Any]]] = mapped_column(
+        "conditions", default=list, server_default="[]"
+    )
     consent: Mapped[str | None]
     """`always`, or None to leave it to the tool."""
+    approver: Mapped[str | list[str] | None] = mapped_column(Json)
+    deny: Mapped[bool] = flag()
+    message: Mapped[str] = mapped_column(default="")
+    watch: Mapped[bool] = flag()
     roles: Mapped[list[str]] = mapped_column(default=list)
-    approver: Mapped[str | None]
     untrusted: Mapped[bool] = flag()
     sends: Mapped[bool] = flag()
