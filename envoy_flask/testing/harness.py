@@ -10,6 +10,8 @@ from flask import Flask
 from flask_sqlalchemy import SQLAlchemy
 
 from envoy_flask.calls import credentials
+from envoy_flask.catalog import saving
+from envoy_flask.catalog.edits import Edit
 from envoy_flask.chats import commands
 from envoy_flask.db import schema
 from envoy_flask.extension import Envoy
@@ -109,6 +111,12 @@ class Harness:
         key = credential if isinstance(credential, str) else credential.key
         found = credentials.find(self.rt.calls, person, key).credential
         credentials.connect(self.rt.calls, person, found, {"access_token": token})
+
+    def rule(self, key: str, *, owner: str = SHARED_OWNER, **fields: Any) -> None:
+        """Save a rule as an admin would, in place of any with this key. No fields deletes it."""
+        edit = Edit("rule", key, fields or None)
+        with self.app.app_context():
+            saving.save(self.rt.catalog, saving.Author(owner, "A test"), [edit])
 
     def person(self, user: Any) -> Person:
         """A user as Envoy sees them now."""

@@ -114,3 +114,19 @@ def test_hosts_own_app_can_be_driven(make_envoy, tmp_path):
 
     Envoy(app, db, load_user=lambda user_id: Member(), tools=[double])
     assert make_envoy(app).call(double, user=Member()).result == 14
+
+
+def test_rule_binds_one_owner_until_it_is_deleted(make_envoy):
+    @tool(consent="never")
+    def pay(dollars: int) -> str:
+        """Pay."""
+        return "Paid."
+
+    envoy = make_envoy(tools=[pay])
+    envoy.rule("pay", when=[{"field": "args.dollars", "op": ">", "value": 5}], deny=True)
+    assert [envoy.call(pay, {"dollars": n}).status for n in (5, 6)] == ["ok", "denied"]
+    assert envoy.call(pay, {"dollars": 6}, user=User("other", owner="south")).status == "ok"
+    with pytest.raises(Exception, match=r"no field args\.euros"):
+        envoy.rule("pay", when=[{"field": "args.euros", "op": ">", "value": 5}], deny=True)
+    envoy.rule("pay")
+    assert envoy.call(pay, {"dollars": 6}).status == "ok"
