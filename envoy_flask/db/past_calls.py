@@ -1,11 +1,11 @@
 """Reading calls back from the ledger as the gate saw them, to put them to other rules."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import exists, select
+from sqlalchemy import case, exists, select
 from sqlalchemy.orm import Session, aliased
 
 from envoy_flask.db.tables.ledger import LedgerEntry
@@ -55,3 +55,18 @@ def started(session: Session, owner: str, rule: Rule, since: datetime) -> Iterat
     )
     for entry in session.execute(starts.execution_options(yield_per=_BATCH)):
         yield PastCall(entry.call_id, entry.at, request_in(entry, entry.request))
+
+
+def entries(session: Session, owner: str, tools: Collection[str], since: datetime) -> Iterator[Any]:
+    """Everything that happened to the tools' calls, oldest first. `is_first` marks a new call."""
+    entry, other = LedgerEntry, aliased(LedgerEntry)
+    has_earlier = exists().where(other.call_id == entry.call_id, other.id < entry.id)
+    # A call that is denied at once has only its `settled` entry.
+    is_first = case((entry.final, ~has_earlier), else_=entry.event == "requested")
+    found = select(
+        *PARTS,
+        *(entry.request, entry.event, entry.status, entry.final, entry.rule, entry.role),
+        *(entry.actor_id, entry.user_name, is_first.label("is_first")),
+    ).where(entry.owner == owner, entry.tool.in_(tools), entry.at >= since)
+    in_order = found.order_by(entry.at, entry.id).execution_options(yield_per=_BATCH)
+    yield from session.connection().execute(in_order)

@@ -1,0 +1,205 @@
+"""Putting past calls to a draft rule, entry by entry, with the totals that it would have kept."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, Literal
+
+from envoy_flask.db.past_calls import request_in
+from envoy_flask.db.totals import period_start
+from envoy_flask.tools import gate, matching
+from envoy_flask.tools.declaring import Tool
+from envoy_flask.tools.gate_values import REQUESTER, AskFirst, Deny, Request, Share, Standing, Used
+from envoy_flask.tools.matching import EXACT
+from envoy_flask.tools.rules import Rule
+
+Effect = Literal["asked", "denied"]
+Fate = Literal["unasked", "approved", "edited", "declined", "unanswered", "waiting", "denied"]
+
+_NOTHING_STANDS = Standing()
+_ACTED = ("running", "ok", "unknown")
+_ONLY_IN_REQUESTS = {"person.roles", "assistant", "caller"}
+
+
+@dataclass(slots=True)
+class _Held:
+    """A share in a simulated total."""
+
+    at: datetime
+    key: str
+    amount: Decimal
+
+
+class _Totals:
+    """Only the current periods are kept, so memory does not grow with the length of the trial."""
+
+    def __init__(self, zone: str) -> None:
+        self.zone = zone
+        self.amounts: dict[str, dict[str, Decimal]] = defaultdict(dict)
+        self.starts: dict[str, datetime] = {}
+        self.last_hour: deque[_Held] = deque()
+
+    def used(self, shares: Iterable[Share], now: datetime) -> dict[str, Used]:
+        found = {}
+        for share in shares:
+            start = period_start(share.period, now, self.zone)
+            if share.period == "hour":
+                while self.last_hour and self.last_hour[0].at <= start:
+                    self.take_back("hour", self.last_hour.popleft())
+            elif self.starts.get(share.period) != start:
+                self.starts[share.period], self.amounts[share.period] = start, {}
+            found[share.key] = Used(self.amounts[share.period].get(share.key, Decimal(0)))
+        return found
+
+    def add(self, share: Share, now: datetime) -> _Held:
+        """After `used`, which begins a new period."""
+        held, amounts = _Held(now, share.key, share.amount), self.amounts[share.period]
+        amounts[held.key] = EXACT.add(amounts.get(held.key, 0), held.amount)
+        if share.period == "hour":
+            self.last_hour.append(held)
+        return held
+
+    def take_back(self, period: str, held: _Held) -> None:
+        if held.at >= self.starts.get(period, held.at):
+            amounts = self.amounts[period]
+            if left := EXACT.subtract(amounts.pop(held.key, 0), held.amount):
+                amounts[held.key] = left
+            held.amount = Decimal(0)
+
+
+@dataclass(slots=True)
+class Replayed:
+    """One call: what really became of it, and what the draft would have done."""
+
+    id: str
+    tool: str
+    user_name: str
+    at: datetime | None
+    """When it was made. None if that was before the entries began."""
+    fate: Fate = "unasked"
+    effect: Effect | None = None
+    is_judged: bool = False
+    """False while the ledger lacks something that the draft reads."""
+    was_stopped: bool = False
+    """The saved rule of the same key asked about it, or denied it."""
+    was_denied_by_others: bool = False
+    was_edited: bool = False
+    asked: set[str] = field(default_factory=set)
+    """The roles that really were asked, with `REQUESTER`."""
+    would_ask: set[str] = field(default_factory=set)
+    held: list[tuple[str, _Held]] = field(default_factory=list)
+
+    @property
+    def is_changed(self) -> bool:
+        """Whether the draft's effect is more than what happened anyway."""
+        if self.effect == "denied":
+            return self.fate != "denied"
+        # Roles are asked only once the requester has confirmed.
+        is_unconfirmed = self.fate in ("declined", "unanswered", "waiting")
+        if self.was_denied_by_others or (is_unconfirmed and self.asked == {REQUESTER}):
+            return False
+        return not self.would_ask <= self.asked
+
+    def follow(self, entry: Any) -> None:
+        is_question = entry.event in ("requested", "asked_again") and entry.status == "pending"
+        if is_question and entry.rule not in ("credential", "question"):
+            self.fate = "waiting"
+            self.asked.update((entry.role or REQUESTER).split(", "))
+        elif entry.event == "edited":
+            self.was_edited = True
+        elif entry.final and entry.status == "denied":
+            self.fate = "denied"
+        elif self.fate == "waiting" and entry.final:
+            self.fate = "declined" if entry.actor_id else "unanswered"
+        elif self.fate == "waiting" and entry.status != "pending":
+            was_approved = entry.event == "approved"
+            self.fate = "edited" if self.was_edited else "approved" if was_approved else "unasked"
+
+
+class Replay:
+    def __init__(self, rule: Rule, tools: Mapping[str, Tool], zone: str) -> None:
+        self.rule, self.rules, self.totals = rule, (replace(rule, watch=False),), _Totals(zone)
+        self.kinds = {name: tools[name].field_kinds for name in rule.tools if name in tools}
+        self.paths = {path for condition in rule.when for path in condition.paths}
+        self.roots = {path.partition(".")[0] for path in self.paths}
+        self.facts = {path.split(".")[1] for path in self.paths if path.startswith("facts.")}
+
+    def calls(self, entries: Iterable[Any]) -> Iterator[Replayed]:
+        """Each call is given as it ends, so only the open ones are in memory."""
+        open_calls: dict[str, Replayed] = {}
+        for entry in entries:
+            if (call := open_calls.get(entry.call_id)) is None:
+                if entry.event in ("late_result", "resolved"):
+                    continue
+                made_at = entry.at if entry.is_first else None
+                call = Replayed(entry.call_id, entry.tool, entry.user_name, made_at)
+                open_calls[call.id] = call
+            call.follow(entry)
+            if call.held and entry.status not in _ACTED:
+                for period, held in call.held:
+                    self.totals.take_back(period, held)
+                call.held = []
+            # As in life, a call is decided when it is made, when it is edited and when it starts.
+            if entry.is_first or entry.request or entry.event == "started":
+                self._decide(call, entry)
+            if entry.final:
+                yield open_calls.pop(call.id)
+        yield from open_calls.values()
+
+    def _decide(self, call: Replayed, entry: Any) -> None:
+        matches = (
+            [each for each in entry.grounds.matches if not each.watch] if entry.grounds else []
+        )
+        call.was_stopped |= any(each.key == self.rule.key for each in matches)
+        if entry.is_first and entry.final:
+            if entry.rule not in ("admin_rule", "hourly_limit", "visitor"):
+                # It was refused before any rule was tried, and would be again.
+                call.is_judged = True
+                return
+            denials = (each.key for each in matches if each.effect == "denied")
+            call.was_denied_by_others = any(key != self.rule.key for key in denials)
+        if call.effect == "denied":
+            return
+        request = request_in(entry, entry.request)
+        # With no stored request, the fact that a visitor made the call shows that they could.
+        tool = request.tool if entry.request else replace(request.tool, public=True)
+        request = replace(request, tool=tool, kinds=self.kinds.get(entry.tool))
+        shares = matching.shares(request, self.rules)
+        standing = Standing(totals=self.totals.used(shares, entry.at))
+        if self._was_kept(request, is_whole=entry.request is not None):
+            call.is_judged = True
+            self._note(call, request, standing)
+        if entry.event == "started" and call.effect != "denied":
+            call.held = [(share.period, self.totals.add(share, entry.at)) for share in shares]
+
+    def _note(self, call: Replayed, request: Request, standing: Standing) -> None:
+        verdict = gate.decide(request, self.rules, standing)
+        if not isinstance(verdict, Deny | AskFirst):
+            return
+        without = gate.decide(request, (), _NOTHING_STANDS)
+        if isinstance(verdict, Deny):
+            if not isinstance(without, Deny):
+                call.effect = "denied"
+            return
+        anyway = without.consent.demands if isinstance(without, AskFirst) else ()
+        if added := [each for each in verdict.consent.demands if each not in anyway]:
+            call.effect = "asked"
+            call.would_ask.update(each.approver or REQUESTER for each in added)
+
+    def _was_kept(self, request: Request, *, is_whole: bool) -> bool:
+        """The gate would take what the ledger lacks for a missing value, which is not the same."""
+        if not is_whole:
+            if self.rule.roles or self.rule.sends or self.paths & _ONLY_IN_REQUESTS:
+                return False
+            # Forgetting a person empties their arguments, and replaces their id.
+            if not request.arguments and ("args" in self.roots or "person.id" in self.paths):
+                return False
+        if "state" in self.roots and request.state is None:
+            return False
+        if request.facts is None:
+            return not self.facts
+        # A plugin may have declared a fact only after the call was made.
+        declared = request.kinds or {}
+        return all(name in request.facts or f"facts.{name}" not in declared for name in self.facts)
