@@ -12,6 +12,7 @@ from flask import Flask
 
 from envoy_flask.audit import delivery, notices, retention, webhooks
 from envoy_flask.calls import direct, lapses
+from envoy_flask.calls.reconsidering import reconsider
 from envoy_flask.calls.recovery import fail_unstarted, recover_call
 from envoy_flask.calls.running import run_call
 from envoy_flask.calls.services import CallServices
@@ -108,6 +109,7 @@ class Runtime:
         self.chats = ChatServices(
             **vars(self.calls), drafts=self.drafts, runner=self.runner, tally=self.tally
         )
+        self.store.rule_listeners.append(partial(reconsider, self.calls))
         self.runner.handlers.update(
             step=Handler(partial(run_step, self.chats), partial(recover_step, self.chats)),
             call=Handler(

@@ -70,3 +70,12 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     """A "did you mean" sentence for an unknown name, or an empty string."""
     close = difflib.get_close_matches(name[:100], known, n=1, cutoff=0.75)
     return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def field_name(path: str) -> str:
+    """A rule's field in plain words: `facts.order.net_total` is "order net total"."""
+    source, _, rest = path.partition(".")
+    if not rest or source not in ("args", "facts", "state"):
+        return path
+    words = rest.replace("*", "each").replace(".", " ").replace("_", " ")
+    return f"remembered {words}" if source == "state" else words

@@ -14,7 +14,8 @@ from sqlalchemy.orm import Session, aliased
 
 from envoy_flask.audit import ledger
 from envoy_flask.audit.ledger import Entry, Filter, Status
-from envoy_flask.db.tables.ledger import LedgerEntry
+from envoy_flask.db.tables.ledger import LedgerEntry, RuleMatch
+from envoy_flask.tools.gate_values import Grounds
 
 
 class CallFilter(Filter):
@@ -22,6 +23,8 @@ class CallFilter(Filter):
 
     status: Status | Literal["unresolved"] | None = None  # type: ignore[assignment]
     """`unresolved` is `unknown`, with no record of what happened."""
+    rule: str | None = None
+    """The key of an admin's rule that the call has met, enforced or watching."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,10 @@ class CallRecord:
         return next((entry for entry in self.entries if entry.event == "resolved"), None)
 
     @property
+    def grounds(self) -> Grounds | None:
+        return next((each.grounds for each in reversed(self.entries) if each.grounds), None)
+
+    @property
     def preview(self) -> Any:
         return next((each.preview for each in reversed(self.entries) if each.preview), None)
 
@@ -81,6 +88,9 @@ def records(
     if wanted.actor:
         theirs = select(other.call_id).where(other.owner == owner, other.actor_id == wanted.actor)
         also.append(LedgerEntry.call_id.in_(theirs))
+    if wanted.rule:
+        met = select(RuleMatch.call_id).filter_by(owner=owner, key=wanted.rule)
+        also.append(LedgerEntry.call_id.in_(met))
     if wanted.status == "unresolved":
         also.append(~has_entry(other.event == "resolved"))
     latest = ledger.entries(session, owner, of_last, also=also, as_of=as_of, **paging)
@@ -92,3 +102,8 @@ def records(
     for entry in session.execute(of_them.order_by(LedgerEntry.id)):
         by_call[entry.call_id].append(entry)
     return [CallRecord([e for e in by_call[last.call_id] if e.id <= last.id]) for last in latest]
+
+
+def rules_met(session: Session, owner: str) -> list[str]:
+    keys = select(RuleMatch.key).filter_by(owner=owner).distinct().order_by(RuleMatch.key)
+    return list(session.scalars(keys))

@@ -12,6 +12,15 @@ from pydantic import BaseModel, Field
 from envoy_flask.audit.call_records import CallRecord
 from envoy_flask.audit.ledger import Entry
 from envoy_flask.text import storable
+from envoy_flask.tools.gate_values import Grounds
+
+
+class MatchJson(BaseModel):
+    rule: str
+    effect: str = Field(description="`denied` or `asked`.")
+    watch: bool = Field(description="The rule only watched, so it did not have its effect.")
+    message: str
+    values: dict[str, str] = Field(description="Each field that the rule read.")
 
 
 class EntryJson(BaseModel):
@@ -35,6 +44,9 @@ class EntryJson(BaseModel):
     via: str | None = Field(description="The agent or automation that asked for the user.")
     mark: str | None = Field(description="The outsiders' text that the caller had read.")
     sources: dict[str, str] | None
+    facts: dict[str, Any] | None = Field(description="What the tool looked up, masked.")
+    matches: list[MatchJson] | None = Field(description="The admins' rules that the call met.")
+    totals: list[str] | None = Field(description="Where each total stood before the call.")
 
 
 class CallRecordJson(BaseModel):
@@ -58,6 +70,9 @@ class CallRecordJson(BaseModel):
     via: str | None = Field(description="The agent or automation that asked for the user.")
     mark: str | None = Field(description="The outsiders' text that the caller had read.")
     sources: dict[str, str] | None
+    facts: dict[str, Any] | None = Field(description="What the tool looked up, masked.")
+    matches: list[MatchJson] | None = Field(description="The admins' rules that the call met.")
+    totals: list[str] | None = Field(description="Where each total stood before the call.")
 
 
 ENTRY_FIELDS, CALL_FIELDS = tuple(EntryJson.model_fields), tuple(CallRecordJson.model_fields)
@@ -68,7 +83,8 @@ _RENAMED = {
     "user": "user_name",
     "actor": "actor_name",
 }
-_COLUMNS = {name: _RENAMED.get(name, name) for name in ENTRY_FIELDS}
+_NO_GROUNDS = dict.fromkeys(("facts", "matches", "totals"))
+_COLUMNS = {name: _RENAMED.get(name, name) for name in ENTRY_FIELDS if name not in _NO_GROUNDS}
 Rows = Iterable[list[dict[str, Any]]]
 
 # What makes a spreadsheet read a cell as a formula, with the full-width forms.
@@ -79,7 +95,24 @@ def as_json(entry: Entry) -> dict[str, Any]:
     row = entry._mapping
     fields = {name: row[column] for name, column in _COLUMNS.items()}
     fields["at"] = fields["at"].isoformat(timespec="milliseconds")
-    return fields
+    return fields | _grounds_as_json(entry.grounds)
+
+
+def _grounds_as_json(grounds: Grounds | None) -> dict[str, Any]:
+    if grounds is None:
+        return _NO_GROUNDS
+    matches = [
+        {
+            "rule": match.key,
+            "effect": match.effect,
+            "watch": match.watch,
+            "message": match.message,
+            "values": match.values or {},
+        }
+        for match in grounds.matches
+    ]
+    totals = list(grounds.totals)
+    return {"facts": grounds.facts, "matches": matches or None, "totals": totals or None}
 
 
 def record_as_json(record: CallRecord) -> dict[str, Any]:
@@ -94,6 +127,7 @@ def record_as_json(record: CallRecord) -> dict[str, Any]:
         "ended_by": ending and ending.actor_name,
         "reason": ending and ending.reason,
         "resolution": resolution and resolution.reason,
+        **_grounds_as_json(record.grounds),
     }
     return {name: fields[name] for name in CALL_FIELDS}
 

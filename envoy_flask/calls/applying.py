@@ -134,7 +134,8 @@ def _change(tx: Transaction, call: Call, change: Change, cause: Cause) -> tuple[
     asked = "requested" if is_new else "asked_again"
     match change:
         case Run():
-            event = "requested" if is_new else "approved" if call.state in _ASKING else "requeued"
+            is_approval = call.state in _ASKING and cause.actor is not None
+            event = "requested" if is_new else "approved" if is_approval else "requeued"
             _move(tx, call, CallState.HELD if serial.is_behind(tx, call) else CallState.QUEUED)
             return event, cause
         case Start():

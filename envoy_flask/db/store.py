@@ -9,7 +9,7 @@ import os
 import threading
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import datetime
 from typing import Any
@@ -32,6 +32,7 @@ OUTAGES = (OperationalError, InterfaceError, InternalError, PoolTimeout)
 # Connection, authorisation, rollback, resources, locks, shutdown, system; a standby; our own limit.
 _PASSING_STATES = ("08", "28", "40", "53", "55", "57", "58", postgres.STANDBY, "25P03")
 _LASTING_SQLITE = ("SQLITE_ERROR", "SQLITE_READONLY", "SQLITE_CORRUPT", "SQLITE_TOOBIG")
+_NEW_RULES = "envoy_new_rules"
 _SQLITE_BUSY_MS = 30_000
 _SQLITE_CACHE_KB = 256
 _CHECKPOINT_TRIES, _CHECKPOINT_PATIENCE_MS = 10, 500
@@ -53,6 +54,8 @@ class Store:
         self.schema = host_engine.get_execution_options().get("schema_translate_map", {}).get(None)
         """Where the host has moved tables that name no schema, as Envoy's do."""
         self.configs = owner_config.OwnerConfigs()
+        self.rule_listeners: list[Callable[[str, Collection[str]], None]] = []
+        """Each gets an owner and the tools whose rules have changed, after the commit."""
         self._idle_seconds = min(timeout or _LONGEST_IDLE_SECONDS, _LONGEST_IDLE_SECONDS)
         self._of_thread = threading.local()
         postgres.bound_logins(host_engine)
@@ -130,6 +133,12 @@ class Store:
                 if not (connection.invalidated and self._has_committed(transaction_id, error)):
                     raise
             self._of_thread.commits = self.commits + 1
+        for owner, tools in session.info.get(_NEW_RULES, ()):
+            for listener in self.rule_listeners:
+                try:
+                    listener(owner, tools)
+                except Exception:
+                    log.exception("The rules are saved, but have not reached the waiting calls")
 
     def config(self, owner: str | None) -> owner_config.OwnerConfig:
         """As it is now. Under a caller's lock, use `Transaction.config`."""
@@ -226,6 +235,11 @@ def advisory_lock(session: Session, name: str) -> None:
 def hold_policy(session: Session, owner: str | None) -> None:
     """Wait for the owner's claims, or every owner's, and hold new ones back until the commit."""
     advisory_lock(session, "policy" if owner is None else f"policy:{owner}")
+
+
+def announce_rules(session: Session, owner: str, tools: Collection[str]) -> None:
+    """Have the store's `rule_listeners` told, if this transaction commits."""
+    session.info.setdefault(_NEW_RULES, []).append((owner, tools))
 
 
 def share_policy(session: Session, owner: str) -> None:

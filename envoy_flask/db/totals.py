@@ -19,14 +19,20 @@ from sqlalchemy.orm import Session
 
 from envoy_flask.db import past_calls
 from envoy_flask.db.owner_config import rules_of
-from envoy_flask.db.store import advisory_lock, database_now, hold_policy, share_policy
+from envoy_flask.db.store import (
+    advisory_lock,
+    announce_rules,
+    database_now,
+    hold_policy,
+    share_policy,
+)
 from envoy_flask.db.tables.preference import preferences_of
 from envoy_flask.db.tables.total import Total, TotalShare
 from envoy_flask.db.tables.usage import spender_of
 from envoy_flask.tools import matching
 from envoy_flask.tools.gate_values import Share, Used
 from envoy_flask.tools.matching import EXACT
-from envoy_flask.tools.rules import Rule
+from envoy_flask.tools.rules import Rule, by_tool
 
 HOUR = timedelta(hours=1)
 # Longer than each period, whatever the clocks do.
@@ -140,12 +146,16 @@ def changing_policy(session: Session, owner: str) -> Iterator[None]:
     """Around a change of rules, hourly limits or time zone. New totals get the earlier calls."""
     hold_policy(session, owner)
     zone = preferences_of(session, owner).timezone
-    known = {series for rule in rules_of(session, owner) for series, _ in rule.totals}
+    before = rules_of(session, owner)
+    known = {series for rule in before for series, _ in rule.totals}
     yield
     totals = Totals(session, owner, database_now(session), preferences_of(session, owner).timezone)
     known = known if totals.zone == zone else set()
     rules = rules_of(session, owner)
     totals.catch_up([rule for rule in rules if not known.issuperset(dict(rule.totals))])
+    old, new = by_tool(before), by_tool(rules)
+    if tools := {name for name in {*old, *new} if old.get(name) != new.get(name)}:
+        announce_rules(session, owner, tools)
 
 
 def erase_ended(session: Session, now: datetime) -> None:

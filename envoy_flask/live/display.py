@@ -12,6 +12,7 @@ from envoy_flask.catalog.diffs import diff_words
 from envoy_flask.db.tables.call import Call
 from envoy_flask.live.markdown import render_markdown as markdown
 from envoy_flask.providers.failures import advice
+from envoy_flask.text import field_name as field_name
 from envoy_flask.tools.blocks import Table, short_cell, stored_blocks
 from envoy_flask.usage.caps import dollars
 
@@ -73,6 +74,17 @@ def name_of(call: Call) -> str:
     name = (call.summary or f"{call.tool} {in_a_line(call.shown_arguments)}").strip()
     short = name if len(name) <= 120 else f"{name[:120]}…"
     return _UNSEEN.sub(lambda match: f"[U+{ord(match[0]):04X}]", short)
+
+
+def granted_amount(call: Call) -> Any:
+    """This call's value of the argument or fact that would bound a standing approval."""
+    name = str(call.consent.grantable)
+    if not name.startswith("facts."):
+        return call.shown_arguments.get(name)
+    found: Any = call.grounds.facts
+    for part in name.split(".")[1:]:
+        found = found.get(part) if isinstance(found, dict) else None
+    return found
 
 
 def with_addresses(html: str, vouched: Collection[str]) -> Markup:

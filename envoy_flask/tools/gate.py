@@ -31,6 +31,7 @@ UNCERTAIN = (
     "An earlier call of this tool in this chat may or may not have acted. "
     "Check what happened before it runs again."
 )
+NEW_FACTS = "A fact that a rule reads has changed since it was approved, so it asks again."
 DELAYED = (
     "This call was queued for a long time. If the database was restored meanwhile, "
     "it may have run already. Check that it is still wanted."
@@ -53,6 +54,8 @@ def decide(request: Request, rules: Sequence[Rule], standing: Standing) -> Verdi
     if consent.demands and request.is_visitor:
         return Deny("The call needs approval, which a visitor cannot give.", "visitor")
     if _voids_approvals(consent, standing):
+        if standing.approvals and has_new_facts(consent, standing.consent):
+            consent = replace(consent, demands=(*consent.demands, Demand(NEW_FACTS, rule="facts")))
         return AskFirst(consent, True, grounds)
     is_agreed = not awaited(consent, standing.approvals, request.user_id)
     is_granted = not is_agreed and bool(consent.grantable and standing.grant_id)
@@ -147,11 +150,14 @@ def _consent(request: Request, demands: tuple[Demand, ...], standing: Standing) 
 
 def _voids_approvals(consent: Consent, standing: Standing) -> bool:
     """Whether approvers saw another effect or other facts, or not that it may have happened."""
-    seen = {demand.key: demand.basis for demand in standing.consent.demands}
-    has_new_facts = any(seen.get(each.key, each.basis) != each.basis for each in consent.demands)
     is_unwarned = consent.has("uncertain") and not standing.consent.has("uncertain")
-    is_news = is_unwarned or has_new_facts or consent.has("delayed")
+    is_news = is_unwarned or has_new_facts(consent, standing.consent) or consent.has("delayed")
     return bool(consent.stale_preview or (standing.approvals and is_news))
+
+
+def has_new_facts(consent: Consent, shown: Consent) -> bool:
+    seen = {demand.key: demand.basis for demand in shown.demands}
+    return any(seen.get(each.key, each.basis) != each.basis for each in consent.demands)
 
 
 def awaited(consent: Consent, approvals: Sequence[Approval], requester_id: str | None) -> list[str]:

@@ -40,7 +40,7 @@ def _render_list(
     template: str, kind: type[Filter], read: Reader, *statuses: str
 ) -> tuple[str, int]:
     owner = person().owner
-    given = {name: request.args[name] for name in Filter.model_fields if request.args.get(name)}
+    given = {name: request.args[name] for name in kind.model_fields if request.args.get(name)}
     rows: list[Any] = []
     newer = older = None
     errors: dict[str, str] = {}
@@ -55,6 +55,7 @@ def _render_list(
             "user": ledger.choices(session, owner, LedgerEntry.user_id, LedgerEntry.user_name),
             "actor": ledger.choices(session, owner, LedgerEntry.actor_id, LedgerEntry.actor_name),
             "tool": ledger.choices(session, owner, LedgerEntry.tool, LedgerEntry.tool),
+            "rule": [(key, key) for key in call_records.rules_met(session, owner)],
             "status": [(status, status) for status in (*get_args(ledger.Status), *statuses)],
         }
     for name, options in choices.items():

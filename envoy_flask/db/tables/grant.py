@@ -8,6 +8,7 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from envoy_flask.db.tables.base import Base, Clock, flag, new_id
 from envoy_flask.person import Person
+from envoy_flask.text import field_name
 from envoy_flask.tools.gate_values import REQUESTER
 
 
@@ -70,7 +71,7 @@ class Grant(Base):
     @property
     def bounds(self) -> str:
         parts = [
-            self.each and f"{self.argument} up to {Decimal(self.each):,f} each",
+            self.each and f"{field_name(self.argument or '')} up to {Decimal(self.each):,f} each",
             self.total and f"{Decimal(self.total):,f} in all",
             self.calls and f"at most {self.calls:,} call{'s' * (self.calls != 1)}",
             f"until {self.ends_at:%Y-%m-%d %H:%M} UTC",
