@@ -6,6 +6,7 @@ from envoy_flask.db.store import Store
 from envoy_flask.db.tables.base import Base
 from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.db.tables.ledger import LedgerEntry
+from envoy_flask.db.tables.total import TotalShare
 
 USERS = 100
 _USER = f"'user-' || (n % {USERS})"
@@ -63,6 +64,20 @@ def add_ledger_rows(store: Store, owner: str, numbers: range) -> None:
         status=_by_place("pending", "queued", "running", "ok"),
         final="n % 4 = 3",
         waited_seconds="iif(n % 4 = 1, 30, NULL)",
+    )
+
+
+def add_shares(store: Store, total_id: str, numbers: range) -> None:
+    """Those of calls that were made just now."""
+    _add(
+        store,
+        TotalShare,
+        numbers,
+        call_id="'call-' || n",
+        total_id=f"'{total_id}'",
+        amount="'5'",
+        at="strftime('%Y-%m-%d %H:%M:%f000', 'now')",
+        outlasts_failure="0",
     )
 
 
