@@ -20,6 +20,7 @@ from envoy_flask.db.transactions import Superseded, Transaction
 from envoy_flask.tools import gate, matching
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.declaring import Tool
+from envoy_flask.tools.default_rules import with_defaults
 from envoy_flask.tools.facts import masked_state
 from envoy_flask.tools.gate_values import AskFirst, Need, Request, Standing, Verdict
 from envoy_flask.tools.masking import redact_json
@@ -53,7 +54,7 @@ def verdict_on(
         raise Superseded
     if claims:
         tx.share_policy()
-    rules = tx.config.rules.get(request.tool.name, ())
+    rules = with_defaults(tx.config.rules, gathered.tool.gate_defaults).get(request.tool.name, ())
     request = with_state(request, rules, tx.caller, gathered.secrets)
     grant_id = grants.lock_one(tx, matches) if matches else None
     standing = read(tx.session, tx.settings, tx.config, tx.caller, request, call, tx.now, claims)

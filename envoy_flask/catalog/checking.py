@@ -41,8 +41,10 @@ def _check(
             f"There is a{'n' * (kind[0] == 'a')} {kind} {name!r} already. Choose another name.",
         )
     elif kind == "rule":
-        if name in after.rules:
+        if name in after.own_rules:
             yield from _check_rule(name, before, after)
+        elif name in after.rules and name not in before.own_rules:
+            yield "", "It comes with its tool, so it cannot be deleted. Edit it, or have it watch."
     elif not is_known and (advice := _advice_on_name(kind, name)):
         yield "key", advice
         return

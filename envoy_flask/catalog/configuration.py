@@ -43,7 +43,8 @@ class Configuration:
     prompts: dict[str, PromptDefinition]
     toolsets: dict[str, ToolsetDefinition]
     """The owner's own. `all_toolsets` has the plugins' too."""
-    rules: dict[str, RuleDefinition]
+    own_rules: dict[str, RuleDefinition]
+    """`rules` has those that come with tools too."""
     assistants: dict[str, AssistantDefinition]
     automations: dict[str, AutomationDefinition]
 
@@ -52,15 +53,31 @@ class Configuration:
         return Toolsets(self.inventory, self.toolsets)
 
     @cached_property
+    def default_rules(self) -> dict[str, RuleDefinition]:
+        return {
+            key: RuleDefinition.model_construct(tools=[name], **rule.model_dump(exclude_none=True))
+            for name, tool in self.inventory.tools.items()
+            for key, rule in tool.rule_defaults.items()
+        }
+
+    @cached_property
+    def rules(self) -> dict[str, RuleDefinition]:
+        """Those in force."""
+        every = self.default_rules | self.own_rules
+        return {key: every[key] for key in sorted(every, key=str.casefold)}
+
+    @cached_property
     def gate_rules(self) -> dict[str, Rule]:
         return {key: Rule.saved_as(key, rule) for key, rule in self.rules.items()}
 
     def saved(self, kind: str) -> Mapping[str, Definition]:
-        found: Mapping[str, Definition] = getattr(self, f"{kind}s")
+        found: Mapping[str, Definition] = getattr(self, _field_of(kind))
         return found
 
     def declared(self, kind: str, name: str) -> dict[str, Any] | None:
-        """A plugin's own version, as plain data. Only toolsets have one."""
+        """A plugin's own version, as plain data. Only toolsets and rules have one."""
+        if kind == "rule" and name in self.default_rules:
+            return self.default_rules[name].model_dump()
         if kind != "toolset" or (found := self.inventory.toolsets.get(name)) is None:
             return None
         return ToolsetDefinition.model_construct(
@@ -94,13 +111,17 @@ class Configuration:
         return [key for key, each in self.assistants.items() if name in each.prompts]
 
     def with_changes(self, wanted: Wanted) -> "Configuration":
-        changed: dict[str, Any] = {f"{kind}s": dict(self.saved(kind)) for kind in KINDS}
+        changed: dict[str, Any] = {_field_of(kind): dict(self.saved(kind)) for kind in KINDS}
         for (kind, name), definition in wanted.items():
             if definition is None:
-                changed[f"{kind}s"].pop(name, None)
+                changed[_field_of(kind)].pop(name, None)
             else:
-                changed[f"{kind}s"][name] = definition
+                changed[_field_of(kind)][name] = definition
         return replace(self, **changed)
+
+
+def _field_of(kind: str) -> str:
+    return "own_rules" if kind == "rule" else f"{kind}s"
 
 
 def load_configuration(catalog: Catalog, owner: str) -> Configuration:

@@ -27,7 +27,7 @@ def to_toml(configuration: Configuration) -> str:
 
 def _table(configuration: Configuration, kind: str, name: str) -> dict[str, Any]:
     # An override is written whole, since a field left out would be read as the plugin's.
-    overrides = configuration.declared(kind, name) is not None
+    overrides = kind == "toolset" and configuration.declared(kind, name) is not None
     values = configuration.saved(kind)[name].model_dump(exclude_defaults=not overrides)
     # TOML has no null, and the only field whose None is not its default is the cap.
     return {field: NO_CAP if value is None else value for field, value in values.items()}

@@ -7,6 +7,7 @@ from envoy_flask.catalog.definitions import ToolsetDefinition
 from envoy_flask.db.tables.toolset import SavedToolset
 from envoy_flask.plugins.inventory import Inventory
 from envoy_flask.tools.declaring import Tool
+from envoy_flask.tools.default_rules import with_defaults
 from envoy_flask.tools.rules import RulesByTool
 from envoy_flask.tools.toolsets import Toolset, ToolsetError, resolve
 
@@ -90,4 +91,5 @@ class Toolsets:
             names = []
         installed = self.inventory.tools
         tools = {name: installed[name] for name in names if name in installed}
+        rules = with_defaults(rules, [it for tool in tools.values() for it in tool.gate_defaults])
         return Toolbox(self.inventory, rules, self.get(key).description, tools, self.roles(key))

@@ -6,7 +6,7 @@ Whether a call may run is decided in `gate.py`, and `running.py` runs it.
 import functools
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, Literal, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
 from envoy_flask.json_schema import Schema
@@ -19,10 +19,12 @@ from envoy_flask.tools.contracts.base import Contract
 from envoy_flask.tools.contracts.parsing import check_storable, decode_nested, parse_arguments
 from envoy_flask.tools.contracts.schemas import Body, SchemaContract
 from envoy_flask.tools.credentials import Credential
+from envoy_flask.tools.default_rules import DefaultRule, read_defaults
 from envoy_flask.tools.errors import DeclarationError, Invalid, log_fault
 from envoy_flask.tools.facts import FactsContract
 from envoy_flask.tools.fields import Kinds, kinds_of
 from envoy_flask.tools.masking import redact
+from envoy_flask.tools.rules import Rule
 from envoy_flask.tools.safeguards import Safeguards, safeguards_of
 
 P = ParamSpec("P")
@@ -38,6 +40,7 @@ class Declarations(TypedDict, total=False):
     serial: bool | Callable[[ToolContext, dict[str, Any]], object]
     timeout: float
     facts: Callable[[ToolContext, dict[str, Any]], object] | None
+    default_rules: Mapping[str, Mapping[str, Any]]
     preview: Callable[[ToolContext, dict[str, Any]], Sequence[Block]] | None
     grantable: bool | str
     verify: Callable[[ToolContext, dict[str, Any]], bool | None] | None
@@ -104,7 +107,18 @@ class Tool:
 
     @functools.cached_property
     def safeguards(self) -> Safeguards:
+        # Read with these, so that a mistake in them is found as the tool loads.
+        _ = self.gate_defaults
         return safeguards_of(self)
+
+    @functools.cached_property
+    def rule_defaults(self) -> dict[str, DefaultRule]:
+        declared = getattr(self, "default_rules", None)
+        return read_defaults(self.name, declared, self.field_kinds) if declared else {}
+
+    @functools.cached_property
+    def gate_defaults(self) -> list[Rule]:
+        return [rule.for_gate(key, self.name) for key, rule in self.rule_defaults.items()]
 
     @functools.cached_property
     def facts_contract(self) -> FactsContract | None:

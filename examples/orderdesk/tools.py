@@ -3,11 +3,10 @@
 from decimal import Decimal
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 from sqlalchemy import update
 
 from envoy_flask import (
-    Ask,
     Block,
     Diff,
     Invalid,
@@ -31,11 +30,15 @@ def find_order(ctx: ToolContext, order_id: int) -> dict[str, str]:
     return {name: str(getattr(order, name)) for name in facts}
 
 
-def _ask_first(ctx: ToolContext, args: dict[str, Any]) -> bool | Ask:
-    # Earlier refunds count, or several small ones would pass where one large one may not.
-    order = db.session.scalar(Order.of(ctx.owner).filter_by(id=args["order_id"]))
-    in_all = args["amount"] + (order.refunded if order else 0)
-    return Ask("More than $500 of this order", approver="finance") if in_all > 500 else True
+class RefundFacts(BaseModel):
+    customer: str
+    refunded_in_all: Decimal
+    """With this refund. Several small ones must not pass where one large one may not."""
+
+
+def _refund_facts(ctx: ToolContext, args: dict[str, Any]) -> RefundFacts:
+    order = _order(ctx, args["order_id"])
+    return RefundFacts(customer=order.customer, refunded_in_all=order.refunded + args["amount"])
 
 
 def _show_refund(ctx: ToolContext, args: dict[str, Any]) -> list[Block]:
@@ -51,7 +54,15 @@ def _show_refund(ctx: ToolContext, args: dict[str, Any]) -> list[Block]:
 
 @tool(
     permit=lambda ctx: "support" in ctx.roles,
-    consent=_ask_first,
+    consent="always",
+    facts=_refund_facts,
+    default_rules={
+        "finance": {
+            "when": [{"field": "facts.refunded_in_all", "op": ">", "value": 500}],
+            "approver": "finance",
+            "message": "Refunding this much of an order needs finance.",
+        }
+    },
     preview=_show_refund,
     serial=lambda ctx, args: args["order_id"],
     grantable="amount",

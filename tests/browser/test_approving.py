@@ -34,6 +34,7 @@ def test_refund_is_edited_and_approved_by_keyboard_in_anothers_inbox(server, new
     expect(approver.get_by_text("Nothing to decide")).to_be_visible()
     requester = sign_in(new_page(), server, server.add_user("inbox-agent", "support"))
     say(requester, "Refund $900 of order 1042, between ourselves")
+    requester.get_by_role("button", name="Approve").click()
     expect(requester.locator("[data-awaited]")).to_contain_text("finance")
 
     expect(approver.locator(".inbox summary").first).to_contain_text("Refund $900 of order 1042")
@@ -47,10 +48,13 @@ def test_refund_is_edited_and_approved_by_keyboard_in_anothers_inbox(server, new
     approver.keyboard.type("600")
     approver.keyboard.press("Enter")
 
+    expect(requester.locator(".call-summary")).to_have_text("Refund $600 of order 1042")
+    requester.get_by_role("button", name="Approve").click()
+    expect(requester.locator(".call .badge").first).to_have_text("ok")
+    approver.reload()
     expect(approver.locator("#decided .badge")).to_have_text("ok")
     assert "left_to_refund" not in approver.content()
     expect(requester.locator(".call")).to_contain_text("Edited and approved by inbox-finance")
-    expect(requester.locator(".call-summary")).to_have_text("Refund $600 of order 1042")
     expect_state(requester, "idle")
     chat_id = requester.url.rpartition("/")[2]
     (call,) = calls_of(server.api("inbox-agent").chat(chat_id))
@@ -61,13 +65,17 @@ def test_refund_is_edited_and_approved_by_keyboard_in_anothers_inbox(server, new
     story = [json.loads(line) for line in lines]
     assert [(e["event"], e["status"], e["arguments"]["amount"]) for e in story] == [
         ("requested", "pending", "900"),
+        ("approved", "pending", "900"),
+        ("asked_again", "pending", "900"),
         ("edited", "pending", "600"),
+        ("approved", "pending", "600"),
+        ("asked_again", "pending", "600"),
         ("approved", "queued", "600"),
         ("started", "running", "600"),
         ("settled", "ok", "600"),
     ]
     assert {entry["user"] for entry in story} == {"inbox-agent"}
-    assert [(e["actor"], e["role"]) for e in story[1:3]] == [("inbox-finance", "finance")] * 2
+    assert [(e["actor"], e["role"]) for e in story[3:5]] == [("inbox-finance", "finance")] * 2
     sheet = csv.DictReader(auditor.get(f"/ledger.csv?chat={chat_id}").text.splitlines())
     assert [row["event"] for row in sheet] == [entry["event"] for entry in story]
     assert "Traceback" not in server.log

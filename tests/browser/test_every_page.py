@@ -73,6 +73,7 @@ def fill(server, provider, receiver):
     refund = ("shop_refund", {"order_id": 1042, "amount": 900, "reason": TEXT})
     provider.script(Reply(calls=[refund]))
     (for_finance,) = calls_of(agent.ask(toolset="shop"))
+    agent.decide(for_finance["id"])
     settling = [
         ("shop_find_order", {"order_id": 1042}),
         ("shop_export_customers", {}),
@@ -90,8 +91,14 @@ def fill(server, provider, receiver):
     provider.script(Reply(calls=[("shop_read_message", {"order_id": 1043})]), Reply(calls=[refund]))
     marked = agent.ask(TEXT, toolset="shop")["id"]
     agent.put(f"/api/chats/{marked}/readers/role:finance")
-    admin.decide(calls_of(agent.chat(marked))[-1]["id"], grant={"seconds": 600, "total": 2000})
+    steered = calls_of(agent.chat(marked))[-1]["id"]
+    agent.decide(steered)
+    admin.decide(steered)
     agent.wait(marked, "idle")
+    provider.script(Reply(calls=[("shop_refund", {"order_id": 1041, "amount": 9})]))
+    small = agent.ask(toolset="shop")
+    agent.decide(calls_of(small)[0]["id"], grant={"seconds": 600, "total": 2000})
+    agent.wait(small["id"], "idle")
     admin.wait(admin.post(f"/api/automations/{LONG}/runs", json={"input": TEXT}).json["chat_id"])
     return {
         "envoy.shared.show": {"chat_id": marked},

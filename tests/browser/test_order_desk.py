@@ -49,6 +49,7 @@ def test_second_half_of_a_split_refund_waits_for_finance(orderdesk, page):
     expect(badges(panel)).to_have_text("ok")
     expect_state(panel, "idle")
     say(panel, "Refund $400")
+    panel.get_by_role("button", name="Approve").click()
     expect(panel.locator("[data-awaited]")).to_contain_text("finance")
 
 

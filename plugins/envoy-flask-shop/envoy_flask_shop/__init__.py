@@ -1,8 +1,6 @@
 """An example plugin: a small shop, and a scripted model that shows it off without a key."""
 
-from decimal import Decimal
-
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from envoy_flask import Tool, Toolset, hookimpl
 from envoy_flask_shop.demo import DemoProvider
@@ -17,8 +15,14 @@ from envoy_flask_shop.tools import (
 
 
 class ShopSettings(BaseModel):
-    finance_above: Decimal = Field(default=Decimal(500), ge=0)
+    finance_above: None = None
     demo_pause: float = Field(default=0.02, ge=0, le=5)
+
+    @field_validator("finance_above", mode="before")
+    @classmethod
+    def refuse_a_threshold(cls, value: object) -> None:
+        # Ignoring it would raise a lower threshold to the rule's without a word.
+        raise ValueError("unset it, and put the amount in the rule shop_refund.finance")
 
 
 @hookimpl

@@ -25,7 +25,7 @@ HELP = """I am a **scripted demo**, not a language model, so I know only a few r
 | Show the recent orders | a call that ends `ok` |
 | Look up order 9999 | a call that ends `failed` |
 | Export the customer list | a call that is `denied` without the role `privacy` |
-| Refund $900 of order 1042 | a call that waits for somebody in `finance` |
+| Refund $900 of order 1042 | a call that waits for you, then for somebody in `finance` |
 | `call TOOL {"name": "value"}` | a call of any tool, such as your own |
 
 For a real conversation, an operator can add a provider or set `ANTHROPIC_API_KEY`."""

@@ -5,7 +5,7 @@ import io
 from decimal import Decimal
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from envoy_flask import Ask, Block, Diff, File, Note, Result, ToolContext, tool
 from envoy_flask_shop.orders import (
@@ -47,13 +47,24 @@ def returns_policy() -> str:
     return "Anything can be returned within 30 days of delivery. Refunds take up to five days."
 
 
-def ask_first(ctx: ToolContext, args: dict[str, Any]) -> Ask:
-    limit = ctx.settings.finance_above
-    # Earlier refunds count, or several small ones would pass where one large one may not.
-    earlier = sum(order.refunded for order in all_orders(ctx.owner) if order.id == args["order_id"])
-    if earlier + args["amount"] > limit:
-        return Ask(f"Refunding more than ${limit:,} of an order needs finance.", approver="finance")
-    return Ask("A refund cannot be taken back.")
+class RefundFacts(BaseModel):
+    """What an admin's rules can read of a refund, beside its arguments."""
+
+    customer: str
+    status: Status
+    order_total: Decimal
+    refunded_in_all: Decimal
+    """With this refund. Several small ones must not pass where one large one may not."""
+
+
+def refund_facts(ctx: ToolContext, args: dict[str, Any]) -> RefundFacts:
+    order = one_order(ctx.owner, args["order_id"])
+    return RefundFacts(
+        customer=order.customer,
+        status=order.status,
+        order_total=order.total,
+        refunded_in_all=order.refunded + args["amount"],
+    )
 
 
 def describe_refund(args: dict[str, Any]) -> str:
@@ -73,10 +84,18 @@ def show_refund(ctx: ToolContext, args: dict[str, Any]) -> list[Block]:
 @tool(
     name="shop_refund",
     permit=lambda ctx: "support" in ctx.roles or "admin" in ctx.roles,
-    consent=ask_first,
+    consent=lambda ctx, args: Ask("A refund cannot be taken back."),
+    facts=refund_facts,
+    default_rules={
+        "finance": {
+            "when": [{"field": "facts.refunded_in_all", "op": ">", "value": 500}],
+            "approver": "finance",
+            "message": "Refunding this much of an order needs finance.",
+        }
+    },
     summary=describe_refund,
     preview=show_refund,
-    # `ask_first` is asked again as each call starts, and should then see the one before.
+    # The facts are read again as each call starts, and should then count the one before.
     serial=lambda ctx, args: args["order_id"],
     grantable="amount",
     verify=lambda ctx, args: has_paid(ctx.call_id),

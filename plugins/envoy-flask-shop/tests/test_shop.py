@@ -53,10 +53,30 @@ def test_first_admin_can_follow_every_opener(envoy, ask):
 def test_large_refund_goes_to_finance_and_the_demo_tells_of_the_edit(envoy, ask):
     chat = ask("Refund $900 of order 1042", User("agent", roles=["support"]))
     assert chat.calls[-1].approvers == ["finance"]
-    chat.calls[-1].approve({"amount": 600}, by=User("treasurer", roles=["finance"]))
+    assert chat.calls[-1].approve({"amount": 600}).status == "pending"
+    chat.calls[-1].approve(by=User("treasurer", roles=["finance"]))
     assert "refunded **$600.00**" in chat.reply
     assert "You asked for $900.00" in chat.reply
     assert (refunded(envoy), refunded(envoy, "another")) == ("600.00", "0.00")
+
+
+def test_admin_moves_the_threshold_for_one_owner_and_can_reset_it(envoy, ask):
+    def approvers(user=ADMIN):
+        return ask("Refund $900 of order 1042", user).calls[-1].approvers
+
+    over = {"field": "facts.refunded_in_all", "op": ">", "value": 1000}
+    envoy.rule("shop_refund.finance", tools=["shop_refund"], when=[over], approver="finance")
+    assert (approvers(), approvers(User("other", ["admin"], "south"))) == ([], ["finance"])
+    envoy.rule("shop_refund.finance")
+    assert approvers() == ["finance"]
+    with pytest.raises(Exception, match="cannot be deleted"):
+        envoy.rule("shop_refund.finance")
+
+
+def test_threshold_in_a_setting_is_not_ignored(make_envoy):
+    envoy = make_envoy(config={"ENVOY_PLUGINS": "shop", "ENVOY_SHOP_FINANCE_ABOVE": 100})
+    assert "shop_refund.finance" in envoy.problems[0]
+    assert envoy.call(refund, {"order_id": 1042, "amount": 200}, user=ADMIN).status == "denied"
 
 
 def test_splitting_a_refund_does_not_avoid_finance(envoy, ask):
