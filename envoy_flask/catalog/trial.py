@@ -9,6 +9,7 @@ from envoy_flask.catalog.reading import Catalog
 from envoy_flask.catalog.replay import Effect, Fate, Replay, Replayed
 from envoy_flask.db import past_calls
 from envoy_flask.db.store import database_now
+from envoy_flask.db.tables.change import Change
 from envoy_flask.db.tables.preference import preferences_of
 from envoy_flask.db.totals import period_start
 from envoy_flask.errors import BadInput
@@ -120,6 +121,12 @@ def try_rule(
     in_order = sorted(counts, key=lambda pair: (pair[0], list(FATES).index(pair[1])))
     trial.groups = [Group(*pair, counts[pair], list(latest[pair])) for pair in in_order]
     return trial
+
+
+def draft_in(change: Change) -> RuleDefinition:
+    """The rule that a dry run would have saved. A deleted one keeps its tools, and does nothing."""
+    values = change.after or {"tools": (change.before or {})["tools"]}
+    return RuleDefinition.model_construct(**values)
 
 
 def _lead_in(rule: Rule, since: datetime, zone: str) -> datetime:

@@ -11,11 +11,13 @@ from envoy_flask.catalog.exchange import edits_from, removals, to_toml
 from envoy_flask.catalog.loosening import loosenings
 from envoy_flask.catalog.plugins import known_owners
 from envoy_flask.catalog.saving import Author, save
+from envoy_flask.catalog.trial import draft_in, try_rule
 from envoy_flask.cli import pass_runtime
 from envoy_flask.db.tables.change import Change
 from envoy_flask.errors import BadInput
 from envoy_flask.person import SHARED_OWNER
 from envoy_flask.runtime import Runtime
+from envoy_flask.tools.rules import roles_named
 
 owner_option = click.option("--owner", help="The tenant, in a host that has several.")
 
@@ -75,6 +77,9 @@ def import_(
         raise BadInput(f"Nothing was imported.\n{rejected.message}") from None
     for change in changes:
         click.echo(f"{change.action} {change.kind} {change.name}")
+        if check and change.kind == "rule":
+            for line in try_rule(rt.catalog, author.owner, change.name, draft_in(change)).lines:
+                click.echo(f"  {line}")
     # Saving waits for plugins that were still listing their tools.
     before = replace(before, inventory=rt.catalog.inventory(author.owner))
     for words in loosenings(before, changes):
@@ -88,9 +93,10 @@ def import_(
 def _unheld_roles(rt: Runtime, owner: str, changes: list[Change]) -> list[str]:
     """A role is any word, so a mistyped one can only be pointed out."""
     saved = [change.after for change in changes if change.after]
-    named = {role for each in saved for role in (*each.get("roles", ()), each.get("approver"))}
+    named = {role for each in saved for role in each.get("roles", ())}
+    named |= {role for each in saved for role in roles_named(each.get("approver"))}
     held = {role for person in rt.people.of(owner) for role in person.roles}
-    return sorted(role for role in named - held if role)
+    return sorted(named - held)
 
 
 COMMANDS = [export, import_]

@@ -11,6 +11,7 @@ from envoy_flask.blueprints.api.catalog_shapes import (
     AssistantBody,
     AssistantJson,
     AssistantsJson,
+    MatchesJson,
     PromptBody,
     PromptJson,
     PromptsJson,
@@ -22,6 +23,8 @@ from envoy_flask.blueprints.api.catalog_shapes import (
     ToolsetBody,
     ToolsetJson,
     ToolsetsJson,
+    TrialJson,
+    TrialQuery,
 )
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.catalog import history
@@ -29,8 +32,9 @@ from envoy_flask.catalog.configuration import Configuration
 from envoy_flask.catalog.definitions import RuleDefinition
 from envoy_flask.catalog.edits import Edit
 from envoy_flask.catalog.saving import Author, save
+from envoy_flask.catalog.trial import draft_in, try_rule
 from envoy_flask.db.tables.change import Change
-from envoy_flask.errors import Conflict
+from envoy_flask.errors import BadInput, Conflict
 
 bp = Blueprint("api_catalog", __name__, url_prefix="/api")
 
@@ -133,6 +137,30 @@ def put_rule(key: str, body: RuleBody) -> RuleJson:
     """Create or change a rule, which binds its tools in every toolset. `{}` deletes it."""
     _put("rule", key, body, clears=is_body_empty())
     return _rule(configuration(), key)
+
+
+@bp.post("/rules/<key>/trial")
+@admins
+@typed()
+def trial_of_rule(key: str, body: RuleBody, query: TrialQuery) -> TrialJson:
+    """Try on past calls the rule that a PUT of this body would save. `{}` tries the saved one."""
+    edit = Edit("rule", key, sent(body), amends=True)
+    changes = save(rt.catalog, Author.of(person()), [edit], dry_run=True)
+    draft = draft_in(changes[0]) if changes else configuration().rules.get(key)
+    if draft is None:
+        raise BadInput(f"There is no rule {key[:100]!r}. Give the rule to try as the body.")
+    trial = try_rule(rt.catalog, person().owner, key, draft, query.days)
+    matches = [
+        MatchesJson(
+            effect=group.effect,
+            outcome=group.fate,
+            count=group.count,
+            latest=[call.id for call in group.latest],
+        )
+        for group in trial.groups
+    ]
+    figures = {name: getattr(trial, name) for name in TrialJson.model_fields if name != "matches"}
+    return TrialJson(**figures, matches=matches)
 
 
 @bp.delete("/rules/<key>")

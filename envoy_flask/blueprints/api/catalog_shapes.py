@@ -11,6 +11,8 @@ from envoy_flask.catalog.definitions import (
     RuleDefinition,
     ToolsetDefinition,
 )
+from envoy_flask.catalog.replay import Effect, Fate
+from envoy_flask.catalog.trial import DAYS, MAX_DAYS
 from envoy_flask.forms import Form
 
 _READ_ONLY = {"key", "tool", "version", "plugin", "overridden", "resolved", "missing", "public_id"}
@@ -72,6 +74,29 @@ class RuleJson(RuleDefinition):
     tool: str | None
     """The key, where that names the one tool that the rule binds."""
     revision: int
+
+
+class TrialQuery(Form):
+    days: int = Field(default=DAYS, ge=1, le=MAX_DAYS, description="How far back to look.")
+
+
+class MatchesJson(BaseModel):
+    effect: Effect = Field(description="What the rule would have done.")
+    outcome: Fate = Field(description="What really became of the calls.")
+    count: int
+    latest: list[str] = Field(description="The ids of the latest few.")
+
+
+class TrialJson(BaseModel):
+    summary: str
+    days: int
+    calls: int = Field(description="Calls of the rule's tools, the skipped ones included.")
+    matched: int
+    skipped: int = Field(description="Calls of which something that the rule reads was not kept.")
+    asked: int = Field(description="Matches that would have asked someone who was not asked.")
+    denied: int = Field(description="Matches that would have been denied, and were not.")
+    freed: int = Field(description="Calls that only the saved rule asks about or denies.")
+    matches: list[MatchesJson]
 
 
 class AssistantJson(AssistantDefinition):
