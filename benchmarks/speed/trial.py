@@ -21,7 +21,7 @@ from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.tools.gate_values import Declared, Grounds, Request
 
 _SIZES = (10_000, 100_000)
-_BATCH, _PEOPLE = 2000, 100
+_BATCH, _PEOPLE = 2000, 20
 _SPAN = timedelta(days=29)
 _REQUEST = Request(Declared("refund", "shop"), roles=frozenset({"agent"}), state={})
 _DAILY = {"sum": "facts.amount", "per": "person", "period": "day", "op": ">", "value": 2000}

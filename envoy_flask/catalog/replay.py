@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Literal
 
-from envoy_flask.db.past_calls import request_in
+from envoy_flask.db.past_calls import Entry
 from envoy_flask.db.totals import period_start
 from envoy_flask.tools import gate, matching
 from envoy_flask.tools.declaring import Tool
@@ -20,6 +20,7 @@ Fate = Literal["unasked", "approved", "edited", "declined", "unanswered", "waiti
 
 _NOTHING_STANDS = Standing()
 _ACTED = ("running", "ok", "unknown")
+_BY_RULES = ("admin_rule", "hourly_limit", "visitor")
 _ONLY_IN_REQUESTS = {"person.roles", "assistant", "caller"}
 
 
@@ -70,6 +71,16 @@ class _Totals:
 
 
 @dataclass(slots=True)
+class _Put:
+    """What a call was last decided on. The same again would get the same verdict."""
+
+    texts: tuple[str | None, ...]
+    request: Request
+    shares: tuple[Share, ...]
+    used: dict[str, Used] | None = None
+
+
+@dataclass(slots=True)
 class Replayed:
     """One call: what really became of it, and what the draft would have done."""
 
@@ -89,6 +100,7 @@ class Replayed:
     asked: set[str] = field(default_factory=set)
     """The roles that really were asked, with `REQUESTER`."""
     would_ask: set[str] = field(default_factory=set)
+    put: _Put | None = None
     held: list[tuple[str, _Held]] = field(default_factory=list)
 
     @property
@@ -102,7 +114,7 @@ class Replayed:
             return False
         return not self.would_ask <= self.asked
 
-    def follow(self, entry: Any) -> None:
+    def follow(self, entry: Entry) -> None:
         is_question = entry.event in ("requested", "asked_again") and entry.status == "pending"
         if is_question and entry.rule not in ("credential", "question"):
             self.fate = "waiting"
@@ -126,7 +138,7 @@ class Replay:
         self.roots = {path.partition(".")[0] for path in self.paths}
         self.facts = {path.split(".")[1] for path in self.paths if path.startswith("facts.")}
 
-    def calls(self, entries: Iterable[Any]) -> Iterator[Replayed]:
+    def calls(self, entries: Iterable[Entry]) -> Iterator[Replayed]:
         """Each call is given as it ends, so only the open ones are in memory."""
         open_calls: dict[str, Replayed] = {}
         for entry in entries:
@@ -148,31 +160,35 @@ class Replay:
                 yield open_calls.pop(call.id)
         yield from open_calls.values()
 
-    def _decide(self, call: Replayed, entry: Any) -> None:
-        matches = (
-            [each for each in entry.grounds.matches if not each.watch] if entry.grounds else []
-        )
-        call.was_stopped |= any(each.key == self.rule.key for each in matches)
-        if entry.is_first and entry.final:
-            if entry.rule not in ("admin_rule", "hourly_limit", "visitor"):
-                # It was refused before any rule was tried, and would be again.
-                call.is_judged = True
-                return
-            denials = (each.key for each in matches if each.effect == "denied")
-            call.was_denied_by_others = any(key != self.rule.key for key in denials)
+    def _decide(self, call: Replayed, entry: Entry) -> None:
+        put = call.put
+        if put is None or put.texts != (entry.arguments, entry.grounds, entry.request):
+            put = call.put = self._read(call, entry)
+        if entry.is_first and entry.final and entry.rule not in _BY_RULES:
+            # It was refused before any rule was tried, and would be again.
+            call.is_judged = True
+            return
         if call.effect == "denied":
             return
-        request = request_in(entry, entry.request)
-        # With no stored request, the fact that a visitor made the call shows that they could.
-        tool = request.tool if entry.request else replace(request.tool, public=True)
-        request = replace(request, tool=tool, kinds=self.kinds.get(entry.tool))
-        shares = matching.shares(request, self.rules)
-        standing = Standing(totals=self.totals.used(shares, entry.at))
-        if self._was_kept(request, is_whole=entry.request is not None):
-            call.is_judged = True
-            self._note(call, request, standing)
+        used = self.totals.used(put.shares, entry.at)
+        if used != put.used and self._was_kept(put.request, is_whole=bool(entry.request)):
+            call.is_judged, put.used = True, used
+            self._note(call, put.request, Standing(totals=used))
         if entry.event == "started" and call.effect != "denied":
-            call.held = [(share.period, self.totals.add(share, entry.at)) for share in shares]
+            call.held = [(share.period, self.totals.add(share, entry.at)) for share in put.shares]
+
+    def _read(self, call: Replayed, entry: Entry) -> _Put:
+        request, grounds = entry.read(self.kinds.get(entry.tool))
+        for match in grounds.matches if grounds else ():
+            if not match.watch:
+                is_own = match.key == self.rule.key
+                call.was_stopped |= is_own
+                call.was_denied_by_others |= match.effect == "denied" and not is_own
+        if not entry.request:
+            # Whether the tool was public was not kept, but any visitor who called it could.
+            request = replace(request, tool=replace(request.tool, public=True))
+        texts = entry.arguments, entry.grounds, entry.request
+        return _Put(texts, request, matching.shares(request, self.rules))
 
     def _note(self, call: Replayed, request: Request, standing: Standing) -> None:
         verdict = gate.decide(request, self.rules, standing)

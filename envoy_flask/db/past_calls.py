@@ -3,13 +3,14 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import case, exists, select
+from sqlalchemy import Text, case, exists, select, type_coerce
 from sqlalchemy.orm import Session, aliased
 
 from envoy_flask.db.tables.ledger import LedgerEntry
-from envoy_flask.tools.gate_values import Declared, Request
+from envoy_flask.tools.fields import Kinds
+from envoy_flask.tools.gate_values import Declared, Grounds, Request
 from envoy_flask.tools.rules import Rule
 
 _BATCH = 1000
@@ -27,10 +28,11 @@ class PastCall:
     request: Request
 
 
-def request_in(entry: Any, stored: Request | None) -> Request:
+def request_in(entry: Any, stored: Request | None, kinds: Kinds | None = None) -> Request:
     """`stored` is None for a call from before requests were kept, or of a forgotten person."""
     return replace(
         stored or Request(Declared(entry.tool), mark=entry.mark),
+        kinds=kinds,
         user_id=entry.user_id,
         # The ledger does not say which visitor it was, so each chat counts as another.
         visitor_id=None if entry.user_id else entry.chat_id,
@@ -57,16 +59,50 @@ def started(session: Session, owner: str, rule: Rule, since: datetime) -> Iterat
         yield PastCall(entry.call_id, entry.at, request_in(entry, entry.request))
 
 
-def entries(session: Session, owner: str, tools: Collection[str], since: datetime) -> Iterator[Any]:
-    """Everything that happened to the tools' calls, oldest first. `is_first` marks a new call."""
+class Entry(NamedTuple):
+    """Its JSON is left as text: most is the same as in the entry before, and need not be read."""
+
+    call_id: str
+    at: datetime
+    tool: str
+    user_id: str | None
+    user_name: str
+    chat_id: str
+    mark: str | None
+    event: str
+    status: str
+    final: bool
+    rule: str | None
+    role: str | None
+    actor_id: str | None
+    arguments: str
+    grounds: str | None
+    request: str | None
+    is_first: bool
+
+    def read(self, kinds: Kinds | None) -> tuple[Request, Grounds | None]:
+        grounds = _decoded("grounds", self.grounds)
+        whole = self._replace(arguments=_decoded("arguments", self.arguments), grounds=grounds)
+        return request_in(whole, _decoded("request", self.request), kinds), grounds
+
+
+def _decoded(column: str, text: str | None) -> Any:
+    kind: Any = LedgerEntry.__table__.c[column].type
+    return kind.process_result_value(text, None)
+
+
+def entries(
+    session: Session, owner: str, tools: Collection[str], since: datetime
+) -> Iterator[Entry]:
+    """Everything that happened to the tools' calls, oldest first."""
     entry, other = LedgerEntry, aliased(LedgerEntry)
     has_earlier = exists().where(other.call_id == entry.call_id, other.id < entry.id)
     # A call that is denied at once has only its `settled` entry.
     is_first = case((entry.final, ~has_earlier), else_=entry.event == "requested")
-    found = select(
-        *PARTS,
-        *(entry.request, entry.event, entry.status, entry.final, entry.rule, entry.role),
-        *(entry.actor_id, entry.user_name, is_first.label("is_first")),
-    ).where(entry.owner == owner, entry.tool.in_(tools), entry.at >= since)
+    *plain, arguments, grounds, request = (getattr(entry, name) for name in Entry._fields[:-1])
+    texts = (type_coerce(each, Text) for each in (arguments, grounds, request))
+    found = select(*plain, *texts, is_first).where(
+        entry.owner == owner, entry.tool.in_(tools), entry.at >= since
+    )
     in_order = found.order_by(entry.at, entry.id).execution_options(yield_per=_BATCH)
-    yield from session.connection().execute(in_order)
+    return map(Entry._make, session.connection().execute(in_order))
