@@ -6,6 +6,7 @@ from typing import Any
 
 import tomli_w
 
+from envoy_flask import exact_json
 from envoy_flask.catalog.configuration import Configuration
 from envoy_flask.catalog.definitions import KINDS, NO_CAP, plain_text
 from envoy_flask.catalog.edits import Edit
@@ -38,7 +39,9 @@ def edits_from(data: bytes) -> list[Edit]:
     if not text.strip():
         raise BadInput("The file is empty. Did the export that made it fail?")
     try:
-        document = tomllib.loads(text)
+        document = tomllib.loads(
+            text, parse_float=lambda it: exact_json.number(it.replace("_", ""))
+        )
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"The file is not TOML: {error}.{_quote_line(text, str(error))}") from None
     except (RecursionError, ValueError):

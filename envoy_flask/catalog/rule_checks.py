@@ -106,6 +106,9 @@ def _misfits(condition: Condition, tool: str, kinds: Kinds) -> Iterator[str]:
         if kind == "secret" and condition.op not in PRESENCE:
             yield f"{path} is secret, so a rule can only ask whether it is set."
             return
+        if path == condition.per and (kind in ("list", "object") or "*" in path):
+            yield f"A total needs a field with one value as its per, and {path} can hold several."
+            return
     if condition.op not in PRESENCE:
         yield from _wrong_types(condition, kinds)
 

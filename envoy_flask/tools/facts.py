@@ -14,7 +14,11 @@ from envoy_flask.tools.errors import DeclarationError
 from envoy_flask.tools.masking import MASK, Masker, redact_json
 
 MAX_CHARS = 65_536
-_SECRET_NAME = re.compile(r"token|secret|passw|credential|cookie|api.?key|private.?key", re.I)
+_SECRET_NAME = re.compile(
+    r"token|secret|passw|credential|cookie|(api|access|private).?key|authorization|bearer|jwt", re.I
+)
+# Under these a number is secret too. Under the others it is a count, such as `tokens_used`.
+_CODE_NAME = re.compile(r"pass(word|code)|(?<![a-z])(pin|otp|cvv|cvc)(?![a-z])", re.I)
 
 
 class FactsContract:
@@ -55,7 +59,9 @@ def masked_state(state: Any, is_secret: bool = False) -> Any:
     """`ctx.state` for rules and the ledger. It has no schema, so a secret is known by its name."""
     if isinstance(state, dict):
         return {
-            name: masked_state(value, is_secret or bool(_SECRET_NAME.search(name)))
+            name: MASK
+            if type(value) in (str, int) and _CODE_NAME.search(name)
+            else masked_state(value, is_secret or bool(_SECRET_NAME.search(name)))
             for name, value in state.items()
         }
     if isinstance(state, list):

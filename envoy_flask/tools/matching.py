@@ -110,7 +110,10 @@ class _Call:
         elif total.per == "owner":
             whose = ""
         else:
-            whose = _spelt(_known(self.fields.whole(total.per or ""), total.per))
+            value = _known(self.fields.whole(total.per or ""), total.per)
+            if isinstance(value, list | dict):
+                raise Doubt(f"{total.per} is not one value")
+            whose = _spelt(value)
         limit = total.value if rule.is_hourly_limit else None
         return Share(series, whose, total.period or "hour", amount, limit)
 
@@ -179,8 +182,11 @@ def _test(op: str, value: Any, other: Any, path: str) -> bool:
         if not isinstance(other, list):
             raise Doubt(f"{path} is not compared with a list")
         items = value if isinstance(value, list) else [value]
-        is_among = any(_test("=", item, each, path) for item in items for each in other)
-        return is_among == (op == "in")
+        among = [any(_test("=", item, each, path) for each in other) for item in items]
+        if op == "in":
+            return any(among)
+        # The model writes the arguments, and could add one allowed item to any others.
+        return not any(among) or (path.startswith("args.") and not all(among))
     if op == "contains" and isinstance(value, list):
         return any(_test("=", item, other, path) for item in value)
     if op in ORDERINGS or isinstance(value, Decimal) or isinstance(other, Decimal):
