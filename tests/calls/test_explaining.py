@@ -4,7 +4,11 @@ from decimal import Decimal
 
 import pytest
 
+from tests.support.agents import agent_of
+from tests.support.desk import asks_for
 from tests.support.host import User
+from tests.support.provider_server import Reply
+from tests.support.public import chat_path, open_assistant, start
 from tests.support.retail import DAILY, Order, Retail, cancel, over, save_rule, statuses
 from tests.support.shop import at_rest, outcome
 
@@ -89,3 +93,45 @@ def test_people_see_the_grounds_and_only_the_ledger_shows_a_watching_rule(site, 
     (record,) = records(site, "?rule=large")
     assert (record["call"], record["facts"]["customer"]) == (call["id"], "cust-771")
     assert admin.get("/ledger?rule=large").text.count("/ledger/calls/") == 1
+
+
+def test_facts_reach_neither_the_model_nor_readers_nor_agents(site, retail, provider):
+    retail.orders[7] = Order(Decimal(300), "cust-771")
+    theirs = [{"field": "facts.customer", "op": "!=", "value": "c1"}]
+    save_rule(site, "own", when=theirs, deny=True, message="Not theirs.")
+    provider.script(asks_for(cancel(7)), Reply("Sorry."))
+    api, reader = site.api(), site.signed_in("treasurer")
+    chat = api.ask()
+    assert "cust-771" in site.signed_in().get(f"/chats/{chat['id']}").text
+    api.put(f"/api/chats/{chat['id']}/readers/role:finance")
+    copy = reader.post(f"/shared/{chat['id']}/copy").location.split("/")[-1]
+    shared, copied = reader.get(f"/shared/{chat['id']}").text, reader.get(f"/chats/{copy}").text
+    for text in str(chat), str(provider.requests), shared, copied:
+        assert "Not theirs." in text
+        assert "cust-771" not in text
+    agent = agent_of(site)
+    call = outcome(agent, cancel(7))
+    assert call["status"] == "denied"
+    assert "cust-771" not in str(call) + agent.get(f"/approvals/{call['id']}").text
+
+
+def test_visitor_gets_the_message_alone(make_site, retail, provider):
+    site = make_site(*retail.tools(public=True, consent="never"))
+    retail.orders[7] = Order(Decimal(300), "cust-771")
+    save_rule(site, "large", when=over(200), deny=True, message="Too large.")
+    provider.script(asks_for(cancel(7)), Reply("Sorry."))
+    visitor = site.signed_in(None)
+    page = visitor.get(chat_path(visitor, start(visitor, open_assistant(site)))).text
+    assert "Too large." in page
+    assert "cust-771" not in page
+    assert "data-matched" not in page
+
+
+def test_grant_form_and_list_name_a_fact_in_plain_words(make_site, retail):
+    site = make_site(*retail.tools(consent="always", grantable="facts.amount"))
+    call, browser = outcome(site.api(), cancel(41)), site.signed_in()
+    form = browser.get(f"/approvals/{call['id']}").text
+    assert "Each amount up to" in form
+    assert 'value="41"' in form
+    site.api().decide(call["id"], grant={"seconds": 600, "each": 50})
+    assert "Each <bdi>amount</bdi> up to" in browser.get("/approvals/grants").text
