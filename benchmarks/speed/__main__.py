@@ -15,11 +15,11 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmarks.speed import compare, growth, overheads, reach, rules, scaled
+from benchmarks.speed import compare, growth, overheads, reach, rules, scaled, trial
 from benchmarks.speed.processes import CORES, HARNESS_CORE
 from benchmarks.speed.servers import CHAINLIT
 
-PARTS = ("compare", "reach", "overheads", "turns", "growth", "rules", "scaled")
+PARTS = ("compare", "reach", "overheads", "turns", "growth", "rules", "trial", "scaled")
 
 
 @click.command()
@@ -42,6 +42,7 @@ def main(parts: tuple[str, ...], repeats: int, chart: Path | None) -> None:
         "turns": reach.run_turns,
         "growth": growth.run,
         "rules": rules.run,
+        "trial": trial.run,
         "scaled": scaled.run,
     }
     print(_machine(), end="\n\n")
