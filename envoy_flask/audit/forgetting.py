@@ -28,6 +28,7 @@ from envoy_flask.db.tables.chat import Chat, Share
 from envoy_flask.db.tables.credential import StoredCredential
 from envoy_flask.db.tables.grant import Grant
 from envoy_flask.db.tables.ledger import LedgerEntry
+from envoy_flask.db.tables.pause import Pause
 from envoy_flask.db.tables.prompt import PromptVersion
 from envoy_flask.db.tables.token import revoke_tokens_of
 from envoy_flask.db.tables.usage import DailyUsage, spender_of
@@ -184,6 +185,8 @@ def _leave_outbox(store: Store, user_id: str, alias: str) -> None:
 def _leave_history(session: Session, user_id: str) -> None:
     changes = update(Change).where(Change.actor_id == user_id)
     session.execute(changes.values(actor_id=None, actor_name=FORGOTTEN))
+    pauses = update(Pause).where(Pause.actor_id == user_id)
+    session.execute(pauses.values(actor_id=None, actor_name=FORGOTTEN))
     versions = update(PromptVersion).where(PromptVersion.author_id == user_id)
     session.execute(versions.values(author_id=None, author_name=FORGOTTEN))
     session.execute(update(Change).filter_by(kind="user", name=user_id).values(name=FORGOTTEN))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from envoy_flask.calls import approvals
+from envoy_flask.calls import approvals, pausing, recovery
 from envoy_flask.calls.applying import Cause, apply
 from envoy_flask.calls.services import CallServices
 from envoy_flask.db.tables.call import Call
@@ -39,12 +39,13 @@ def answer(
         raise Missing(approvals.NO_SUCH_CALL)
     question = question_of(seen)
     if values is not None:
+        pausing.require_none(services, person, seen)
         _check(services, question, values)
     with services.locked(seen.caller_id) as tx:
         call = approvals.stored_call(tx.session, call_id)
         if question_of(call) != question or number not in (None, question["number"]):
             raise Conflict("That question has been answered, and the call now asks another.")
-        if call.deadline and call.deadline <= tx.now:
+        if recovery.has_expired(tx, call):
             raise Conflict("The time to answer has run out.")
         typed = tuple(typed_in(question, values or {}))
         given = Answer(question["message"], question["state"], values, typed)

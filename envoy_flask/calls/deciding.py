@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from envoy_flask.calls import approvals, grants, recovery
+from envoy_flask.calls import approvals, grants, pausing, recovery
 from envoy_flask.calls.applying import Cause, Note, apply, change_serial_key
 from envoy_flask.calls.approvals import Subject
 from envoy_flask.calls.editing import Edit, checked_edit
@@ -14,7 +14,6 @@ from envoy_flask.db.states import CallState
 from envoy_flask.db.tables.call import Call, Decision
 from envoy_flask.db.transactions import Transaction
 from envoy_flask.errors import BadInput, Conflict, NotAllowed
-from envoy_flask.jobs.sweep import passed
 from envoy_flask.person import Person
 from envoy_flask.tools.gate_values import REQUESTER, AskFirst, Run
 from envoy_flask.tools.running import Outcome
@@ -115,6 +114,8 @@ def _answer(
     if approve and call.dialogue.needs:
         raise Conflict(f"This call waits for a {call.state}, not for an approval.")
     roles = _roles_for(services, person, call, approve)
+    if approve:
+        pausing.require_none(services, person, call)
     if revision is None and call.arguments_revision > 1:
         raise Conflict(_NO_REVISION)
     edit = None if arguments is None else checked_edit(services, call, arguments)
@@ -152,7 +153,7 @@ def _carry_out(services: CallServices, answers: list[_Answer]) -> list[Call]:
     with services.locked_together(answer.seen.caller_id for answer in answers) as locks:
         txs = [locks[answer.seen.caller_id] for answer in answers]
         calls = list(map(_still_as_seen, txs, answers))
-        expired = [pair for pair in zip(txs, calls, strict=True) if _has_expired(*pair)]
+        expired = [pair for pair in zip(txs, calls, strict=True) if recovery.has_expired(*pair)]
         for tx, call in expired:
             recovery.expire(tx, call)
         for tx, call, answer in zip(txs, calls, answers, strict=True) if not expired else ():
@@ -160,10 +161,6 @@ def _carry_out(services: CallServices, answers: list[_Answer]) -> list[Call]:
     if expired:
         raise Conflict("The time to decide has expired, so the call was declined.")
     return calls
-
-
-def _has_expired(tx: Transaction, call: Call) -> bool:
-    return passed(call.deadline, tx.now)
 
 
 def _still_as_seen(tx: Transaction, answer: _Answer) -> Call:

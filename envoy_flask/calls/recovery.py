@@ -16,7 +16,9 @@ _EXPIRED = Outcome.error("declined", "declined", "The approval expired before an
 def recover_call(services: CallServices, job: Job) -> None:
     with services.locked(job.caller_id) as tx:
         call = tx.session.get(Call, job.id)
-        if call and call.status == "pending" and passed(call.deadline, tx.now):
+        if call and call.status == "pending":
+            if not has_expired(tx, call):
+                raise Superseded
             expire(tx, call)
         elif call and passed(call.deadline, tx.now):
             apply(tx, call, timed_out(call))
@@ -24,6 +26,12 @@ def recover_call(services: CallServices, job: Job) -> None:
             after_death(tx, call)
         else:
             raise Superseded
+
+
+def has_expired(tx: Transaction, call: Call) -> bool:
+    """A waiting call's clock stands still in a pause."""
+    starts = [pause.at for pause in tx.config.pauses if call.status == "pending"]
+    return passed(call.deadline, min([tx.now, *starts]))
 
 
 def expire(tx: Transaction, call: Call) -> None:

@@ -91,6 +91,8 @@ def read(
     unknown = select(Call.id).filter_by(state=CallState.UNKNOWN, tool=request.tool.name)
     is_uncertain = session.scalar(unknown.where(caller.its_calls).limit(1)) is not None
     standing = Standing(two_people=config.preferences.two_people, is_uncertain=is_uncertain)
+    if config.pause:
+        standing = replace(standing, pause=config.pause.explained(to_visitor=request.is_visitor))
     if shares := matching.shares(request, config.rules.get(request.tool.name, ())):
         now = now or database_now(session)
         totals = Totals(session, caller.owner, now, config.preferences.timezone)

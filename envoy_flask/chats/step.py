@@ -164,9 +164,13 @@ class _Step:
         return None
 
     def _with_safe_search(self, request: Request) -> Request:
-        if not (request.options.web_search and self.marks.forbids_search):
+        if not request.options.web_search:
             return request
-        self.held.switch_search_off()
+        if self.marks.forbids_search:
+            self.held.switch_search_off()
+        elif self.services.store.config(self.chat.owner).pause is None:
+            # A search is a send that never comes to the gate, so it is not offered in a pause.
+            return request
         return replace(request, options=replace(request.options, web_search=False))
 
     def _notice(self) -> str | None:

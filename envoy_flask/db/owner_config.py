@@ -6,7 +6,7 @@ reads that revision, so an edit binds every process at its next step or claim.
 
 import threading
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,7 @@ from sqlalchemy.orm import Session
 from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.base import new_id
 from envoy_flask.db.tables.budget import Budget, ToolLimit
+from envoy_flask.db.tables.pause import Pause
 from envoy_flask.db.tables.plugin import NameChoice, PluginSwitch
 from envoy_flask.db.tables.preference import Preferences, preferences_of
 from envoy_flask.db.tables.revision import ConfigRevision
@@ -26,7 +27,7 @@ from envoy_flask.tools.rules import Rule, RulesByTool, by_tool
 MAX_OWNERS = 1000
 
 _OF_PLUGINS = (PluginSwitch, NameChoice)
-_OF_OWNERS = (SavedToolset, ToolRule, Assistant, Preferences, ToolLimit, Budget, Webhook)
+_OF_OWNERS = (SavedToolset, ToolRule, Assistant, Preferences, ToolLimit, Budget, Webhook, Pause)
 _TABLES = frozenset(each.__table__ for each in (*_OF_PLUGINS, *_OF_OWNERS))
 _REVISION = select(ConfigRevision.__table__)
 _EDITED = "envoy_edited_config"
@@ -45,6 +46,12 @@ class OwnerConfig:
     preferences: Preferences
     has_budgets: bool
     has_webhooks: bool
+    pauses: Sequence[Pause]
+    """The operator's first, then the owner's own."""
+
+    @property
+    def pause(self) -> Pause | None:
+        return self.pauses[0] if self.pauses else None
 
 
 class OwnerConfigs:
@@ -105,6 +112,7 @@ def _load(connection: Connection, owner: str | None, revision: str) -> OwnerConf
         return session.scalars(select(table).where(table.owner == owner))
 
     hears_owner = or_(Webhook.owner.is_(None), Webhook.owner == owner)
+    pauses = select(Pause).where(Pause.covers(owner)).order_by(Pause.owner.is_not(None))
     # In a session of their own, the rows are not tied to the transaction that asked first.
     with Session(connection) as session:
         switches = session.scalars(select(PluginSwitch)).all()
@@ -118,4 +126,5 @@ def _load(connection: Connection, owner: str | None, revision: str) -> OwnerConf
             preferences=preferences_of(session, owner or ""),
             has_budgets=bool(session.scalar(select(exists().where(Budget.owner == owner)))),
             has_webhooks=bool(session.scalar(select(exists().where(hears_owner)))),
+            pauses=session.scalars(pauses).all(),
         )

@@ -17,6 +17,7 @@ from envoy_flask.db.store import OUTAGES, Store
 from envoy_flask.db.tables.base import Clock
 from envoy_flask.db.tables.call import Call, SerialKey
 from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.db.tables.pause import Pause
 from envoy_flask.db.transactions import Superseded
 from envoy_flask.errors import Missing
 from envoy_flask.jobs.job import Handler, Job
@@ -37,6 +38,9 @@ _STEPS = (
     .order_by(Message.id)
 )
 _KEY_IS_HELD = exists().where(SerialKey.key == Call.serial_key, SerialKey.lease_until > Clock())
+_IS_FROZEN = Call.has_status("pending") & exists().where(
+    Pause.covers(Call.owner), Pause.at < Call.deadline
+)
 _CALLS = (
     select(
         Call.id, func.coalesce(Call.chat_id, Call.direct_id), Call.tool, Call.user_id, Call.owner
@@ -49,7 +53,7 @@ _CALLS = (
             Call.state == CallState.QUEUED,
             and_(Call.state == CallState.UNKNOWN, Call.due_at < Clock()),
             Call.lease_until < Clock(),
-            Call.deadline < Clock(),
+            and_(Call.deadline < Clock(), ~_IS_FROZEN),
         ),
     )
     .order_by(Call.created_at, Call.position)

@@ -1,4 +1,4 @@
-"""Give rules names and conditions, and keep their matches and totals."""
+"""Give rules names and conditions, and keep their matches and totals. Add the pause."""
 
 import hashlib
 import json
@@ -28,6 +28,16 @@ def upgrade() -> None:
     )
     op.create_index("ix_envoy_rule_match_owner_key_at", "envoy_rule_match", ["owner", "key", "at"])
     _turn_uses_into_shares(*_create_totals())
+    op.create_table(
+        "envoy_pause",
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("owner", sa.Text),
+        sa.Column("at", sa.DateTime, nullable=False),
+        sa.Column("actor_id", sa.Text),
+        sa.Column("actor_name", sa.Text, nullable=False),
+        sa.Column("reason", sa.Text, nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_envoy_pause"),
+    )
 
 
 def _widen_rules() -> None:
