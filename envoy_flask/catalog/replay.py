@@ -154,7 +154,8 @@ class Replay:
                     self.totals.take_back(period, held)
                 call.held = []
             # As in life, a call is decided when it is made, when it is edited and when it starts.
-            if entry.is_first or entry.request or entry.event == "started":
+            is_put = entry.is_first or entry.request or entry.event == "started"
+            if is_put and call.effect != "denied":
                 self._decide(call, entry)
             if entry.final:
                 yield open_calls.pop(call.id)
@@ -167,8 +168,6 @@ class Replay:
         if entry.is_first and entry.final and entry.rule not in _BY_RULES:
             # It was refused before any rule was tried, and would be again.
             call.is_judged = True
-            return
-        if call.effect == "denied":
             return
         used = self.totals.used(put.shares, entry.at)
         if used != put.used and self._was_kept(put.request, is_whole=bool(entry.request)):
