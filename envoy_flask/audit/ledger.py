@@ -1,8 +1,9 @@
 """Reading the ledger. Every query walks an index, so its cost does not grow with the table."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
+from zoneinfo import ZoneInfo
 
 from pydantic import Field, ValidationInfo, field_validator
 from sqlalchemy import ColumnElement, Row, func, literal, select, tuple_
@@ -11,6 +12,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 from envoy_flask.db.store import Store, database_now
 from envoy_flask.db.tables.base import UtcTime, WideInteger
 from envoy_flask.db.tables.ledger import LedgerEntry
+from envoy_flask.db.tables.preference import preferences_of
 from envoy_flask.errors import BadInput
 from envoy_flask.forms import Form
 
@@ -37,7 +39,7 @@ class Filter(Form):
     status: Status | None = None
     since: _Day | None = None
     until: _Day | None = None
-    """Days in UTC, both included."""
+    """Days in the owner's time zone, both included."""
 
     @classmethod
     def from_query(cls, query: Mapping[str, str], *also_known: str) -> Self:
@@ -77,7 +79,7 @@ def entries(
     also: Sequence[ColumnElement[bool]] = (),
     as_of: str | None = None,
 ) -> list[Entry]:
-    query = select(LedgerEntry.__table__).where(*_conditions(owner, wanted), *also)
+    query = select(LedgerEntry.__table__).where(*_conditions(session, owner, wanted), *also)
     place = tuple_(LedgerEntry.at, LedgerEntry.id)
     if after:
         query = query.where(place > _place(after))
@@ -112,7 +114,7 @@ def moment_of(cursor: str) -> datetime:
     return _EPOCH + int(cursor.partition("-")[0]) * _MICROSECOND
 
 
-def _conditions(owner: str, wanted: Filter) -> Iterator[ColumnElement[bool]]:
+def _conditions(session: Session, owner: str, wanted: Filter) -> Iterator[ColumnElement[bool]]:
     # The index on chat or call is far faster, but SQLite prefers one that begins with the owner, to
     # avoid a sort. Wrapping the column in an expression stops it from using those.
     few = wanted.chat or wanted.call
@@ -126,14 +128,17 @@ def _conditions(owner: str, wanted: Filter) -> Iterator[ColumnElement[bool]]:
         LedgerEntry.status: wanted.status,
     }
     yield from (column == value for column, value in columns.items() if value is not None)
+    if not (wanted.since or wanted.until):
+        return
+    zone = ZoneInfo(preferences_of(session, owner).timezone)
     if wanted.since:
-        yield LedgerEntry.at >= start_of(wanted.since)
+        yield LedgerEntry.at >= start_of(wanted.since, zone)
     if wanted.until:
-        yield LedgerEntry.at < start_of(wanted.until + timedelta(days=1))
+        yield LedgerEntry.at < start_of(wanted.until + timedelta(days=1), zone)
 
 
-def start_of(day: date) -> datetime:
-    return datetime.combine(day, time(), UTC)
+def start_of(day: date, zone: tzinfo = UTC) -> datetime:
+    return datetime.combine(day, time(), zone)
 
 
 def choices(

@@ -9,7 +9,7 @@ import pkgutil
 
 from flask import Blueprint
 
-from envoy_flask.blueprints import failures, guard, once, view
+from envoy_flask.blueprints import failures, guard, once, owner_view, view
 
 
 def build_blueprint() -> Blueprint:
@@ -36,4 +36,5 @@ def govern(blueprint: Blueprint) -> None:
     blueprint.after_request(once.keep_the_answer)
     blueprint.after_request(guard.add_headers)
     blueprint.context_processor(view.template_context)
+    blueprint.context_processor(owner_view.template_context)
     blueprint.register_error_handler(Exception, failures.respond)

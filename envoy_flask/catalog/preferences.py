@@ -4,23 +4,25 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 from sqlalchemy import select, true
 from sqlalchemy.orm import Session
 
+from envoy_flask.catalog.schedules import checked_zone
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.change import hold_history, record_change
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.db.tables.preference import SWITCHES, Preferences, preferences_of
+from envoy_flask.db.totals import changing_policy
 from envoy_flask.errors import Conflict
 from envoy_flask.forms import Form, amended
 from envoy_flask.person import Person
 
 _Days = Annotated[int, Field(ge=1, le=36_500)]
 _Minutes = Annotated[int, Field(ge=1, le=366 * 24 * 60)]
-_STORED_AS_GIVEN = (*SWITCHES, "chat_retention_days", "ledger_retention_days")
+_STORED_AS_GIVEN = (*SWITCHES, "timezone", "chat_retention_days", "ledger_retention_days")
 
 
 class OwnerSettings(Form):
@@ -31,6 +33,7 @@ class OwnerSettings(Form):
     two_people: bool = True
     untrusted_attachments: bool = True
     untrusted_web_search: bool = True
+    timezone: Annotated[str, AfterValidator(checked_zone)] = "UTC"
     chat_retention_days: _Days | None = None
     ledger_retention_days: _Days | None = None
     revision: int | None = None
@@ -100,9 +103,10 @@ def amend(
     before, after = (each.model_dump(exclude={"revision"}) for each in (settings_of(row), wanted))
     record_change(session, admin.owner, admin, "settings", "", before, after)
     minutes = wanted.approval_expiry_minutes
-    row.approval_expiry_seconds = minutes and minutes * 60
-    for name in _STORED_AS_GIVEN:
-        setattr(row, name, getattr(wanted, name))
-    row.revision += 1
-    session.add(row)
+    with changing_policy(session, admin.owner):
+        row.approval_expiry_seconds = minutes and minutes * 60
+        for name in _STORED_AS_GIVEN:
+            setattr(row, name, getattr(wanted, name))
+        row.revision += 1
+        session.add(row)
     return settings_of(row)

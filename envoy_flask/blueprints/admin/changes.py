@@ -19,6 +19,7 @@ _TABS = {
     "settings": "Settings",
     "caps": "Caps",
     "limit": "Limits",
+    "pause": "Pauses",
 }
 
 

@@ -1,5 +1,7 @@
 """An owner's Settings page."""
 
+from zoneinfo import available_timezones
+
 from flask import Blueprint, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 
@@ -21,7 +23,8 @@ bp = Blueprint("preferences", __name__)
 def index(refusal: Refusal | None = None, losses: str = "") -> Page:
     with rt.store.read() as session:
         saved = preferences.settings_of(preferences_of(session, person().owner))
-    return render_form("envoy/preferences.html", dict(saved), refusal, losses=losses)
+    zones = sorted(available_timezones())
+    return render_form("envoy/preferences.html", dict(saved), refusal, losses=losses, zones=zones)
 
 
 @bp.post("/settings")

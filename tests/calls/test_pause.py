@@ -1,0 +1,102 @@
+"""Once a pause has answered, no write and no send starts."""
+
+from datetime import timedelta
+
+import pytest
+from sqlalchemy import update
+
+from envoy_flask.audit import forgetting
+from envoy_flask.calls import pausing
+from envoy_flask.db.tables.base import utc_now
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.pause import Pause
+from tests.support.retail import Retail, cancel, save_rule, statuses
+from tests.support.shop import at_rest, outcome
+
+IDENTIFY = ("identify", {"customer": "c1"})
+
+
+@pytest.fixture
+def retail():
+    return Retail()
+
+
+@pytest.fixture
+def site(make_site, retail):
+    return make_site(*retail.tools())
+
+
+def pause(site):
+    answer = site.api("admin").put("/api/pause", json={"reason": "Bad <b>prices"})
+    assert answer.json["paused"], answer.text
+
+
+def decide(api, call, **body):
+    return api.post(f"/api/calls/{call['id']}/decision", json=body)
+
+
+@pytest.mark.both_databases
+def test_another_process_denies_writes_and_sends_but_reads(site, make_site, retail):
+    api = make_site(*retail.tools()).api()
+    assert statuses(api, cancel(1)) == ["ok"]
+    assert api.put("/api/pause", json={}).status_code == 403
+    pause(site)
+    assert "Bad <b>prices" in str(outcome(api, cancel(2)))
+    assert statuses(api, cancel(3), IDENTIFY) == ["denied", "ok"]
+    save_rule(site, "sends", tools=["identify"], sends=True)
+    assert statuses(api, IDENTIFY) == ["denied"]
+    assert not site.api("admin").delete("/api/pause").json["paused"]
+    assert statuses(api, cancel(4)) == ["ok"]
+    assert retail.cancelled == [1, 4]
+
+
+@pytest.mark.both_databases
+def test_a_waiting_call_outlasts_the_pause_and_its_expiry(site, retail):
+    save_rule(site, "ask", consent="always")
+    api = site.api()
+    kept, declined = outcome(api, cancel(1)), outcome(api, cancel(2))
+    pause(site)
+    began, hour = utc_now() - timedelta(hours=2), timedelta(hours=1)
+    with site.rt.store.write() as session:
+        session.execute(update(Pause).values(at=began))
+        session.execute(update(Call).values(since=began, deadline=began + hour))
+    assert decide(api, kept, decision="approve").status_code == 409
+    assert decide(api, kept, decision="approve", arguments={"order": 5}).status_code == 409
+    assert decide(api, declined, decision="decline").status_code == 200
+    site.api("admin").delete("/api/pause")
+    assert decide(api, kept, decision="approve").status_code == 200
+    assert (at_rest(api, kept)["status"], retail.cancelled) == ("ok", [1])
+
+
+def test_an_admin_cannot_end_the_operators_pause(site):
+    run, admin = site.app.test_cli_runner().invoke, site.api("admin")
+    assert run(args=["envoy", "pause", "--reason", "Incident"]).exit_code == 0
+    assert admin.delete("/api/pause").status_code == 403
+    pause(site)
+    assert admin.delete("/api/pause").json["all_owners"]
+    assert statuses(site.api(), cancel(1)) == ["denied"]
+    assert "has ended" in run(args=["envoy", "resume"]).output
+    assert statuses(site.api(), cancel(1)) == ["ok"]
+
+
+def test_forgetting_takes_the_name_and_keeps_the_pause(site):
+    pause(site)
+    (owner,) = pausing.paused_owners(site.rt.store)
+    forgetting.forget(site.rt.chats, site.rt.store.config(owner).pause.actor_id)
+    assert site.rt.store.config(owner).pause.actor_name == forgetting.FORGOTTEN
+
+
+def test_pages_say_who_paused_and_why(site):
+    save_rule(site, "ask", consent="always")
+    call, admin, user = outcome(site.api(), cancel(1)), site.signed_in("admin"), site.signed_in()
+    assert "Pause writes and sends" in admin.get("/pause").text
+    assert admin.post("/pause", data={"reason": "x" * 501}).status_code == 422
+    assert admin.post("/pause", data={"reason": "Bad <b>prices"}).status_code == 303
+    for path in ("/", f"/chats/{user.new_chat()}", f"/approvals/{call['id']}"):
+        assert "Bad &lt;b&gt;prices" in user.get(path).text
+    assert "Cannot approve in a pause" in user.get(f"/approvals/{call['id']}").text
+    assert admin.post("/pause/end").status_code == 303
+    assert "pause-notice" not in user.get("/").text
+    history = admin.get("/changes?kind=pause").text
+    assert "began the pause" in history
+    assert "ended the pause" in history
