@@ -128,7 +128,10 @@ class Gatherer:
         """Complete a request from `about` with what the tool says of these arguments."""
         request = replace(request, mark=proposal.trust.mark, is_vouched=proposal.trust.is_vouched)
         secrets = secrets_in(tool, self.context(tool, proposal.subject.id), proposal.arguments)
-        if not self.refusal(request):
+        if denial := self.refusal(request):
+            # Its rules go unasked, so it is denied even if the cause ends before the verdict.
+            request = replace(request, objection=denial)
+        else:
             try:
                 request = self._consulted(tool, request, proposal, secrets)
             except Objection as objection:
