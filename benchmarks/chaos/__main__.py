@@ -16,10 +16,12 @@ from pathlib import Path
 import click
 from sqlalchemy import select
 
+from benchmarks.chaos.app import RULES
 from benchmarks.chaos.clock import Clock
 from benchmarks.chaos.faults import Faults
 from benchmarks.chaos.fleet import MODES, Fleet
 from benchmarks.chaos.journal import Journal
+from benchmarks.chaos.pauses import Pauser
 from benchmarks.chaos.people import AGENT, Api, Json, Requester
 from benchmarks.chaos.verdict import OUTCOMES, Verdict
 from envoy_flask.db.tables.call import Call
@@ -29,6 +31,7 @@ from scripts.services import ServiceError
 
 REQUESTERS = [f"user{number}" for number in range(8)]
 AGENTS = [name + AGENT for name in REQUESTERS[:2]]
+RUSHED = ("spend", "sell", "tip", "move", "wire")
 SETTLE_SECONDS = 45
 READ_SECONDS = 300
 
@@ -72,10 +75,12 @@ def _run(fleet: Fleet, folder: Path, count: int, seed: int) -> bool:
     done = threading.Event()
     agents = {name: Requester(name, api, random.Random(f"{seed}{name}")) for name in AGENTS}
     clock = Clock(api, fleet.store)
-    with ThreadPoolExecutor(len(people) + len(agents) + 1) as pool:
+    pauser = Pauser(api, fleet.store, random.Random(seed))
+    with ThreadPoolExecutor(len(people) + len(agents) + len(RUSHED) + 2) as pool:
         working = [pool.submit(person.work_until, done) for person in people.values()]
         working += [pool.submit(agent.be_an_agent_until, done) for agent in agents.values()]
-        working.append(pool.submit(clock.tick_until, done))
+        working += [pool.submit(people[REQUESTERS[0]].rush_until, done, name) for name in RUSHED]
+        working += [pool.submit(clock.tick_until, done), pool.submit(pauser.pause_until, done)]
         try:
             faults.inject(count)
         finally:
@@ -86,11 +91,13 @@ def _run(fleet: Fleet, folder: Path, count: int, seed: int) -> bool:
     while (runs := clock.runs())[1] and time.monotonic() < give_up:
         faults.restart_the_dead()
         time.sleep(0.5)
+    faults.restart_the_dead()
+    pauser.resume()
     api.notes.chats |= dict.fromkeys(runs[0], "admin")
     chats = _settle(api, people | {"admin": Requester("admin", api, random.Random(seed))}, faults)
     direct = _direct_calls(fleet, agents)
     journal.read_on()
-    verdict = Verdict(journal.lines, api.notes, chats, direct)
+    verdict = Verdict(journal.lines, api.notes, chats, direct, pauser.pauses)
 
     _show("faults injected", faults.injected.total())
     for name, number in sorted(faults.injected.items()):
@@ -126,7 +133,7 @@ def _connect(fleet: Fleet) -> Api:
         tokens |= {a: issue_token(session, a.removesuffix(AGENT), a, **bound) for a in AGENTS}
         api = Api(fleet.urls, tokens)
     for _ in range(20):
-        if api.ask("admin", "PUT", "/rules/wire", {"approver": "legal"})[0] == 200:
+        if all(api.ask("admin", "PUT", f"/rules/{key}", RULES[key])[0] == 200 for key in RULES):
             return api
         time.sleep(0.5)
     raise ServiceError("The web processes did not start. Their log is in the temporary folder.")

@@ -14,6 +14,7 @@ from typing import Any
 
 from flask import Flask
 from flask_sqlalchemy import SQLAlchemy
+from pydantic import BaseModel
 
 from benchmarks.chaos import sabotage
 from benchmarks.chaos.journal import Journal, JournalEntry
@@ -37,6 +38,23 @@ REPLY = [f"word{number} " for number in range(12)]
 OWN_LIMIT = 100
 """Above it, finance has to approve a refund."""
 EXPIRY_SECONDS = 2
+SPEND_ALONE, ACCOUNT_LIMIT = 150, 250
+_OVER_THE_LIMIT = {"sum": "args.amount", "per": "facts.account", "op": ">", "value": ACCOUNT_LIMIT}
+RULES = {
+    "wire": {"approver": "legal"},
+    "large": {
+        "tools": ["spend"],
+        "when": [{"field": "args.amount", "op": ">", "value": SPEND_ALONE}],
+        "approver": "finance",
+    },
+    "limit": {
+        "tools": ["spend"],
+        "when": [_OVER_THE_LIMIT | {"period": "hour"}],
+        "deny": True,
+        "message": "The account is spent.",
+    },
+}
+"""The admin's, by key."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +66,23 @@ class User:
 
 def expires(amount: int) -> bool:
     return amount % 7 == 0
+
+
+def new_intent() -> str:
+    """It names the account that everyone spends from for ten seconds, so totals keep filling."""
+    return f"{int(time.time() / 10)}-{uuid.uuid4().hex}"
+
+
+def account_of(intent: str) -> str:
+    return intent.partition("-")[0]
+
+
+class Spending(BaseModel):
+    account: str
+
+
+def _spending(ctx: ToolContext, args: dict[str, Any]) -> Spending:
+    return Spending(account=account_of(args["intent"]))
 
 
 def _folder() -> Path:
@@ -105,6 +140,7 @@ TOOLS = [
     tool(_act, name="sell", consent="always", preview=_show_price),
     tool(_act, name="tip", consent="always", grantable="amount"),
     tool(_act, name="move", serial=lambda ctx, args: args["amount"] % 2),
+    tool(_act, name="spend", facts=_spending),
     tool(_act, name="look", access="read"),
     tool(_act, name="pay", verify=_has_returned),
     tool(_act, name="refund", consent=_by_amount),

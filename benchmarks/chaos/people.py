@@ -5,13 +5,14 @@ import random
 import threading
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 import httpx2
 
-from benchmarks.chaos.app import expires
+from benchmarks.chaos.app import expires, new_intent, price
 
 Json = dict[str, Any]
 
@@ -27,8 +28,10 @@ _TOOL_ODDS = {
     "sell": 3,
     "tip": 5,
     "move": 3,
+    "spend": 4,
 }
-GRANT = {"seconds": 600, "each": 150, "total": 250}
+GRANT = {"seconds": 600, "each": 150, "total": 250, "scope": "user"}
+_RUSH, _RUSH_GAP_SECONDS = 3, 2
 
 
 @dataclass
@@ -90,7 +93,7 @@ class Api:
         except httpx2.TransportError:
             return None, {}
         self.notes.errors += answer.status_code == 500
-        return answer.status_code, answer.json() if answer.is_success else {}
+        return answer.status_code, answer.json() if answer.is_success and answer.text else {}
 
     def chat(self, chat_id: str) -> Json:
         """Empty if there was no answer."""
@@ -127,6 +130,22 @@ class Requester:
                     self._notes.repeats += about["envoy/call"]["repeated"]
                     self.answer_direct(about["envoy/call"]["id"])
 
+    def rush_until(self, done: threading.Event, name: str) -> None:
+        """Direct calls of one tool at once. Chats alone seldom contend for a key or a limit."""
+        with ThreadPoolExecutor(_RUSH) as pool:
+            while not done.wait(_RUSH_GAP_SECONDS):
+                list(pool.map(self._call_directly, [name] * _RUSH))
+
+    def _call_directly(self, name: str) -> None:
+        # Even, so that all have one serial key.
+        arguments = {"intent": new_intent(), "amount": self._rng.randrange(80, 190, 2)}
+        body = {"toolset": "chaos", "tool": name, "arguments": arguments}
+        if call := self._ask("POST", "/calls", body | {"conversation": uuid.uuid4().hex})[1]:
+            shown = price()
+            while name == "sell" and price() == shown:
+                time.sleep(0.1)
+            self.answer({"messages": [{"tool_calls": [call]}]})
+
     def answer_direct(self, call_id: str) -> Json:
         """As the agent's person, who has a token of their own."""
         person = Requester(self._name.removesuffix(AGENT), self._api, self._rng)
@@ -148,7 +167,7 @@ class Requester:
     def _take_a_turn(self, chat_id: str, done: threading.Event) -> bool:
         rng = self._rng
         tools = rng.choices(list(_TOOL_ODDS), list(_TOOL_ODDS.values()), k=rng.randint(1, 3))
-        orders = [(name, {"intent": uuid.uuid4().hex, "amount": self._amount()}) for name in tools]
+        orders = [(name, {"intent": new_intent(), "amount": self._amount()}) for name in tools]
         text = json.dumps(orders)
         if self._ask("POST", f"/chats/{chat_id}/messages", {"text": text})[0] == 202:
             self._notes.accepted.append((chat_id, text))
@@ -179,10 +198,10 @@ class Requester:
             body["arguments"] = call["arguments"] | {"amount": amount}
         if grants := approve and call["name"] == "tip" and self._chance(0.5):
             body["grant"] = GRANT
-        price = call["preview"][0]["before"] if call["preview"] else None
+        shown = call["preview"][0]["before"] if call["preview"] else None
         for _ in range(2 if self._chance(0.2) else 1):
             is_late = bool(deadline and now > deadline)
-            decision = Decision(call["id"], by, approve, amount, is_edit, is_late, price, grants)
+            decision = Decision(call["id"], by, approve, amount, is_edit, is_late, shown, grants)
             self._notes.decisions.append(decision)
             decision.status = self._api.ask(by, "POST", f"/calls/{call['id']}/decision", body)[0]
 

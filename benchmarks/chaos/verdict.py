@@ -3,17 +3,25 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from benchmarks.chaos.app import OWN_LIMIT, REPLY
+from benchmarks.chaos.app import ACCOUNT_LIMIT, OWN_LIMIT, REPLY, RULES, SPEND_ALONE, account_of
 from benchmarks.chaos.journal import JournalEntry
+from benchmarks.chaos.pauses import REASON, Pause
 from benchmarks.chaos.people import GRANT, Json, Notes, calls_of
 
 OUTCOMES = ("ok", "failed", "denied", "declined", "unknown")
+_SPENT = str(RULES["limit"]["message"])
 
 
 class Verdict:
     def __init__(
-        self, lines: list[JournalEntry], notes: Notes, chats: dict[str, Json], direct: list[Json]
+        self,
+        lines: list[JournalEntry],
+        notes: Notes,
+        chats: dict[str, Json],
+        direct: list[Json],
+        pauses: list[Pause],
     ) -> None:
+        self._pauses = pauses
         self._notes, self._chats, self._direct = notes, chats, direct
         self._calls = [call for chat in chats.values() for call in calls_of(chat)] + direct
         self._granted = {call["id"]: call["grant"] for call in self._calls if call.get("grant")}
@@ -33,6 +41,12 @@ class Verdict:
             "calls run on a stale preview": list(self._stale()),
             "grants overspent": list(self._overspent()),
             "serial calls that overlapped": list(self._overlapping()),
+            "totals passed": list(self._over_the_limit()),
+            "writes started in a pause": [
+                f"call {run.call_id} began {run.at - pause.answered_at:.2f} s into a pause"
+                for run, pause in self._entered_in_a_pause()
+                if run.call_id not in pause.claimed
+            ],
             "calls left open": [c["id"] for c in self._calls if c["status"] not in OUTCOMES],
             "false badges": list(self._false_badges()),
             "stuck chats": [
@@ -68,6 +82,13 @@ class Verdict:
             ),
             "runs under a grant": len(self._granted),
             "serial runs": sum(run.tool == "move" for run in self._runs),
+            "runs under a total": sum(run.tool == "spend" for run in self._runs),
+            "denied by a total": sum(_is_denied_for(call, _SPENT) for call in self._calls),
+            "pauses of all writes": len(self._pauses),
+            "denied by a pause": sum(_is_denied_for(call, REASON) for call in self._calls),
+            "claimed before, entered in one": sum(
+                run.call_id in pause.claimed for run, pause in self._entered_in_a_pause()
+            ),
             "unknown calls verified": sum(map(_is_verified, self._calls)),
             "agents' repeats recognised": self._notes.repeats,
             "withdrawals": sum("withdrew" in reason for reason in declined),
@@ -133,6 +154,22 @@ class Verdict:
                 yield f"call {run.call_id} began while another held its key"
             free_at[run.amount % 2] = self._lines_of[run.call_id][-1].at
 
+    def _over_the_limit(self) -> Iterator[str]:
+        """A run that died counts, since it may have paid."""
+        spent: dict[str, list[int]] = defaultdict(list)
+        for run in (run for run in self._runs if run.tool == "spend"):
+            if self._lines_of[run.call_id][-1].event != "refused":
+                spent[account_of(run.intent)].append(run.amount)
+        for account, amounts in spent.items():
+            if sum(amounts) > ACCOUNT_LIMIT:
+                yield f"account {account} paid {amounts}"
+
+    def _entered_in_a_pause(self) -> Iterator[tuple[JournalEntry, Pause]]:
+        for pause in self._pauses:
+            for run in self._runs:
+                if run.tool != "look" and pause.answered_at < run.at < pause.lifted_at:
+                    yield run, pause
+
     def _false_badges(self) -> Iterator[str]:
         for call in self._calls:
             if call["status"] in OUTCOMES and not _is_true(call, self._lines_of[call["id"]]):
@@ -161,9 +198,15 @@ class Verdict:
 def _is_allowed(run: JournalEntry, approvers: set[str]) -> bool:
     if run.tool == "wire":
         return {"finance", "legal"} <= approvers
+    if run.tool == "spend":
+        return run.amount <= SPEND_ALONE or "finance" in approvers
     if run.tool == "refund":
         return "finance" in approvers if run.amount > OWN_LIMIT else bool(approvers)
     return bool(approvers) if run.tool in ("sell", "tip") else run.tool != "purge"
+
+
+def _is_denied_for(call: Json, reason: str) -> bool:
+    return call["status"] == "denied" and reason in call["result"]["error"]
 
 
 def _is_verified(call: Json) -> bool:
@@ -187,7 +230,9 @@ def _is_true(call: Json, lines: list[JournalEntry]) -> bool:
             # A read changes nothing, so it may fail for dying too often.
             return is_read or [line.event for line in lines] == ["entered", "refused"]
         case "denied":
-            return call["name"] == "purge" and not lines
+            is_spent = call["name"] == "spend" and _is_denied_for(call, _SPENT)
+            is_paused = not is_read and _is_denied_for(call, REASON)
+            return (call["name"] == "purge" or is_spent or is_paused) and not lines
         case "declined":
             # A dead read goes back to the queue, where Stop can reach it.
             return is_read or not lines
