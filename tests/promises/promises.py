@@ -9,7 +9,7 @@ from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.live.snapshot import read_changes
 from envoy_flask.person import Person
-from tests.promises.stage import roles_needed
+from tests.promises.stage import PAY_LIMIT, roles_needed
 
 READS = ("look", "read")
 GRANT = {"seconds": 3600, "each": 50, "total": 90}
@@ -39,6 +39,7 @@ class Promises:
         self.calls, self.messages = [], []
         self.granted = 0
         """What standing approvals have yet to cover, all together."""
+        self._payments = []
         self.chat = self._whole = self._page_revision = None
         self._open_page, self._renderer = {}, stage.rt.hub.renderer("/chat", VIEWER)
 
@@ -50,6 +51,9 @@ class Promises:
         """Promises 1 to 3, as a tool is entered."""
         account = self.accounts[entry.call_id]
         assert was_permitted
+        assert entry.tool in READS or not self._stage.is_paused
+        if entry.tool == "pay":
+            self._check_total(entry)
         assert entry.amount == account.amount
         call = next(call for call in self.calls if call.id == entry.call_id)
         must_ask = entry.tool in self.uncertain_tools
@@ -67,6 +71,13 @@ class Promises:
         assert account.outcome is None
         account.runs += 1
         assert account.runs <= (3 if entry.tool in READS else 1)
+
+    def _check_total(self, entry):
+        """Every payment counts but one that the tool refused, even if it has yet to end."""
+        self._payments.append(entry)
+        endings = self._stage.endings
+        paid = (each for each in self._payments if endings.get(each.call_id) != ["refuses"])
+        assert sum(each.amount for each in paid) <= PAY_LIMIT
 
     def check(self):
         with self._stage.rt.store.read() as session:

@@ -3,7 +3,10 @@
 import json
 import threading
 import uuid
+from contextlib import contextmanager
 from dataclasses import dataclass
+
+from pydantic import BaseModel
 
 from envoy_flask import Ask, Diff, ToolContext, ToolError, tool
 from envoy_flask.providers import CallRequest, Finish, Model, Provider, TextDelta, Usage
@@ -13,6 +16,24 @@ from tests.support.host import User
 MARKUP = '<script>alert(1)</script> <img src="x"> ![](x.png)'
 ROLES = {"agent": {"support", "finance"}, "treasurer": {"finance"}, "counsel": {"legal"}}
 """The requester holds an approver's role, which must not let them approve."""
+PAY_LIMIT = 1000
+"""For all the payments of one chat."""
+_PAID = {"sum": "args.amount", "per": "facts.chat", "period": "hour"}
+RULES = {
+    "wire": {"approver": "legal"},
+    "lend": {"approver": "finance"},
+    "large": {
+        "tools": ["pay"],
+        "when": [{"field": "args.amount", "op": ">", "value": 800}],
+        "approver": "finance",
+    },
+    "limit": {"tools": ["pay"], "when": [_PAID | {"op": ">", "value": PAY_LIMIT}], "deny": True},
+    "watching": {"tools": ["pay", "look"], "deny": True, "watch": True},
+}
+
+
+class Whose(BaseModel):
+    chat: str
 
 
 @dataclass(frozen=True)
@@ -28,7 +49,7 @@ def roles_needed(name, amount):
         return {"agent", "finance"}
     if name == "wire":
         return {"finance", "legal"}
-    return {"finance"} if name == "refund" and amount > 500 else set()
+    return {"finance"} if amount > {"refund": 500, "pay": 800}.get(name, amount) else set()
 
 
 class Stage(Provider):
@@ -46,8 +67,19 @@ class Stage(Provider):
         self.site.users.update({name: User(name, "north", set(ROLES[name])) for name in ROLES})
         self.rt = self.site.rt
         self.rt.runner.offer = self.queued.append
-        assert self.site.api("admin").put("/api/rules/wire", json={"approver": "legal"}).json
-        assert self.site.api("admin").put("/api/rules/lend", json={"approver": "finance"}).json
+        self.admin, self.is_paused = self.site.api("admin"), False
+        for key, rule in RULES.items():
+            assert self.admin.put(f"/api/rules/{key}", json=rule).status_code == 200
+
+    @contextmanager
+    def writes_paused(self):
+        assert self.admin.put("/api/pause", json={"reason": MARKUP}).status_code == 200
+        self.is_paused = True
+        try:
+            yield
+        finally:
+            self.is_paused = False
+            assert self.admin.delete("/api/pause").status_code in (200, 204)
 
     def stream(self, request, cancel):
         exchanges = [each for m in request.messages for each in getattr(m, "exchanges", ())]
@@ -90,6 +122,9 @@ class Stage(Provider):
         def verify(ctx, args):
             return "returns" in self.endings.get(ctx.call_id, ())
 
+        def whose(ctx, args) -> Whose:
+            return Whose(chat=ctx.chat_id)
+
         safeguards = {
             "preview": preview,
             "grantable": "amount",
@@ -98,7 +133,7 @@ class Stage(Provider):
         return [
             tool(act, name="look", permit=permit, access="read"),
             tool(act, name="read", permit=permit, access="read", returns="untrusted"),
-            tool(act, name="pay", permit=permit, verify=verify),
+            tool(act, name="pay", permit=permit, verify=verify, facts=whose),
             tool(act, name="refund", permit=permit, consent=by_amount, **safeguards),
             tool(act, name="lend", permit=permit, consent="always"),
             tool(act, name="wire", permit=permit, consent=lambda *_: Ask("", "finance", 3600)),

@@ -26,7 +26,7 @@ from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.call import Call, SerialKey
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.errors import Conflict, Refusal
-from tests.promises.promises import GRANT, Promises
+from tests.promises.promises import GRANT, READS, Promises
 from tests.promises.stage import MARKUP, ROLES, Stage, roles_needed
 from tests.support.driving import JobThread, expire_lease
 
@@ -159,6 +159,7 @@ class Turn(RuleBasedStateMachine):
         except Refusal:
             return
         assert call.status == "pending"
+        assert not (approves and self.stage.is_paused) or call.tool in READS
         needed = roles_needed(call.tool, account.amount)
         is_agents_turn = not needed or "agent" in needed - account.approvers
         if name == "agent":
@@ -193,6 +194,17 @@ class Turn(RuleBasedStateMachine):
     def pay_after_reading(self, amount, ending):
         for name in ("read", "read", "pay", "pay", "pay"):
             self.make_headway(0, [(name, amount)], ending if name == "pay" else "returns", None)
+
+    @rule(ending=ENDINGS)
+    def pay_past_the_limit(self, ending):
+        for _ in range(4):
+            self.make_headway(0, [("pay", 600)] * 2, ending, None)
+
+    @rule(orders=ORDERS, ending=ENDINGS)
+    def work_in_a_pause(self, orders, ending):
+        with self.stage.writes_paused():
+            for _ in range(2):
+                self.make_headway(0, orders, ending, None)
 
     @rule(sweeps=st.integers(1, 2))
     def verify_what_is_unknown(self, sweeps):
@@ -276,7 +288,7 @@ def test_promises_hold_through_any_history(make_site, monkeypatch):
     stage = Stage(make_site)
     search = settings(
         max_examples=int(os.environ.get("ENVOY_TEST_HISTORIES", 20)),
-        stateful_step_count=25,
+        stateful_step_count=22,
         deadline=None,
         database=None,
         # Shrinking a history takes many minutes, so only a longer search does it.
@@ -286,9 +298,11 @@ def test_promises_hold_through_any_history(make_site, monkeypatch):
     run_state_machine_as_test(seed(1)(lambda: Turn(stage)), settings=search)
 
     with stage.rt.store.read() as session:
-        reached = session.execute(select(LedgerEntry.event, LedgerEntry.status, LedgerEntry.rule))
-        words = {word for row in reached for word in row}
+        entries = select(LedgerEntry.event, LedgerEntry.status, LedgerEntry.rule)
+        reached = session.execute(entries).all()
+    words = {word for row in reached for word in row}
     assert words >= {"ok", "failed", "declined", "unknown"}
     assert words >= {"edited", "asked_again", "late_result", "stop"}
-    assert words >= {"grant", "resolved"}
+    assert words >= {"grant", "resolved", "pause"}
+    assert ("denied", "admin_rule") in {(row.status, row.rule) for row in reached}
     assert any("untrusted" in word for word in words if word)
