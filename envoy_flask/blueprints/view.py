@@ -14,7 +14,7 @@ from envoy_flask.blueprints.access import access_of
 from envoy_flask.blueprints.current import person_or_none, rt
 from envoy_flask.blueprints.sidebar import Sidebar
 from envoy_flask.calls import credentials
-from envoy_flask.catalog.diffs import differences
+from envoy_flask.catalog.diffs import differences, rule_differences
 from envoy_flask.live import display
 from envoy_flask.person import without_settings
 
@@ -26,6 +26,7 @@ _NAVIGATION = {
         ("Assistants", "envoy.assistants.index"),
         ("Prompts", "envoy.prompts.index"),
         ("Toolsets", "envoy.toolsets.index"),
+        ("Rules", "envoy.rules.index"),
         ("Automations", "envoy.automations.index"),
         ("History", "envoy.changes.index"),
     ],
@@ -77,7 +78,12 @@ def notify(text: str, category: str = "success") -> None:
 
 
 def template_context() -> dict[str, object]:
-    return {"envoy": View(), "display": display, "differences": differences}
+    return {
+        "envoy": View(),
+        "display": display,
+        "differences": differences,
+        "rule_differences": rule_differences,
+    }
 
 
 class View:

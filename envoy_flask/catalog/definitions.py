@@ -19,6 +19,7 @@ from envoy_flask.providers.messages import Effort
 from envoy_flask.text import storable
 
 DEFAULT_DAILY_TOKENS = 200_000
+MAX_CONDITIONS = 20
 NO_CAP = "unlimited"
 
 
@@ -118,7 +119,7 @@ class ToolsetDefinition(Definition):
 class RuleDefinition(Definition):
     tools: Annotated[Names, Field(max_length=1000)] = []
     """Empty for the tool that has the rule's key as its name."""
-    when: Annotated[list[_Condition], Field(max_length=20)] = []
+    when: Annotated[list[_Condition], Field(max_length=MAX_CONDITIONS)] = []
     consent: Annotated[Literal["always"] | None, BeforeValidator(_tightening)] = None
     approver: Annotated[Role | Roles | None, BeforeValidator(_approvers)] = None
     deny: bool = False

@@ -6,10 +6,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from envoy_flask.catalog.rule_words import plain, sentence
+
 _CONTEXT_LINES = 3
 _MOST_LINES_MATCHED = 2000
 _WORD = re.compile(r"[^\s\u2e80-\ud7ff]+[ \t]*|.", re.DOTALL)
-_TEXTS = ("body", "description", "schema", "message")
+_TEXTS = ("body", "description", "schema", "message", "says")
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,19 @@ def differences(
             yield Difference(label, removed=removed, added=added)
         else:
             yield Difference(label, removed=[", ".join(had)], added=[", ".join(has)])
+
+
+def rule_differences(
+    key: str, before: Mapping[str, Any] | None, after: Mapping[str, Any] | None
+) -> Iterator[Difference]:
+    """A rule is compared as the sentence that it reads as."""
+
+    def in_words(values: Mapping[str, Any]) -> dict[str, str]:
+        state = "watching" if values.get("watch") else "enforced"
+        says = plain(sentence(key, values))
+        return {"says": says, "message": values.get("message", ""), "state": state}
+
+    return differences(before and in_words(before), after and in_words(after))
 
 
 def _is_blank(value: Any) -> bool:

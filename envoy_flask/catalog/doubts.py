@@ -7,6 +7,7 @@ from envoy_flask.catalog.reading import Catalog
 from envoy_flask.db.tables.change import Change
 from envoy_flask.host.people import People
 from envoy_flask.text import suggestion
+from envoy_flask.tools.rules import roles_named
 
 
 def doubts(
@@ -37,5 +38,5 @@ def _roles(values: Mapping[str, Any] | None) -> set[str]:
     return {
         *values.get("roles", ()),
         *values.get("share", ()),
-        *filter(None, [values.get("approver")]),
+        *roles_named(values.get("approver")),
     }

@@ -1,6 +1,6 @@
 """The one way to change an owner's catalog, for forms, the API and imports alike."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
@@ -113,42 +113,19 @@ def save(
     return changes
 
 
-def form_fields(edits: Iterable[Edit]) -> dict[str, Any]:
-    """The values of all that one form edits, each under a name of its own."""
-    return {
-        _form_field(edit, field): value
-        for edit in edits
-        for field, value in (edit.values or {}).items()
-    }
-
-
-def _form_field(edit: Edit, field: str) -> str:
-    return f"{edit.name}: {field}" if edit.kind == "rule" else field
-
-
 def _as_changed(edits: Sequence[Edit], opened: Values, now: Configuration) -> list[Edit]:
-    """Each edit cut down to what its author changed, and left out if that is nothing."""
-    _, faults = parse_all(edits)
-    if faults:
-        raise Rejected(faults)
-    posted = [
-        replace(edit, values=KINDS[edit.kind].model_validate(edit.values).model_dump())
-        for edit in edits
-        if not edit.new
-    ]
-    saved = [replace(edit, values=now.values(edit.kind, edit.name)) for edit in posted]
-    if any(edit.values is None and edit.kind != "rule" for edit in saved):
+    """With the form's own edit, the first, cut down to what its author changed."""
+    edit, *others = edits
+    if edit.new:
+        return list(edits)
+    edit.parse()
+    if (saved := now.values(edit.kind, edit.name)) is None:
         raise Deleted
+    posted = KINDS[edit.kind].model_validate(edit.values).model_dump()
     # An automation runs as whoever saves it, even unchanged, so they must have seen what it does.
-    takes_over = any(edit.kind == "automation" for edit in edits)
-    relies_on = ("assistant", "message") if takes_over else ()
-    changed = changed_fields(opened, form_fields(posted), form_fields(saved), relies_on)
-    kept = [edit for edit in edits if edit.new]
-    for edit in posted:
-        names = {field: _form_field(edit, field) for field in edit.values or ()}
-        if values := {field: changed[name] for field, name in names.items() if name in changed}:
-            kept.append(replace(edit, values=values, amends=True))
-    return kept
+    relies_on = ("assistant", "message") if edit.kind == "automation" else ()
+    changed = changed_fields(opened, posted, saved, relies_on)
+    return [replace(edit, values=changed, amends=True), *others] if changed else others
 
 
 def _arm(session: Session, author: Author, key: str, before: AutomationDefinition | None) -> None:

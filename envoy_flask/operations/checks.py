@@ -12,6 +12,7 @@ from envoy_flask.catalog import plugins
 from envoy_flask.catalog.configuration import load_configuration
 from envoy_flask.catalog.exposure import Exposure
 from envoy_flask.catalog.known_tools import served
+from envoy_flask.catalog.rule_checks import faults_of
 from envoy_flask.config import Settings
 from envoy_flask.db.tables.call import Call
 from envoy_flask.operations import keys, process_checks
@@ -135,6 +136,19 @@ def check_exposure(rt: Runtime) -> Iterator[Finding]:
     yield from findings
 
 
+def check_rules(rt: Runtime) -> Iterator[Finding]:
+    owners = sorted(plugins.known_owners(rt.catalog)) if rt.host.owner else []
+    for owner in owners or [SHARED_OWNER]:
+        now = load_configuration(rt.catalog, owner)
+        whose = f" of {owner}" if owners else ""
+        for key, rule in now.gate_rules.items():
+            for _, fault in faults_of(rule, now.inventory.tools):
+                yield failure(
+                    f"The rule {key}{whose} is broken, and that condition always holds. {fault} "
+                    "Correct it on the Rules page."
+                )
+
+
 def _of_toolset(key: str, exposure: Exposure) -> Iterator[Finding]:
     if exposure.brings:
         yield fine(
@@ -215,6 +229,7 @@ CHECKS: list[tuple[str, Check]] = [
     ("sweep", process_checks.check_background_work),
     ("plugins", check_plugins),
     ("exposure", check_exposure),
+    ("rules", check_rules),
     ("draining", check_draining),
     ("providers", check_providers),
 ]

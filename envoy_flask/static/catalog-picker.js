@@ -17,20 +17,12 @@ const groups = [...picker.querySelectorAll("[data-plugin]")].map((element) => ({
 }));
 const tools = groups.flatMap((group) => group.tools);
 
-function showRule(row) {
-  const [ask, approver, limit] = row.querySelectorAll(".rule input");
-  const [role, roles] = [approver.value.trim(), limit.value.trim()];
-  const asks = [ask.checked && "asks first", role && `${role} approves`];
-  row.querySelector("[data-rule=ask]").textContent = asks.filter(Boolean).join(", then ");
-  row.querySelector("[data-rule=limit]").textContent = roles && `only ${roles}`;
-}
-
 const FILTERS = {
   all: () => true,
   picked: ({ box }) => box.checked,
   read: ({ row }) => row.dataset.access === "read",
   write: ({ row }) => row.dataset.access === "write",
-  tightened: ({ row }) => row.querySelector("[data-rule]:not(:empty)") !== null,
+  ruled: ({ row }) => row.querySelector("[data-ruled]") !== null,
 };
 
 function narrow() {
@@ -72,8 +64,6 @@ function markIncluded() {
 
 picker.addEventListener("input", ({ target }) => {
   if (target === search || target === filter) narrow();
-  const row = target.closest(".rule")?.closest(".tool");
-  if (row) showRule(row);
   count();
 });
 

@@ -47,6 +47,7 @@ NOT_FOUND = endpoints("""
     shared.output shared.copy tokens.show api_calls.answer api_chats.answer_again chats.again
     cards.answer_question cards.connect cards.table shared.table api_credentials.connect
     api_credentials.remove connections.show connections.connect connections.callback
+    rules.edit rules.enforce rules.tool
 """)
 
 # They start a chat from the other tenant's toolset, prompt or assistant.
@@ -63,7 +64,8 @@ OWN = endpoints("""
     budgets.tools budgets.limit_tool changes.index chat_list.index chats.home ledger.index
     ledger.csv ledger.jsonl overview.index panel.welcome preferences.index preferences.save
     prompts.index prompts.new sidebar.parts tokens.index tokens.create toolsets.index toolsets.new
-    toolsets.preview toolsets.clear_rule api_automations.index api_automations.put api_grants.index
+    rules.index rules.new rules.draft rules.delete
+    toolsets.preview api_automations.index api_automations.put api_grants.index
     api_ledger.calls api_sharing.index approvals.grants automations.index automations.new
     ledger.entries ledger.calls_csv ledger.calls_jsonl notifications.index notifications.save
     shared.index api_credentials.index connections.index connections.remove sidebar.whose_session
@@ -75,6 +77,7 @@ EDITORS = [
     "envoy.assistants.edit",
     "envoy.prompts.edit",
     "envoy.toolsets.edit",
+    "envoy.rules.edit",
 ]
 ANSWERED = {200, 201, 302, 303, 409, 422}
 
@@ -97,7 +100,7 @@ CLOSED = ["public.start"]
 
 NOT_IN_THE_FIXTURE = endpoints("""
     call_editor.in_chat api_calls.file cards.table cards.connect shared.table connections.show
-    connections.callback
+    connections.callback rules.edit rules.enforce rules.tool
 """)
 
 FOR_AGENTS = ["api_calls.create", "api_calls.show", "api_calls.file", "mcp.serve"]

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from flask import has_request_context
 
 from envoy_flask import tool
@@ -18,15 +19,13 @@ def test_editor_shows_what_each_tool_declares(admin):
     for words in ("Pay money back.", "amount", "integer", "write", "Only the support team."):
         assert words in row
     assert "It always asks." in row
-    assert "binds this tool in every toolset" in row
+    assert "/rules/_tools/refund" in row
 
 
-def test_toolset_and_rules_are_saved_together(admin):
-    rules = {"ask.find": "on", "approver.note": " finance ", "limit.note": "b, a,"}
-    submit(admin, "/toolsets/_new", rules, key="desk", tools=["find"], roles=["support", "x, y"])
+def test_toolset_is_saved_with_its_roles(admin):
+    submit(admin, "/toolsets/_new", key="desk", tools=["find"], roles=["support", "x, y"])
     saved = admin.get("/api/toolsets/desk").json
     assert (saved["tools"], saved["roles"]) == (["find"], ["support", "x", "y"])
-    assert rules_of(admin) == {"find": ("always", [], None), "note": (None, ["a", "b"], "finance")}
 
 
 def test_saving_an_untouched_form_changes_nothing(admin):
@@ -37,19 +36,22 @@ def test_saving_an_untouched_form_changes_nothing(admin):
     assert admin.get("/api/toolsets/basics").json["revision"] == 2
 
 
-def test_tightening_a_tool_does_not_override_the_plugins_toolset(admin):
-    submit(admin, "/toolsets/basics", {"ask.calculate": "on"})
+@pytest.mark.parametrize("more", [{}, {"watch": True}, {"tools": ["note"]}])
+def test_marking_a_tool_changes_nothing_else(admin, more):
+    before = put(admin, "rules/find", approver=["a", "b"], message="Why", **more)
+    assert submit(admin, "/toolsets/basics", add="untrusted.find").status_code == 302
     assert not admin.get("/api/toolsets/basics").json["overridden"]
-    assert list(rules_of(admin)) == ["calculate"]
+    rules = {rule["key"]: rule for rule in admin.get("/api/rules").json["rules"]}
+    assert rules["find"] == before | {"untrusted": not more, "revision": 2}
+    assert [rule["tools"] for rule in rules.values() if rule["untrusted"]] == [["find"]]
 
 
 def test_mistake_comes_back_marked_with_everything_else_kept(admin):
-    typed = {"ask.find": "on", "approver.note": "a, b", "tools": ["find"], "description": "Words"}
-    response = submit(admin, "/toolsets/_new", typed, key="desk")
+    typed = {"key": "a/b", "tools": ["find"], "description": "Words"}
+    response = submit(admin, "/toolsets/_new", typed)
     form = EditorForm(response)
-    assert (response.status_code, form.invalid) == (422, {"approver.note"})
+    assert (response.status_code, form.invalid) == (422, {"key"})
     assert form.filled(typed) == form.fields
-    assert rules_of(admin) == {}
 
 
 def test_cycle_is_refused_with_its_path(admin):
@@ -90,12 +92,13 @@ def test_preview_gives_the_reason_for_each_tool_withheld_and_saves_nothing(make_
     site = make_site(*TOOLS, authorize_tool=lambda tool, ctx: tool.name != "calculate")
     site.signed_in("colleague").get("/")
     admin = site.signed_in("admin")
-    draft = {"limit.note": "finance", "include": ["basics"], "viewer": "user:colleague"}
+    put(admin, "rules/note", roles=["finance"])
+    draft = {"include": ["basics"], "viewer": "user:colleague"}
     page = text_of(submit(admin, "/toolsets/test", draft, preview=""))
     assert "colleague</bdi> gets 2 of 5 tools" in page
     for reason in ("not permitted", "limited the tool to the role finance", "does not allow"):
         assert reason in page
-    assert admin.get("/api/toolsets/test").json["revision"] == 0
+    assert admin.get("/api/toolsets/test").json["revision"] == 1
 
 
 def test_preview_never_shows_someone_of_another_owner(site, admin):

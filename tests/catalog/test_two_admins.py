@@ -63,7 +63,7 @@ def check_the_rule(client, path, theirs, mine, clashing):
         ("/settings", {"chat_retention_days": "400"}, {"assistants_only": "on"}, "30"),
         ("/budgets/users", {"daily_tokens": "0"}, {"monthly_tokens": "900"}, "50"),
         ("/toolsets/basics", {"description": "Theirs"}, {"tools": ["calculate"]}, "Mine"),
-        ("/toolsets/basics", {"ask.calculate": "on"}, {"limit.calculate": "finance"}, None),
+        ("/rules/sums", {"message": "Theirs"}, {"watch": "on"}, "Mine"),
         ("/prompts/tone/edit", {"body": "Theirs " * 99}, {"description": "Mine"}, "My text"),
         ("/assistants/desk", {"name": "Theirs"}, {"max_steps": "3"}, "Mine"),
         ("/automations/daily/edit", {"timezone": "Asia/Tokyo"}, {"paused": "on"}, "Europe/Oslo"),
@@ -71,6 +71,7 @@ def check_the_rule(client, path, theirs, mine, clashing):
 )
 def test_admins_forms(admin, path, theirs, mine, clashing):
     put(admin, "prompts/tone", body="One\nTwo " * 99)
+    put(admin, "rules/sums", tools=["calculate"], consent="always")
     put(admin, "assistants/desk", name="Desk")
     put(admin, "automations/daily", assistant="desk", message="Report")
     check_the_rule(admin, path, theirs, mine, clashing)

@@ -66,7 +66,7 @@ class EditorForm(HTMLParser):
         attrs = dict(attrs)
         if "aria-invalid" in attrs:
             self.invalid.add(attrs["name"])
-        unticked = attrs.get("type") == "checkbox" and "checked" not in attrs
+        unticked = attrs.get("type") in ("checkbox", "radio") and "checked" not in attrs
         if tag in ("select", "textarea"):
             self._control, self._text = attrs.get("name"), ""
         elif tag == "option" and "selected" in attrs:

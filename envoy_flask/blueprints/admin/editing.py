@@ -1,4 +1,4 @@
-"""What the forms for prompts, toolsets and assistants share: opening, reading and saving one."""
+"""What the catalog's editors share: opening, reading and saving a form."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from envoy_flask.blueprints.view import notify
 from envoy_flask.catalog.configuration import Configuration, load_configuration
 from envoy_flask.catalog.doubts import doubts
 from envoy_flask.catalog.edits import Edit, Rejected, Stale
-from envoy_flask.catalog.saving import Author, Deleted, form_fields, save
+from envoy_flask.catalog.saving import Author, Deleted, save
 from envoy_flask.errors import Refusal
 from envoy_flask.person import Person
 from envoy_flask.saves import (
@@ -65,9 +65,7 @@ class EditorForm:
         return self.rejected.about(self.edits[0].kind, self.name) if self.rejected else {}
 
     def render(self, template: str, **context: Any) -> Page:
-        rules = (Edit("rule", tool, dict(rule)) for tool, rule in self.configuration.rules.items())
-        saved = form_fields([self.edits[0], *(rules if self.edits[0].kind == "toolset" else ())])
-        return render_form(template, saved, self.refusal, form=self, **context)
+        return render_form(template, self.fields, self.refusal, form=self, **context)
 
 
 def submit(edits: Sequence[Edit]) -> EditorForm | None:
@@ -107,6 +105,13 @@ def listed(name: str) -> list[str]:
     """The values of ticked boxes and of fields that list several with commas."""
     parts = (part.strip() for value in request.form.getlist(name) for part in value.split(","))
     return list(dict.fromkeys(part for part in parts if part))
+
+
+def in_order(chosen: list[str], before: object) -> list[str]:
+    """Boxes are posted in the page's order, which must not count as a change."""
+    names = before if isinstance(before, list) else []
+    place = {str(name): index for index, name in enumerate(names)}
+    return sorted(chosen, key=lambda name: place.get(name, len(place)))
 
 
 def known_roles(now: Configuration, people: Iterable[Person]) -> list[str]:

@@ -1,13 +1,15 @@
 """The toolset editor's form: reading it, and laying out its tools and its preview."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any
 
 from flask import render_template, request
 
 from envoy_flask.blueprints.admin.editing import (
     EditorForm,
+    configuration,
+    in_order,
     known_roles,
     listed,
 )
@@ -20,6 +22,7 @@ from envoy_flask.catalog.exposure import Exposure
 from envoy_flask.catalog.saving import parse_all
 from envoy_flask.person import Person
 from envoy_flask.saves import read_opened
+from envoy_flask.tools.rules import Rule
 
 _VISITOR = "visitor"
 # Stands in for the key of a toolset that has none yet.
@@ -30,38 +33,32 @@ _UNNAMED = "new-toolset.draft"
 class Row:
     about: Described
     chosen: bool
-    rule: Mapping[str, Any]
-    errors: Mapping[str, str]
+    rules: tuple[Rule, ...]
 
 
 def read(key: str, *, new: bool) -> list[Edit]:
-    """The toolset, then the rule of every tool that the form showed."""
+    """The toolset, then the rule that a button of its preview asks for."""
     opened = read_opened(request.form)
     toolset = {
         "description": request.form.get("description", ""),
-        "tools": _in_order(request.form.getlist("tools"), opened.get("tools")),
-        "include": _in_order(request.form.getlist("include"), opened.get("include")),
+        "tools": in_order(request.form.getlist("tools"), opened.get("tools")),
+        "include": in_order(request.form.getlist("include"), opened.get("include")),
         "roles": listed("roles"),
     }
-    shown = [name.removeprefix("limit.") for name in request.form if name.startswith("limit.")]
-    return [
-        Edit("toolset", key, toolset, new),
-        *(Edit("rule", name, _rule(name)) for name in shown),
-    ]
+    edits = [Edit("toolset", key, toolset, new)]
+    label, _, tool = request.form.get("add", "").partition(".")
+    return [*edits, _labelling(tool, label)] if label in ("untrusted", "sends") else edits
 
 
 def render(form: EditorForm) -> Page:
     now, people = form.configuration, _people()
     chosen = set(form.fields["tools"])
-    rules = {tool: rule.model_dump() for tool, rule in now.rules.items()}
-    rules |= {edit.name: dict(edit.values or {}) for edit in form.edits[1:]}
+    toolbox = now.toolbox(None)
     groups: dict[str, list[Row]] = {}
     for name, tool in now.inventory.tools.items():
-        errors = form.rejected.about("rule", name) if form.rejected else {}
-        row = Row(Described(tool), name in chosen, rules.get(name, {}), errors)
+        row = Row(Described(tool), name in chosen, toolbox.rules.get(name, ()))
         groups.setdefault(now.inventory.plugin_of(name).name, []).append(row)
     absent = [name for name in form.fields["tools"] if name not in now.inventory.tools]
-    toolbox = now.toolbox(None)
     others = [key for key in now.all_toolsets.keys if form.new or key != form.name]
     return form.render(
         "envoy/catalog/toolset_editor.html",
@@ -79,23 +76,16 @@ def render_preview(form: EditorForm) -> str:
     return render_template("envoy/catalog/preview.html", **_preview(form, _people()))
 
 
-def _rule(tool: str) -> dict[str, Any]:
-    return {
-        "consent": "always" if f"ask.{tool}" in request.form else None,
-        "roles": listed(f"limit.{tool}"),
-        "approver": request.form.get(f"approver.{tool}", "").strip() or None,
-        **{
-            name: f"{name}.{tool}" in request.form or request.form.get("add") == f"{name}.{tool}"
-            for name in ("untrusted", "sends")
-        },
-    }
+def _labelling(tool: str, label: str) -> Edit:
+    """Sets that one field, in a rule that binds every call of this tool and no other."""
+    rules = configuration().gate_rules
+    keys = (f"{tool[:50]}-exposure-{number}" if number else tool for number in count())
 
+    def suits(rule: Rule | None) -> bool:
+        return rule is None or (rule.tools == (tool,) and not rule.when and not rule.watch)
 
-def _in_order(chosen: list[str], before: object) -> list[str]:
-    """Boxes are posted in the page's order, which must not count as a change."""
-    names = before if isinstance(before, list) else []
-    place = {str(name): index for index, name in enumerate(names)}
-    return sorted(chosen, key=lambda name: place.get(name, len(place)))
+    key = next(key for key in keys if suits(rules.get(key)))
+    return Edit("rule", key, {"tools": [tool], label: True}, amends=True)
 
 
 def _people() -> list[Person]:
@@ -117,7 +107,7 @@ def _preview(form: EditorForm, people: list[Person]) -> dict[str, Any]:
     if viewer_id == _VISITOR:
         viewer = Person.visitor("", viewer.owner)
     key = form.name if form.name in form.configuration.all_toolsets and not form.new else _UNNAMED
-    well_formed, _ = parse_all([replace(form.edits[0], name=key), *form.edits[1:]])
+    well_formed, _ = parse_all([replace(form.edits[0], name=key)])
     draft = form.configuration.with_changes(well_formed)
     result = preview(rt.calls, draft, key, viewer)
     binding = draft.toolbox(key).rules

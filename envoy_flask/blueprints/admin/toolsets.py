@@ -11,7 +11,6 @@ from envoy_flask.blueprints.admin import toolset_editor
 from envoy_flask.blueprints.admin.editing import (
     EditorForm,
     configuration,
-    save_from_button,
     serial,
     submit,
 )
@@ -99,13 +98,6 @@ def remove(key: str) -> Page | Response:
         refusal=refusal,
     )
     return page, refusal.status if refusal else 200
-
-
-@bp.post("/_rules/<tool>/clear")
-@admins
-def clear_rule(tool: str) -> Response:
-    save_from_button(Edit("rule", tool, None), f"The rule on {tool} is cleared.")
-    return redirect(url_for(".index"))
 
 
 def _submit(key: str, *, new: bool) -> Page | Response:
