@@ -11,6 +11,7 @@ from envoy_flask.db.tables.ledger import LedgerEntry, RuleMatch
 
 DAYS = 30
 _ENOUGH_TO_JUDGE = 10
+_OF_CALL = LedgerEntry.call_id == RuleMatch.call_id
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,9 @@ class Record:
 
 def records_of(session: Session, owner: str) -> dict[str, Record]:
     """By the rule's key. One that has not matched in the last `DAYS` days is absent."""
-    asked = RuleMatch.effect == "asked"
+    # Nobody is asked about a call that another rule denies.
+    waited = exists().where(_OF_CALL, LedgerEntry.status == "pending").correlate(RuleMatch)
+    asked = (RuleMatch.effect == "asked") & waited
     approved = _has("approved", LedgerEntry.grant_id.is_(None))
     counts = select(
         RuleMatch.key,
@@ -43,5 +46,4 @@ def records_of(session: Session, owner: str) -> dict[str, Record]:
 
 
 def _has(event: str, *more: ColumnElement[bool]) -> ColumnElement[bool]:
-    of_call = LedgerEntry.call_id == RuleMatch.call_id
-    return exists().where(of_call, LedgerEntry.event == event, *more).correlate(RuleMatch)
+    return exists().where(_OF_CALL, LedgerEntry.event == event, *more).correlate(RuleMatch)

@@ -56,6 +56,8 @@ def fill(server, provider, receiver):
     put(admin, f"prompts/{LONG}", body=TEXT, description=TEXT)
     put(admin, f"toolsets/{LONG}", description=TEXT, tools=["calculate"], include=["shop"])
     put(admin, "rules/shop_list_orders", consent="always", roles=["r" * 40])
+    long = [{"field": "args.reason", "op": "=", "value": TEXT}]
+    put(admin, f"rules/{LONG}", tools=["shop_refund"], when=long, deny=True, watch=True)
     bundle = {"name": LONG, "description": TEXT, "prompts": [LONG], "toolset": LONG}
     assistant = put(admin, f"assistants/{LONG}", openers=[ARABIC, LONG], public=True, **bundle)
 
@@ -115,6 +117,7 @@ def fill(server, provider, receiver):
         "envoy.providers.model": {"key": "lab", "name": LONG},
         "envoy.providers.show": {"key": "lab"},
         "envoy.public.welcome": {"public_id": assistant["public_id"]},
+        "envoy.rules.tool": {"name": "shop_refund"},
         "envoy.webhooks.show": {"webhook_id": re.search(r"/webhooks/(\w{32})", webhook.text)[1]},
         "accounts.users.edit": {"name": LONG},
     }
