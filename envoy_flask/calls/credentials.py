@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import delete, select
+from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
+from envoy_flask.calls import pausing
 from envoy_flask.calls.applying import Cause, apply
 from envoy_flask.calls.services import CallServices
 from envoy_flask.db.encryption import Unreadable
@@ -176,22 +177,28 @@ def _timed(tokens: Json) -> Json:
 
 
 def connect(services: CallServices, person: Person, credential: Credential, tokens: Json) -> None:
-    waiting = select(Call).filter_by(
-        state=CallState.CREDENTIAL, owner=person.owner, user_id=person.id
-    )
     with services.store.write() as session:
         row = _locked_row(session, person, credential.key)
         row.sealed_tokens, row.refreshing_until = _sealed(services, _timed(tokens)), None
         row.connected_at = database_now(session)
-        calls = session.scalars(waiting).all()
+    wake(services, Call.owner == person.owner, Call.user_id == person.id, actor=person)
+
+
+def wake(services: CallServices, *among: ColumnElement[bool], actor: Person | None = None) -> None:
+    """Queue the calls whose account is now connected. Those that a pause would deny wait on."""
+    with services.store.read() as session:
+        calls = session.scalars(
+            select(Call).where(Call.state == CallState.CREDENTIAL, *among)
+        ).all()
     for seen in calls:
-        if (seen.dialogue.needs or {}).get("key") == credential.key:
-            with suppress(Missing, Superseded), services.locked(seen.caller_id) as tx:
-                call = tx.session.get(Call, seen.id)
-                if call is None or call.dialogue.needs != seen.dialogue.needs:
-                    raise Superseded
-                cause = Cause(person, rule="credential", reason=f"{credential.name} is connected.")
-                apply(tx, call, Run(), cause)
+        if not (needs := seen.dialogue.needs) or pausing.holding(services, seen):
+            continue
+        with suppress(Missing, Superseded), services.locked(seen.caller_id) as tx:
+            call = tx.session.get(Call, seen.id)
+            if call is None or call.dialogue.needs != needs or not is_connected(tx, needs["key"]):
+                raise Superseded
+            cause = Cause(actor, rule="credential", reason=f"{needs['label']} is connected.")
+            apply(tx, call, Run(), cause)
 
 
 def _locked_row(session: Session, person: Person, key: str) -> StoredCredential:

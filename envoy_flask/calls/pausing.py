@@ -1,26 +1,22 @@
-"""Pausing and resuming writes, and what a pause means for the calls that wait.
+"""Pausing writes, and what a pause means for the calls that wait.
 
 The gate denies whatever would start. A claim shares the lock that `pause` takes, so each claim
 either commits before the pause does or sees it.
 """
 
-from datetime import datetime
-
 from pydantic import Field
-from sqlalchemy import select, update
-from sqlalchemy.orm import Session
+from sqlalchemy import select
 
 from envoy_flask.calls.services import CallServices
 from envoy_flask.db.store import Store, database_now, hold_policy
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.change import hold_history, record_change
 from envoy_flask.db.tables.pause import Pause
-from envoy_flask.errors import Conflict, NotAllowed
+from envoy_flask.errors import Conflict
 from envoy_flask.forms import Form
 from envoy_flask.person import Person
 
 REASON_CHARS = 500
-_OPERATORS = "An operator has paused the whole installation. Only `envoy-flask resume` ends that."
 
 
 class PauseRequest(Form):
@@ -44,42 +40,10 @@ def pause(store: Store, admin: Person | None, reason: str) -> None:
             record_change(session, owner, admin, "pause", "", before, {"reason": reason})
 
 
-def resume(store: Store, admin: Person | None) -> bool:
-    """End the admin's owner's pause, or with no admin the operator's. False if there was none."""
-    owner = admin.owner if admin else None
-    with store.write(urgent=True) as session:
-        # Resumptions take turns, since each counts on the other pauses to give time back.
-        hold_history(session, None)
-        hold_history(session, owner)
-        pauses = {row.owner: row for row in session.scalars(select(Pause))}
-        if (row := pauses.pop(owner, None)) is None:
-            if None in pauses:
-                raise NotAllowed(_OPERATORS)
-            return False
-        _give_time_back(session, row, {key: other.at for key, other in pauses.items()})
-        session.delete(row)
-        record_change(session, owner, admin, "pause", "", {"reason": row.reason}, None, "ended")
-    return True
-
-
 def paused_owners(store: Store) -> list[str]:
     """Those whose own admins have paused them."""
     with store.peek() as session:
         return sorted(filter(None, session.scalars(select(Pause.owner))))
-
-
-def _give_time_back(session: Session, ended: Pause, others: dict[str | None, datetime]) -> None:
-    """Move each waiting call's expiry by the time paused. A pause that goes on does so later."""
-    now = database_now(session)
-    waiting = select(Call.id, Call.owner, Call.since, Call.deadline).order_by(Call.id)
-    waiting = waiting.where(Call.has_status("pending"), Call.deadline > ended.at)
-    if ended.owner is not None:
-        waiting = waiting.where(Call.owner == ended.owner)
-    for call_id, owner, since, deadline in session.execute(waiting).all():
-        start, end = max(ended.at, since), others.get(owner) or others.get(None) or now
-        if deadline and start < end:
-            unchanged = update(Call).filter_by(id=call_id, deadline=deadline)
-            session.execute(unchanged.values(deadline=deadline + (end - start)))
 
 
 def holding(services: CallServices, call: Call) -> Pause | None:

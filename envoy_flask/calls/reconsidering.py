@@ -8,7 +8,7 @@ import logging
 from collections.abc import Collection
 from dataclasses import replace
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from envoy_flask.calls import standing
 from envoy_flask.calls.applying import Cause, apply
@@ -35,9 +35,17 @@ _STILL_WANTED = Demand(
 
 
 def reconsider(services: CallServices, owner: str, tools: Collection[str]) -> None:
-    waiting = select(Call.id).where(
-        Call.owner == owner, Call.state.in_(_ASKING), Call.tool.in_(tools)
-    )
+    _reconsider_all(services, Call.owner == owner, Call.tool.in_(tools))
+
+
+def reconsider_approved(services: CallServices, owner: str | None) -> None:
+    """After a pause, in which a change of rules may have left a call with all that it needs."""
+    theirs = [] if owner is None else [Call.owner == owner]
+    _reconsider_all(services, Call.decisions.any(), *theirs)
+
+
+def _reconsider_all(services: CallServices, *among: ColumnElement[bool]) -> None:
+    waiting = select(Call.id).where(Call.state.in_(_ASKING), *among)
     with services.store.peek() as session:
         call_ids = session.scalars(waiting.order_by(Call.created_at, Call.position)).all()
     for call_id in call_ids:
@@ -82,7 +90,7 @@ def _decide_again(tx: Transaction, call: Call, gathered: standing.Gathered) -> N
         case Deny(rule=rule) if rule in _DENIALS_BY_RULES:
             apply(tx, call, verdict, cause)
         case Run() if call.approvals:
-            # In a pause the claim would deny it, and a waiting call is to stay waiting.
+            # In a pause the claim would deny it, so it waits for `reconsider_approved`.
             if not (now.pause and gate.acts(request.tool, rules)):
                 call.consent = verdict.consent
                 apply(tx, call, Run(grounds=verdict.grounds), replace(cause, rule="rule_change"))

@@ -2,7 +2,7 @@
 
 import click
 
-from envoy_flask.calls import pausing
+from envoy_flask.calls import pausing, resuming
 from envoy_flask.cli import pass_runtime
 from envoy_flask.runtime import Runtime
 
@@ -20,7 +20,7 @@ def pause(rt: Runtime, reason: str) -> None:
 @pass_runtime
 def resume(rt: Runtime) -> None:
     """End the pause that `pause` began."""
-    has_ended = pausing.resume(rt.store, None)
+    has_ended = resuming.resume(rt.calls, None)
     click.echo("The pause has ended." if has_ended else "No operator's pause was in force.")
     if owners := pausing.paused_owners(rt.store):
         click.echo(f"Still paused by their own admins: {', '.join(owners)}.")

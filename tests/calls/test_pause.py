@@ -1,15 +1,24 @@
 """Once a pause has answered, no write and no send starts."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
-from sqlalchemy import update
+from sqlalchemy import func, select, update
 
+from envoy_flask import Credential, tool
 from envoy_flask.audit import forgetting
 from envoy_flask.calls import pausing
+from envoy_flask.cli import commands
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.db.tables.pause import Pause
+from tests.support.desk import asks_for
+from tests.support.host import User, calls_of
+from tests.support.provider_server import Reply
+from tests.support.public import chat_path, open_assistant, start
 from tests.support.retail import Retail, cancel, save_rule, statuses
 from tests.support.shop import at_rest, outcome
 
@@ -100,3 +109,84 @@ def test_pages_say_who_paused_and_why(site):
     history = admin.get("/changes?kind=pause").text
     assert "began the pause" in history
     assert "ended the pause" in history
+
+
+@pytest.mark.both_databases
+def test_no_claim_that_races_a_pause_starts_after_it(site, make_site, retail):
+    other = make_site(*retail.tools())
+    starts = select(func.count()).where(LedgerEntry.event == "started")
+    apis = [other.api() for _ in range(4)]
+
+    def call_until_denied(api):
+        while statuses(api, cancel(1)) == ["ok"]:
+            is_busy.set()
+
+    is_busy = threading.Event()
+    with ThreadPoolExecutor(len(apis)) as pool:
+        callers = [pool.submit(call_until_denied, api) for api in apis]
+        is_busy.wait(30)
+        pause(site)
+        with site.rt.store.read() as session:
+            started = session.scalar(starts)
+        for caller in callers:
+            caller.result()
+    assert len(retail.cancelled) == started > 0
+
+
+def test_a_write_whose_account_is_connected_in_a_pause_waits_for_its_end(make_site, waiting):
+    @tool(credential=Credential("desk"), consent="never")
+    def close_ticket() -> str:
+        """Close it."""
+        return "Closed."
+
+    site = make_site(close_ticket)
+    _, call = waiting(site, ("close_ticket", {}))
+    pause(site)
+    assert site.signed_in().post("/connections/desk", data={"value": "tok-1"}).status_code == 303
+    assert at_rest(site.api(), call)["status"] == "pending"
+    site.api("admin").delete("/api/pause")
+    assert at_rest(site.api(), call)["status"] == "ok"
+
+
+@pytest.mark.parametrize(("sends", "code"), [(False, 200), (True, 409)])
+def test_only_a_harmless_question_is_answered_in_a_pause(site, provider, sends, code):
+    if sends:
+        save_rule(site, "sends", tools=["ask_user"], sends=True)
+    asks = {"question": "How much?", "fields": [{"name": "amount", "kind": "number"}]}
+    provider.script(asks_for(("ask_user", asks)))
+    (call,) = calls_of(site.api().ask(toolset="questions"))
+    pause(site)
+    path, body = f"/api/calls/{call['id']}/answer", {"values": {"amount": 1}}
+    assert site.api().post(path, json=body).status_code == code
+    assert at_rest(site.api(), call)["status"] == ("pending" if sends else "ok")
+
+
+def test_rules_imported_in_a_pause_reach_a_waiting_call_but_start_none(site, retail):
+    def import_rule(approvers):
+        file = f'[rules.large]\ntools = ["cancel"]\napprover = {approvers}'
+        arguments = ["import", "-", "--owner", "north"]
+        result = site.app.test_cli_runner().invoke(commands, arguments, input=file)
+        assert result.exit_code == 0, result.output
+
+    site.users["lead"] = User("lead", "north", {"lead"})
+    save_rule(site, "large", approver=["lead", "legal"])
+    call = outcome(site.api(), cancel(300))
+    site.api("lead").decide(call["id"])
+    pause(site)
+    import_rule(["lead", "finance"])
+    assert at_rest(site.api(), call)["approvers"] == ["finance"]
+    import_rule(["lead"])
+    assert at_rest(site.api(), call)["status"] == "pending"
+    site.api("admin").delete("/api/pause")
+    assert (at_rest(site.api(), call)["status"], retail.cancelled) == ("ok", [300])
+
+
+def test_a_visitor_is_not_told_why(make_site, retail, provider):
+    site = make_site(*retail.tools(public=True, consent="never"))
+    pause(site)
+    provider.script(asks_for(cancel(7)), Reply("Sorry."))
+    visitor = site.signed_in(None)
+    page = visitor.get(chat_path(visitor, start(visitor, open_assistant(site)))).text
+    for text in page, str(provider.requests):
+        assert "Writes and sends are paused." in text
+        assert "prices" not in text

@@ -7,7 +7,7 @@ from envoy_flask.blueprints.access import admins
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.form_pages import Page, render_form
 from envoy_flask.blueprints.view import notify
-from envoy_flask.calls import pausing
+from envoy_flask.calls import pausing, resuming
 from envoy_flask.errors import BadInput, Refusal
 
 bp = Blueprint("pause", __name__, url_prefix="/pause")
@@ -34,7 +34,7 @@ def begin() -> ResponseReturnValue:
 @bp.post("/end")
 @admins
 def end() -> ResponseReturnValue:
-    pausing.resume(rt.store, person())
+    resuming.resume(rt.calls, person())
     if rt.store.config(person().owner).pause:
         notify("Your pause has ended, but the operator's goes on.", "warning")
     else:

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 from envoy_flask.blueprints.access import admins
 from envoy_flask.blueprints.api.bodies import typed
 from envoy_flask.blueprints.current import person, rt
-from envoy_flask.calls import pausing
+from envoy_flask.calls import pausing, resuming
 from envoy_flask.calls.pausing import PauseRequest
 
 bp = Blueprint("api_pause", __name__, url_prefix="/api/pause")
@@ -42,7 +42,7 @@ def pause(body: PauseRequest) -> PauseJson:
 @typed()
 def resume() -> PauseJson:
     """End this owner's pause. An operator's goes on, and is 403 if it is the only one."""
-    pausing.resume(rt.store, person())
+    resuming.resume(rt.calls, person())
     return _current()
 
 
