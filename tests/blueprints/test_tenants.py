@@ -47,7 +47,7 @@ NOT_FOUND = endpoints("""
     shared.output shared.copy tokens.show api_calls.answer api_chats.answer_again chats.again
     cards.answer_question cards.connect cards.table shared.table api_credentials.connect
     api_credentials.remove connections.show connections.connect connections.callback
-    rules.edit rules.enforce rules.tool
+    rules.edit rules.enforce rules.tool api_catalog.get_rule api_catalog.delete_rule
 """)
 
 # They start a chat from the other tenant's toolset, prompt or assistant.
@@ -58,13 +58,14 @@ OWN = endpoints("""
     api_budgets.show api_budgets.cap_each_user api_budgets.limit_tool api_calls.waiting
     api_chats.index api_ledger.entries api_ledger.figures api_catalog.list_prompts
     api_catalog.list_toolsets api_catalog.list_rules api_catalog.list_assistants
-    api_catalog.get_rule api_catalog.put_prompt api_catalog.put_toolset api_catalog.put_rule
+    api_catalog.put_prompt api_catalog.put_toolset api_catalog.put_rule
     api_catalog.put_assistant api_preferences.show api_preferences.save approvals.index
     assistants.index assistants.new assistants.visitors_preview budgets.index budgets.each_user
     budgets.tools budgets.limit_tool changes.index chat_list.index chats.home ledger.index
     ledger.csv ledger.jsonl overview.index panel.welcome preferences.index preferences.save
     prompts.index prompts.new sidebar.parts tokens.index tokens.create toolsets.index toolsets.new
-    rules.index rules.new rules.draft rules.delete
+    rules.index rules.new rules.draft rules.delete api_catalog.trial_of_rule
+    pause.index pause.begin pause.end api_pause.show api_pause.pause api_pause.resume
     toolsets.preview api_automations.index api_automations.put api_grants.index
     api_ledger.calls api_sharing.index approvals.grants automations.index automations.new
     ledger.entries ledger.calls_csv ledger.calls_jsonl notifications.index notifications.save
@@ -100,7 +101,7 @@ CLOSED = ["public.start"]
 
 NOT_IN_THE_FIXTURE = endpoints("""
     call_editor.in_chat api_calls.file cards.table cards.connect shared.table connections.show
-    connections.callback rules.edit rules.enforce rules.tool
+    connections.callback rules.tool
 """)
 
 FOR_AGENTS = ["api_calls.create", "api_calls.show", "api_calls.file", "mcp.serve"]
@@ -170,6 +171,7 @@ class North:
             "api_calls.resolve": {"happened": True},
             "api_catalog.put_prompt": {"body": "Be brief."},
             "api_catalog.put_assistant": {"name": "Southern"},
+            "api_catalog.trial_of_rule": {"tools": ["refund"], "deny": True},
             "api_chats.create": {"assistant": self.names["key"]},
             "api_chats.change": {"title": "Mine"},
             "api_chats.send": {"text": "Hello"},
@@ -189,6 +191,7 @@ def north(site, provider):
     put(admin, "assistants/north-key", name=PRIVATE, toolset="north-key", prompts=["north-name"])
     put(admin, "automations/north-key", assistant="north-key", message=PRIVATE, share=["support"])
     put(admin, "rules/refund", roles=["support", PRIVATE])
+    put(admin, "rules/north-key", tools=["refund"], deny=True, watch=True, message=PRIVATE)
     put(admin, "settings", chat_retention_days=31337)
     put(admin, "budgets/users", daily_tokens=31337)
     put(admin, "budgets/tools/refund", calls_per_hour=31337)
@@ -203,6 +206,7 @@ def north(site, provider):
     put(admin, "budgets/users/treasurer", daily_tokens=31337)
     for reader in ("role:finance", "role:admin", "user:treasurer"):
         assert agent.put(f"/api/chats/{chat_id}/readers/{reader}").status_code == 200
+    put(admin, "pause", reason=PRIVATE)
     with site.rt.store.write() as db:
         people = {"user_id": "treasurer", "giver_id": "treasurer", "user_name": PRIVATE}
         times = {"created_at": utc_now(), "ends_at": utc_now() + timedelta(1)}
