@@ -3,9 +3,10 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 from envoy_flask.db.past_calls import Entry
 from envoy_flask.db.totals import period_start
@@ -37,7 +38,8 @@ class _Totals:
     """Only the current periods are kept, so memory does not grow with the length of the trial."""
 
     def __init__(self, zone: str) -> None:
-        self.zone = zone
+        self.zone, self.clock = zone, ZoneInfo(zone)
+        self.days: dict[str, date] = {}
         self.amounts: dict[str, dict[str, Decimal]] = defaultdict(dict)
         self.starts: dict[str, datetime] = {}
         self.last_hour: deque[_Held] = deque()
@@ -45,12 +47,14 @@ class _Totals:
     def used(self, shares: Iterable[Share], now: datetime) -> dict[str, Used]:
         found = {}
         for share in shares:
-            start = period_start(share.period, now, self.zone)
             if share.period == "hour":
+                start = period_start("hour", now, self.zone)
                 while self.last_hour and self.last_hour[0].at <= start:
                     self.take_back("hour", self.last_hour.popleft())
-            elif self.starts.get(share.period) != start:
-                self.starts[share.period], self.amounts[share.period] = start, {}
+            elif self.days.get(share.period) != (day := now.astimezone(self.clock).date()):
+                self.days[share.period], start = day, period_start(share.period, now, self.zone)
+                if self.starts.get(share.period) != start:
+                    self.starts[share.period], self.amounts[share.period] = start, {}
             found[share.key] = Used(self.amounts[share.period].get(share.key, Decimal(0)))
         return found
 
@@ -75,7 +79,7 @@ class _Put:
     """What a call was last decided on. The same again would get the same verdict."""
 
     texts: tuple[str | None, ...]
-    request: Request
+    matcher: matching.Matcher
     shares: tuple[Share, ...]
     used: dict[str, Used] | None = None
 
@@ -170,9 +174,13 @@ class Replay:
             call.is_judged = True
             return
         used = self.totals.used(put.shares, entry.at)
-        if used != put.used and self._was_kept(put.request, is_whole=bool(entry.request)):
-            call.is_judged, put.used = True, used
-            self._note(call, put.request, Standing(totals=used))
+        matcher, request = put.matcher, put.matcher.request
+        if used != put.used and self._was_kept(request, is_whole=bool(entry.request)):
+            call.is_judged, put.used, matcher.used = True, used, used
+            # Most calls do not match, and then only `sends` or a visitor can change the verdict.
+            is_met = matcher.is_covered_by(self.rule) and matcher.is_caught_by(self.rule)
+            if is_met or self.rule.sends or request.is_visitor:
+                self._note(call, request, Standing(totals=used))
         if entry.event == "started" and call.effect != "denied":
             call.held = [(share.period, self.totals.add(share, entry.at)) for share in put.shares]
 
@@ -187,7 +195,8 @@ class Replay:
             # Whether the tool was public was not kept, but any visitor who called it could.
             request = replace(request, tool=replace(request.tool, public=True))
         texts = entry.arguments, entry.grounds, entry.request
-        return _Put(texts, request, matching.shares(request, self.rules))
+        matcher = matching.Matcher(request, {})
+        return _Put(texts, matcher, matcher.shares(self.rules))
 
     def _note(self, call: Replayed, request: Request, standing: Standing) -> None:
         verdict = gate.decide(request, self.rules, standing)

@@ -1,7 +1,7 @@
 """Reading calls back from the ledger as the gate saw them, to put them to other rules."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from envoy_flask.tools.gate_values import Declared, Grounds, Request
 from envoy_flask.tools.rules import Rule
 
 _BATCH = 1000
+_TYPES: dict[str, Any] = {column.name: column.type for column in LedgerEntry.__table__.c}
 PARTS = (
     *(LedgerEntry.call_id, LedgerEntry.at, LedgerEntry.tool, LedgerEntry.user_id),
     *(LedgerEntry.chat_id, LedgerEntry.mark, LedgerEntry.arguments, LedgerEntry.grounds),
@@ -30,8 +31,10 @@ class PastCall:
 
 def request_in(entry: Any, stored: Request | None, kinds: Kinds | None = None) -> Request:
     """`stored` is None for a call from before requests were kept, or of a forgotten person."""
-    return replace(
-        stored or Request(Declared(entry.tool), mark=entry.mark),
+    # Not `replace`, which is slow for so many fields, and a trial reads every call.
+    request = Request.__new__(Request)
+    vars(request).update(
+        vars(stored or Request(Declared(entry.tool), mark=entry.mark)),
         kinds=kinds,
         user_id=entry.user_id,
         # The ledger does not say which visitor it was, so each chat counts as another.
@@ -39,6 +42,7 @@ def request_in(entry: Any, stored: Request | None, kinds: Kinds | None = None) -
         arguments=entry.arguments,
         facts=entry.grounds and entry.grounds.facts,
     )
+    return request
 
 
 def started(session: Session, owner: str, rule: Rule, since: datetime) -> Iterator[PastCall]:
@@ -87,8 +91,7 @@ class Entry(NamedTuple):
 
 
 def _decoded(column: str, text: str | None) -> Any:
-    kind: Any = LedgerEntry.__table__.c[column].type
-    return kind.process_result_value(text, None)
+    return _TYPES[column].process_result_value(text, None)
 
 
 def entries(

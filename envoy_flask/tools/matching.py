@@ -38,7 +38,7 @@ def grounds_of(request: Request, rules: Sequence[Rule], used: Mapping[str, Used]
     """`used` has the totals before this call, by the keys of its `shares`."""
     if not rules:
         return Grounds(request.facts)
-    call = _Call(request, used)
+    call = Matcher(request, used)
     covering = [rule for rule in rules if call.is_covered_by(rule)]
     matches = (call.match(rule) for rule in covering if call.is_caught_by(rule))
     standings = (
@@ -54,18 +54,24 @@ def shares(request: Request, rules: Sequence[Rule]) -> tuple[Share, ...]:
     """What the call would add to each total that covers it."""
     if not (counting := [rule for rule in rules if rule.totals]):
         return ()
-    call, found = _Call(request, {}), {}
-    for rule in filter(call.is_covered_by, counting):
-        for series, total in rule.totals:
-            with suppress(Doubt):
-                share = call.share(rule, series, total)
-                found[share.key] = share
-    return tuple(found.values())
+    return Matcher(request, {}).shares(counting)
 
 
-class _Call:
+class Matcher:
+    """One call's values, each worked out once. `used` may be replaced as the totals move."""
+
     def __init__(self, request: Request, used: Mapping[str, Used]) -> None:
         self.request, self.fields, self.used = request, Fields(request), used
+        self._shares: dict[tuple[str, str], Share] = {}
+
+    def shares(self, rules: Sequence[Rule]) -> tuple[Share, ...]:
+        found = {}
+        for rule in rules:
+            for series, total in rule.totals if rule.totals and self.is_covered_by(rule) else ():
+                with suppress(Doubt):
+                    share = self.share(rule, series, total)
+                    found[share.key] = share
+        return tuple(found.values())
 
     def is_covered_by(self, rule: Rule) -> bool:
         if rule.when and self.request.arguments is None:
@@ -101,6 +107,11 @@ class _Call:
         )
 
     def share(self, rule: Rule, series: str, total: Condition) -> Share:
+        if (share := self._shares.get((rule.key, series))) is None:
+            share = self._shares[rule.key, series] = self._share(rule, series, total)
+        return share
+
+    def _share(self, rule: Rule, series: str, total: Condition) -> Share:
         amount = Decimal(1)
         if total.sum:
             amounts = [_number(each, total.sum) for each in self.fields.each(total.sum)]

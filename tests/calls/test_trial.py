@@ -14,6 +14,7 @@ from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.db.tables.preference import Preferences
 from envoy_flask.db.totals import period_start
+from tests.support.agents import agent_of
 from tests.support.host import User
 from tests.support.retail import DAILY, Retail, cancel, over, save_rule, statuses
 from tests.support.shop import at_rest, outcome
@@ -171,3 +172,9 @@ def test_import_check_tries_each_changed_rule(site):
     assert result.exit_code == 0, result.output
     assert "  In the last 30 days this would have asked 1 more time and denied 0." in result.output
     assert "  It would no longer ask about or deny 1 call." in result.output
+
+
+def test_a_rule_that_says_a_read_sends_asks_about_marked_calls(site):
+    identify = ("identify", {"customer": "c1"})
+    assert statuses(site.api(), identify) + statuses(agent_of(site), identify) == ["ok", "ok"]
+    assert split(tried(site, tools=["identify"], sends=True)) == {("asked", "unasked"): 1}
