@@ -11,7 +11,7 @@ from typing import Any
 from flask import Flask
 
 from envoy_flask.audit import delivery, notices, retention, webhooks
-from envoy_flask.calls import direct, lapses
+from envoy_flask.calls import direct, lapses, pausing
 from envoy_flask.calls.reconsidering import reconsider
 from envoy_flask.calls.recovery import fail_unstarted, recover_call
 from envoy_flask.calls.running import run_call
@@ -27,6 +27,7 @@ from envoy_flask.config import Settings
 from envoy_flask.db import schema
 from envoy_flask.db.encryption import Keyring
 from envoy_flask.db.store import Store
+from envoy_flask.db.tables.call import Call
 from envoy_flask.db.transactions import Transaction, Transactions
 from envoy_flask.errors import SetupError
 from envoy_flask.events import Event
@@ -84,7 +85,9 @@ class Runtime:
         else:
             self.bus = Bus()
             self.runner = Runner(*self._runner_parts())
-        self.hub = Hub(app, self.store, self.bus, self.drafts, self.settings.max_sockets)
+        self.hub = Hub(
+            app, self.store, self.bus, self.drafts, self.settings.max_sockets, self._is_paused
+        )
         self.turn_readers = TurnReaders(self.store, self.bus, self.drafts, self.link)
         self.bus.shown_chats = lambda: self.hub.chat_ids() | self.turn_readers.chat_ids()
         self.viewers = Viewers(self.store, host)
@@ -153,6 +156,9 @@ class Runtime:
     def _runner_parts(self) -> tuple[Any, ...]:
         observers = Observers(self.catalog)
         return self.settings, self.store, self.bus, self.heartbeat, observers, self.check_schema
+
+    def _is_paused(self, call: Call) -> bool:
+        return pausing.holding(self.calls, call) is not None
 
     def _pass_on(self, tx: Transaction) -> None:
         for row in tx.queued:

@@ -34,6 +34,7 @@ _NAVIGATION = {
         ("Overview", "envoy.overview.index"),
         ("Ledger", "envoy.ledger.index"),
         ("Budgets", "envoy.budgets.index"),
+        ("Pause", "envoy.pause.index"),
         ("Settings", "envoy.preferences.index"),
         ("Users", "accounts.users.index"),
     ],

@@ -5,12 +5,14 @@ A frame with `messages` replaces those messages, or all of them if it is `whole`
 """
 
 import json
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
 from flask import Flask
 from markupsafe import Markup
 
+from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Message
 from envoy_flask.live import display
 from envoy_flask.live.bus import Bus
@@ -37,12 +39,14 @@ class ChatRenderer:
         app: Flask,
         bus: Bus,
         drafts: Drafts,
+        is_paused: Callable[[Call], bool],
         url: str,
         viewer: Person,
         csrf_token: str = "",
         for_reader: bool = False,
     ) -> None:
         self._app, self._bus, self.drafts = app, bus, drafts
+        self._is_paused = is_paused
         self._context = {
             "url": url,
             "for_reader": for_reader,
@@ -88,8 +92,14 @@ class ChatRenderer:
         if message.vouched_links is not None and not message.is_open:
             text = display.with_addresses(text, message.vouched_links)
             reasoning = display.with_addresses(reasoning, message.vouched_links)
+        paused = [c for c in message.calls if c.status == "pending" and self._is_paused(c)]
         return self._render(
-            "message", chat=snapshot.chat, message=message, text=text, reasoning=reasoning
+            "message",
+            chat=snapshot.chat,
+            message=message,
+            text=text,
+            reasoning=reasoning,
+            paused=paused,
         )
 
     def _render(self, part: str, **values: Any) -> Markup:

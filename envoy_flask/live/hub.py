@@ -17,6 +17,7 @@ from flask import Flask
 from sqlalchemy import select
 
 from envoy_flask.db.store import OUTAGES, Store
+from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.transactions import Topic
 from envoy_flask.errors import LimitReached, Unavailable
@@ -44,12 +45,18 @@ SECONDS_PER_CHAT = 0.0012
 
 class Hub:
     def __init__(
-        self, app: Flask, store: Store, bus: Bus, drafts: Drafts, max_sockets: int
+        self,
+        app: Flask,
+        store: Store,
+        bus: Bus,
+        drafts: Drafts,
+        max_sockets: int,
+        is_paused: Callable[[Call], bool],
     ) -> None:
         self._store, self._bus, self.max_sockets = store, bus, max_sockets
         self.fits_threads = False
         """Whether gunicorn's hook has fitted `max_sockets` to the threads of this worker."""
-        self.renderer = partial(ChatRenderer, app, bus, drafts)
+        self.renderer = partial(ChatRenderer, app, bus, drafts, is_paused)
         self._lock = threading.Lock()
         self._wake = threading.Event()
         self._slow_lane = ThreadPoolExecutor(1, "envoy-drawing")

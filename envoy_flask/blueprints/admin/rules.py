@@ -90,7 +90,10 @@ def enforce(key: str) -> Response:
 @bp.post("/<key>/delete")
 @admins
 def delete(key: str) -> Response:
-    save_from_button(Edit("rule", key, None), f"{key} is deleted. History keeps what it said.")
+    done = (
+        "is back to its plugin's version" if key in configuration().default_rules else "is deleted"
+    )
+    save_from_button(Edit("rule", key, None), f"{key} {done}. History keeps what it said.")
     return redirect(url_for(".index"))
 
 
