@@ -4,6 +4,8 @@ The gate denies whatever would start. A claim shares the lock that `pause` takes
 either commits before the pause does or sees it.
 """
 
+from contextlib import suppress
+
 from pydantic import Field
 from sqlalchemy import select
 
@@ -12,7 +14,7 @@ from envoy_flask.db.store import Store, database_now, hold_policy
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.change import hold_history, record_change
 from envoy_flask.db.tables.pause import Pause
-from envoy_flask.errors import Conflict
+from envoy_flask.errors import Conflict, Missing
 from envoy_flask.forms import Form
 from envoy_flask.person import Person
 
@@ -23,10 +25,10 @@ class PauseRequest(Form):
     reason: str = Field("", max_length=REASON_CHARS, description="Shown to all but visitors.")
 
 
-def pause(store: Store, admin: Person | None, reason: str) -> None:
+def pause(services: CallServices, admin: Person | None, reason: str) -> None:
     """With no admin, for every owner. Pausing again changes no more than the reason."""
     owner, reason = admin.owner if admin else None, " ".join(reason.split())
-    with store.write(urgent=True) as session:
+    with services.store.write(urgent=True) as session:
         hold_history(session, owner)
         hold_policy(session, owner)
         row = session.scalar(select(Pause).filter_by(owner=owner))
@@ -38,6 +40,20 @@ def pause(store: Store, admin: Person | None, reason: str) -> None:
         elif reason:
             before, row.reason = {"reason": row.reason}, reason
             record_change(session, owner, admin, "pause", "", before, {"reason": reason})
+    redraw_cards(services, owner)
+
+
+def redraw_cards(services: CallServices, owner: str | None) -> None:
+    """Have open chats take away their Approve buttons, or bring them back."""
+    waiting = select(Call).where(Call.has_status("pending"), Call.chat_id.is_not(None))
+    if owner is not None:
+        waiting = waiting.where(Call.owner == owner)
+    with services.store.peek() as session:
+        chat_ids = session.scalars(waiting.with_only_columns(Call.chat_id).distinct()).all()
+    for chat_id in filter(None, chat_ids):
+        with suppress(Missing), services.locked(chat_id) as tx:
+            for call in tx.session.scalars(waiting.where(Call.chat_id == chat_id)).all():
+                tx.touch(call)
 
 
 def paused_owners(store: Store) -> list[str]:

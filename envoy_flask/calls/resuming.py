@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from envoy_flask.calls import credentials
+from envoy_flask.calls import credentials, pausing
 from envoy_flask.calls.reconsidering import reconsider_approved
 from envoy_flask.calls.services import CallServices
 from envoy_flask.db.store import database_now
@@ -35,6 +35,7 @@ def resume(services: CallServices, admin: Person | None) -> bool:
         record_change(session, owner, admin, "pause", "", {"reason": row.reason}, None, "ended")
     credentials.wake(services, *([] if owner is None else [Call.owner == owner]))
     reconsider_approved(services, owner)
+    pausing.redraw_cards(services, owner)
     return True
 
 

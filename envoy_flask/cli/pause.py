@@ -12,7 +12,7 @@ from envoy_flask.runtime import Runtime
 @pass_runtime
 def pause(rt: Runtime, reason: str) -> None:
     """Let no write or send start, for any owner, until `resume`. Reads go on."""
-    pausing.pause(rt.store, None, pausing.PauseRequest.checked({"reason": reason}).reason)
+    pausing.pause(rt.calls, None, pausing.PauseRequest.checked({"reason": reason}).reason)
     click.echo("Writes and sends are paused for all owners. Calls that have started will finish.")
 
 

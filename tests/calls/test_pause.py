@@ -190,3 +190,15 @@ def test_a_visitor_is_not_told_why(make_site, retail, provider):
     for text in page, str(provider.requests):
         assert "Writes and sends are paused." in text
         assert "prices" not in text
+
+
+def test_inbox_offers_only_to_decline_several_in_a_pause(site):
+    save_rule(site, "ask", consent="always")
+    for order in (1, 2):
+        outcome(site.api(), cancel(order))
+    user = site.signed_in()
+    assert "Approve selected" in user.get("/approvals").text
+    pause(site)
+    inbox = user.get("/approvals").text
+    assert "Approve selected" not in inbox
+    assert "Decline selected" in inbox

@@ -25,7 +25,7 @@ def index(refusal: Refusal | None = None) -> Page:
 @admins
 def begin() -> ResponseReturnValue:
     try:
-        pausing.pause(rt.store, person(), pausing.PauseRequest.from_form(request.form).reason)
+        pausing.pause(rt.calls, person(), pausing.PauseRequest.from_form(request.form).reason)
     except BadInput as refusal:
         return index(refusal)
     return redirect(url_for(".index"), 303)

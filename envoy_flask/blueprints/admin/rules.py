@@ -90,9 +90,8 @@ def enforce(key: str) -> Response:
 @bp.post("/<key>/delete")
 @admins
 def delete(key: str) -> Response:
-    done = (
-        "is back to its plugin's version" if key in configuration().default_rules else "is deleted"
-    )
+    resets = key in configuration().default_rules
+    done = "is back to its plugin's version" if resets else "is deleted"
     save_from_button(Edit("rule", key, None), f"{key} {done}. History keeps what it said.")
     return redirect(url_for(".index"))
 

@@ -33,7 +33,7 @@ def show() -> PauseJson:
 @typed()
 def pause(body: PauseRequest) -> PauseJson:
     """Pause this owner's writes and sends. Once this has answered, none starts."""
-    pausing.pause(rt.store, person(), body.reason)
+    pausing.pause(rt.calls, person(), body.reason)
     return _current()
 
 
