@@ -74,7 +74,7 @@ class Settings(Form):
     max_turns_per_user: PositiveInt = 20
     max_open_calls: PositiveInt = 200
     max_open_runs: PositiveInt = 200
-    agent_wait_seconds: Seconds = 20
+    agent_wait_seconds: Seconds = 3
     max_sockets: NonNegativeInt = 1200
     max_streams_per_user: PositiveInt = 50
 

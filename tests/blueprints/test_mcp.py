@@ -74,19 +74,22 @@ def test_python_client_lists_reads_waits_and_fetches(site, serve, shop, mode, ve
                 False,
                 True,
             ]
-            assert tools["orders"].output_schema["properties"]["result"]["type"] == "array"
+            assert not any(each.output_schema for each in tools.values())
             assert (await client.call_tool("orders")).structured_content == {"result": [1, 2]}
 
             pending = await client.call_tool(*refund(40), progress_callback=note)
             call = pending.meta["envoy/call"]
-            assert (pending.is_error, call["status"], shop.paid) == (True, "pending", [])
+            assert (pending.is_error, call["status"], shop.paid) == (False, "pending", [])
             assert call["url"] in pending.content[0].text
+            assert pending.content[0].text.startswith("Nothing has been done yet")
+            assert pending.structured_content["envoy"]["message"] == pending.content[0].text
             assert call["url"] in progress[0]
             site.api().decide(call["id"], arguments=refund(30)[1])
             at_rest(site.api(), call)
             done = await client.call_tool("envoy_get_outcome", {"call_id": call["id"]})
             assert not done.is_error
             assert "A person changed the arguments" in done.content[0].text
+            assert "A person changed the arguments" in done.structured_content["envoy"]["message"]
 
     asyncio.run(talk())
 

@@ -48,9 +48,11 @@ class _Fault(Exception):
         self.error: Json = {"code": code, "message": message} | ({"data": data} if data else {})
 
 
-@bp.post("/mcp/<toolset>")
+@bp.post("/mcp/<toolset>", strict_slashes=False)
 @agents_too
 def serve(toolset: str) -> Response:
+    # A client's clock also runs while the call's rules do.
+    answer_by = time.monotonic() + rt.settings.agent_wait_seconds
     csrf.check_origin()
     if agent() is None:
         raise NotAllowed("This is for agents' tokens. Make one on the API tokens page.")
@@ -62,11 +64,12 @@ def serve(toolset: str) -> Response:
     if message.get("jsonrpc") == "2.0" and not {"id", "method"} <= message.keys():
         # A notification, or an unsolicited response. Neither can cancel or approve a call.
         return Response(status=202)
-    return _Exchange(caller, message).respond()
+    return _Exchange(caller, message, answer_by).respond()
 
 
 class _Exchange:
-    def __init__(self, caller: DirectCaller, message: Json) -> None:
+    def __init__(self, caller: DirectCaller, message: Json, answer_by: float) -> None:
+        self.answer_by = answer_by
         self.caller, self.message, self.id = caller, message, message.get("id")
         self.params = _object(message.get("params"))
         self.meta = _object(self.params.get("_meta"))
@@ -160,10 +163,9 @@ class _Exchange:
                 )
             call = direct.read(rt.calls, made.call_id, agent())
         except (LimitReached, Missing) as refusal:
-            text = {"type": "text", "text": refusal.message}
-            return _json(self._reply({"content": [text], "isError": True}))
+            return _json(self._reply(shapes.refusal_json(refusal.message)))
         rt.db.session.rollback()
-        messages = self._follow(call, made.is_repeat, is_typed=name != shapes.OUTCOME)
+        messages = self._follow(call, made.is_repeat)
         if "progressToken" in self.meta and request.accept_mimetypes["text/event-stream"]:
             frames = (
                 f"event: message\ndata: {_encoded(each)}\n\n" for each in self._streamed(messages)
@@ -182,17 +184,17 @@ class _Exchange:
         except NotSignedIn as refusal:
             yield {"id": self.id, "error": _Fault(_INVALID_REQUEST, refusal.message).error}
 
-    def _follow(self, call: Call, is_repeat: bool, *, is_typed: bool) -> Iterator[Json]:
+    def _follow(self, call: Call, is_repeat: bool) -> Iterator[Json]:
         """Yield progress notifications, and then the response."""
         url, said, said_at, count = public_url(f"/approvals/{call.id}"), "", 0.0, 0
+        seconds = self.answer_by - time.monotonic()
         with ExitStack() as held:
             try:
                 held.enter_context(
                     rt.hub.stream_slot(person().id, rt.settings.max_streams_per_user)
                 )
-                seconds = rt.settings.agent_wait_seconds
             except (Unavailable, LimitReached):
-                seconds = 0 if call.status == "pending" else _NO_SLOT_SECONDS
+                seconds = 0 if call.status == "pending" else min(seconds, _NO_SLOT_SECONDS)
             states = held.enter_context(closing(wait_for(call, seconds)))
             for call in states:
                 if call.is_settled:
@@ -203,7 +205,7 @@ class _Exchange:
                     token = self.meta.get("progressToken")
                     news = {"progressToken": token, "progress": count, "message": progress}
                     yield {"method": "notifications/progress", "params": news}
-        tool = rt.catalog.inventory(call.owner).tools.get(call.tool) if is_typed else None
+        tool = rt.catalog.inventory(call.owner).tools.get(call.tool)
         yield self._reply(shapes.result_json(call, tool, url, _files_of(call), is_repeat))
 
     def _reply(self, result: Json) -> Json:

@@ -1,13 +1,12 @@
 """Tools and calls as MCP has them."""
 
 import base64
+import json
 from typing import Any
 from urllib.parse import quote
 
-from jsonschema import Draft202012Validator
-from referencing import Registry
-
 from envoy_flask.catalog import Toolbox
+from envoy_flask.db.states import CallState
 from envoy_flask.db.tables.call import Call
 from envoy_flask.live.call_views import text_for_model
 from envoy_flask.live.display import IMAGE_TYPES
@@ -15,10 +14,11 @@ from envoy_flask.tools.declaring import Tool
 
 Json = dict[str, Any]
 
+_OURS = "envoy"
 OUTCOME = "envoy_get_outcome"
 OUTCOME_TOOL: Json = {
     "name": OUTCOME,
-    "description": "Wait a while for a pending or running call, and get its outcome. "
+    "description": "Wait a few seconds for a call that is not done yet, and get its outcome. "
     "It approves nothing: only a person can, at the call's link.",
     "inputSchema": {
         "type": "object",
@@ -30,50 +30,64 @@ OUTCOME_TOOL: Json = {
 
 
 def tool_json(tool: Tool, toolbox: Toolbox) -> Json:
+    """With no output schema: clients throw at a result that breaks one, after the write has run."""
     reads = tool.access == "read"
     hints = {"readOnlyHint": reads, "destructiveHint": not reads, "idempotentHint": reads}
     sends = toolbox.sends(tool)
     if sends or toolbox.returns(tool.name) == "untrusted":
         hints["openWorldHint"] = True
     described = {"name": tool.name, "description": tool.description, "annotations": hints}
-    output = {"outputSchema": schema} if (schema := _output_schema(tool)) else {}
-    return described | {"inputSchema": tool.input_schema} | output
-
-
-def _output_schema(tool: Tool) -> Json | None:
-    """Older clients take only an object, so any other value goes under `result`."""
-    if not (schema := tool.output_schema) or schema.get("type") == "object":
-        return schema
-    inner = {key: value for key, value in schema.items() if key not in ("$defs", "definitions")}
-    shared = {key: schema[key] for key in schema.keys() - inner.keys()}
-    return {"type": "object", "properties": {"result": inner}, "required": ["result"], **shared}
+    return described | {"inputSchema": tool.input_schema}
 
 
 def result_json(
     call: Call, tool: Tool | None, url: str, files: list[tuple[str, str, bytes]], is_repeat: bool
 ) -> Json:
-    """Whatever is not `ok` is an error, a wait too, so that no client takes it for done."""
+    """A wait is no error, since clients count errors as retries and soon give up."""
     texts = [text_for_model(call) if call.is_settled else _wait(call, url)]
     if call.status == "unknown" and not call.followup.resolution:
         texts.append(f"Do not repeat it. A person can record what happened at {url}")
+    if call.status == "ok" and call.output.warning:
+        texts.append("The call succeeded, so do not repeat it. Only its data is not whole.")
     if is_repeat:
         texts.append(f"This repeats the earlier call {call.id}, so it was not made again.")
-    result: Json = {"isError": call.status != "ok"}
-    if call.status == "ok" and tool and (schema := _output_schema(tool)):
-        value = (
-            call.output.result if schema is tool.output_schema else {"result": call.output.result}
-        )
-        if not call.output.warning or Draft202012Validator(schema, registry=Registry()).is_valid(
-            value
-        ):
-            result["structuredContent"] = value
-        else:
-            # Clients refuse a success that breaks the schema, and would hide these words.
-            texts.append("The call succeeded, so do not repeat it. Only its data is not whole.")
-            result["isError"] = True
     about = {"id": call.id, "status": call.status, "repeated": is_repeat, "url": url}
     content = [*({"type": "text", "text": text} for text in texts), *(_file(*f) for f in files)]
-    return result | {"content": content, "_meta": {"envoy/call": about}}
+    result = {
+        "isError": call.is_settled and call.status != "ok",
+        "content": content,
+        "_meta": {"envoy/call": about},
+    }
+    structured, message = _data(call, tool), "\n\n".join(texts)
+    if call.status != "ok" or not _says_only(message, call.output.result):
+        # Some clients show their model nothing but this part.
+        structured = {_OURS: about | {"message": message}} | structured
+    return result | ({"structuredContent": structured} if structured else {})
+
+
+def refusal_json(message: str) -> Json:
+    """For a request that made no call."""
+    return {
+        "isError": True,
+        "content": [{"type": "text", "text": message}],
+        "structuredContent": {_OURS: {"message": message}},
+    }
+
+
+def _data(call: Call, tool: Tool | None) -> Json:
+    """Older clients take only an object, so any other value goes under `result`."""
+    if call.status != "ok" or not (tool and tool.output_schema):
+        return {}
+    value = call.output.result
+    is_object = tool.output_schema.get("type") == "object" and isinstance(value, dict)
+    return value if is_object and _OURS not in value else {"result": value}
+
+
+def _says_only(message: str, value: Any) -> bool:
+    try:
+        return bool(message == value or json.loads(message) == value)
+    except ValueError:
+        return False
 
 
 def progress_of(call: Call, url: str) -> str:
@@ -85,11 +99,20 @@ def progress_of(call: Call, url: str) -> str:
 
 
 def _wait(call: Call, url: str) -> str:
-    fetch = f'Do not make it again. Get its outcome with {OUTCOME}, call_id "{call.id}".'
-    if call.status != "pending":
-        return f"The call is still {call.status}. {fetch}"
-    who = " and ".join(filter(None, call.awaited)) or "your user"
-    return f"The call is pending, and has not run. It waits for approval by {who} at {url}\n{fetch}"
+    if call.status == "running":
+        state = f"Not done yet: the call is still running, and may yet fail. See {url}"
+    elif call.status == "queued":
+        state = f"Nothing has been done yet: the call is queued, and will run later. See {url}"
+    elif call.dialogue.needs and not call.awaited:
+        need = "connect an account" if call.state == CallState.CREDENTIAL else "answer a question"
+        state = f"Nothing has been done yet: the call waits for your user to {need} at {url}"
+    else:
+        who = " and ".join(filter(None, call.awaited)) or "your user"
+        state = f"Nothing has been done yet: the call waits for approval by {who} at {url}"
+    return (
+        f"{state}\nDo not report it as done, and do not make it again. "
+        f'Get its outcome with {OUTCOME}, call_id "{call.id}".'
+    )
 
 
 def _file(name: str, media_type: str, data: bytes) -> Json:
