@@ -130,7 +130,9 @@ def _copy_message(tx: ChatTransaction, source: Message, author: str | None) -> N
 
 def _copy_files(tx: ChatTransaction, files: Sequence[Attachment], **parent: Any) -> None:
     for file in files:
-        fields = _fields(file, ("position", "name", "media_type", "size", "data", "text"))
+        fields = _fields(
+            file, ("position", "name", "media_type", "size", "data", "text", "left_out")
+        )
         tx.session.add(Attachment(chat_id=tx.chat.id, **parent, **fields))
 
 

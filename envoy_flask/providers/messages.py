@@ -18,7 +18,9 @@ class Blob:
     media_type: str
     data: bytes = field(repr=False)
     text: str | None = field(default=None, repr=False)
-    """Of a Word or Excel file: what a model gets in its place."""
+    """Of an office file: what a model gets in its place."""
+    left_out: str | None = None
+    """What `text` lacks, such as "2 pictures"."""
 
     @property
     def is_image(self) -> bool:

@@ -82,7 +82,7 @@ def _converted(name: str, data: bytes, model: Model, limit: int) -> Blob | None:
     shown = shown_type(data)
     try:
         if kind := office.kind_of(name, data, limit):
-            return Blob(name, kind, data, office.text_of(name, data, kind, limit))
+            return office.with_text(name, data, kind, limit)
         if photos.HEIC.match(data) or (shown and shown != "application/pdf"):
             return photos.fitted(Blob(name, shown or "image/heic", data), model)
     except Refusal:

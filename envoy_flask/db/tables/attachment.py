@@ -3,7 +3,7 @@
 from typing import Self
 
 from sqlalchemy import ForeignKey
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, column_property, mapped_column
 
 from envoy_flask.db.tables.base import Base, new_id
 from envoy_flask.providers.messages import Blob
@@ -23,14 +23,15 @@ class Attachment(Base):
     size: Mapped[int]
     data: Mapped[bytes] = mapped_column(deferred=True)
     text: Mapped[bytes | None] = mapped_column(deferred=True)
-    """Of a Word or Excel file: what a model gets in its place, in UTF-8."""
+    """Of an office file: what a model gets in its place, in UTF-8."""
+    has_text: Mapped[bool] = column_property(text.is_not(None))
+    left_out: Mapped[str | None]
+    """What `text` lacks, such as "2 pictures"."""
 
     @classmethod
     def of(cls, file: Blob | File, position: int, **parents: str | int | None) -> Self:
         described = {"name": file.name, "media_type": file.media_type, "size": len(file.data)}
-        text = (
-            file.text.encode(errors="replace")
-            if isinstance(file, Blob) and file.text is not None
-            else None
-        )
-        return cls(position=position, data=file.data, text=text, **described, **parents)
+        row = cls(position=position, data=file.data, **described, **parents)
+        if isinstance(file, Blob) and file.text is not None:
+            row.text, row.left_out = file.text.encode(errors="replace"), file.left_out
+        return row
