@@ -5,6 +5,8 @@ PORT ?= 8000
 # The demo has an environment of its own, since tests install plugins that it must not offer.
 RUN := .venv-run
 DEV := .venv
+# The agent frameworks that tests connect to Envoy. They need an older `mcp` than Envoy does.
+AGENTS := .venv-agents
 SHOP := plugins/envoy-flask-shop
 PLUGINS := $(patsubst %/pyproject.toml,%,$(wildcard plugins/*/pyproject.toml))
 PROJECTS := pyproject.toml $(PLUGINS:%=%/pyproject.toml)
@@ -16,13 +18,13 @@ unexport PYTHONDONTWRITEBYTECODE
 # $(call install,ENVIRONMENT,REQUIREMENTS)
 install = $(1)/bin/uv pip install --quiet --python $(1)/bin/python --constraints constraints.txt $(2)
 
-.PHONY: run test test-quick lint format lock axe install-check clean
+.PHONY: run test test-quick lint format lock axe agents install-check clean
 
 run: $(RUN)/.installed
 	@exec $(RUN)/bin/envoy-flask serve --port $(PORT)
 
 # Three at a time on two cores, since tests spend a third of their time waiting.
-test: $(DEV)/.installed axe
+test: $(DEV)/.installed axe agents
 	$(DEV)/bin/pytest -n 3 --dist worksteal $(ARGS)
 
 test-quick: $(DEV)/.installed
@@ -44,6 +46,8 @@ lock: $(DEV)/bin/uv
 	printf -- '-e %s\n' '.[files,postgres,redis]' $(PLUGINS:%=./%) | $(DEV)/bin/uv pip compile - --group dev \
 		--quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock" \
 		$(addprefix --no-emit-package ,envoy-flask $(notdir $(PLUGINS))) -o constraints.txt $(ARGS)
+	$(DEV)/bin/uv pip compile tests/agents/requirements.in --quiet --universal --python-version 3.11 \
+		--no-annotate --custom-compile-command "make lock" -o tests/agents/requirements.txt $(ARGS)
 
 # ARGS is any of wheel, sdist and git, with --lowest or --python PATH.
 install-check: $(DEV)/.installed
@@ -56,8 +60,16 @@ node_modules/@modelcontextprotocol/client/package.json:
 	-npm install --silent --no-save --no-package-lock --ignore-scripts --prefix . \
 		axe-core@4.14.1 @modelcontextprotocol/client@2.6.0
 
+agents: $(AGENTS)/.installed
+
+$(AGENTS)/.installed: tests/agents/requirements.txt | $(DEV)/bin/uv
+	@echo "Installing the agent frameworks into $(AGENTS)"
+	@test -x $(AGENTS)/bin/python || $(DEV)/bin/uv venv --quiet --python $(DEV)/bin/python $(AGENTS)
+	@$(DEV)/bin/uv pip sync --quiet --python $(AGENTS)/bin/python $<
+	@touch $@
+
 clean:
-	rm -rf $(RUN) $(DEV) node_modules dist
+	rm -rf $(RUN) $(DEV) $(AGENTS) node_modules dist
 
 $(RUN)/.installed: $(RUN)/bin/uv pyproject.toml $(SHOP)/pyproject.toml constraints.txt
 	@echo "Installing Envoy and the shop plugin into $(RUN)"
