@@ -10,13 +10,19 @@ from envoy_flask.providers.messages import Blob
 
 WORD = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 EXCEL = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+OLD_EXCEL = "application/vnd.ms-excel"
+OPEN_SHEET = "application/vnd.oasis.opendocument.spreadsheet"
+OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+"""How older Office files begin, and newer ones that have a password."""
 _PARTS = {"word/document.xml": WORD, "xl/workbook.xml": EXCEL}
-_READERS = {WORD: "word", EXCEL: "workbook"}
+_READERS = {WORD: "word", EXCEL: "workbook", OLD_EXCEL: "workbook", OPEN_SHEET: "workbook"}
 """Modules with a `read`, imported on first use as their libraries are optional."""
 
 
 def kind_of(name: str, data: bytes, limit: int) -> str | None:
-    """None for any other file. Nothing is unpacked: `zipfile` stops at the sizes read here."""
+    """None for any other file. No content is unpacked: `zipfile` stops at the sizes read here."""
+    if data.startswith(OLE):
+        return OLD_EXCEL if _is_old_workbook(name, data) else None
     if not data.startswith(b"PK\x03\x04"):
         return None
     with (
@@ -24,10 +30,27 @@ def kind_of(name: str, data: bytes, limit: int) -> str | None:
         zipfile.ZipFile(io.BytesIO(data)) as archive,
     ):
         kind = next((kind for part, kind in _PARTS.items() if part in archive.namelist()), None)
+        if not kind and "mimetype" in archive.namelist():
+            kind = OPEN_SHEET if archive.open("mimetype").read(46) == OPEN_SHEET.encode() else None
         if kind and sum(part.file_size for part in archive.infolist()) > limit:
             raise too_large(name, limit)
         return kind
+    if name.lower().endswith((".xlsx", ".xlsm", ".ods")):
+        raise ValueError("The archive is cut short or broken.")
     return None
+
+
+def _is_old_workbook(name: str, data: bytes) -> bool:
+    """By the names of its streams. One kind can embed another, and then the file's name decides."""
+
+    def has(*streams: str) -> bool:
+        return any(f"{stream}\0".encode("utf-16-le") in data for stream in streams)
+
+    if has("EncryptedPackage"):
+        return False
+    return name.lower().endswith(".xls") or (
+        has("Workbook", "Book") and not has("WordDocument", "PowerPoint Document")
+    )
 
 
 def with_text(name: str, data: bytes, kind: str, limit: int) -> Blob:

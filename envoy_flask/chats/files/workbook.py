@@ -1,39 +1,24 @@
-"""A spreadsheet as text."""
+"""A spreadsheet as text: each sheet's stored values, as CSV."""
 
-import csv
 import io
-from collections.abc import Iterable, Iterator
-from contextlib import closing
-from typing import Any
+from zipfile import ZipFile
 
-from envoy_flask.chats.files.reading import Reading, joined
-from envoy_flask.errors import TooLarge
-
-_MOST_CELLS = 2_000_000
+from envoy_flask.chats.files.office import OLE
+from envoy_flask.chats.files.reading import Reading, counted, joined
+from envoy_flask.chats.files.sheets import ods, xls, xlsx
+from envoy_flask.chats.files.sheets.grid import Book
 
 
 def read(name: str, data: bytes, limit: int) -> Reading:
-    return Reading(joined(name, _workbook(name, data), limit))
-
-
-def _workbook(name: str, data: bytes) -> Iterator[str]:
-    import openpyxl
-
-    from envoy_flask.chats.files.cell_formats import as_shown
-
-    cells = 0
-    with closing(openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)) as book:
-        sheets: list[Any] = book.worksheets
-        for sheet in sheets:
-            yield f"\n## Sheet: {sheet.title}"
-            sheet.reset_dimensions()  # Some programs state a wrong size.
-            for row in sheet.iter_rows():
-                if (cells := cells + (len(row) or 1)) > _MOST_CELLS:
-                    raise TooLarge(f"{name} has more than {_MOST_CELLS:,} cells.")
-                if any(cell.value is not None for cell in row):
-                    yield _csv_line(as_shown(cell.value, cell.number_format) for cell in row)
-
-
-def _csv_line(values: Iterable[str]) -> str:
-    csv.writer(line := io.StringIO(), lineterminator="\n").writerow(values)
-    return line.getvalue().removesuffix("\n").rstrip(",")
+    if data.startswith(OLE):
+        lines = xls.read
+    else:
+        lines = xlsx.read if "xl/workbook.xml" in ZipFile(io.BytesIO(data)).namelist() else ods.read
+    try:
+        text = joined(name, lines(data, book := Book(name, limit)), limit)
+    except BaseException as error:
+        # Calamine's panic is no `Exception`, and its class cannot be imported.
+        if type(error).__name__ == "PanicException":
+            raise ValueError(str(error)) from None
+        raise
+    return Reading(text, [counted(count, noun) for noun, count in book.left_out.items() if count])
