@@ -2,7 +2,6 @@
 
 import json
 import time
-import urllib.request
 from functools import partial
 
 import httpx2
@@ -14,6 +13,7 @@ from envoy_flask.calls.services import CallServices
 from envoy_flask.db.encryption import Keyring
 from envoy_flask.db.tables.webhook import CHANNEL, Delivery, Webhook
 from envoy_flask.providers.failures import seconds_to_wait
+from envoy_flask.providers.http.proxies import proxy_for
 
 
 def deliver_due(services: CallServices) -> None:
@@ -31,13 +31,10 @@ def deliver_due(services: CallServices) -> None:
 def _transport(url: str) -> httpx2.HTTPTransport:
     # Unlike a client, it cannot follow a redirect and logs no address, which may hold a token.
     address = httpx2.URL(url)
-    proxy = urllib.request.getproxies().get(address.scheme)
-    if proxy is None or urllib.request.proxy_bypass(address.host):
-        return httpx2.HTTPTransport()
     try:
-        return httpx2.HTTPTransport(proxy=proxy if "://" in proxy else f"http://{proxy}")
+        return httpx2.HTTPTransport(proxy=proxy_for(address))
     except (ValueError, ImportError, httpx2.InvalidURL):
-        variable = f"{address.scheme.upper()}_PROXY"
+        variable = f"{address.scheme.upper()}_PROXY (or ALL_PROXY)"
         raise Undelivered(f"{variable} cannot be used. Write it as http://host:port.") from None
 
 

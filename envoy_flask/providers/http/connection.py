@@ -11,7 +11,6 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from typing import Any
-from urllib.request import getproxies, proxy_bypass
 
 import httpcore2
 import httpx2
@@ -19,6 +18,7 @@ import httpx2
 from envoy_flask.providers import failures
 from envoy_flask.providers.base import Cancel, ProviderError
 from envoy_flask.providers.http.chunks import JoinedChunks
+from envoy_flask.providers.http.proxies import proxy_for
 
 _CONNECT_SECONDS = 10
 _MAX_ERROR_BYTES = 64_000
@@ -103,10 +103,9 @@ def _accepted(response: httpx2.Response) -> httpx2.Response:
 
 
 def _proxy(url: httpx2.URL) -> httpcore2.Proxy | None:
-    address = getproxies().get(url.scheme) or getproxies().get("all")
-    if not address or proxy_bypass(url.netloc.decode()):
+    if (address := proxy_for(url)) is None:
         return None
-    proxy = httpx2.Proxy(address if "://" in address else f"http://{address}")
+    proxy = httpx2.Proxy(address)
     return httpcore2.Proxy(str(proxy.url), proxy.raw_auth)
 
 
