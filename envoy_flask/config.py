@@ -145,10 +145,15 @@ class Settings(Form):
             is_whole = (
                 address.scheme in ("smtp", "smtps") and address.hostname and address.port != 0
             )
+            # With a bare / in it, the password's start would be read as a port.
+            is_whole = is_whole and "@" not in address.path + address.query + address.fragment
         except ValueError:
             is_whole = False
         if not is_whole:
-            raise ValueError("Write it as smtp://name:password@host:587, or with smtps://")
+            raise ValueError(
+                "Write it as smtp://name:password@host:587, or with smtps://. Percent-encode "
+                "the signs in the name and password, such as / as %2F, ? as %3F and # as %23"
+            )
         if address.query == "tls=off" and address.password:
             raise ValueError("A password is never sent in clear. Leave out ?tls=off")
         return url

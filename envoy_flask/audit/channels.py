@@ -13,10 +13,14 @@ from envoy_flask.forms import Form, require
 INSTALL = "Channels need Apprise. Run: pip install 'envoy-flask[channels]'"
 # Apprise also has services that act on this machine, which a web form must not reach.
 _SERVICES = {
-    *("discord", "gchat", "json", "jsons", "matrix", "matrixs", "mmost", "mmosts", "msteams"),
+    *("discord", "gchat", "json", "jsons", "matrix", "matrixs", "mmost", "mmosts"),
     *("ntfy", "ntfys", "rocket", "rockets", "slack", "tgram", "workflow", "workflows", "zulip"),
 }
-_MARKUP = re.compile(r"[<>\[\]*`~@&\\]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|\.(?=[^\W\d_]{2})")
+_MARKUP = re.compile(r"[<>\[\]*`~&\\]|(?<![^\W_])_|_(?![^\W_])")
+# Set between zero-width spaces, these look the same but join no address or mention.
+_JOINTS = re.compile(r"@|:(?=//)|\.(?=[^\W\d_]{2})|(?<=www)\.", re.IGNORECASE)
+_OWN_LINK = re.compile(r"https?://\S+")
+_ONE_ADDRESS = "Give one address. Add another channel for each of the others"
 
 
 class Channel(Form):
@@ -29,6 +33,11 @@ class Channel(Form):
     def _be_a_service(cls, address: str) -> str:
         require(is_installed(), INSTALL)
         require("template=" not in unquote(address).lower(), "Leave out the template")
+        require(_is_one(address), _ONE_ADDRESS)
+        require(
+            not address.lower().startswith("msteams:"),
+            "Apprise has no msteams:// any more. Give the address of a Teams workflow's webhook",
+        )
         service = _service(address)
         is_known = service and urlsplit(service.url()).scheme in _SERVICES
         require(is_known, "Give an incoming webhook's address, or an Apprise URL such as slack://…")
@@ -47,16 +56,33 @@ def inert(text: str, limit: int = 200) -> str:
     """One line in which no service or mail reader finds a link, a mention or formatting."""
     line = "".join(filter(str.isprintable, " ".join(text.split())))
     line = line if len(line) <= limit else f"{line[:limit]}…"
-    return _MARKUP.sub(lambda sign: chr(ord(sign[0]) + 0xFEE0), line)
+    line = _MARKUP.sub(lambda sign: chr(ord(sign[0]) + 0xFEE0), line)
+    return _JOINTS.sub("\u200b\\g<0>\u200b", line)
 
 
 def send(address: str, title: str, text: str) -> None:
+    """Users' words in `text` must be `inert`, so that any link in it is Envoy's own."""
     if not is_installed():
         raise Undelivered(INSTALL)
-    from apprise import Apprise
+    from apprise import Apprise, OverflowMode
 
-    if not Apprise(address).notify(text, title, body_format="text"):
+    if not _is_one(address) or not (service := _service(address)):
+        raise Undelivered("This is not one address that Apprise knows. Add the channel anew.")
+    if service.overflow_mode == OverflowMode.UPSTREAM:
+        service.overflow_mode = OverflowMode.SPLIT
+    body_format = "text"
+    if urlsplit(service.url()).scheme.startswith(("workflow", "gchat")):
+        # These read only Markdown, and Apprise would escape the link's signs in plain text.
+        body_format = "markdown"
+        text = _OWN_LINK.sub(r"[\g<0>](\g<0>)", text).replace("\n•", "\n\n•")
+    if not Apprise(service).notify(text, title, body_format=body_format):
         raise Undelivered("The service did not take the message. The log has its answer.")
+
+
+def _is_one(address: str) -> bool:
+    from apprise.utils.parse import parse_urls
+
+    return "://" not in address or len(parse_urls(address)) == 1  # type: ignore[no-untyped-call]
 
 
 def _service(address: str) -> Any:

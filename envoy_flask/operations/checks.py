@@ -97,9 +97,9 @@ def check_email(rt: Runtime) -> Iterator[Finding]:
         return
     if not rt.settings.mail_from:
         yield failure("Email has no sender. Set ENVOY_MAIL_FROM.")
-    elif not rt.settings.public_url:
-        yield failure("The links in emails have no host. Set ENVOY_PUBLIC_URL.")
-    else:
+    if not rt.settings.public_url:
+        yield failure("The links in emails lead nowhere. Set ENVOY_PUBLIC_URL.")
+    elif rt.settings.mail_from:
         yield fine("Email is set up. Send a test from the Webhooks page.")
 
 
