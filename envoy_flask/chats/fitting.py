@@ -1,11 +1,15 @@
 """Making a step's request smaller until its model takes it, and saying what was left out."""
 
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import astuple, replace
 from typing import Any
 
 from envoy_flask.catalog.providers.offered import OfferedModel
+from envoy_flask.chats.files import photos
 from envoy_flask.chats.history import History
+from envoy_flask.errors import TooLarge
 from envoy_flask.providers.base import ProviderError
 from envoy_flask.providers.http.provider import WireProvider
 from envoy_flask.providers.messages import Request, Usage, files_of
@@ -13,6 +17,8 @@ from envoy_flask.providers.refused_files import without_suspects
 from envoy_flask.providers.truncation import SMALLEST_WINDOW, Counted, was_cut
 from envoy_flask.providers.window import Fitted, estimate_tokens, fit
 
+# Claude lowers its limit for every image once a request has over 20, also behind a gateway.
+_MANY_IMAGES = re.compile(r"many-images? requests: ([1-9]\d{2,4}) pixels")
 _SHRINK = 0.6
 _TOO_SMALL_TO_OVERFLOW = 300
 
@@ -45,6 +51,11 @@ class Fitting:
 
     def adjust(self, error: ProviderError) -> bool:
         """Shrink the request, and return whether to retry. Raises if shrinking has not helped."""
+        lowered = _MANY_IMAGES.search(error.message)
+        if lowered and int(lowered[1]) != (self.model_limits or {}).get("image_side"):
+            self._learn(image_side=int(lowered[1]))
+            self._load()
+            return True
         spared, suspects = without_suspects(self.request, error)
         if suspects:
             self._whole, self._fitted = spared, replace(self._fitted, request=spared)
@@ -118,8 +129,19 @@ class Fitting:
     def _load(self) -> None:
         model_limits = self.model_limits or {}
         self.history = self._read_history(model_limits.get("bytes", self._model.max_request_bytes))
+        if side := model_limits.get("image_side"):
+            self._scale_images(side)
         self._whole = replace(self._bare, messages=self.history.messages())
         self._fitted = fit(self._whole, model_limits.get("tokens", self._model.context_window))
+
+    def _scale_images(self, side: int) -> None:
+        model = replace(self._model, max_image_side=side)
+        for files in self.history.files.values():
+            for position, file in enumerate(files):
+                if file.is_image:
+                    # One that cannot be scaled is left out later, as any refused file is.
+                    with suppress(ImportError, OSError, ValueError, SyntaxError, TooLarge):
+                        files[position] = photos.fitted(file, model)
 
     def _shrink_to(self, window: int, size: int) -> bool:
         self._fitted = fit(self._whole, window)

@@ -1,8 +1,12 @@
 """A chat never dies of its own history."""
 
+import base64
+import io
 import json
+import re
 
 import pytest
+from PIL import Image
 
 from envoy_flask.chats import commands, held_step, sending
 from envoy_flask.providers.messages import Blob
@@ -51,6 +55,29 @@ def test_bytes_are_budgeted_and_old_files_go_before_any_text(site, provider):
         ["File 1", "File 2"],
     )
     assert last["notice"] == "To fit the size of a request, 1 file was left out."
+
+
+def test_images_are_scaled_once_there_are_too_many_for_their_size(site, provider):
+    def widths(asked):
+        found = re.findall(r"iVBORw0KGgo[\w+/=]+", json.dumps(asked.body))
+        return [Image.open(io.BytesIO(base64.b64decode(each))).width for each in found]
+
+    error = "An image's dimensions exceed max allowed size for many-image requests: 2000 pixels"
+    provider.respond = lambda asked: (
+        Reply(status=400, error=error)
+        if len(widths(asked)) > 20 and max(widths(asked)) > 2000
+        else Reply("OK.")
+    )
+    Image.new("RGB", (2400, 12)).save(wide := io.BytesIO(), "PNG")
+    chat_id = site.api().new_chat()
+    for count in (5, 5, 5, 5, 1, 1):
+        last = tell(site, chat_id, "Look", *[Blob("wide.png", "", wide.getvalue())] * count)
+        assert (last["text"], last["notice"]) == ("OK.", None)
+    assert [widths(asked) for asked in provider.requests[4:]] == [
+        [2400] * 21,
+        [2000] * 21,
+        [2000] * 22,
+    ]
 
 
 def test_smaller_limit_on_bytes_is_learnt(site, provider):
