@@ -2,7 +2,9 @@
 
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from functools import partial
 
 import pytest
 from pydantic import BaseModel
@@ -64,35 +66,43 @@ def call_in(text):
     return re.search(r"/approvals/([\w-]+)", text)[1]
 
 
-@pytest.mark.parametrize("library", ["agents", "pydantic_ai", "langchain_mcp_adapters"])
-def test_python_agent_waits_for_a_person_and_learns_of_their_edit(site, env, paid, library):
+def test_python_agents_wait_for_a_person_and_learn_of_their_edit(site, env, paid):
     if not PYTHON.exists():
         absent("The agent frameworks are not installed. Run: make agents")
+    orders = {"agents": 1, "pydantic_ai": 2, "langchain_mcp_adapters": 3}
+
+    # Side by side, since each spends most of its time waiting.
+    with ThreadPoolExecutor(len(orders)) as pool:
+        list(pool.map(partial(refund_through, site, env, paid), orders, orders.values()))
+
+    assert sorted(paid) == [(order, 30) for order in orders.values()]
+
+
+def refund_through(site, env, paid, library, order):
     [code] = [each for each in code_blocks("agents", "python") if f"from {library}" in each]
     seen = []
 
     def reply(results):
         if not results:
-            return "shop_refund", {"order_id": 1042, "amount": 40}
-        seen.append((results[-1], list(paid)))
+            return "shop_refund", {"order_id": order, "amount": 40}
+        seen.append((results[-1], order in dict(paid)))
         if "envoy_get_outcome" not in results[-1]:
             return results[-1]
         if len(results) == WAITS:
-            site.api().decide(call_in(results[-1]), arguments={"order_id": 1042, "amount": 30})
+            site.api().decide(call_in(results[-1]), arguments={"order_id": order, "amount": 30})
         return "envoy_get_outcome", {"call_id": call_in(results[-1])}
 
     with model_on_loopback(reply) as url:
-        env |= {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "sk-loopback"}
+        env = env | {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "sk-loopback"}
         ran = subprocess.run([PYTHON, "-I", "-c", code], env=env, capture_output=True, text=True)
 
-    assert ran.returncode == 0, ran.stderr
-    assert len(seen) > WAITS, seen
-    for result, paid_by_then in seen[:WAITS]:
-        assert "Nothing has been done yet" in result
-        assert paid_by_then == []
-    assert "R-77" in ran.stdout
-    assert "A person changed the arguments" in ran.stdout
-    assert paid == [(1042, 30)]
+    assert ran.returncode == 0, f"{library}: {ran.stderr}"
+    assert len(seen) > WAITS, (library, seen)
+    for result, was_paid in seen[:WAITS]:
+        assert "Nothing has been done yet" in result, library
+        assert not was_paid, library
+    assert "R-77" in ran.stdout, library
+    assert "A person changed the arguments" in ran.stdout, library
 
 
 def test_typescript_client_waits_for_a_person(site, env, paid):
