@@ -14,7 +14,7 @@ OLD_EXCEL = "application/vnd.ms-excel"
 OPEN_SHEET = "application/vnd.oasis.opendocument.spreadsheet"
 OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 """How older Office files begin, and newer ones that have a password."""
-_PARTS = {"word/document.xml": WORD, "xl/workbook.xml": EXCEL}
+_PARTS = {"word/document.xml": WORD, "xl/workbook.xml": EXCEL, "workbook.xml": EXCEL}
 _READERS = {WORD: "word", EXCEL: "workbook", OLD_EXCEL: "workbook", OPEN_SHEET: "workbook"}
 """Modules with a `read`, imported on first use as their libraries are optional."""
 
@@ -29,8 +29,10 @@ def kind_of(name: str, data: bytes, limit: int) -> str | None:
         suppress(zipfile.BadZipFile, ValueError, NotImplementedError),
         zipfile.ZipFile(io.BytesIO(data)) as archive,
     ):
-        kind = next((kind for part, kind in _PARTS.items() if part in archive.namelist()), None)
-        if not kind and "mimetype" in archive.namelist():
+        # Some programs write backslashes, or put the workbook outside `xl`.
+        names = {it.replace("\\", "/").lower() for it in archive.namelist()}
+        kind = next((kind for part, kind in _PARTS.items() if part in names), None)
+        if not kind and "mimetype" in names:
             kind = OPEN_SHEET if archive.open("mimetype").read(46) == OPEN_SHEET.encode() else None
         if kind and sum(part.file_size for part in archive.infolist()) > limit:
             raise too_large(name, limit)

@@ -13,7 +13,7 @@ def read(name: str, data: bytes, limit: int) -> Reading:
     if data.startswith(OLE):
         lines = xls.read
     else:
-        lines = xlsx.read if "xl/workbook.xml" in ZipFile(io.BytesIO(data)).namelist() else ods.read
+        lines = ods.read if "content.xml" in ZipFile(io.BytesIO(data)).namelist() else xlsx.read
     try:
         text = joined(name, lines(data, book := Book(name, limit)), limit)
     except BaseException as error:

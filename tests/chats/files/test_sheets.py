@@ -240,3 +240,13 @@ def test_damaged_file_is_called_damaged_and_a_locked_one_is_not():
         text_of(saved(openpyxl.Workbook())[:1200], "cut.xlsx")
     with pytest.raises(BadInput, match="has a password"):
         text_of(ods("", manifest="<manifest:encryption-data/>"))
+
+
+def test_parts_are_found_under_backslashes_and_outside_their_usual_folder():
+    parts = parts_of("<row><c><v>12</v></c></row>")
+    for old, new in (("/", "\\"), ("xl/", "")):
+        moved = {
+            name.replace(old, new): it if new else it.replace(old, new)
+            for name, it in parts.items()
+        }
+        assert rows_of(zipped(moved)) == ["12"]

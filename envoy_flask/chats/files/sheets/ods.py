@@ -7,7 +7,7 @@ from zipfile import ZipFile
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from envoy_flask.chats.files.sheets.grid import Attributes, Book, Sheet, scan
-from envoy_flask.chats.files.sheets.values import labelled, marked, percent
+from envoy_flask.chats.files.sheets.values import Dress, labelled, marked, percent
 
 _CELLS = ("table:table-cell", "table:covered-table-cell")
 _DRAWN = {
@@ -124,7 +124,7 @@ class _Survey:
         text = value if len(value) > 15 and value.lstrip("-").isdigit() else ""
         if formula and not kind:
             text = formula.removeprefix("of:")
-        dress = percent if kind == "percentage" else None
+        dress: Dress | None = percent if kind == "percentage" else None
         if currency := it.get("office:currency"):
             dress = labelled(currency[:10])
         for row in self.rows if text or dress else ():

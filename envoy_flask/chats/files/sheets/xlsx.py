@@ -23,16 +23,15 @@ _FORMATS = {str(key): form for key, form in BUILTIN_FORMATS.items() if "$" not i
 def read(data: bytes, book: Book) -> Iterator[str]:
     package = _Package(data)
     parts = {
-        it["Id"]: it["Target"] for it in package.find("xl/_rels/workbook.xml.rels", "Relationship")
+        it["Id"]: it["Target"] for it in package.find("_rels/workbook.xml.rels", "Relationship")
     }
     with CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
-        for entry in package.find("xl/workbook.xml", "sheet"):
+        for entry in package.find("workbook.xml", "sheet"):
             target = parts.get(next((entry[key] for key in entry if key.endswith(":id")), ""), "")
             if entry.get("state", "visible") != "visible":
                 book.left_out["hidden sheet"] += 1
             elif not re.search("(chart|dialog|macro)sheets/", target):
-                path = posixpath.normpath(posixpath.join("/xl", target.removeprefix("xl/")))
-                sheet = _survey(package, path[1:], book)
+                sheet = _survey(package, target.removeprefix("xl/"), book)
                 values = workbook.get_sheet_by_name(entry["name"], load_merged_cells=False)
                 rows = values.to_python(skip_empty_area=False, preserve_errors=True)
                 yield from book.lines(entry["name"], sheet, rows)
@@ -41,10 +40,10 @@ def read(data: bytes, book: Book) -> Iterator[str]:
         if thing := _DRAWN.get(tag.rpartition(":")[2]):
             book.left_out[thing] += 1
 
-    book.left_out["picture"] += len(package.find("xl/richData/richValueRel.xml", "rel"))
+    book.left_out["picture"] += len(package.find("richData/richValueRel.xml", "rel"))
     for path in package.paths:
         if re.fullmatch(r"xl/(drawings/|comments)[^.]*\.xml", path):
-            package.scan(path, count)
+            package.scan(f"/{path}", count)
 
 
 class _Package:
@@ -53,6 +52,7 @@ class _Package:
     def __init__(self, data: bytes) -> None:
         self.archive = ZipFile(io.BytesIO(data))
         self.paths = {it.replace("\\", "/").lower(): it for it in self.archive.namelist()}
+        self.folder = "/xl" if "xl/workbook.xml" in self.paths else "/"
         forms = self._forms()
         self.forms = {key: it for key, it in forms.items() if it == ";;;" or dress_of(it)}
         self.dates = {
@@ -62,7 +62,7 @@ class _Package:
         self.marked: dict[int, str] = {}
         self._read_strings()
         # Programs that cannot calculate store 0 for each formula, and ask Excel to do it.
-        settings = self.find("xl/workbook.xml", "calcPr")
+        settings = self.find("workbook.xml", "calcPr")
         self.is_uncalculated = any(it.get("fullCalcOnLoad") in _TRUE for it in settings)
 
     def scan(
@@ -71,7 +71,7 @@ class _Package:
         start: Callable[[str, Attributes], None],
         text: Callable[[str], None] | None = None,
     ) -> None:
-        if path := self.paths.get(path.lower(), ""):
+        if path := self._stored(path):
             scan(self.archive.open(path), start, text)
 
     def find(self, path: str, name: str) -> list[Attributes]:
@@ -82,6 +82,10 @@ class _Package:
         )
         return found
 
+    def _stored(self, path: str) -> str:
+        """The archive's name for a path from the workbook's folder."""
+        return self.paths.get(posixpath.normpath(posixpath.join(self.folder, path))[1:].lower(), "")
+
     def _forms(self) -> dict[str, str]:
         """The number format of each cell style."""
         formats, styles, within = dict(_FORMATS), [], ""
@@ -91,11 +95,11 @@ class _Package:
             if (tag := tag.rpartition(":")[2]) in ("numFmts", "cellXfs", "cellStyleXfs", "dxfs"):
                 within = tag
             elif (within, tag) == ("numFmts", "numFmt"):
-                formats[it.get("numFmtId", "")] = it.get("formatCode", "")
+                formats[it.get("numFmtId", "")] = it.get("formatCode", "")[:255]
             elif (within, tag) == ("cellXfs", "xf"):
                 styles.append(it.get("numFmtId", "0"))
 
-        self.scan("xl/styles.xml", start)
+        self.scan("styles.xml", start)
         return {str(at): formats.get(key, "") for at, key in enumerate(styles)}
 
     def _read_strings(self) -> None:
@@ -110,7 +114,7 @@ class _Package:
             if tag == "si":
                 self.lengths.append(sum(map(len, runs.texts)))
 
-        if path := self.paths.get("xl/sharedstrings.xml"):
+        if path := self._stored("sharedStrings.xml"):
             scan(self.archive.open(path), start, runs.pieces.append, end)
 
 
