@@ -135,11 +135,15 @@ def make(
         with running.head_start(services, caller, new) as claim, services.locked(caller.id) as tx:
             if once and (earlier := once.claim(tx.session)):
                 raise Repeated(earlier)
-            _refuse_a_twin(tx, twins)
+            firsts = [made for twin in twins if (made := twin.claim(tx.session))]
+            if not once and (ran := _twin_that_ran(tx, firsts, conversation)):
+                new = new.repeating(ran)
             _require_room(tx)
             call = intake.store(tx, new, claim, position=0, token_id=token and token.id)
             is_worth_keeping = call.access == "write" or call.status == "pending"
-            for each in [once] if once else twins * is_worth_keeping:
+            if once:
+                once.keep(tx.session, call.id)
+            for each in twins * is_worth_keeping:
                 each.keep(tx.session, call.id)
     except Repeated as repeated:
         return Made(repeated.made, is_repeat=True)
@@ -154,14 +158,39 @@ def _store_if_new(services: CallServices, caller: DirectCaller) -> None:
                 session.merge(caller)
 
 
-def _refuse_a_twin(tx: Transaction, twins: Sequence[IdempotencyKey]) -> None:
-    for twin in twins:
-        first = tx.session.get(Call, made) if (made := twin.claim(tx.session)) else None
-        if first is None or first.status == "failed":
+def _twin_that_ran(
+    tx: Transaction, firsts: Sequence[str], conversation: Conversation | None
+) -> str | None:
+    """Raises `Repeated` for a resend. After other writes, as in open, closed, open, the call may
+    be meant: the earlier one is then returned, for a person to judge.
+    """
+    ran = None
+    for call_id in firsts:
+        first = tx.session.get(Call, call_id)
+        if first and first.status in ("failed", "denied"):
+            # It did nothing, but the write that it repeated still counts.
+            first = tx.session.get(Call, first.origin.repeats) if first.origin.repeats else None
+        if first is None:
             continue
         lasts = SAME_CALL_FOR if first.access == "write" else timedelta()
-        if first.finished_at is None or tx.now < first.finished_at + lasts:
+        if first.finished_at and tx.now >= first.finished_at + lasts:
+            continue
+        if first.status != "ok" or not _has_written_since(tx, first, conversation):
             raise Repeated(first.id)
+        ran = first.id
+    return ran
+
+
+def _has_written_since(tx: Transaction, first: Call, conversation: Conversation | None) -> bool:
+    is_named = conversation and not conversation.is_session
+    others = select(Call.id).where(
+        Call.direct_id == tx.caller.id if is_named else tx.caller.its_calls,
+        Call.id != first.id,
+        Call.access == "write",
+        ~Call.has_status("failed", "denied", "declined"),
+        (Call.created_at >= first.created_at) | (Call.finished_at >= first.started_at),
+    )
+    return tx.session.scalar(others.limit(1)) is not None
 
 
 def _require_room(tx: Transaction) -> None:

@@ -54,7 +54,9 @@ def checked_edit(services: CallServices, call: Call, given: dict[str, Any]) -> E
         edited = gatherer.gather(tool, request, Proposal(subject, arguments, trust, call))
         # A warning of an `unknown` call that the editor has not seen is left for the claim.
         standing = gatherer.peek_standing(edited.request)
-        standing = replace(standing, is_uncertain=call.consent.has("uncertain"))
+        standing = replace(
+            standing, is_uncertain=call.consent.has("uncertain"), repeats=call.origin.repeats
+        )
         verdict = gate.decide(edited.request, edited.rules, standing)
         if isinstance(verdict, Need):
             raise NotAllowed(f"The requester is no longer connected to {verdict.label}.")

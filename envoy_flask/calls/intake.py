@@ -36,6 +36,11 @@ class NewCall:
     gathered: Gathered | None
     """None where no tool has its name."""
 
+    def repeating(self, call_id: str) -> "NewCall":
+        origin = replace(self.columns["origin"], repeats=call_id)
+        gathered = self.gathered and replace(self.gathered, repeats=call_id)
+        return NewCall(self.columns | {"origin": origin}, gathered)
+
 
 def gather_all(
     services: CallServices,

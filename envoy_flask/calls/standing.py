@@ -35,6 +35,8 @@ class Gathered:
     ctx: ToolContext
     secrets: Sequence[str] = ()
     matches: grants.MatchingGrants | None = None
+    repeats: str | None = None
+    """For a call that has no row yet: its `Origin.repeats`."""
     at: float = field(default_factory=time.monotonic)
 
 
@@ -58,6 +60,8 @@ def verdict_on(
     request = with_state(request, rules, tx.caller, gathered.secrets)
     grant_id = grants.lock_one(tx, matches) if matches else None
     standing = read(tx.session, tx.settings, tx.config, tx.caller, request, call, tx.now, claims)
+    if call is None:
+        standing = replace(standing, repeats=gathered.repeats)
 
     verdict = gate.decide(request, rules, replace(standing, grant_id=grant_id))
     if isinstance(verdict, Need) and credentials.is_connected(tx, verdict.key):
@@ -102,5 +106,5 @@ def read(
     # After a restore, a call that has been queued for long may have run since the backup was made.
     waited = (now or database_now(session)) - call.since
     is_delayed = call.status == "queued" and waited > timedelta(seconds=settings.max_queue_seconds)
-    approvals = tuple(call.approvals)
-    return replace(standing, consent=call.consent, approvals=approvals, is_delayed=is_delayed)
+    standing = replace(standing, consent=call.consent, approvals=tuple(call.approvals))
+    return replace(standing, repeats=call.origin.repeats, is_delayed=is_delayed)

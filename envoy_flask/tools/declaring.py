@@ -9,14 +9,19 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, Literal, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
-from envoy_flask.json_schema import Schema
+from envoy_flask.json_schema import Schema, Shape
 from envoy_flask.text import storable
 from envoy_flask.tools import linting
 from envoy_flask.tools.blocks import Block
 from envoy_flask.tools.context import Ask, ToolContext
 from envoy_flask.tools.contracts.annotated import AnnotatedContract
 from envoy_flask.tools.contracts.base import Contract
-from envoy_flask.tools.contracts.parsing import check_storable, decode_nested, parse_arguments
+from envoy_flask.tools.contracts.parsing import (
+    check_storable,
+    decode_nested,
+    parse_arguments,
+    without_idle_nulls,
+)
 from envoy_flask.tools.contracts.schemas import Body, SchemaContract
 from envoy_flask.tools.credentials import Credential
 from envoy_flask.tools.default_rules import DefaultRule, read_defaults
@@ -154,6 +159,7 @@ class Tool:
     def validate(self, raw: str | dict[str, Any], max_depth: int = 64) -> dict[str, Any]:
         """The arguments to store and show: JSON, coerced, with defaults. Raises `Invalid`."""
         given = decode_nested(parse_arguments(raw, max_depth), self.input_schema, max_depth)
+        given = without_idle_nulls(given, Shape(self.input_schema))
         stored = self._checked(self.contract.check, given)
         check_storable(stored, max_depth)
         return stored

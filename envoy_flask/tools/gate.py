@@ -31,6 +31,10 @@ UNCERTAIN = (
     "An earlier call of this tool in this chat may or may not have acted. "
     "Check what happened before it runs again."
 )
+REPEAT = (
+    "The agent made this same call shortly before, and it ran (call {}). "
+    "Other writes followed. Approve only if it should run a second time."
+)
 NEW_FACTS = "A fact that a rule reads has changed since it was approved, so it asks again."
 DELAYED = (
     "This call was queued for a long time. If the database was restored meanwhile, "
@@ -125,6 +129,8 @@ def _demands(
         found += [replace(asked, approver=role) for role in rule.approvers]
     if standing.is_uncertain:
         found.append(Demand(UNCERTAIN, rule="uncertain"))
+    if standing.repeats:
+        found.append(Demand(REPEAT.format(standing.repeats), rule="repeat"))
     if standing.is_delayed and request.tool.writes:
         found.append(Demand(DELAYED, rule="delayed"))
     is_vouched = request.tool.has_targets and request.is_vouched

@@ -233,6 +233,8 @@ class Standing:
     """A standing approval that has room for the call."""
     is_uncertain: bool = False
     """An earlier call of the tool is `unknown`, and nobody has recorded what happened."""
+    repeats: str | None = None
+    """The id of an equal write that has run, of which this call may be a mere resend."""
     is_delayed: bool = False
     """The call has been queued for longer than `ENVOY_MAX_QUEUE_SECONDS`."""
     totals: Mapping[str, Used] = field(default_factory=dict)

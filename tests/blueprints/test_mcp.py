@@ -1,21 +1,24 @@
 """Envoy as an MCP server, through the official clients."""
 
 import asyncio
+import base64
 import html
 import json
 import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
 import httpx2
 import pytest
-from mcp import Client
+from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
 from sqlalchemy import update
 
 from envoy_flask import (
+    Tool,
     ToolError,
     tool,
 )
@@ -45,10 +48,13 @@ def site(make_site, shop, desk):
     return make_site(shop.refund(), orders, tag, hidden, config={"ENVOY_AGENT_WAIT_SECONDS": 0.5})
 
 
-def rpc(agent, name, arguments, **more):
+def request_of(name, arguments, id=1, **more):
     params = {"name": name, "arguments": arguments} | more
-    body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-    return agent.post("/mcp/test", json=body).json["result"]
+    return {"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params}
+
+
+def rpc(agent, name, arguments, **more):
+    return agent.post("/mcp/test", json=request_of(name, arguments, **more)).json["result"]
 
 
 def about(result):
@@ -76,6 +82,9 @@ def test_python_client_lists_reads_waits_and_fetches(site, serve, shop, mode, ve
             ]
             assert not any(each.output_schema for each in tools.values())
             assert (await client.call_tool("orders")).structured_content == {"result": [1, 2]}
+
+            with pytest.raises(MCPError, match="no tool named 'café'"):
+                await client.call_tool("café")
 
             pending = await client.call_tool(*refund(40), progress_callback=note)
             call = pending.meta["envoy/call"]
@@ -196,3 +205,203 @@ def test_only_an_agents_token_of_this_toolset_is_served(site):
     page = site.signed_in("admin").get("/toolsets/test").text
     config = json.loads(html.unescape(re.search(r"(?s)data-mcp-config>(.*?)</pre>", page)[1]))
     assert config["mcpServers"]["envoy-test"]["url"] == "http://localhost/assistant/mcp/test"
+
+
+def told(result):
+    """What the model learns, which is the same whichever part its client reads."""
+    text = "\n\n".join(part["text"] for part in result["content"])
+    assert result["structuredContent"]["envoy"]["message"] == text
+    return text
+
+
+def tagged(agent, name):
+    return at_rest(agent, about(rpc(agent, "tag", {"name": name})))
+
+
+def test_default_wait_ends_before_clients_give_up(make_site, shop):
+    assert make_site(shop.refund()).rt.settings.agent_wait_seconds < 4
+
+
+def test_slow_or_queued_write_is_not_done_and_no_error(make_site, desk):
+    @tool(serial=True)
+    def hold(number: int) -> None:
+        """Hold."""
+        desk.entered.set()
+        desk.release.wait(60)
+        desk.runs.append(number)
+
+    agent = agent_of(make_site(hold, config={"ENVOY_AGENT_WAIT_SECONDS": 0.1}), trusted=True)
+    first = about(rpc(agent, "hold", {"number": 1}))
+    assert desk.entered.wait(10)
+    running = rpc(agent, "envoy_get_outcome", {"call_id": first["id"]})
+    queued, again = rpc(agent, "hold", {"number": 2}), rpc(agent, "hold", {"number": 1})
+    desk.release.set()
+    assert told(running).startswith("Not done yet")
+    assert told(queued).startswith("Nothing has been done yet")
+    assert "not made again" in told(again)
+    for result in (running, queued, again):
+        assert about(result)["url"] in told(result)
+        assert not result["isError"]
+    at_rest(agent, about(queued))
+    assert desk.runs == [1, 2]
+
+
+def test_closing_the_stream_leaves_the_call_waiting(site, serve, shop):
+    agent, body = agent_of(site), request_of(*refund(40), _meta={"progressToken": 1})
+    url = f"{serve(site)}/mcp/test"
+    with httpx2.stream("POST", url, json=body, headers=agent.headers) as stream:
+        news = next(line for line in stream.iter_lines() if "/approvals/" in line)
+    call = {"id": re.search(r"/approvals/([\w-]+)", news)[1]}
+    cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
+    assert agent.post("/mcp/test", json=cancel).status_code == 202
+    site.api().decide(call["id"])
+    assert (at_rest(agent, call)["status"], len(shop.paid)) == ("ok", 1)
+
+
+@pytest.mark.parametrize(
+    ("returned", "data"),
+    [
+        ({"code": "a-b"}, {"code": "a-b"}),
+        ({"envoy": "its own"}, {"result": {"envoy": "its own"}}),
+        ({"code": 5}, None),
+    ],
+)
+def test_write_is_a_success_whatever_its_data(make_site, returned, data):
+    output = {"type": "object", "properties": {"code": {"type": "string", "pattern": r"a\-b"}}}
+    book = Tool.from_schema("book", "Book.", {}, lambda ctx, args: returned, output_schema=output)
+    agent = agent_of(make_site(book), trusted=True)
+    listed = agent.post("/mcp/test", json={"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
+    assert "outputSchema" not in listed.text
+    result = rpc(agent, "book", {})
+    assert not result["isError"]
+    assert result["structuredContent"] == data if data else "do not repeat it" in told(result)
+
+
+@pytest.mark.both_databases
+def test_write_repeated_after_another_asks_a_person_who_is_told_of_the_first(site, desk):
+    agent = agent_of(site, trusted=True)
+    first, _, third = (tagged(agent, name) for name in ("open", "closed", "open"))
+    assert (third["status"], desk.runs) == ("pending", ["open", "closed"])
+    assert (
+        f"it ran (call {first['id']})"
+        in site.signed_in("agent").get(f"/approvals/{third['id']}").text
+    )
+    resent = rpc(agent, "tag", {"name": "open"})
+    assert about(resent)["id"] == third["id"]
+    assert first["id"] in told(resent)
+    site.api().decide(third["id"])
+    assert at_rest(agent, third)["status"] == "ok"
+    assert tagged(agent, "open")["id"] == third["id"]
+    assert desk.runs == ["open", "closed", "open"]
+
+
+@pytest.mark.parametrize("declared", [{"serial": True}, {"preview": lambda ctx, args: "Tags it."}])
+def test_repeat_asks_however_its_tool_starts_and_can_be_edited(make_site, desk, declared):
+    @tool(**declared)
+    def tag(name: str) -> None:
+        """Tag."""
+        desk.runs.append(name)
+
+    site = make_site(tag, config={"ENVOY_AGENT_WAIT_SECONDS": 0.1})
+    agent = agent_of(site, trusted=True)
+    *_, third = (tagged(agent, name) for name in ("open", "closed", "open"))
+    assert third["status"] == "pending"
+    site.api().decide(third["id"], arguments={"name": "held"})
+    assert (at_rest(agent, third)["status"], desk.runs) == ("ok", ["open", "closed", "held"])
+
+
+def test_read_or_failed_write_between_leaves_a_resend_a_resend(site):
+    agent = agent_of(site, trusted=True)
+    first = tagged(agent, "red")
+    tagged(agent, "bad")
+    rpc(agent, "orders", {})
+    assert tagged(agent, "red")["id"] == first["id"]
+
+
+def test_denied_write_sent_again_is_a_new_call_that_forgets_no_earlier_run(make_site, desk):
+    allowed = []
+
+    @tool(permit=lambda: bool(allowed))
+    def tag(name: str) -> None:
+        """Tag."""
+        desk.runs.append(name)
+
+    agent = agent_of(make_site(tag, config={"ENVOY_AGENT_WAIT_SECONDS": 0.1}), trusted=True)
+    assert tagged(agent, "open")["status"] == "denied"
+    allowed.append(True)
+    assert [tagged(agent, name)["status"] for name in ("open", "closed")] == ["ok", "ok"]
+    allowed.clear()
+    assert tagged(agent, "open")["status"] == "denied"
+    allowed.append(True)
+    assert (tagged(agent, "open")["status"], desk.runs) == ("pending", ["open", "closed"])
+
+
+def test_idempotency_key_says_which_writes_are_one(site, desk):
+    agent = agent_of(site, trusted=True)
+
+    def send(key, name="red"):
+        body, headers = request_of("tag", {"name": name}), key and {"Idempotency-Key": key}
+        return agent.post("/mcp/test", json=body, headers=headers).json["result"]
+
+    ids = [at_rest(agent, about(send(key)))["id"] for key in ("a", "a", "b", None)]
+    assert ids[0] == ids[1] != ids[2] == ids[3]
+    assert "used before" in told(send("a", "blue"))
+    assert desk.runs == ["red", "red"]
+
+
+def test_address_with_a_trailing_slash_is_served(site):
+    answer = agent_of(site).post("/mcp/test/", json={"jsonrpc": "2.0", "id": 1, "method": "ping"})
+    assert (answer.status_code, answer.json["result"]) == (200, {})
+
+
+def test_null_for_an_optional_argument_that_allows_none_is_its_default(make_site):
+    @dataclass
+    class Line:
+        count: int = 1
+
+    @tool(access="read")
+    def find(name: str, lines: list[Line], limit: int = 5, note: str | None = "x") -> list:
+        """Find."""
+        return [lines[0].count, limit, note]
+
+    agent = agent_of(make_site(find))
+    nulls = {"lines": [{"count": None}], "limit": None, "note": None}
+    assert rpc(agent, "find", nulls | {"name": "a"})["structuredContent"] == {
+        "result": [1, 5, None]
+    }
+    assert rpc(agent, "find", nulls | {"name": None})["isError"]
+    choices = {"size": {"enum": ["s", "m"], "default": "s"}, "fit": {"enum": ["slim", None]}}
+    pick = Tool.from_schema("pick", "Pick.", {"properties": choices})
+    assert pick.validate({"size": None, "fit": None}) == {"size": "s", "fit": None}
+
+
+def test_batch_is_served_in_the_revision_that_has_batches(site, desk):
+    agent, note = agent_of(site, trusted=True), {"jsonrpc": "2.0", "method": "notifications/x"}
+    red = [request_of("tag", {"name": "red"}, id) for id in (1, 2)]
+    later = {"MCP-Protocol-Version": "2025-06-18"}
+    start = {"jsonrpc": "2.0", "id": 1, "method": "initialize"}
+    for batch, headers in [(red, later), ([], None), (red * 17, None), ([*red, start], None)]:
+        refused = agent.post("/mcp/test", json=batch, headers=headers)
+        assert (refused.status_code, refused.json["error"]["code"], desk.runs) == (400, -32600, [])
+    assert agent.post("/mcp/test", json=[note]).status_code == 202
+
+    answers = agent.post("/mcp/test", json=[*red, note, 7, request_of("nope", {}, 3)]).json
+    assert [each["id"] for each in answers] == [1, 2, None, 3]
+    assert [each["error"]["code"] for each in answers[2:]] == [-32600, -32602]
+    at_rest(agent, about(answers[1]["result"]))
+    assert desk.runs == ["red"]
+
+
+@pytest.mark.parametrize(
+    ("encoded", "code"),
+    [(base64.b64encode(b"orders").decode(), None), ("dGFn", -32020), ("*", -32020)],
+)
+def test_name_header_in_base64_has_to_match_the_body(site, encoded, code):
+    body = request_of("orders", {}, _meta={"io.modelcontextprotocol/protocolVersion": "2026-07-28"})
+    headers = {
+        "MCP-Protocol-Version": "2026-07-28",
+        "Mcp-Method": "tools/call",
+        "Mcp-Name": f"=?base64?{encoded}?=",
+    }
+    answer = agent_of(site).post("/mcp/test", json=body, headers=headers).json
+    assert answer.get("error", {}).get("code") == code

@@ -96,6 +96,12 @@ def typed(
 
 
 def json_object() -> dict[str, Any]:
+    if not isinstance(value := json_value(), dict):
+        raise BadInput("The body must be a JSON object.")
+    return value
+
+
+def json_value() -> Any:
     """An empty body counts as `{}`."""
     limit = rt.settings.max_json_depth
     too_deep = BadInput(f"The JSON is nested more than {limit} deep (ENVOY_MAX_JSON_DEPTH).")
@@ -111,8 +117,6 @@ def json_object() -> dict[str, Any]:
         raise too_deep from None
     except ValueError as error:
         raise BadInput(f"The body is not JSON: {error}.") from None
-    if not isinstance(value, dict):
-        raise BadInput("The body must be a JSON object.")
     if is_deeper_than(value, limit):
         raise too_deep
     return value

@@ -3,6 +3,7 @@
 A session's id only names a conversation, so any process can answer any request.
 """
 
+import base64
 import json
 import secrets
 import time
@@ -16,8 +17,8 @@ from sqlalchemy import select
 
 from envoy_flask.blueprints import csrf
 from envoy_flask.blueprints.access import agents_too
-from envoy_flask.blueprints.api.bodies import json_object
-from envoy_flask.blueprints.current import agent, person, rt
+from envoy_flask.blueprints.api.bodies import json_value
+from envoy_flask.blueprints.current import agent, idempotency_key, person, rt
 from envoy_flask.blueprints.mcp import shapes
 from envoy_flask.blueprints.mcp.shapes import Json
 from envoy_flask.blueprints.view import public_url
@@ -38,6 +39,7 @@ _VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 _CONVERSATION_KEY, _SESSION_HEADER = "envoy/conversation", "Mcp-Session-Id"
 _PARSE_ERROR, _INVALID_REQUEST, _NO_SUCH_METHOD, _INVALID_PARAMS = -32700, -32600, -32601, -32602
 _HEADER_MISMATCH, _UNSUPPORTED_VERSION = -32020, -32022
+_WITH_BATCHES, _BATCH_SIZE = "2025-03-26", 32
 _PROGRESS_SECONDS = 5
 _NO_SLOT_SECONDS = 1
 _UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
@@ -58,43 +60,90 @@ def serve(toolset: str) -> Response:
         raise NotAllowed("This is for agents' tokens. Make one on the API tokens page.")
     caller = direct.caller_for(rt.calls, person(), toolset, agent())
     try:
-        message = json_object()
+        body = json_value()
     except BadInput as refusal:
         return _json({"id": None, "error": _Fault(_PARSE_ERROR, refusal.message).error}, 400)
-    if message.get("jsonrpc") == "2.0" and not {"id", "method"} <= message.keys():
-        # A notification, or an unsolicited response. Neither can cancel or approve a call.
+    if isinstance(body, list):
+        return _serve_batch(caller, body, answer_by)
+    if _needs_no_answer(body):
         return Response(status=202)
-    return _Exchange(caller, message, answer_by).respond()
+    return _Exchange(caller, _object(body), answer_by).respond()
+
+
+def _needs_no_answer(message: Any) -> bool:
+    """A notification, or an unsolicited response. Neither can cancel or approve a call."""
+    return _object(message).get("jsonrpc") == "2.0" and not {"id", "method"} <= message.keys()
+
+
+def _serve_batch(caller: DirectCaller, batch: list[Any], answer_by: float) -> Response:
+    problem = None
+    # A request that names no revision counts as one of 2025-03-26.
+    if request.headers.get("MCP-Protocol-Version", _WITH_BATCHES) != _WITH_BATCHES:
+        problem = f"Only revision {_WITH_BATCHES} has batches. Send each request by itself."
+    elif not 0 < len(batch) <= _BATCH_SIZE:
+        problem = f"A batch has from 1 to {_BATCH_SIZE} messages."
+    elif any(_object(each).get("method") == "initialize" for each in batch):
+        problem = "`initialize` cannot be part of a batch."
+    if problem:
+        return _json({"id": None, "error": _Fault(_INVALID_REQUEST, problem).error}, 400)
+    # Every call is made before any is waited for, so that they share the wait.
+    begun: list[Iterator[Json]] = []
+    for message in (_object(each) for each in batch if not _needs_no_answer(each)):
+        exchange = _Exchange(caller, message, answer_by)
+        try:
+            begun.append(exchange.begin())
+        except _Fault as fault:
+            begun.append(iter([{"id": exchange.id, "error": fault.error}]))
+    if not begun:
+        return Response(status=202)
+    answers = ",".join(_encoded(answer) for *_, answer in begun)
+    return Response(f"[{answers}]", mimetype="application/json")
 
 
 class _Exchange:
     def __init__(self, caller: DirectCaller, message: Json, answer_by: float) -> None:
-        self.answer_by = answer_by
         self.caller, self.message, self.id = caller, message, message.get("id")
+        self.answer_by = answer_by
         self.params = _object(message.get("params"))
         self.meta = _object(self.params.get("_meta"))
         self.is_current = _VERSION_KEY in self.meta
 
+    def begin(self) -> Iterator[Json]:
+        """Carry the request out. What is returned waits, and ends with the response."""
+        self._check_envelope()
+        self.conversation = self._conversation()
+        if self.conversation:
+            self.caller = direct.caller_for(
+                rt.calls, person(), self.caller.toolset or "", agent(), self.conversation
+            )
+        if self.message["method"] == "tools/call":
+            return self._call()
+        return iter([self._reply(self._about(self.message["method"]))])
+
     def respond(self) -> Response:
         try:
-            self._check_envelope()
-            self.conversation = self._conversation()
-            if self.conversation:
-                self.caller = direct.caller_for(
-                    rt.calls, person(), self.caller.toolset or "", agent(), self.conversation
-                )
-            if self.message["method"] == "tools/call":
-                return self._call()
-            response = _json(self._reply(self._about(self.message["method"])))
-            if self.message["method"] == "initialize":
-                response.headers[_SESSION_HEADER] = secrets.token_urlsafe(24)
-            return response
+            messages = self.begin()
         except _Fault as fault:
             code = fault.error["code"]
             status = 404 if code == _NO_SUCH_METHOD else 400
             # To an older client, a 404 says that its session has ended.
             is_plain = not self.is_current and code in (_NO_SUCH_METHOD, _INVALID_PARAMS)
             return _json({"id": self.id, "error": fault.error}, 200 if is_plain else status)
+        method = self.message["method"]
+        has_progress = method == "tools/call" and "progressToken" in self.meta
+        if has_progress and request.accept_mimetypes["text/event-stream"]:
+            frames = (
+                f"event: message\ndata: {_encoded(each)}\n\n" for each in self._streamed(messages)
+            )
+            stream = stream_with_context(frames)
+            return Response(
+                stream, mimetype="text/event-stream", headers={"X-Accel-Buffering": "no"}
+            )
+        *_, answer = messages
+        response = _json(answer)
+        if method == "initialize":
+            response.headers[_SESSION_HEADER] = secrets.token_urlsafe(24)
+        return response
 
     def _conversation(self) -> direct.Conversation | None:
         name, session = self.meta.get(_CONVERSATION_KEY), request.headers.get(_SESSION_HEADER)
@@ -113,10 +162,12 @@ class _Exchange:
         named = headers.get("MCP-Protocol-Version")
         if self.is_current:
             expected = {"MCP-Protocol-Version": self.meta[_VERSION_KEY], "Mcp-Method": method}
-            if method == "tools/call" and not headers.get("Mcp-Name", "").startswith("=?base64?"):
+            sent = {name: headers.get(name) for name in expected}
+            if method == "tools/call":
                 expected["Mcp-Name"] = self.params.get("name")
+                sent["Mcp-Name"] = _decoded(headers.get("Mcp-Name"))
             for name, value in expected.items():
-                if headers.get(name) != value:
+                if sent[name] != value:
                     raise _Fault(_HEADER_MISMATCH, f"The {name} header does not match the body.")
         known = (CURRENT,) if self.is_current else (None, *WITH_HANDSHAKE)
         if named not in known and method != "initialize":
@@ -144,7 +195,7 @@ class _Exchange:
         agreed = wanted if wanted in WITH_HANDSHAKE else WITH_HANDSHAKE[0]
         return offer | {"protocolVersion": agreed, "serverInfo": server}
 
-    def _call(self) -> Response:
+    def _call(self) -> Iterator[Json]:
         name, arguments = self.params.get("name"), self.params.get("arguments") or {}
         if not isinstance(name, str) or not isinstance(arguments, dict):
             raise _Fault(_INVALID_PARAMS, "Give the tool's name, and its arguments as an object.")
@@ -157,25 +208,18 @@ class _Exchange:
                     self.caller,
                     name,
                     arguments,
+                    key=idempotency_key(),
                     resends=True,
                     token=agent(),
                     conversation=self.conversation,
                 )
             call = direct.read(rt.calls, made.call_id, agent())
-        except (LimitReached, Missing) as refusal:
-            return _json(self._reply(shapes.refusal_json(refusal.message)))
+        except (BadInput, LimitReached, Missing) as refusal:
+            return iter([self._reply(shapes.refusal_json(refusal.message))])
         rt.db.session.rollback()
-        messages = self._follow(call, made.is_repeat)
-        if "progressToken" in self.meta and request.accept_mimetypes["text/event-stream"]:
-            frames = (
-                f"event: message\ndata: {_encoded(each)}\n\n" for each in self._streamed(messages)
-            )
-            stream = stream_with_context(frames)
-            return Response(
-                stream, mimetype="text/event-stream", headers={"X-Accel-Buffering": "no"}
-            )
-        *_, answer = messages
-        return _json(answer)
+        if name != shapes.OUTCOME and call.plugin is None:
+            raise _Fault(_INVALID_PARAMS, f"There is no tool named {call.tool!r}.")
+        return self._follow(call, made.is_repeat)
 
     def _streamed(self, messages: Iterator[Json]) -> Iterator[Json]:
         """Once a stream has begun, it is too late for a 401."""
@@ -223,6 +267,16 @@ def _files_of(call: Call) -> list[Any]:
     )
     with rt.store.read() as session:
         return list(session.execute(files.order_by(Attachment.position)))
+
+
+def _decoded(header: str | None) -> str | None:
+    """A value that a header cannot carry comes as `=?base64?...?=`. None if that is malformed."""
+    if header is None or not (header.startswith("=?base64?") and header.endswith("?=")):
+        return header
+    try:
+        return base64.b64decode(header.removeprefix("=?base64?")[:-2], validate=True).decode()
+    except ValueError:
+        return None
 
 
 def _object(value: Any) -> Json:

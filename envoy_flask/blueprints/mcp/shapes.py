@@ -49,6 +49,8 @@ def result_json(
         texts.append(f"Do not repeat it. A person can record what happened at {url}")
     if call.status == "ok" and call.output.warning:
         texts.append("The call succeeded, so do not repeat it. Only its data is not whole.")
+    if call.status == "pending" and call.origin.repeats:
+        texts.append(f"The same call has already run once, as {call.origin.repeats}.")
     if is_repeat:
         texts.append(f"This repeats the earlier call {call.id}, so it was not made again.")
     about = {"id": call.id, "status": call.status, "repeated": is_repeat, "url": url}
@@ -102,7 +104,7 @@ def _wait(call: Call, url: str) -> str:
     if call.status == "running":
         state = f"Not done yet: the call is still running, and may yet fail. See {url}"
     elif call.status == "queued":
-        state = f"Nothing has been done yet: the call is queued, and will run later. See {url}"
+        state = f"Nothing has been done yet: the call waits in a queue. See {url}"
     elif call.dialogue.needs and not call.awaited:
         need = "connect an account" if call.state == CallState.CREDENTIAL else "answer a question"
         state = f"Nothing has been done yet: the call waits for your user to {need} at {url}"

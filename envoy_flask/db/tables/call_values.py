@@ -18,6 +18,8 @@ class Origin:
     """The user who started that automation's run, and so cannot approve for a role either."""
     is_edited: bool = False
     """Whether a person has changed its arguments."""
+    repeats: str | None = None
+    """An equal write that ran shortly before, where only a person can tell that both are meant."""
 
 
 @dataclass(frozen=True)

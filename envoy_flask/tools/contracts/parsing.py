@@ -57,6 +57,27 @@ def decode_nested(arguments: dict[str, Any], root: Schema, max_depth: int) -> di
     return dict(decoded(arguments, Shape(root), 0))
 
 
+def without_idle_nulls(value: Any, shape: Shape) -> Any:
+    """Models send null for "not given". Where an optional key allows none, it is left out."""
+    if isinstance(value, list):
+        return [without_idle_nulls(each, shape.at(at)) for at, each in enumerate(value)]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: without_idle_nulls(each, shape.at(key))
+        for key, each in value.items()
+        if each is not None or not _is_optional_and_never_null(shape, key)
+    }
+
+
+def _is_optional_and_never_null(holder: Shape, key: str) -> bool:
+    naming = [part for part in holder.parts if key in part.get("properties", {})]
+    if all(key in part.get("required", ()) for part in naming):
+        return False
+    nullable = holder.of(part["properties"][key] for part in naming).allowing("null")
+    return not any(None in each.get("enum", [each.get("const")]) for each in nullable)
+
+
 def unrounded(value: Any, shape: Shape, path: Path = ()) -> Any:
     """With each number that a float would round as text, where that is taken. Else `Invalid`.
 
