@@ -18,6 +18,7 @@ from mcp.client.streamable_http import streamable_http_client
 from sqlalchemy import update
 
 from envoy_flask import (
+    Note,
     Tool,
     ToolError,
     tool,
@@ -295,7 +296,7 @@ def test_write_repeated_after_another_asks_a_person_who_is_told_of_the_first(sit
     assert desk.runs == ["open", "closed", "open"]
 
 
-@pytest.mark.parametrize("declared", [{"serial": True}, {"preview": lambda ctx, args: "Tags it."}])
+@pytest.mark.parametrize("declared", [{"serial": True}, {"preview": lambda ctx, args: [Note("Tags it.")]}])
 def test_repeat_asks_however_its_tool_starts_and_can_be_edited(make_site, desk, declared):
     @tool(**declared)
     def tag(name: str) -> None:

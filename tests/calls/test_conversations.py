@@ -97,8 +97,8 @@ def test_mcp_session_is_a_conversation_unless_the_call_names_one(site):
     sessions = {name: new_session(agent) for name in ("Ann", "Bob")}
     for name, session in sessions.items():
         by_mcp(agent, "verify_customer", session, name=name)
-    for name, session in [*sessions.items()] * 2:
-        assert value(by_mcp(agent, "close_account", session)) == name
+    for name, session in sessions.items():
+        assert [value(by_mcp(agent, "close_account", session)) for _ in range(2)] == [name, name]
     assert value(by_mcp(agent, "close_account", sessions["Ann"], "other")) == "nobody"
     assert value(by_mcp(agent, "close_account")) == "nobody"
 
