@@ -296,7 +296,9 @@ def test_write_repeated_after_another_asks_a_person_who_is_told_of_the_first(sit
     assert desk.runs == ["open", "closed", "open"]
 
 
-@pytest.mark.parametrize("declared", [{"serial": True}, {"preview": lambda ctx, args: [Note("Tags it.")]}])
+@pytest.mark.parametrize(
+    "declared", [{"serial": True}, {"preview": lambda ctx, args: [Note("info", "Tags it.")]}]
+)
 def test_repeat_asks_however_its_tool_starts_and_can_be_edited(make_site, desk, declared):
     @tool(**declared)
     def tag(name: str) -> None:
