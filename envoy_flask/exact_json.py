@@ -17,6 +17,15 @@ class LongNumber(float):
         return _are_equal(f"{self:.17g}", self.digits)
 
 
+def unquoted(text: str) -> str:
+    """An object's JSON, where a model has wrapped it in a JSON string. Other text is unchanged."""
+    if text.lstrip().startswith('"'):
+        with suppress(ValueError):
+            if (inner := str(json.loads(text))).lstrip().startswith("{"):
+                return inner
+    return text
+
+
 def number(text: str) -> float:
     """For `parse_float`."""
     if _are_equal(repr(value := float(text)), text):

@@ -23,6 +23,7 @@ from envoy_flask.tools.contracts.parsing import (
     without_idle_nulls,
 )
 from envoy_flask.tools.contracts.schemas import Body, SchemaContract
+from envoy_flask.tools.contracts.signatures import is_unbound_method, without_partials
 from envoy_flask.tools.credentials import Credential
 from envoy_flask.tools.default_rules import DefaultRule, read_defaults
 from envoy_flask.tools.errors import DeclarationError, Invalid, log_fault
@@ -236,9 +237,10 @@ class FunctionTool(Tool, Generic[P, R]):
     ) -> None:
         functools.update_wrapper(self, fn, updated=())
         self.run = self._fn = fn
+        named = fn if hasattr(fn, "__name__") else without_partials(fn)
         self._declare(
-            getattr(fn, "__name__", "") if name is None else name,
-            description or inspect.getdoc(fn) or "",
+            getattr(named, "__name__", "") if name is None else name,
+            description or inspect.getdoc(named) or "",
             declared,
         )
         self.contract = AnnotatedContract(self.name, [fn])
@@ -272,6 +274,11 @@ def tool(
     """Make a function a tool. Its annotations give the schemas, its docstring the description."""
 
     def declare(fn: Callable[P, R]) -> FunctionTool[P, R]:
+        if isinstance(fn, classmethod) or (inspect.isfunction(fn) and is_unbound_method(fn)):
+            raise DeclarationError(
+                f"@tool stands on the method {fn.__qualname__}, which has no object to run on.",
+                f"Remove it and list tool(your_object.{fn.__name__}), or subclass Tool.",
+            )
         if not callable(fn) or isinstance(fn, type | Tool):
             raise DeclarationError(
                 f"@tool was given {fn!r} in place of a function.",

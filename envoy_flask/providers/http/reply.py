@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from envoy_flask import exact_json
+from envoy_flask.exact_json import unquoted
 from envoy_flask.providers.base import ProviderError
 from envoy_flask.providers.http.sse import Event, EventDecoder
 from envoy_flask.providers.messages import (
@@ -151,6 +152,7 @@ def json_object(text: str) -> dict[str, Any] | None:
 
 def call_request(id: object, name: object, arguments: str, *, cut_off: bool) -> CallRequest:
     """A call, with `{}` for the arguments that a tool without parameters streams as nothing."""
+    arguments = unquoted(arguments)
     if not cut_off and arguments.strip() in {"", "null"}:
         arguments = "{}"
     return CallRequest(

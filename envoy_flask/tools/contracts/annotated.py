@@ -20,6 +20,7 @@ from envoy_flask.tools.blocks import Table
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.contracts.base import Contract, changed_since_stored, invalid_arguments
 from envoy_flask.tools.contracts.parsing import unknown_keys, unrounded
+from envoy_flask.tools.contracts.signatures import open_parameters, without_partials
 from envoy_flask.tools.errors import DeclarationError, Invalid
 from envoy_flask.tools.masking import PYDANTIC_SECRETS, redact
 from envoy_flask.tools.results import File, Result
@@ -152,7 +153,7 @@ def _without_secret_defaults(schema: Schema) -> Any:
 
 def _hints(tool: str, body: Callable[..., Any]) -> dict[str, Any]:
     try:
-        return get_type_hints(body, include_extras=True)
+        return get_type_hints(without_partials(body), include_extras=True)
     except (NameError, TypeError) as error:
         raise DeclarationError(
             f"The annotations of tool {tool!r} cannot be read: {error}.",
@@ -163,7 +164,8 @@ def _hints(tool: str, body: Callable[..., Any]) -> dict[str, Any]:
 def _parameters(tool: str, bodies: Sequence[Callable[..., Any]]) -> list[inspect.Parameter]:
     hints = _hints(tool, bodies[0])
     found: dict[str, inspect.Parameter] = {}
-    for name, parameter in inspect.signature(bodies[0]).parameters.items():
+    for parameter in open_parameters(bodies[0]):
+        name = parameter.name
         if parameter.kind is parameter.VAR_KEYWORD and bodies[1:]:
             found = {p.name: p for p in _parameters(tool, bodies[1:])} | found
         elif parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):

@@ -18,7 +18,7 @@ def parse_arguments(raw: str | dict[str, Any], max_depth: int) -> dict[str, Any]
         text = raw if isinstance(raw, str) else exact_json.dumps(raw)
         # A call to a tool without parameters streams as nothing at all.
         value = json.loads(
-            text.strip() or "{}",
+            exact_json.unquoted(text).strip() or "{}",
             object_pairs_hook=_without_duplicates,
             parse_float=exact_json.number,
         )
