@@ -79,8 +79,9 @@ def test_large_attachment_is_refused_by_name(server):
 
 def test_too_many_calls_are_refused_by_name_and_none_runs(server):
     chat = answered_with(server, Reply(calls=[("fill", {"characters": 1})] * 1000))
-    assert "ENVOY_MAX_CALLS_PER_STEP" in chat["messages"][-1]["error"]
-    assert not calls_of(chat)
+    (call,) = calls_of(chat)
+    assert call["status"] == "failed"
+    assert "ENVOY_MAX_CALLS_PER_STEP" in call["result"]["error"]
 
 
 def test_deeply_nested_arguments_fail_the_call(server):

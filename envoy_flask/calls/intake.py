@@ -34,7 +34,8 @@ class NewCall:
 
     columns: dict[str, Any]
     gathered: Gathered | None
-    """None where no tool has its name."""
+    """None where no tool has its name, or it has a `refusal`."""
+    refusal: Deny | None = None
 
     def repeating(self, call_id: str) -> "NewCall":
         origin = replace(self.columns["origin"], repeats=call_id)
@@ -52,20 +53,39 @@ def gather_all(
         return []
     with services.app_context():
         gatherer = Gatherer.of(services, caller)
+        if len(asked) > services.settings.max_calls_per_step:
+            return [_one_for_too_many(gatherer, asked)]
         return [_gather(gatherer, each, source_texts) for each in asked]
 
 
-def _gather(gatherer: Gatherer, asked: CallRequest, source_texts: SourceTexts | None) -> NewCall:
-    """`source_texts` is what a marked caller has read. Without it, no value is trusted."""
-    services, caller = gatherer.services, gatherer.caller
-    tool = gatherer.toolbox.inventory.tools.get(asked.name)
-    columns: dict[str, Any] = {
+def _one_for_too_many(gatherer: Gatherer, asked: Sequence[CallRequest]) -> NewCall:
+    """Only the first is kept, to carry the answer, so that a runaway reply costs one row."""
+    services, first = gatherer.services, asked[0]
+    tool = gatherer.toolbox.inventory.tools.get(first.name)
+    problem = (
+        f"This was the first of {len(asked):,} calls at once, and the limit is "
+        f"{services.settings.max_calls_per_step} (ENVOY_MAX_CALLS_PER_STEP). None of them ran. "
+        "Split them over several steps, starting again with this one."
+    )
+    columns = _columns(gatherer.caller, first) | _shown_unvalidated(services, tool, first.arguments)
+    return NewCall(columns, None, Deny(problem, type="invalid"))
+
+
+def _columns(caller: Caller, asked: CallRequest) -> dict[str, Any]:
+    return {
         "id": new_id(),
         **caller.call_columns,
         "origin": Origin(asked.id, caller.via, caller.triggered_by),
         "tool": asked.name[:_NAME_CHARS],
         "asked_arguments": asked.arguments,
     }
+
+
+def _gather(gatherer: Gatherer, asked: CallRequest, source_texts: SourceTexts | None) -> NewCall:
+    """`source_texts` is what a marked caller has read. Without it, no value is trusted."""
+    services, caller = gatherer.services, gatherer.caller
+    tool = gatherer.toolbox.inventory.tools.get(asked.name)
+    columns = _columns(caller, asked)
     if tool is None:
         return NewCall(columns | _shown_unvalidated(services, tool, asked.arguments), None)
     columns.update(plugin=gatherer.plugin_of(tool), access=tool.access)
@@ -136,7 +156,8 @@ def store(tx: Transaction, new: NewCall, claim: Claim | None = None, **place: An
     """`place` has the columns that tie a call to its kind of caller."""
     verdict: Verdict | None = None
     if new.gathered is None:
-        verdict = Deny(f"There is no tool named {new.columns['tool']!r}.", type="unknown_tool")
+        unknown = Deny(f"There is no tool named {new.columns['tool']!r}.", type="unknown_tool")
+        verdict = new.refusal or unknown
     else:
         with suppress(Superseded):
             verdict = standing.verdict_on(tx, new.gathered, claims=claim is not None)

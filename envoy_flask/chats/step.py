@@ -272,12 +272,6 @@ class _Step:
         self.lease.cancel.wait(wait)
 
     def _complete(self, finish: ReplyEnd) -> None:
-        limit = self.services.settings.max_calls_per_step
-        if len(finish.calls) > limit:
-            raise LimitReached(
-                f"The model asked for {len(finish.calls)} calls at once, and the limit is "
-                f"{limit} (ENVOY_MAX_CALLS_PER_STEP). None of them ran."
-            )
         broken_off = finish.reason == "refusal"
         requests = [replace(call, cut_off=True) if broken_off else call for call in finish.calls]
         text = "".join(self.held.draft.text)

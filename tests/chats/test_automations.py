@@ -102,7 +102,7 @@ def test_burst_is_queued_to_its_bound(make, provider):
 
 
 def test_it_pauses_when_it_keeps_failing_or_its_admin_is_gone(make, provider):
-    site = make({"ENVOY_MAX_CALLS_PER_STEP": 1})
+    site = make({"ENVOY_MAX_STEPS": 1})
     admin, page = site.api("admin"), site.signed_in("admin")
     for _ in range(3):
         provider.script(asks_for(("a", {}), ("b", {})))

@@ -98,13 +98,16 @@ def test_step_limit_is_shown_and_the_person_can_go_on(make_site, provider, desk)
     assert (messages[-1]["text"], [m["error"] for m in messages]) == ("OK.", [None] * 5)
 
 
-def test_step_with_too_many_calls_runs_none(make_site, provider, desk):
-    provider.script(asks_for(*[("lookup", {"order": n}) for n in range(33)]))
-    api = make_site(desk.lookup()).api()
-    chat = api.ask()
-    assert "ENVOY_MAX_CALLS_PER_STEP" in chat["messages"][-1]["error"]
-    api.send(chat["id"])
-    assert (api.wait(chat["id"])["messages"][-1]["text"], desk.runs) == ("OK.", [])
+@pytest.mark.parametrize("first", ["lookup", "misspelt"])
+def test_model_that_asks_for_too_many_calls_is_told_to_split_them(make_site, provider, desk, first):
+    many = [(first, {"order": 0}), *[("lookup", {"order": n}) for n in range(32)]]
+    provider.script(asks_for(*many), asks_for(*many[1:3]))
+    chat = make_site(desk.lookup()).api().ask()
+    assert [call["status"] for call in calls_of(chat)] == ["failed", "ok", "ok"]
+    told = str(provider.requests[1].body)
+    assert "33 calls" in told
+    assert "None of them ran. Split them" in told
+    assert (chat["messages"][-1]["text"], len(desk.runs)) == ("OK.", 2)
 
 
 def test_retry_repeats_no_text_and_no_call(make_site, provider, desk):
