@@ -8,7 +8,14 @@ from envoy_flask.tools.blocks import Block, Diff, Link, Note, Table
 from envoy_flask.tools.context import Ask, ToolContext
 from envoy_flask.tools.credentials import Credential
 from envoy_flask.tools.declaring import Tool, tool
-from envoy_flask.tools.errors import Forbidden, Invalid, NotFound, ToolError, Uncertain
+from envoy_flask.tools.errors import (
+    Forbidden,
+    Invalid,
+    NotFound,
+    TokenRejected,
+    ToolError,
+    Uncertain,
+)
 from envoy_flask.tools.masking import Secret
 from envoy_flask.tools.questions import Question
 from envoy_flask.tools.results import File, Result
@@ -32,6 +39,7 @@ __all__ = [
     "Secret",
     "SetupError",
     "Table",
+    "TokenRejected",
     "Tool",
     "ToolContext",
     "ToolError",

@@ -24,8 +24,10 @@ from envoy_flask.errors import BadInput, Missing
 from envoy_flask.person import Person
 from envoy_flask.plugins.inventory import Inventory
 from envoy_flask.tools.credentials import Credential, Json
-from envoy_flask.tools.errors import Forbidden, ToolError
+from envoy_flask.tools.errors import Forbidden, ToolError, log_fault
 from envoy_flask.tools.gate_values import Run
+from envoy_flask.tools.masking import secrets_of
+from envoy_flask.tools.token_answers import has_token
 
 PAGE = "/connections"
 _TOKEN_CHARS = 10_000
@@ -101,7 +103,7 @@ def finish_sign_in(
             raise BadInput("This sign-in is not the one that you last began. Connect again.")
         row.sealed_sign_in = None
     tokens = found.credential.finish(found.settings, begun, callback_url)
-    if not isinstance(tokens.get("access_token"), str):
+    if not has_token(tokens):
         raise ToolError(f"{found.credential.name} gave no token.")
     connect(services, person, found.credential, tokens)
     return str(begun["back"])
@@ -126,12 +128,23 @@ def token_for(services: CallServices, person: Person, found: Declared) -> str | 
             raise ToolError(f"The stored token for {name} cannot be read.") from None
         if row is None or tokens is None:
             return None
-        if time.time() < tokens.get("refresh_at", float("inf")):
+        # Version 0.2.0 could store an error in place of the token. A refresh mends that.
+        if has_token(tokens) and time.time() < tokens.get("refresh_at", float("inf")):
             return str(tokens["access_token"])
         if _claim_refresh(services, person, row):
             return _refresh(services, person, found, row, tokens)
         time.sleep(0.05)
     raise ToolError(f"The sign-in with {name} could not be renewed in time.")
+
+
+def mark_rejected(services: CallServices, user_id: str, owner: str, key: str, token: str) -> None:
+    """The next call renews this token, or has the person connect. A newer token is left alone."""
+    with services.store.write() as session, suppress(Unreadable):
+        advisory_lock(session, f"credential:{user_id}:{key}")
+        row = session.get(StoredCredential, (user_id, owner, key))
+        tokens = _opened(services, row and row.sealed_tokens)
+        if row and tokens and tokens.get("access_token") == token:
+            row.sealed_tokens = _sealed(services, tokens | {"refresh_at": 0})
 
 
 def is_connected(tx: Transaction, key: str) -> bool:
@@ -155,9 +168,7 @@ def _refresh(
 ) -> str | None:
     sealed, fresh = seen.sealed_tokens, None
     try:
-        with suppress(Forbidden):
-            if old.get("refresh_token"):
-                fresh = found.credential.refresh(found.settings, old)
+        fresh = _renewed(found, old) if old.get("refresh_token") else None
         sealed = _sealed(services, _timed(fresh)) if fresh else None
     finally:
         with services.store.write() as session:
@@ -166,6 +177,25 @@ def _refresh(
             if row.connected_at == seen.connected_at:
                 row.sealed_tokens, row.refreshing_until = sealed, None
     return str(fresh["access_token"]) if fresh else None
+
+
+def _renewed(found: Declared, old: Json) -> Json | None:
+    """None only if the grant is dead. Any other failure raises `ToolError`."""
+    name = found.credential.name
+    try:
+        fresh = found.credential.refresh(found.settings, old)
+        if not has_token(fresh):
+            raise ToolError(f"{name} gave no token.")
+    except Forbidden:
+        return None
+    except ToolError:
+        raise
+    except Exception as error:
+        secrets = [str(old[key]) for key in ("access_token", "refresh_token") if old.get(key)]
+        secrets += secrets_of(found.settings)
+        reference = log_fault(f"Renewing the sign-in with {name}", error, secrets)
+        raise ToolError(f"The sign-in with {name} broke off (reference {reference}).") from None
+    return fresh | {"refresh_token": fresh.get("refresh_token") or old["refresh_token"]}
 
 
 def _timed(tokens: Json) -> Json:

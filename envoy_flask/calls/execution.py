@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import select
 
 from envoy_flask import tracing
-from envoy_flask.calls import recovery
+from envoy_flask.calls import credentials, recovery
 from envoy_flask.calls.applying import Cause, PutQuestion, apply
 from envoy_flask.calls.services import CallServices
 from envoy_flask.config import Settings
@@ -87,7 +87,17 @@ class Execution:
             # On SQLite, a write that the tool left open would keep ours out.
             with suppress(Exception):
                 services.db.session.remove()
-            self.end(outcome)
+            try:
+                # Before the model hears of it, and tries again.
+                if outcome.rejects_token:
+                    self._mark_token_rejected()
+            finally:
+                self.end(outcome)
+
+    def _mark_token_rejected(self) -> None:
+        caller, token = self.caller, self.ctx.credential
+        if token and (own := self.tool.safeguards.credential):
+            credentials.mark_rejected(self.services, caller.user_id, caller.owner, own.key, token)
 
     def end(self, outcome: Outcome) -> None:
         self.services.retrying(self.caller.id, self._record, outcome)

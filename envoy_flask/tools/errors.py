@@ -41,6 +41,16 @@ class NotFound(ToolError):
     default_message = "Nothing was found."
 
 
+class TokenRejected(ToolError):
+    """The service refused `ctx.credential`. The next call gets a new one, or waits for one."""
+
+    def __str__(self) -> str:
+        return (
+            f"{Exception.__str__(self) or 'The service did not accept the token.'} "
+            "Try once more: the token is then renewed, or the user is asked to connect again."
+        )
+
+
 class Uncertain(ToolError):
     """A write was cut off, and may have acted. The call is `unknown`."""
 

@@ -19,7 +19,15 @@ from envoy_flask.tools import loop
 from envoy_flask.tools.blocks import Block, Table, blocks_within
 from envoy_flask.tools.context import ToolContext
 from envoy_flask.tools.declaring import Tool
-from envoy_flask.tools.errors import Forbidden, Invalid, NotFound, ToolError, Uncertain, log_fault
+from envoy_flask.tools.errors import (
+    Forbidden,
+    Invalid,
+    NotFound,
+    TokenRejected,
+    ToolError,
+    Uncertain,
+    log_fault,
+)
 from envoy_flask.tools.masking import redact, redact_bytes, redact_json, secrets_of
 from envoy_flask.tools.questions import Question
 from envoy_flask.tools.results import File, Result
@@ -61,6 +69,7 @@ class Outcome:
     """The blocks of `Result.show`."""
     question: Question | None = None
     """The question that the tool raised. If nobody can answer, the other fields apply."""
+    rejects_token: bool = False
 
     @classmethod
     def error(cls, status: Status, type: str, message: str) -> "Outcome":
@@ -169,7 +178,8 @@ class _Run:
             error = ToolError(str(error))
         if isinstance(error, ToolError):
             status = STATUS_OF_TYPE.get(error.type, "failed")
-            return Outcome.error(status, error.type, redact(str(error), self.secrets))
+            failure = Outcome.error(status, error.type, redact(str(error), self.secrets))
+            return replace(failure, rejects_token=isinstance(error, TokenRejected))
         if may_have_acted:
             return self._unknown(error, "The tool broke off, and")
         reference = log_fault(self.subject, error, self.secrets)

@@ -9,11 +9,31 @@ from urllib.parse import urlencode, urlsplit
 
 from flask import Flask, redirect, request
 
+# Answers to a refresh that say nothing of the grant.
+PASSING_FAULTS = [
+    ({"message": "Slow down"}, 429),
+    ({"error": "rate_limited"}, 429),
+    ({"error": "invalid_grant"}, 503),
+    ({"error": "invalid_client"}, 401),
+    ({"error": {"code": 7}}, 400),
+    ({"message": "Hello"}, 200),
+    ({"access_token": None}, 200),
+    ([], 200),
+    ("<h1>Blocked</h1>", 403),
+]
+
+
+def form_encoded(tokens):
+    return urlencode(tokens), {"Content-Type": "application/x-www-form-urlencoded"}
+
 
 class OAuthServer:
     def __init__(self):
         self.app, self.lifetime, self.refreshes = Flask("oauth"), 3600, 0
         self.access_tokens, self._challenges, self._refresh_tokens = [], {}, set()
+        self.secret, self.secret_in = None, "form"
+        # The next answers of the token endpoint, and what is made of a sound one.
+        self.faults, self.reshape, self.rotates = [], dict, True
         self.app.get("/authorize")(self._authorize)
         self.app.post("/token")(self._token)
         self.app.post("/register")(self._register)
@@ -43,10 +63,17 @@ class OAuthServer:
         return redirect(f"{request.args['redirect_uri']}?{query}")
 
     def _token(self):
+        if self.faults:
+            return self.faults.pop(0)
+        header = request.authorization and request.authorization.password
+        given = request.form.get("client_secret") if self.secret_in == "form" else header
+        if given != self.secret:
+            return {"error": "invalid_client"}, 401
         if old := request.form.get("refresh_token"):
             self.refreshes += 1
             is_valid = old in self._refresh_tokens
-            self._refresh_tokens.discard(old)
+            if self.rotates:
+                self._refresh_tokens.discard(old)
         else:
             proof = hashlib.sha256(request.form["code_verifier"].encode()).digest()
             is_valid = self._challenges.pop(request.form["code"], None) == base64.urlsafe_b64encode(
@@ -56,12 +83,8 @@ class OAuthServer:
             return {"error": "invalid_grant"}, 400
         self.access_tokens.append(secrets.token_hex())
         self._refresh_tokens.add(new := secrets.token_hex())
-        return {
-            "access_token": self.access_tokens[-1],
-            "token_type": "Bearer",
-            "refresh_token": new,
-            "expires_in": self.lifetime,
-        }
+        tokens = {"access_token": self.access_tokens[-1], "token_type": "Bearer"}
+        return self.reshape(tokens | {"refresh_token": new, "expires_in": self.lifetime})
 
 
 def sign_in(oauth, page, key):

@@ -12,9 +12,9 @@ import anyio
 import httpx2
 from mcp import Client, ConnectionClosedError, MCPError, SessionNotFoundError, types
 
-from envoy_flask import Invalid, Question, ToolContext, ToolError, Uncertain
+from envoy_flask import Invalid, Question, TokenRejected, ToolContext, ToolError, Uncertain
 from envoy_flask_mcp.link import Link
-from envoy_flask_mcp.transport import Attempt, Elicit, Refused
+from envoy_flask_mcp.transport import REFUSALS, Attempt, Elicit, Refused
 
 POLL_SECONDS = 0.1
 _Answer = types.CallToolResult | types.InputRequiredResult
@@ -69,7 +69,12 @@ class Call:
                 raise error from None
             if not self._rounds:
                 raise _not_sent(self._link, "did not answer") from None
-            raise _outcome_of(error, self._link, self._timeout, self._rounds == 1) from None
+            outcome = _outcome_of(error, self._link, self._timeout, self._rounds == 1)
+            cause = error.__cause__
+            is_rejected = isinstance(cause, Refused) and cause.status == 401
+            if is_rejected and self._ctx.credential and self._rounds == 1:
+                outcome = TokenRejected(str(outcome))
+            raise outcome from None
 
     async def _send(self, args: dict[str, Any], asked: dict[str, Any]) -> _Answer:
         state = asked["state"]
@@ -164,7 +169,7 @@ async def as_person(
         if is_open:
             raise
         if attempt.http_status == 401:
-            raise _not_sent(link, "wants this user to connect again, under Connections") from None
+            raise TokenRejected(str(_not_sent(link, REFUSALS[401]))) from None
         # The tool that connects marks no chat, so the server's own words stay out of its error.
         raise _not_sent(link, f"is down: {attempt.explain(error, quoting=False)}") from None
 

@@ -1,5 +1,6 @@
 """The plugin's settings, and the `mcpServers` file that they name."""
 
+import json
 import os
 import re
 from dataclasses import dataclass
@@ -70,6 +71,8 @@ class SignIn(BaseModel):
 
     client_id: str = ""
     client_secret: str = Field(default="", repr=False)
+    issuer: str = ""
+    """The only authorization server that may be given the secret."""
     scopes: tuple[str, ...] | None = None
 
 
@@ -177,6 +180,8 @@ def _entries(path: Path) -> dict[str, Any]:
     try:
         text = path.read_text(encoding="utf-8-sig")
         document = json5.loads(text, allow_duplicate_keys=False)
+        # json5 leaves an escaped emoji as two halves, which `json` joins.
+        document = json.loads(json.dumps(document))
     except OSError as error:
         raise ConfigError(f"cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:

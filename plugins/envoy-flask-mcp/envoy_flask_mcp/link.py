@@ -34,7 +34,7 @@ class Link:
         self.settings = settings
         self.listing = Listing()
         """What it lists for anyone. Kept while it is down, so that a call can say why it fails."""
-        self.account = account_for(server)
+        self.account = account_for(server, folder)
         self.own_lists = OwnLists(folder / key_of(server), changed)
         self.fault: str | None = None
         self.last_words = ""

@@ -33,6 +33,10 @@ Elicit = Callable[[Any, types.ElicitRequestParams], Awaitable[types.ElicitResult
 class Refused(httpx2.RequestError):
     """An HTTP status which says that a call never reached its tool."""
 
+    def __init__(self, status: int, request: httpx2.Request) -> None:
+        super().__init__(f"{REFUSALS[status]} (HTTP {status})", request=request)
+        self.status = status
+
 
 class Attempt:
     def __init__(self, server: Server, elicit: Elicit, token: str | None = None) -> None:
@@ -111,7 +115,7 @@ class Attempt:
             self.http_status = status = response.status_code
             request = response.request
             if status in REFUSALS and json.loads(request.content).get("method") == "tools/call":
-                raise Refused(f"{REFUSALS[status]} (HTTP {status})", request=request)
+                raise Refused(status, request)
 
     @contextmanager
     def _stderr_pipe(self) -> Iterator[TextIO]:

@@ -1,18 +1,22 @@
 """Results, listings, refusals, questions and sign-in as real servers have them."""
 
 import base64
+import json
 import socket
 import threading
 
 import pytest
 import uvicorn
+from envoy_flask_mcp.config import read_servers
+from envoy_flask_mcp.signing_in import account_for
 from mcp import types
 from mcp.server.auth.provider import AccessToken
 from mcp.server.auth.settings import AuthSettings
 from mcp.server.mcpserver import Context, MCPServer
 
+from envoy_flask import ToolError
 from tests.support.chat_page import PNG
-from tests.support.oauth_server import sign_in
+from tests.support.oauth_server import PASSING_FAULTS, form_encoded, sign_in
 from tests.support.waiting import until
 
 
@@ -108,3 +112,57 @@ def test_each_person_signs_in_and_answers_the_servers_question(make_worker, crm,
     assert "Deleted: Spam" in str(worker.outcome(call)["result"])
     worker.api = worker.site.api("colleague")
     assert worker.propose("crm__connect", toolset="mcp-crm")["needs"]["kind"] == "credential"
+
+
+def signed_in(make_worker, crm, oauth, **sign_in_with):
+    worker = make_worker({"crm": {"url": crm, "envoy": {"oauth": sign_in_with or True}}})
+    first = worker.propose("crm__connect", toolset="mcp-crm")
+    sign_in(oauth, worker.site.signed_in(), first["needs"]["key"])
+    assert worker.api.get("/api/credentials").json["credentials"][0]["connected"]
+    assert worker.outcome(first)["status"] == "ok"
+    return lambda: worker.propose("crm__connect", toolset="mcp-crm")
+
+
+@pytest.mark.parametrize(("place", "shape"), [("header", dict), ("form", form_encoded)])
+def test_client_with_a_secret_signs_in_and_renews_a_rejected_token(
+    make_worker, crm, oauth, place, shape
+):
+    oauth.secret, oauth.secret_in, oauth.reshape = "hush", place, shape
+    call = signed_in(make_worker, crm, oauth, client_id="envoy", client_secret="hush")
+    oauth.access_tokens.clear()
+    assert (call()["status"], call()["status"], oauth.refreshes) == ("failed", "ok", 1)
+
+
+def test_only_a_dead_grant_ends_a_connection(make_worker, crm, oauth):
+    oauth.lifetime, oauth.rotates = 0.001, False
+    call = signed_in(make_worker, crm, oauth)
+    oauth.reshape = lambda tokens: tokens | {"refresh_token": None}
+    for fault in PASSING_FAULTS:
+        oauth.faults = [fault]
+        assert "did not run" in str(call()["result"]), fault
+    assert (call()["status"], call()["status"]) == ("ok", "ok")
+    oauth.faults = [({"error": "invalid_grant"}, 400)]
+    assert call()["needs"]["kind"] == "credential"
+
+
+def configured(folder, url, **rules):
+    path = folder / "servers.json"
+    path.write_text(json.dumps({"mcpServers": {"crm": {"url": url, "envoy": rules}}}))
+    return read_servers(path)[0][0]
+
+
+def test_secret_stays_with_the_issuer_that_first_took_it(crm, oauth, tmp_path):
+    oauth.secret = "hush"
+    server = configured(tmp_path, crm, oauth={"client_id": "envoy", "client_secret": "hush"})
+    account, back = account_for(server, tmp_path), f"{oauth.url}/back"
+    begun = account.begin(None, back)
+    account.finish(None, begun, oauth.callback_for(begun["url"]))
+    assert account.issuer_file.read_text() == oauth.url
+    account.issuer_file.write_text(f"{oauth.url}/earlier")
+    with pytest.raises(ToolError, match="another authorization server"):
+        account_for(server, tmp_path).begin(None, back)
+
+
+def test_escaped_emoji_is_read_whole(tmp_path):
+    server = configured(tmp_path, "https://crm.example/mcp", description="Bugs 🐛")
+    assert server.entry.envoy.description == "Bugs 🐛"
