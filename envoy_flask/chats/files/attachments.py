@@ -109,8 +109,8 @@ def _as_text(name: str, position: int, data: bytes, encoding: str | None) -> Blo
             raise UnknownEncoding(name, position, data) from None
     if _CONTROL.search(text):
         raise BadInput(
-            f"{name} is not a PNG, JPEG, GIF, WebP or HEIC image, a PDF, a .docx, .xlsx, .xls "
-            "or .ods file without a password, or text.",
+            f"{name} is not a PNG, JPEG, GIF, WebP or HEIC image, a PDF, a .docx, .pptx, "
+            ".xlsx, .xls or .ods file without a password, or text.",
             field="files",
         )
     return Blob(name, "text/plain", text.encode(errors="replace"))

@@ -10,12 +10,25 @@ from envoy_flask.providers.messages import Blob
 
 WORD = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 EXCEL = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+SLIDES = "application/vnd.openxmlformats-officedocument.presentationml.presentation"
 OLD_EXCEL = "application/vnd.ms-excel"
 OPEN_SHEET = "application/vnd.oasis.opendocument.spreadsheet"
 OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 """How older Office files begin, and newer ones that have a password."""
-_PARTS = {"word/document.xml": WORD, "xl/workbook.xml": EXCEL, "workbook.xml": EXCEL}
-_READERS = {WORD: "word", EXCEL: "workbook", OLD_EXCEL: "workbook", OPEN_SHEET: "workbook"}
+_PARTS = {
+    "word/document.xml": WORD,
+    "word/document2.xml": WORD,
+    "ppt/presentation.xml": SLIDES,
+    "xl/workbook.xml": EXCEL,
+    "workbook.xml": EXCEL,
+}
+_READERS = {
+    WORD: "word",
+    SLIDES: "slides",
+    EXCEL: "workbook",
+    OLD_EXCEL: "workbook",
+    OPEN_SHEET: "workbook",
+}
 """Modules with a `read`, imported on first use as their libraries are optional."""
 
 
@@ -37,7 +50,7 @@ def kind_of(name: str, data: bytes, limit: int) -> str | None:
         if kind and sum(part.file_size for part in archive.infolist()) > limit:
             raise too_large(name, limit)
         return kind
-    if name.lower().endswith((".xlsx", ".xlsm", ".ods")):
+    if name.lower().endswith((".docx", ".pptx", ".xlsx", ".xlsm", ".ods")):
         raise ValueError("The archive is cut short or broken.")
     return None
 
