@@ -54,7 +54,7 @@ class _Part:
         return str(self._links.get(key, ""))
 
     def blocks(self, parent: Any) -> Iterator[str]:
-        for block in parent:
+        for block in (each for each in parent if len(each) or each.keys()):
             yield _text(self._reader.read_all(self._adapter.adapted(block)).value).strip("\n")
 
 

@@ -21,6 +21,10 @@ def _text(text: str) -> list[Any]:
     return [XmlElement("w:t", {}, [XmlText(text)])]
 
 
+def _whole(text: str | None) -> int:
+    return int(text) if text and text.removeprefix("-").isdecimal() else 0
+
+
 class Adapter:
     def __init__(self, styles: Styles) -> None:
         self._styles = styles
@@ -100,10 +104,9 @@ class Adapter:
             mark = "struck"
         elif child(run, "t") is None:
             mark = None
-        elif (height := attribute(settings.get("position")) or "").lstrip("-").isdigit():
+        elif abs(height := _whole(attribute(settings.get("position")))) >= 6:
             # Raised by hand, in half points. Less than three points is only alignment.
-            if abs(int(height)) >= 6:
-                mark = "superscript" if int(height) > 0 else "subscript"
+            mark = "superscript" if height > 0 else "subscript"
         # mammoth passes this value through as it is, so it carries the mark.
         look = XmlElement("w:rPr", {}, [XmlElement("w:vertAlign", {"w:val": mark}, [])])
         return [XmlElement("w:r", {}, [look, *self.children(run)])]
