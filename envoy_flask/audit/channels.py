@@ -18,7 +18,18 @@ _SERVICES = {
 }
 _MARKUP = re.compile(r"[<>\[\]*`~&\\]|(?<![^\W_])_|_(?![^\W_])")
 # Set between zero-width spaces, these look the same but join no address or mention.
-_JOINTS = re.compile(r"@|:(?=//)|\.(?=[^\W\d_]{2})|(?<=www)\.", re.IGNORECASE)
+_JOINTS = r"@|:(?=//)|\.(?=[^\W\d_]{2})|(?<=www)\."
+# At worst a link to write to it, unless it holds a word that calls a whole room, or has a path.
+_EMAIL = (
+    r"(?<![\w.+@/-])[\w.+-]*[^\W_]@(?!everyone|here|(?:all|channel|room)\b)"
+    r"[\w-]++(?:\.[\w-]++)++(?![@/:?#]\S)"
+)
+_EMAIL_OR_JOINT = re.compile(f"({_EMAIL})|{_JOINTS}", re.IGNORECASE)
+_WEB_ADDRESS = re.compile(
+    r"(?<![^\s(\"])[^\s(\"@]*\u200b[.:]\u200b[^\s)\"@]*?(?=[.,]?(?![^\s)\"]))"
+)
+# Apprise hands these the text as it is, and they make no link of what is set as code.
+_WITH_CODE = ("discord", "mmost", "zulip")
 _OWN_LINK = re.compile(r"https?://\S+")
 _ONE_ADDRESS = "Give one address. Add another channel for each of the others"
 
@@ -53,11 +64,11 @@ def is_installed() -> bool:
 
 
 def inert(text: str, limit: int = 200) -> str:
-    """One line in which no service or mail reader finds a link, a mention or formatting."""
+    """One line in which no service or mail reader finds a web link, a mention or formatting."""
     line = "".join(filter(str.isprintable, " ".join(text.split())))
     line = line if len(line) <= limit else f"{line[:limit]}…"
     line = _MARKUP.sub(lambda sign: chr(ord(sign[0]) + 0xFEE0), line)
-    return _JOINTS.sub("\u200b\\g<0>\u200b", line)
+    return _EMAIL_OR_JOINT.sub(lambda found: found[1] or f"\u200b{found[0]}\u200b", line)
 
 
 def send(address: str, title: str, text: str) -> None:
@@ -70,8 +81,10 @@ def send(address: str, title: str, text: str) -> None:
         raise Undelivered("This is not one address that Apprise knows. Add the channel anew.")
     if service.overflow_mode == OverflowMode.UPSTREAM:
         service.overflow_mode = OverflowMode.SPLIT
-    body_format = "text"
-    if urlsplit(service.url()).scheme.startswith(("workflow", "gchat")):
+    body_format, scheme = "text", urlsplit(service.url()).scheme
+    if scheme.startswith(_WITH_CODE) and "format=" not in unquote(address).lower():
+        text = _WEB_ADDRESS.sub(lambda found: f"`{found[0]}`".replace("\u200b", ""), text)
+    elif scheme.startswith(("workflow", "gchat")):
         # These read only Markdown, and Apprise would escape the link's signs in plain text.
         body_format = "markdown"
         text = _OWN_LINK.sub(r"[\g<0>](\g<0>)", text).replace("\n•", "\n\n•")

@@ -65,8 +65,26 @@ def test_address_is_refused_with_advice(address, advice):
     assert advice in refusal.value.fields["address"]
 
 
-def test_address_reads_as_written_but_is_no_link_or_mention():
-    text = "Mail ann.lee@example.com of https://www.shop.example/a, @everyone"
+@pytest.mark.parametrize("text", ["Mail ann.lee@example.com.", 'to="a_b+c@mail.shop.example"'])
+def test_email_address_can_be_copied(text):
+    assert channels.inert(text) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["https://www.shop.example/a", "@ann", "a@everyone.example", "a-@ann.lee", "a@shop.example/a"],
+)
+def test_link_or_mention_reads_as_written_but_is_none(text):
     shown = channels.inert(text)
     assert shown.replace("\u200b", "") == text
     assert not re.search(r"@\w|://|\w\.|\.\w", shown)
+
+
+@pytest.mark.parametrize("address", [DISCORD, f"mmosts://chat.example/{'a' * 32}"])
+def test_web_address_is_set_as_code_where_that_makes_no_link(posted, address):
+    words = channels.inert("Open https://shop.example/a, or a.example/@everyone")
+    channels.send(address, "A call waits", f"• {words}\n\nSign in: {LINK}")
+    sent = json.dumps(posted)
+    assert "Open `https://shop.example/a`, or" in sent
+    assert f"Sign in: {LINK}" in sent
+    assert "@everyone" not in sent
