@@ -11,6 +11,8 @@ from mammoth.docx.dingbats import dingbats
 from envoy_flask.errors import TooLarge
 
 _MOST_ELEMENTS = 1_000_000
+_MOST_PIECES = 100_000
+"""Paragraphs, runs and cells, each of which takes far longer to read than other elements."""
 _MARKS = {"superscript": "^({})", "subscript": "_({})", "struck": "[struck out: {}]"}
 
 
@@ -19,6 +21,7 @@ class Package:
 
     def __init__(self, name: str, archive: zipfile.ZipFile) -> None:
         self._name, self._archive, self._elements = name, archive, 0
+        self._pieces = 0
         self.paths = {path.lower(): path for path in archive.namelist()}
 
     def checked(self, path: str) -> bytes:
@@ -30,7 +33,14 @@ class Package:
 
     def xml(self, path: str) -> Any:
         parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
-        return etree.fromstring(self.checked(path), parser)
+        root = etree.fromstring(self.checked(path), parser)
+        self._pieces += sum(1 for _ in root.iter("{*}p", "{*}r", "{*}tc"))
+        if self._pieces > _MOST_PIECES:
+            raise TooLarge(
+                f"{self._name} has more than {_MOST_PIECES:,} paragraphs, cells and runs of text. "
+                "Split it."
+            )
+        return root
 
     def relations(self, path: str) -> list[Any]:
         folder, file = posixpath.split(path)
@@ -66,7 +76,11 @@ def value(element: Any, *names: str) -> str | None:
 
 
 def marked(text: str, mark: str | None) -> str:
-    return _MARKS[mark].format(text) if mark in _MARKS and text.strip() else text
+    """Several marks have spaces between them, and the innermost comes first."""
+    for each in (mark or "").split():
+        if each in _MARKS and text.strip():
+            text = _MARKS[each].format(text)
+    return text
 
 
 def in_font(text: str, font: str | None) -> str:

@@ -5,7 +5,7 @@ import zipfile
 from contextlib import suppress
 from importlib import import_module
 
-from envoy_flask.chats.files.reading import Reading, too_large
+from envoy_flask.chats.files.reading import Reading, locked, too_large
 from envoy_flask.providers.messages import Blob
 
 WORD = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
@@ -61,8 +61,8 @@ def _is_old_workbook(name: str, data: bytes) -> bool:
     def has(*streams: str) -> bool:
         return any(f"{stream}\0".encode("utf-16-le") in data for stream in streams)
 
-    if has("EncryptedPackage"):
-        return False
+    if has("EncryptedPackage") and not has("WordDocument", "PowerPoint Document", "Workbook"):
+        raise locked(name)
     return name.lower().endswith(".xls") or (
         has("Workbook", "Book") and not has("WordDocument", "PowerPoint Document")
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from envoy_flask.errors import TooLarge
+from envoy_flask.errors import BadInput, TooLarge
 
 
 @dataclass
@@ -25,6 +25,10 @@ def joined(name: str, lines: Iterable[str], limit: int) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def locked(name: str) -> BadInput:
+    return BadInput(f"{name} has a password. Save a copy without one.", field="files")
 
 
 def too_large(name: str, limit: int) -> TooLarge:

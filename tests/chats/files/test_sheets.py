@@ -250,3 +250,39 @@ def test_parts_are_found_under_backslashes_and_outside_their_usual_folder():
             for name, it in parts.items()
         }
         assert rows_of(zipped(moved)) == ["12"]
+
+
+def test_struck_out_cells_are_marked_and_print_headers_named():
+    book = openpyxl.Workbook()
+    book.active.append([900, "old", CellRichText("900", TextBlock(InlineFont(b=True), "750")), 750])
+    for cell in book.active[1][:3]:
+        cell.font = openpyxl.styles.Font(strike=True)
+    book.active.oddHeader.center.text = "In thousands"
+    assert rows_of(saved(book)) == ["~~900~~,~~old~~,~~900~~750,750"]
+    assert "1 print header" in text_of(saved(book))
+    sheet = (old := xlwt.Workbook()).add_sheet("Sheet")
+    sheet.write(0, 0, 900, xlwt.easyxf("font: struck_out on"))
+    sheet.write(0, 1, 750)
+    assert rows_of(saved(old)) == ["~~900~~,750"]
+
+
+def test_open_document_keeps_leading_zeros_tabs_and_struck_cells():
+    def shown(value, text):
+        return ods_cell(value).replace("/>", f"><text:p>{text}</text:p></table:table-cell>")
+
+    style = (
+        '<style:style style:name="out">'
+        '<style:text-properties style:text-line-through-style="solid"/></style:style>'
+    )
+    row = ods_row(
+        shown(21341234, "02134-1234"),
+        shown(4.2, "004"),
+        ods_text("1<text:tab/>2"),
+        ods_cell(900, more='table:style-name="out"'),
+    )
+    assert rows_of(ods(style + row)) == ["02134-1234,4.2,1\t2,~~900~~"]
+
+
+def test_workbook_with_a_password_is_called_that():
+    with pytest.raises(BadInput, match="has a password"):
+        text_of(b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + "EncryptedPackage\0".encode("utf-16-le"))

@@ -101,3 +101,65 @@ def test_person_and_model_are_told_the_same(site, provider):
         "(Left out of this text: hidden text.)\n\nSeen",
     )
     assert shown.text in provider.requests[-1].last_user_text
+
+
+def packed(body, relations=(), **parts):
+    """A part is its root's content. A relation is a kind, which is also its id, and a target."""
+    relations = [*relations, *((kind, f"{kind}.xml") for kind in parts)]
+    listed = "".join(f'<Relationship Id="{k}" Type="/{k}" Target="{to}"/>' for k, to in relations)
+    with zipfile.ZipFile(out := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("word/_rels/document.xml.rels", f"<Relationships>{listed}</Relationships>")
+        for kind, xml in (parts | {"document": f"<w:body>{body}</w:body>"}).items():
+            root = f"<w:{kind} {nsdecls('w', 'r', 'a')}>{xml}</w:{kind}>"
+            archive.writestr(f"word/{kind}.xml", root)
+    return out.getvalue()
+
+
+def test_footnote_link_text_box_and_picture_that_points_nowhere():
+    box = f"<w:pict><w:txbxContent><w:p>{run('Boxed')}</w:p></w:txbxContent></w:pict>"
+    data = packed(
+        f'<w:p>{run(10)}<w:r><w:footnoteReference w:id="7"/></w:r></w:p>'
+        f'<w:p><w:hyperlink r:id="hyperlink">{run("Terms")}</w:hyperlink></w:p>'
+        f"<w:p><w:r><AlternateContent><Choice>{box}</Choice><Fallback>{box}</Fallback>"
+        "</AlternateContent></w:r></w:p>"
+        '<w:p><w:r><w:drawing><a:blip r:embed="image"/></w:drawing></w:r></w:p>',
+        [("hyperlink", "https://example.com/terms"), ("image", "../NULL")],
+        footnotes=f'<w:footnote w:id="7"><w:p>{run("Net")}</w:p></w:footnote>',
+    )
+    assert accepted("a.docx", data).text.split("\n") == [
+        "(Left out of this text: 1 picture.)",
+        "",
+        "10[footnote 1]",
+        "Terms <https://example.com/terms>",
+        "Boxed",
+        "[footnote 1] Net",
+    ]
+
+
+def test_labels_of_several_levels():
+    levels = "".join(
+        f'<w:lvl w:ilvl="{at}"><w:start w:val="1"/><w:lvlText w:val="{form}"/></w:lvl>'
+        for at, form in enumerate(["%1.", "%1.%2"])
+    )
+    numbering = (
+        f'<w:abstractNum w:abstractNumId="0">{levels}</w:abstractNum>'
+        '<w:num w:numId="1"><w:abstractNumId w:val="0"/></w:num>'
+    )
+    body = "".join(
+        f'<w:p><w:pPr><w:numPr><w:ilvl w:val="{at}"/><w:numId w:val="1"/></w:numPr></w:pPr>'
+        f"{run('x')}</w:p>"
+        for at in (0, 1, 1, 0, 1)
+    )
+    text = accepted("a.docx", packed(body, numbering=numbering)).text
+    assert text.split("\n") == ["1. x", "1.1 x", "1.2 x", "2. x", "2.1 x"]
+
+
+def test_struck_out_exponent_stays_an_exponent():
+    inside = run(10, "<w:strike/>") + run(6, '<w:strike/><w:vertAlign w:val="superscript"/>')
+    text = accepted("a.docx", packed(f"<w:p>{inside}</w:p>")).text
+    assert text == "[struck out: 10][struck out: ^(6)]"
+
+
+def test_flood_of_short_paragraphs_is_refused():
+    with pytest.raises(Refusal, match="100,000 paragraphs"):
+        accepted("a.docx", packed(f"<w:p>{run(1)}</w:p>" * 50_001))

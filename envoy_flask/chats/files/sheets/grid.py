@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import IO, Any
 from xml.parsers import expat
 
-from envoy_flask.chats.files.sheets.values import Dress, plain
-from envoy_flask.errors import BadInput, TooLarge
+from envoy_flask.chats.files.sheets.values import Dress, marked, plain
+from envoy_flask.errors import TooLarge
 
 MOST_CELLS = 2_000_000
 Attributes = dict[str, str]
@@ -24,6 +24,7 @@ class Sheet:
     dresses: dict[int, dict[int, Dress]] = field(default_factory=lambda: defaultdict(dict))
     texts: dict[int, dict[int, str]] = field(default_factory=lambda: defaultdict(dict))
     """These stand in for the library's value: a formula, or more digits than a float holds."""
+    struck: dict[int, set[int]] = field(default_factory=lambda: defaultdict(set))
     height: int = 0
     width: int = 0
 
@@ -49,9 +50,6 @@ class Book:
                 f"{self.name} unpacks to more than {self.limit:,} bytes (ENVOY_MAX_UNPACKED_BYTES)."
             )
 
-    def locked(self) -> BadInput:
-        return BadInput(f"{self.name} has a password. Save a copy without one.", field="files")
-
     def lines(self, title: str, sheet: Sheet, rows: Iterable[list[Any]]) -> Iterator[str]:
         yield f"\n## Sheet: {title}"
         writer = csv.writer(line := io.StringIO(), lineterminator="\r\n")
@@ -68,6 +66,9 @@ class Book:
                 is_number = column < len(values) and type(values[column]) in (int, float)
                 if is_number and cells[column][:1] not in ("=", ""):
                     cells[column] = dress(cells[column])
+            for column in sheet.struck.get(number, ()):
+                if column < len(cells):
+                    cells[column] = marked(cells[column], ["strike"])
             if number in sheet.hidden_rows:
                 self.left_out["hidden row"] += any(cells)
                 continue

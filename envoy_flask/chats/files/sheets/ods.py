@@ -1,15 +1,20 @@
 """`.ods`. Calamine reads the values, and a pass over the XML finds what it does not give."""
 
 import io
+import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from zipfile import ZipFile
 
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
+from envoy_flask.chats.files.reading import locked
 from envoy_flask.chats.files.sheets.grid import Attributes, Book, Sheet, scan
 from envoy_flask.chats.files.sheets.values import Dress, labelled, marked, percent
 
 _CELLS = ("table:table-cell", "table:covered-table-cell")
+# Calamine drops these, which would join the numbers on either side.
+_BREAKS = {"text:tab": "\t", "text:line-break": "\n"}
 _DRAWN = {
     "draw:image": "picture",
     "draw:object": "chart",
@@ -23,7 +28,7 @@ _DRAWN = {
 def read(data: bytes, book: Book) -> Iterator[str]:
     survey, archive = _Survey(book), ZipFile(io.BytesIO(data))
     if b":encryption-data" in archive.read("META-INF/manifest.xml"):
-        raise book.locked()
+        raise locked(book.name)
     scan(archive.open("content.xml"), survey.start, survey.text, survey.end)
     with CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
         for entry in workbook.sheets_metadata:
@@ -50,6 +55,8 @@ class _Survey:
         self.marks: dict[str, set[str]] = {}
         self.spans: list[set[str]] = []
         self.pieces: list[str] = []
+        self.cell: Attributes = {}
+        self.struck_columns: list[range] = []
         self.is_marked = self.in_text = self.in_drawing = False
 
     def start(self, tag: str, it: Attributes) -> None:
@@ -65,14 +72,20 @@ class _Survey:
             self.columns, self.is_hidden = range(0), _is_hidden(it)
         elif tag == "table:table-column":
             self.declared = _after(self.declared, it.get("table:number-columns-repeated"))
+            if self._strikes(it.get("table:default-cell-style-name")):
+                self.struck_columns.append(self.declared)
             if _is_hidden(it):
                 self.hidden_columns.append(self.declared)
         elif tag == "table:table":
             self.sheet = self.sheets[it.get("table:name", "")] = Sheet()
             self.rows, self.declared, self.hidden_columns = range(0), range(0), []
+            self.struck_columns = []
         elif tag == "text:s":
             self.book.take(characters=max(int(it.get("text:c", 1)), 0) * self.copies)
             self.text(" ")
+        elif tag in _BREAKS:
+            self.is_marked |= self.in_text
+            self.text(_BREAKS[tag])
         elif tag == "text:p":
             self.in_text = not self.in_drawing
             self.text("\n" if self.pieces else "")
@@ -89,16 +102,14 @@ class _Survey:
     def text(self, piece: str) -> None:
         self.book.take(characters=len(piece) * self.copies)
         if self.in_text and self.copies and piece:
-            marks = self.spans[-1] if self.spans else ()
+            marks = self.spans[-1] if self.spans else set()
             self.is_marked |= bool(marks)
             self.pieces.append(marked(piece, marks))
 
     def end(self, tag: str) -> None:
         if tag in _CELLS:
-            if self.is_marked and self.rows.stop <= self.sheet.height:
-                text = "".join(self.pieces)
-                for row in self.rows:
-                    self.sheet.texts[row].update(dict.fromkeys(self.columns, text))
+            if self.copies:
+                self._close_cell()
             self.copies, self.pieces, self.is_marked = 0, [], False
         elif tag == "text:p":
             self.in_text = False
@@ -112,7 +123,26 @@ class _Survey:
                     range(span.start, min(span.stop, self.sheet.width))
                 )
 
+    def _strikes(self, style: str | None) -> bool:
+        return "strike" in self.marks.get(style or "", ())
+
+    def _close_cell(self) -> None:
+        text, value = "".join(self.pieces), self.cell.get("office:value")
+        is_code = re.fullmatch(r"0[\d -]+", text) and re.sub(r"^[0 -]+|[ -]", "", text) == value
+        if self.is_marked or is_code:
+            for row in self.rows:
+                self.sheet.texts[row].update(dict.fromkeys(self.columns, text))
+        if (style := self.cell.get("table:style-name")) is not None:
+            struck = list(self.columns) if self._strikes(style) else []
+        else:
+            at = bisect_right(self.struck_columns, self.columns.start, key=lambda it: it.start)
+            is_struck = at and self.columns.start in self.struck_columns[at - 1]
+            struck = list(self.columns) if is_struck else []
+        for row in self.rows if struck else ():
+            self.sheet.struck[row].update(struck)
+
     def _cell(self, it: Attributes) -> None:
+        self.cell = it
         sheet, area = self.sheet, self.sheet.height * self.sheet.width
         sheet.height, sheet.width = self.rows.stop, max(sheet.width, self.columns.stop)
         kind, value = it.get("office:value-type"), it.get("office:value", "")

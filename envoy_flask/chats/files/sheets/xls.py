@@ -9,6 +9,7 @@ from typing import Any
 
 import xlrd
 
+from envoy_flask.chats.files.reading import locked
 from envoy_flask.chats.files.sheets.grid import Book, Sheet
 from envoy_flask.chats.files.sheets.values import dress_of, marked
 
@@ -53,11 +54,17 @@ def _opened(data: bytes, book: Book) -> Any:
         )
     except xlrd.XLRDError as error:
         if "encrypted" in str(error):
-            raise book.locked() from None
+            raise locked(book.name) from None
         raise
 
 
 def _rows(source: Any, sheet: Sheet, forms: dict[int, str], book: Book) -> Iterator[list[Any]]:
+    styles, fonts = source.book.xf_list, source.book.font_list
+    struck = {
+        it.xf_index
+        for it in styles
+        if it.font_index < len(fonts) and fonts[it.font_index].struck_out
+    }
     for row in range(source.nrows):
         values = []
         for column, cell in enumerate(source.row(row)):
@@ -65,8 +72,11 @@ def _rows(source: Any, sheet: Sheet, forms: dict[int, str], book: Book) -> Itera
             values.append(_value(cell, form, source.book.datemode))
             if cell.ctype == xlrd.XL_CELL_TEXT:
                 book.take(characters=len(cell.value))
-                if runs := source.rich_text_runlist_map.get((row, column)):
-                    values[-1] = "".join(_pieces(cell.value, runs, source.book.font_list))
+            if runs := source.rich_text_runlist_map.get((row, column)):
+                first = (0, styles[cell.xf_index].font_index)
+                values[-1] = "".join(_pieces(cell.value, [first, *runs], fonts))
+            elif cell.xf_index in struck:
+                sheet.struck[row].add(column)
             if form == ";;;" and cell.value != "":
                 sheet.texts[row][column] = ""
                 book.left_out["hidden cell"] += 1
@@ -76,7 +86,6 @@ def _rows(source: Any, sheet: Sheet, forms: dict[int, str], book: Book) -> Itera
 
 
 def _pieces(text: str, runs: list[tuple[int, int]], fonts: list[Any]) -> Iterator[str]:
-    yield text[: runs[0][0]]
     for (start, index), (end, _) in zip(runs, [*runs[1:], (len(text), 0)], strict=True):
         font = fonts[index]
         marks = {1: ["superscript"], 2: ["subscript"]}.get(font.escapement, [])

@@ -16,6 +16,7 @@ from envoy_flask.chats.files.sheets.values import dress_of, marked
 
 _TRUE = ("1", "true")
 _DRAWN = {"pic": "picture", "chart": "chart", "txBody": "text frame", "comment": "comment"}
+_PRINTED = {page + part for page in ("odd", "even", "first") for part in ("Header", "Footer")}
 # The built-in currency formats take their symbol from the reader's locale, so it is not known.
 _FORMATS = {str(key): form for key, form in BUILTIN_FORMATS.items() if "$" not in form}
 
@@ -53,6 +54,7 @@ class _Package:
         self.archive = ZipFile(io.BytesIO(data))
         self.paths = {it.replace("\\", "/").lower(): it for it in self.archive.namelist()}
         self.folder = "/xl" if "xl/workbook.xml" in self.paths else "/"
+        self.struck: set[str] = set()
         forms = self._forms()
         self.forms = {key: it for key, it in forms.items() if it == ";;;" or dress_of(it)}
         self.dates = {
@@ -60,6 +62,7 @@ class _Package:
         }
         self.lengths: list[int] = []
         self.marked: dict[int, str] = {}
+        self.marked_if_struck: dict[int, str] = {}
         self._read_strings()
         # Programs that cannot calculate store 0 for each formula, and ask Excel to do it.
         settings = self.find("workbook.xml", "calcPr")
@@ -87,16 +90,27 @@ class _Package:
         return self.paths.get(posixpath.normpath(posixpath.join(self.folder, path))[1:].lower(), "")
 
     def _forms(self) -> dict[str, str]:
-        """The number format of each cell style."""
-        formats, styles, within = dict(_FORMATS), [], ""
+        """The number format of each cell style. It also notes the styles that strike out."""
+        formats, within = dict(_FORMATS), ""
+        styles: list[str] = []
+        fonts: list[bool] = []
+        sections = ("numFmts", "fonts", "cellXfs", "cellStyleXfs", "dxfs")
 
         def start(tag: str, it: Attributes) -> None:
             nonlocal within
-            if (tag := tag.rpartition(":")[2]) in ("numFmts", "cellXfs", "cellStyleXfs", "dxfs"):
+            if (tag := tag.rpartition(":")[2]) in sections:
                 within = tag
             elif (within, tag) == ("numFmts", "numFmt"):
                 formats[it.get("numFmtId", "")] = it.get("formatCode", "")[:255]
+            elif (within, tag) == ("fonts", "font"):
+                fonts.append(False)
+            elif (within, tag) == ("fonts", "strike") and fonts:
+                fonts[-1] = it.get("val", "1") in _TRUE
             elif (within, tag) == ("cellXfs", "xf"):
+                if (font := it.get("fontId", "0")).isdecimal() and any(
+                    fonts[int(font) : int(font) + 1]
+                ):
+                    self.struck.add(str(len(styles)))
                 styles.append(it.get("numFmtId", "0"))
 
         self.scan("styles.xml", start)
@@ -112,6 +126,8 @@ class _Package:
             if runs.end(tag := tag.rpartition(":")[2]) and tag == "si":
                 self.marked[len(self.lengths)] = "".join(runs.texts)
             if tag == "si":
+                if runs.has_fonts and self.struck:
+                    self.marked_if_struck[len(self.lengths)] = "".join(runs.if_struck)
                 self.lengths.append(sum(map(len, runs.texts)))
 
         if path := self._stored("sharedStrings.xml"):
@@ -125,13 +141,18 @@ class _Runs:
         self.pieces: list[str] = []
         self.texts: list[str] = []
         self.marks: set[str] = set()
-        self.is_marked = self.is_phonetic = False
+        self.if_struck: list[str] = []
+        """The texts in a struck-out cell, whose font goes to each piece that has none."""
+        self.is_marked = self.is_phonetic = self.has_fonts = self.has_own_font = False
 
     def start(self, tag: str, it: Attributes) -> None:
         if tag == "t":
             self.pieces.clear()
         elif tag in ("si", "is"):
             self.texts, self.marks, self.is_marked, self.is_phonetic = [], set(), False, False
+            self.if_struck, self.has_fonts = [], False
+        elif tag == "rPr":
+            self.has_fonts = self.has_own_font = True
         elif tag == "vertAlign" and it.get("val", "baseline") != "baseline":
             self.marks.add(it["val"])
         elif tag == "strike" and it.get("val", "1") in _TRUE:
@@ -144,7 +165,8 @@ class _Runs:
         if tag == "t" and not self.is_phonetic:
             self.texts.append(marked("".join(self.pieces), self.marks))
             self.is_marked |= bool(self.marks)
-            self.marks = set()
+            self.if_struck.append(marked(self.texts[-1], () if self.has_own_font else ["strike"]))
+            self.marks, self.has_own_font = set(), False
         return self.is_marked
 
 
@@ -163,9 +185,13 @@ def _survey(package: _Package, path: str, book: Book) -> Sheet:
     def close() -> None:
         """Takes in the value or the formula that has just ended."""
         nonlocal bottom, right, characters
+        if opened in _PRINTED:
+            book.left_out[f"print {opened[-6:].lower()}"] += bool("".join(pieces).strip())
+            return
+        is_struck = cell.get("s", "0") in package.struck
         if opened == "t":
-            if runs.end("t"):
-                sheet.texts[row][column] = "".join(runs.texts)
+            if runs.end("t") or is_struck:
+                sheet.texts[row][column] = "".join(runs.if_struck if is_struck else runs.texts)
             return
         text, kind = "".join(pieces).strip(), cell.get("t")
         if opened == "f":
@@ -173,7 +199,9 @@ def _survey(package: _Package, path: str, book: Book) -> Sheet:
         elif kind == "s":
             if text:
                 characters += lengths[index := int(text)]
-                if index in package.marked:
+                if is_struck and index in package.marked_if_struck:
+                    sheet.texts[row][column], is_struck = package.marked_if_struck[index], False
+                elif index in package.marked:
                     sheet.texts[row][column] = package.marked[index]
         elif (len(text) > 15 and text.lstrip("-").isdigit()) or (
             text[:1] == "-" and cell.get("s") in package.dates
@@ -185,6 +213,8 @@ def _survey(package: _Package, path: str, book: Book) -> Sheet:
             and not (text == "0" and package.is_uncalculated)
         ):
             sheet.texts[row].pop(column, None)
+        if is_struck and opened != "is":
+            sheet.struck[row].add(column)
         if form := forms.get(cell.get("s", "0")):
             if dress := dress_of(form):
                 sheet.dresses[row][column] = dress
@@ -236,6 +266,9 @@ def _survey(package: _Package, path: str, book: Book) -> Sheet:
             spans.add((max(int(it["min"]), 1) - 1, int(it["max"])))
         elif tag == "extLst":  # Its rules have formulas too.
             in_extension = True
+        elif tag in _PRINTED:
+            opened = tag
+            pieces.clear()
         elif tag == "hyperlink":
             book.left_out["link target"] += any(key.endswith(":id") for key in it)
         else:

@@ -100,13 +100,13 @@ class Adapter:
         for text in run.iterchildren("{*}t"):
             text.text = markup.in_font(text.text or "", attribute(settings.get("rFonts"), "ascii"))
         mark = attribute(settings.get("vertAlign"))
-        if is_on("strike") or is_on("dstrike"):
-            mark = "struck"
-        elif child(run, "t") is None:
+        if child(run, "t") is None:
             mark = None
         elif abs(height := _whole(attribute(settings.get("position")))) >= 6:
             # Raised by hand, in half points. Less than three points is only alignment.
             mark = "superscript" if height > 0 else "subscript"
+        if is_on("strike") or is_on("dstrike"):
+            mark = f"{mark} struck" if mark in ("superscript", "subscript") else "struck"
         # mammoth passes this value through as it is, so it carries the mark.
         look = XmlElement("w:rPr", {}, [XmlElement("w:vertAlign", {"w:val": mark}, [])])
         return [XmlElement("w:r", {}, [look, *self.children(run)])]
