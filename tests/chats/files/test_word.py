@@ -163,3 +163,24 @@ def test_struck_out_exponent_stays_an_exponent():
 def test_flood_of_short_paragraphs_is_refused():
     with pytest.raises(Refusal, match="100,000 paragraphs"):
         accepted("a.docx", packed(f"<w:p>{run(1)}</w:p>" * 50_001))
+
+
+def test_only_readers_of_a_shared_chat_see_the_text(site):
+    api, reader = site.api(), site.api("colleague")
+    reader.get("/api/chats")
+    chat_id = api.new_chat()
+    data = base64.b64encode(saved(document(run("Seen") + run("x", "<w:vanish/>")))).decode()
+    api.post(
+        f"/api/chats/{chat_id}/messages",
+        json={"text": "Read", "files": [{"name": "a.docx", "data": data}]},
+    )
+    api.wait(chat_id)
+    api.put(share := f"/api/chats/{chat_id}/readers/user:colleague")
+    page = reader.get(f"/shared/{chat_id}").text
+    assert "Left out: hidden text." in page
+    link = re.search(r'(/shared/[^"]+\?text)"', page)[1]
+    assert reader.get(link).text.endswith("Seen")
+    assert site.api("treasurer").get(link).status_code == 404
+    assert site.api("outsider").get(link).status_code == 404
+    api.delete(share)
+    assert reader.get(link).status_code == 404
