@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeVar
 
 from envoy_flask.plugins.plugin import Plugin
@@ -133,4 +134,6 @@ def is_same_tool(listed: Tool | type[Tool], tool: Tool) -> bool:
         return True
     if type(listed) is not type(tool):
         return False
-    return vars(listed).keys() | vars(tool).keys() <= {"contract", "safeguards"}
+    # Two instances are one tool unless either has a value of its own.
+    cached = {name for name, each in vars(Tool).items() if isinstance(each, cached_property)}
+    return vars(listed).keys() | vars(tool).keys() <= {"contract", *cached}

@@ -75,7 +75,7 @@ def test_consent_rule_is_not_asked_about_invalid_arguments():
     assert not asked
 
 
-@pytest.mark.parametrize("fields", [{"approver": ""}, {"approver": ["a"]}, {"expires_in": -1}])
+@pytest.mark.parametrize("fields", [{"approver": ""}, {"approver": []}, {"expires_in": -1}])
 def test_malformed_ask_denies(fields):
     refund = declared(consent=lambda ctx, args: Ask("Why", **fields))
     assert objection(consent, refund, AGENT, ARGS).rule == "consent"
