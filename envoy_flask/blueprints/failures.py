@@ -39,7 +39,7 @@ def respond(error: Exception) -> Response:
         page = render_template(
             "envoy/error.html",
             envoy=view,
-            public_url=last_public_page(),
+            public_url=last_public_page(may_query=refusal.status < 500),
             came_from=_came_from(),
             status=refusal.status,
             title=title,

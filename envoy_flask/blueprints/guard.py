@@ -4,13 +4,14 @@ import secrets
 from typing import Any
 
 from flask import Flask, Response, current_app, request, session, url_for
-from sqlalchemy import select
+from sqlalchemy import and_, select
 from werkzeug.exceptions import RequestEntityTooLarge
 from werkzeug.wsgi import LimitedStream
 
 from envoy_flask.blueprints import csrf
 from envoy_flask.blueprints.access import Access, access_of
 from envoy_flask.blueprints.current import act_as, person, person_or_none, rt
+from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.token import live_token
 from envoy_flask.errors import Missing, NotAllowed, NotSignedIn
@@ -43,7 +44,7 @@ def admit() -> None:
     _limit_body(uploads=access.uploads)
     by_token = identify(access)
     _limit_body(uploads=access.uploads and not person().is_visitor)
-    if access.visitors and person_or_none() is None and PUBLIC_KEY in session and not by_token:
+    if access.visitors and person_or_none() is None and not by_token:
         _refuse_a_chat_that_is_gone()
     if not access.anyone:
         _check_roles(person(), access)
@@ -80,19 +81,27 @@ def visitor_id() -> str:
     return str(session[_VISITOR_KEY])
 
 
-def last_public_page() -> str | None:
+def last_public_page(*, may_query: bool) -> str | None:
     """Where an error page leads a visitor. Empty for nowhere, and None for the staff."""
     someone = person_or_none()
     if someone and not someone.is_visitor:
         return None
     if request.blueprint == "envoy.public":
         return ""
-    if (
-        PUBLIC_KEY in session
-        and access_of(current_app.view_functions.get(request.endpoint or "")).visitors
-    ):
-        return url_for("envoy.public.welcome", public_id=session[PUBLIC_KEY])
-    return "" if someone else None
+    if not access_of(current_app.view_functions.get(request.endpoint or "")).visitors:
+        return "" if someone else None
+    chat = _chat_asked_for() if may_query else None
+    if chat and chat.visitor_id:
+        which = and_(Assistant.owner == chat.owner, Assistant.key == chat.assistant)
+    elif PUBLIC_KEY in session:
+        which = Assistant.public_id == session[PUBLIC_KEY]
+    else:
+        return "" if someone else None
+    if not may_query:
+        return ""
+    with rt.store.peek() as db:
+        public_id = db.scalar(select(Assistant.public_id).where(which, Assistant.public))
+    return url_for("envoy.public.welcome", public_id=public_id) if public_id else ""
 
 
 def _holder_of(secret: str, access: Access) -> Person:
@@ -123,12 +132,21 @@ def _visitor_of_chat() -> Person | None:
     return visitor
 
 
-def _refuse_a_chat_that_is_gone() -> None:
-    """Give a visitor an error for a missing chat, not a redirect to the staff's sign-in."""
-    of_staff = (Chat.id == (request.view_args or {}).get("chat_id"), Chat.user_id.is_not(None))
+def _chat_asked_for() -> Chat | None:
+    chat_id = (request.view_args or {}).get("chat_id")
     with rt.store.peek() as db:
-        if db.scalar(select(Chat.id).where(*of_staff)) is None:
-            raise Missing("There is no such chat. It may have been deleted.")
+        return db.get(Chat, chat_id) if chat_id else None
+
+
+def _refuse_a_chat_that_is_gone() -> None:
+    """Give a visitor an error for a chat that they have lost, and not the staff's sign-in."""
+    chat = _chat_asked_for()
+    if chat and chat.visitor_id:
+        raise Missing(
+            "This chat opens only in the browser that began it, while that keeps its cookies."
+        )
+    if chat is None and PUBLIC_KEY in session:
+        raise Missing("There is no such chat. It may have been deleted.")
 
 
 def _check_roles(someone: Person, access: Access) -> None:

@@ -18,6 +18,7 @@ from envoy_flask.live.markdown import render_markdown
 from envoy_flask.person import Person
 
 _SEARCH_CHARS = 200
+_TERM = re.compile(r'(?<!\S)["“„«]([^"“”«»]*)["”“»]|(\S+)')
 _CURSOR_TIME = "%Y%m%d%H%M%S%f"
 
 
@@ -31,11 +32,11 @@ class ChatPage:
 def list_chats(
     session: Session, person: Person, search: str = "", before: str = "", limit: int = 50
 ) -> ChatPage:
-    """A chat matches if each word of `search` is in its title, a message or a file's name."""
+    """A chat matches if each term of `search` is in its title, a message or a file's name."""
     if len(search) > _SEARCH_CHARS:
         raise BadInput(f"A search can have {_SEARCH_CHARS} characters.", field="q")
     query = select(Chat).where(Chat.of(person)).order_by(Chat.active_at.desc(), Chat.id.desc())
-    for word in dict.fromkeys(search.split()):
+    for word in _terms(search):
         said = exists().where(Message.chat_id == Chat.id, contains(session, Message.text, word))
         attached = exists().where(
             Attachment.chat_id == Chat.id, contains(session, Attachment.name, word)
@@ -48,6 +49,13 @@ def list_chats(
         return ChatPage(found, None)
     last = found[limit - 1]
     return ChatPage(found[:limit], f"{last.active_at:{_CURSOR_TIME}}-{last.id}")
+
+
+def _terms(search: str) -> list[str]:
+    """Its words, and its phrases in quotes. A quote that is never closed is left out."""
+    found = (phrase or word.lstrip('"“„«') for phrase, word in _TERM.findall(search))
+    terms = dict.fromkeys(" ".join(term.split()) for term in found if term.strip())
+    return list(terms) or search.split()
 
 
 def contains(
@@ -84,7 +92,7 @@ def excerpts(session: Session, chats: Sequence[Chat], search: str) -> dict[str, 
     """By chat id, from the first message that has one of the words, or else from a file's name."""
     if not chats or not search.split():
         return {}
-    ids, words = [chat.id for chat in chats], set(search.split())
+    ids, words = [chat.id for chat in chats], _terms(search)
 
     def has_word(column: InstrumentedAttribute[str]) -> ColumnElement[bool]:
         return or_(*(contains(session, column, word) for word in words))
@@ -129,5 +137,5 @@ def _around(text: str, search: str) -> str:
 
 
 def _pattern(search: str) -> re.Pattern[str]:
-    longest_first = sorted(search.split(), key=len, reverse=True)
+    longest_first = sorted(_terms(search), key=len, reverse=True)
     return re.compile(f"({'|'.join(map(re.escape, longest_first))})", re.IGNORECASE)

@@ -125,10 +125,7 @@ def answer_again(
         message = tx.session.scalars(select(Message).where(of_turn, Message.role == "user")).one()
         if text is not None and message.is_copy:
             raise Conflict("This message is a colleague's. Write a new one.")
-        message.done_before = [
-            *(message.done_before or ()),
-            *writes_of(tx.session, chat_id, turn),
-        ] or None
+        message.done_before = writes_of(tx.session, message) or None
         with commands.retitling(tx):
             if text is not None:
                 check_message(services, person, text, (), NO_CONTEXT)
@@ -138,13 +135,13 @@ def answer_again(
         turns.add_step(tx, turn, 1)
 
 
-def writes_of(session: Session, chat_id: str, turn: int) -> list[str]:
-    """The writes that ran, or may have, described for the person and the model."""
-    steps = select(Message.id).filter_by(chat_id=chat_id, turn=turn)
+def writes_of(session: Session, message: Message) -> list[str]:
+    """The writes that ran, or may have, in any answer to a message, discarded ones included."""
+    steps = select(Message.id).filter_by(chat_id=message.chat_id, turn=message.turn)
     ran = select(Call).where(
         Call.message_id.in_(steps), Call.access == "write", Call.has_status("ok", "unknown")
     )
-    return [
+    return (message.done_before or []) + [
         f"{call.tool} {json.dumps(call.shown_arguments, ensure_ascii=False)[:_ARGUMENTS_CHARS]}"
         for call in session.scalars(ran.order_by(Call.message_id, Call.position))
         if not call.followup.resolution or call.followup.resolution.happened

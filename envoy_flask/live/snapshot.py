@@ -11,6 +11,8 @@ from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message
 
 PAGE_SIZE = 60
+# Of a page around one message, most is what follows it, since that holds its answer.
+_FOLLOWING = 50
 
 # These run several times a turn, and building one costs more than running it.
 _CHAT, _SINCE = bindparam("chat", type_=AnyText), bindparam("since", type_=Integer)
@@ -65,6 +67,13 @@ def read_page(db: Session, chat: Chat, before: int | None = None) -> Snapshot:
     messages = _read(db, _NEWEST.where(Message.id < before) if before else _NEWEST, chat)
     has_earlier = len(messages) > PAGE_SIZE
     return Snapshot(chat, messages[-PAGE_SIZE:], _totals(db, chat), True, has_earlier, not before)
+
+
+def read_around(db: Session, chat: Chat, message_id: int) -> Snapshot:
+    """A page that holds this message and what follows it: the latest, if that one does."""
+    onwards = select(Message.id).where(Message.chat_id == chat.id, Message.id >= message_id)
+    ids = db.scalars(onwards.order_by(Message.id).limit(PAGE_SIZE + 1)).all()
+    return read_page(db, chat, ids[_FOLLOWING] if len(ids) > PAGE_SIZE else None)
 
 
 def read_changes(db: Session, chat: Chat, since: int | None) -> Snapshot:

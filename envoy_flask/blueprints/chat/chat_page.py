@@ -8,13 +8,14 @@ from typing import Any
 from flask import jsonify, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from envoy_flask.blueprints.csrf import csrf_token
 from envoy_flask.blueprints.current import person, rt, wants_json
 from envoy_flask.chats import visitors
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.errors import BadInput, Missing, Refusal, Unavailable
-from envoy_flask.live.snapshot import Snapshot, read_changes, read_page
+from envoy_flask.live.snapshot import Snapshot, read_around, read_changes, read_page
 from envoy_flask.providers.messages import Blob
 
 log = logging.getLogger(__name__)
@@ -25,21 +26,20 @@ def chat_url(chat_id: str) -> str:
 
 
 def read(chat_id: str) -> Snapshot:
-    """Their chat: what changed `since` a revision, or the page `before` or `at` a message."""
-    since, before = request.args.get("since", type=_counter), page_start()
     with rt.store.read() as db:
         chat = db.scalar(select(Chat).where(Chat.id == chat_id, Chat.of(person())))
         if chat is None:
             raise Missing("There is no such chat. It may have been deleted.")
-        if before:
-            return read_page(db, chat, before)
-        latest, wanted = read_changes(db, chat, since), request.args.get("at", type=_counter)
-        is_earlier = wanted and latest.has_earlier and wanted < latest.messages[0].id
-        return read_page(db, chat, wanted + 1) if wanted and is_earlier else latest
+        return part_asked_for(db, chat)
 
 
-def page_start() -> int | None:
-    return request.args.get("before", type=_counter)
+def part_asked_for(db: Session, chat: Chat) -> Snapshot:
+    """The page `before` or `at` a message, or else what changed `since` a revision."""
+    if before := request.args.get("before", type=_counter):
+        return read_page(db, chat, before)
+    if wanted := request.args.get("at", type=_counter):
+        return read_around(db, chat, wanted)
+    return read_changes(db, chat, request.args.get("since", type=_counter))
 
 
 def _counter(text: str) -> int:

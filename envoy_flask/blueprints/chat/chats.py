@@ -23,7 +23,7 @@ from envoy_flask.blueprints.current import idempotency_key, person, rt, wants_js
 from envoy_flask.catalog.providers.offered import OfferedModel
 from envoy_flask.chats import commands, sending, sharing, stopping
 from envoy_flask.db.tables.chat import Chat, Message
-from envoy_flask.errors import BadInput, Missing, Refusal
+from envoy_flask.errors import BadInput, Conflict, Missing, Refusal
 
 bp = Blueprint("chats", __name__)
 
@@ -143,9 +143,11 @@ def again(chat_id: str, turn: int) -> ResponseReturnValue:
         asked = select(Message).filter_by(chat_id=chat_id, turn=min(turn, 2**31 - 1), role="user")
         if (message := db.scalar(asked)) is None:
             raise Missing("There is no such turn. It may have been deleted.")
-        writes = sending.writes_of(db, chat_id, turn)
+        writes = sending.writes_of(db, message)
     if request.method == "POST" and (not writes or "confirmed" in request.form):
         try:
+            if request.form.get("writes_shown", len(writes), type=int) < len(writes):
+                raise Conflict("More was done since this page opened. Read it, and send again.")
             _switch_model(chat_id)
             sending.answer_again(rt.chats, person(), chat_id, turn, request.form.get("text"))
             return jsonify() if wants_json() else redirect(f"{chat_url(chat_id)}#end", 303)

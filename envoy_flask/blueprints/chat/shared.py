@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
 from envoy_flask.blueprints.chat.cards import table_as_csv, whole_output
-from envoy_flask.blueprints.chat.chat_page import chat_url, page_start
+from envoy_flask.blueprints.chat.chat_page import chat_url, part_asked_for
 from envoy_flask.blueprints.chat.files import send_attachment
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
@@ -13,7 +13,9 @@ from envoy_flask.chats import commands, sharing
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
 from envoy_flask.errors import BadInput, Conflict, Missing, NotAllowed
-from envoy_flask.live.snapshot import read_page
+from envoy_flask.live import display
+from envoy_flask.live.frames import Frame
+from envoy_flask.live.snapshot import Snapshot
 
 bp = Blueprint("shared", __name__)
 
@@ -45,11 +47,31 @@ def index() -> str:
 
 @bp.get("/shared/<chat_id>")
 def show(chat_id: str) -> str:
+    snapshot = _read(chat_id)
+    return render_template(
+        "envoy/chat/shared.html",
+        chat=snapshot.chat,
+        frame=_drawn(snapshot),
+        display=display,
+        is_latest=snapshot.is_latest,
+        url=url_for(".show", chat_id=chat_id),
+    )
+
+
+@bp.get("/shared/<chat_id>/frame")
+def frame(chat_id: str) -> Frame:
+    """A reader's page polls, so their right to read is checked for everything that it gets."""
+    return _drawn(_read(chat_id))
+
+
+def _read(chat_id: str) -> Snapshot:
     with rt.store.read() as session:
-        snapshot = read_page(session, sharing.find(session, person(), chat_id), page_start())
-    url = url_for(".show", chat_id=chat_id)
-    frame = rt.hub.renderer(url, person(), for_reader=True).frame(snapshot)
-    return render_template("envoy/chat/shared.html", chat=snapshot.chat, frame=frame, url=url)
+        return part_asked_for(session, sharing.find(session, person(), chat_id))
+
+
+def _drawn(snapshot: Snapshot) -> Frame:
+    url = url_for(".show", chat_id=snapshot.chat.id)
+    return rt.hub.renderer(url, person(), for_reader=True).frame(snapshot)
 
 
 @bp.get("/shared/<chat_id>/files/<file_id>")

@@ -15,13 +15,15 @@ const tellSidebar = (isPushed) => document.dispatchEvent(new CustomEvent("envoy:
 export class Connection {
   #chat;
   #handlers;
+  #onlyPolls;
   #socket = null;
   #isLive = false;
   #failures = 0;
   #timers = {};
 
   /** `handlers` has `frame(frame)`, `offline(isOffline)` and `refused(message, status)`. */
-  constructor(chat, handlers) {
+  constructor(chat, handlers, { onlyPolls = false } = {}) {
+    this.#onlyPolls = onlyPolls;
     this.#chat = chat;
     this.#handlers = handlers;
     document.addEventListener("visibilitychange", () => this.#followVisibility());
@@ -63,6 +65,7 @@ export class Connection {
   }
 
   #open() {
+    if (this.#onlyPolls) return this.poll();
     if (this.#socket || document.hidden) return;
     const address = this.#address("live");
     if (window === top) address.searchParams.set("sidebar", listedDigest());
