@@ -9,7 +9,7 @@ import pkgutil
 
 from flask import Blueprint
 
-from envoy_flask.blueprints import failures, guard, once, owner_view, view
+from envoy_flask.blueprints import failures, form_addresses, guard, once, owner_view, view
 
 
 def build_blueprint() -> Blueprint:
@@ -22,6 +22,7 @@ def build_blueprint() -> Blueprint:
     )
     govern(envoy)
     envoy.before_app_request(failures.answer_stray_api_request)
+    envoy.before_app_request(form_addresses.lead_to_the_page)
     for module in pkgutil.walk_packages(__path__, f"{__name__}."):
         if blueprint := getattr(importlib.import_module(module.name), "bp", None):
             envoy.register_blueprint(blueprint)
