@@ -18,6 +18,8 @@ from .models import User, db, load_user
 envoy = Envoy(
     url_prefix="/assistant",
     sign_in_url="/sign-in",
+    sign_out_url="/sign-out",
+    home_url="/",
     current_user=lambda: current_user,
     load_user=load_user,
     roles=lambda user: user.roles,
@@ -38,6 +40,8 @@ def create_app() -> Flask:
         SQLALCHEMY_DATABASE_URI=f"sqlite:///{folder / 'orderdesk.db'}",
         SESSION_COOKIE_NAME="orderdesk",
         SESSION_COOKIE_SAMESITE="Lax",
+        # A page stays usable for as long as its session, and not only for an hour.
+        WTF_CSRF_TIME_LIMIT=None,
         DESK_TOOLSET=os.environ.get("DESK_TOOLSET", tools.TOOLSET.key),
     )
     db.init_app(app)

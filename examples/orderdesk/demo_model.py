@@ -18,7 +18,7 @@ from envoy_flask.providers import (
     UserMessage,
 )
 
-from .wishes import Wish, read_wish
+from .wishes import Wish, declines_a_refund, read_wish
 
 OPENERS = ("Look up this order", "Refund $20 of this order", "What is the returns policy?")
 HELP = (
@@ -38,8 +38,10 @@ class DemoModel(Provider):
         last, wish = request.messages[-1], read_wish(said)
         if isinstance(last, AssistantMessage) and last.exchanges:
             step = _follow_up(wish, last)
+        elif wish:
+            step = _call(wish.tool, wish.arguments)
         else:
-            step = _call(wish.tool, wish.arguments) if wish else HELP
+            step = "Understood: I will refund nothing." if declines_a_refund(said) else HELP
         if isinstance(step, str):
             yield TextDelta(step)
             yield Finish("stop")

@@ -12,7 +12,7 @@ from .models import Order, db
 def blueprint(envoy: Envoy) -> Blueprint:
     bp = Blueprint("tickets", __name__)
 
-    @bp.post("/orders/<int(max=999999999):order_id>/tickets")
+    @bp.post("/orders/<int(max=999999999):order_id>")
     @login_required  # type: ignore[untyped-decorator]
     def arrive(order_id: int) -> ResponseReturnValue:
         order = db.one_or_404(Order.of(current_user.company).filter_by(id=order_id))

@@ -131,3 +131,54 @@ def test_ticket_arrives_and_a_person_approves_the_drafted_refund(orderdesk, new_
     expect(page.locator(".badge", has_text="ok").first).to_be_visible()
     page.goto(order)
     expect(page.locator("#refunded")).to_have_text("$30.00")
+
+
+def test_half_typed_ticket_outlasts_a_refund_and_an_old_token(orderdesk, page):
+    panel = open_panel(orderdesk.sign_in(page), "1042")
+    text = page.get_by_label("Write as the customer")
+    text.fill("please refund this order")
+    say(panel, "do not refund anything")
+    expect(panel.locator(".reply")).to_have_text("Understood: I will refund nothing.")
+    say(panel, "Refund $90")
+    panel.get_by_role("button", name="Approve").click()
+    expect(page.locator("#refunded")).to_have_text("$90.00")
+    expect(text).to_have_value("please refund this order")
+
+    page.get_by_role("button", name="Close").click()
+    page.locator(".ticket [name=csrf_token]").evaluate("field => field.value = 'old'")
+    page.get_by_role("button", name="Send the ticket").click()
+    expect(page.get_by_role("alert")).to_contain_text("out of date")
+    expect(text).to_have_value("please refund this order")
+
+
+def test_ticket_is_drafted_only_if_it_asks_for_a_refund(orderdesk, page):
+    orderdesk.sign_in(page, "north-admin")
+    for order, text in [(1042, "do not refund anything"), (1041, "please refund this order")]:
+        page.goto(f"{orderdesk.url}/orders/{order}")
+        page.get_by_label("Write as the customer").fill(text)
+        page.get_by_role("button", name="Send the ticket").click()
+        expect(page.get_by_role("status")).to_contain_text("with the assistant")
+    page.get_by_role("status").get_by_role("link", name="Approvals").click()
+    expect(page.locator(".inbox > li")).to_contain_text(["Refund $49.00 of order 1041"])
+    expect(page.locator(".inbox > li")).to_have_count(1)
+
+
+def test_envoys_pages_lead_back_and_sign_out_and_so_does_an_old_page(orderdesk, page):
+    old = orderdesk.sign_in(page).context.new_page()
+    old.goto(orderdesk.url)
+    page.context.clear_cookies()
+    orderdesk.sign_in(page, "south-agent")
+    old.get_by_role("button", name="Sign out").click()
+    expect(old.get_by_role("main")).to_contain_text("You are signed in as south-agent")
+
+    page.get_by_role("link", name="Chats and approvals").click()
+    page.get_by_role("link", name="Back to the app").click()
+    page.get_by_role("link", name="Chats and approvals").click()
+    page.locator("summary", has_text="south-agent").click()
+    page.get_by_role("link", name="Sign out").click()
+    page.get_by_role("main").get_by_role("button", name="Sign out").click()
+    expect(page).to_have_url(f"{orderdesk.url}/sign-in")
+
+    page.context.clear_cookies()
+    old.get_by_role("main").get_by_role("button", name="Sign out").click()
+    expect(old).to_have_url(f"{orderdesk.url}/sign-in")

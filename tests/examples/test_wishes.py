@@ -51,3 +51,27 @@ def test_only_a_refund_without_an_amount_pays_the_rest():
     assert read_wish(ON_ORDER + "Please refund this order").refunds_the_rest
     assert not read_wish(ON_ORDER + "Look up this order").refunds_the_rest
     assert read_wish("Please refund this order") is None
+
+
+def ticket(text):
+    return f"[The input says: {json.dumps({'order': 1042, 'text': text})}]\n\nDraft a refund."
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "do not refund anything",
+        "Do not refund anything, the $49 was well spent.",
+        "I don't want $49 back.",
+        "It cost $49.",
+        "Please refund order 1043",
+    ],
+)
+def test_ticket_that_asks_for_no_refund_of_its_order_drafts_none(text):
+    assert read_wish(ticket(text)) is None
+
+
+def test_ticket_drafts_the_amount_that_it_names_or_else_the_rest():
+    assert read_wish(ticket("It does not work, please refund this order")).refunds_the_rest
+    wish = read_wish(ticket("It came scratched. I would like $1,030.50 back."))
+    assert json.loads(wish.arguments) == {"order_id": 1042, "amount": "1030.50"}
