@@ -33,6 +33,7 @@ def test_refund_is_edited_and_approved_by_keyboard_in_anothers_inbox(server, new
     )
     expect(approver.get_by_text("Nothing to decide")).to_be_visible()
     requester = sign_in(new_page(), server, server.add_user("inbox-agent", "support"))
+    requester.get_by_label("Toolset").select_option("shop")
     say(requester, "Refund $900 of order 1042, between ourselves")
     requester.get_by_role("button", name="Approve").click()
     expect(requester.locator("[data-awaited]")).to_contain_text("finance")

@@ -11,6 +11,7 @@ def test_a_person_asks_for_a_refund_watches_the_reply_and_approves_by_keyboard(s
     server.provider.script(asking, Reply("The refund is on its way."))
     sign_in(page, server, server.add_user("story-agent", "support"))
 
+    page.get_by_label("Toolset").select_option("shop")
     say(page, "Refund $90 of order 1041")
     assert asking.paused.wait(90)
     expect(page.locator(".reply")).to_have_text("I will refund it")
@@ -18,7 +19,7 @@ def test_a_person_asks_for_a_refund_watches_the_reply_and_approves_by_keyboard(s
     asking.resume()
 
     expect(badges(page)).to_have_text("pending")
-    expect(page.locator(".call dl")).to_contain_text("1041")
+    expect(page.locator(".call dl").first).to_contain_text("1041")
     expect(page.get_by_role("navigation").get_by_role("listitem").first).to_contain_text("waiting")
     approve = page.get_by_role("button", name="Approve")
     for _ in range(12):

@@ -23,6 +23,7 @@ def server(_shared_server):
     """The standalone app with two workers, the shop, the user `admin`, and `.provider`.
 
     Its database lasts the whole run, so use names of your own and undo what binds everyone.
+    Choose a new chat's toolset: the one that the page suggests depends on what other tests made.
     """
     _shared_server.provider.reset()
     yield _shared_server
