@@ -13,6 +13,15 @@ _REPORT_VIOLATIONS = """
 addEventListener("securitypolicyviolation", (event) =>
   reportFault(`CSP violation: ${event.effectiveDirective} blocked ${event.blockedURI}`));
 """
+# Playwright clicks only what the pointer can reach, so every click waits for its frame's modules.
+_WAIT_FOR_MODULES = """{
+  const sheet = new CSSStyleSheet();
+  sheet.replaceSync("* { pointer-events: none !important }");
+  // With JavaScript off this script still runs, but no listener does.
+  addEventListener("test:start", () => document.adoptedStyleSheets.push(sheet));
+  if (document.readyState === "loading") dispatchEvent(new Event("test:start"));
+  addEventListener("DOMContentLoaded", () => (sheet.disabled = true));
+}"""
 _RULES = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa", "best-practice"]
 
 
@@ -33,6 +42,7 @@ def watched_page(context, faults):
     context.set_default_timeout(30_000)
     context.expose_function("reportFault", lambda fault: faults.append(fault))
     context.add_init_script(_REPORT_VIOLATIONS)
+    context.add_init_script(_WAIT_FOR_MODULES)
     context.on("weberror", lambda event: faults.append(f"Script error: {event.error}"))
     context.on("request", note_request)
     context.route(re.compile(r"^https?://(?!127\.0\.0\.1[:/])"), refuse)
