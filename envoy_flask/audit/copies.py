@@ -22,6 +22,7 @@ def leave_copies(services: ChatServices, user_id: str) -> None:
     copies = union(
         select(Message.chat_id).where(Message.copied_from == user_id),
         select(Chat.id).where(Chat.titled_by == user_id),
+        select(Chat.id).where(Chat.instructed_by == user_id),
     )
     with services.store.read() as session:
         chat_ids = session.scalars(copies).all()
@@ -47,6 +48,8 @@ def _leave(services: ChatServices, chat_id: str, user_id: str) -> bool:
             _remove_messages(tx, user_id)
         if tx.chat.titled_by == user_id:
             tx.chat.title, tx.chat.titled_by = "Copy of a removed chat", None
+        if tx.chat.instructed_by == user_id:
+            tx.chat.instructions, tx.chat.instructed_by = "", None
         tx.chat.cleared_revision = tx.chat.revision
     return True
 

@@ -9,6 +9,7 @@ from flask import Blueprint, render_template, request
 from envoy_flask.blueprints.access import anyone
 from envoy_flask.blueprints.csrf import csrf_token
 from envoy_flask.blueprints.current import person, person_or_none, rt
+from envoy_flask.blueprints.owner_view import OwnerView
 from envoy_flask.calls import approvals
 from envoy_flask.live.sidebars import digest_of_chats, recent_chats
 
@@ -23,7 +24,7 @@ class Sidebar:
 
     @property
     def digest(self) -> str:
-        return digest_of_chats(self.chats)
+        return digest_of_chats(self.chats, OwnerView().pause)
 
     @cached_property
     def waiting_count(self) -> int:
@@ -44,4 +45,4 @@ def whose_session() -> dict[str, str]:
 
 @bp.get("/sidebar")
 def parts() -> str:
-    return render_template("envoy/sidebar_live.html")
+    return render_template("envoy/sidebar_live.html") + render_template("envoy/pause_notice.html")

@@ -62,7 +62,7 @@ class Marks:
         rows = [row for row in self._history.rows if not row.is_copy]
         calls = [call for row in rows for call in self._history.calls.get(row.id, ())]
         typed = [
-            self._chat.instructions,
+            "" if self._chat.instructed_by else self._chat.instructions,
             *(row.text for row in rows if row.role == "user"),
             *(text for call in calls for answer in call.dialogue.answers for text in answer.typed),
         ]

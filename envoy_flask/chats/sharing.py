@@ -24,7 +24,7 @@ from envoy_flask.tools.running import Outcome
 _LEFT_BEHIND = Outcome.error("declined", "declined", "It had not run when this copy was made.")
 _OF_MESSAGE = (
     *("turn", "step", "role", "status", "text", "reasoning", "context", "context_kind"),
-    *("sources", "done_before"),
+    *("sources", "done_before", "notice", "error", "error_kind"),
     *("provider_calls", "vouched_links", "model", "stop_reason", "created_at", "finished_at"),
 )
 _OF_CALL = (
@@ -89,6 +89,9 @@ def copy(services: ChatServices, person: Person, chat_id: str, origin: commands.
         new = commands.NewChat(source.title, source.toolset, source.model, source.read_only)
     chat = commands.planned(services, person, new, origin)
     chat.titled_by = source.titled_by or source.user_id
+    if source.instructions and not services.catalog.assistants_only(person):
+        chat.instructions = source.instructions
+        chat.instructed_by = source.instructed_by or source.user_id
     chat.prompt_version_ids = source.prompt_version_ids
     with services.transactions.creating(ChatTransaction, chat) as tx:
         # Locked, so that the mark and the messages are of one moment.

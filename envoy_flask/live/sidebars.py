@@ -13,6 +13,7 @@ from envoy_flask.db.store import Store, database_now
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.idempotency import digest
+from envoy_flask.db.tables.pause import Pause
 from envoy_flask.host.callbacks import Host
 from envoy_flask.person import Person
 
@@ -38,8 +39,9 @@ def recent_chats(session: Session, person: Person) -> Sequence[Any]:
     ).all()
 
 
-def digest_of_chats(chats: Sequence[Any]) -> str:
-    return digest(*map(tuple, chats))[:16]
+def digest_of_chats(chats: Sequence[Any], pause: Pause | None = None) -> str:
+    """The pause is part of it, since its banner is fetched with the sidebar."""
+    return digest(str(pause and pause.at), *map(tuple, chats))[:16]
 
 
 @dataclass(eq=False)
@@ -61,12 +63,17 @@ class Sidebars:
         self._store, self._host = store, host
         self._since: datetime | None = None
         self._changed: set[Any] = set()
+        self._paused: set[tuple[str, datetime]] = set()
         self._pending: dict[tuple[str, int], Any] = {}
 
     def nudge_the_outdated(self, sidebars: Collection[OpenSidebar]) -> None:
         """Most turns leave the list as it is, and then no page fetches anything."""
         if not sidebars:
             return
+        owners = {each.person.owner for each in sidebars}
+        pauses = {owner: self._store.config(owner).pause for owner in owners}
+        paused = {(owner, pause.at) for owner, pause in pauses.items() if pause}
+        switched, self._paused = {owner for owner, _ in paused ^ self._paused}, paused
         with self._store.peek() as session:
             now = database_now(session)
             is_new = Chat.changed_at > (self._since or now) - _OVERLAP
@@ -77,9 +84,14 @@ class Sidebars:
             due = {
                 _key(each.person): each.person
                 for each in sidebars
-                if each.person.id in active or time.monotonic() >= each.relist_at
+                if each.person.id in active
+                or each.person.owner in switched
+                or time.monotonic() >= each.relist_at
             }
-            lists = {key: digest_of_chats(recent_chats(session, p)) for key, p in due.items()}
+            lists = {
+                key: digest_of_chats(recent_chats(session, p), pauses[p.owner])
+                for key, p in due.items()
+            }
         calls = [pending.get(key) or self._pending[key] for key in pending.keys() ^ self._pending]
         self._since, self._changed, self._pending = now, changed, pending
 

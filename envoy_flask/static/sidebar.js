@@ -2,7 +2,7 @@
 // Dispatches "envoy:approvals" on the document when the inbox may have changed.
 
 import { inPanel } from "./framed.js";
-import { morphChildren, parse } from "./morph.js";
+import { morphChildren, parse, rendered } from "./morph.js";
 import { showSessionEnded } from "./session.js";
 
 const POLL_MS = 5000;
@@ -18,12 +18,21 @@ let timer;
 /** Tells the server which chats this page lists. */
 export const listedDigest = () => live?.querySelector("[data-digest]")?.dataset.digest ?? "";
 
+function show(parts) {
+  const [pause, shown] = [parts, document].map((root) => root.querySelector("[data-pause]"));
+  pause.remove();
+  morphChildren(live, parts);
+  if (!shown || shown.dataset.pause === pause.dataset.pause) return;
+  shown.replaceWith(pause);
+  rendered(pause);
+}
+
 async function refresh() {
   if (document.hidden) return;
   document.dispatchEvent(new Event("envoy:approvals"));
   try {
     const response = await fetch(live.dataset.sidebar, { headers: { Accept: "application/json" } });
-    if (response.ok) morphChildren(live, parse(await response.text()));
+    if (response.ok) show(parse(await response.text()));
     else if (response.status === 401) showSessionEnded();
   } catch {
     // Offline. The next try follows the socket's.

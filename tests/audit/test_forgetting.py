@@ -177,7 +177,7 @@ def test_copies_lose_a_forgotten_persons_words_and_keep_the_colleagues(make_site
     site = make_site(pay_back, lose)
     site.users[LEAVER] = User(LEAVER, "north", {"finance"})
     leaver, agent = site.api(LEAVER), site.api("agent")
-    original = leaver.new_chat(title=f"{MARK} title")
+    original = leaver.new_chat(title=f"{MARK} title", instructions=f"{MARK} instructions")
     provider.script(Reply(calls=[("lose", {"note": MARK})]), Reply(f"{MARK} reply"))
     file = Blob(f"{MARK}.txt", "text/plain", f"{MARK} file".encode())
     with site.app.app_context():

@@ -44,7 +44,8 @@ NOT_FOUND = endpoints("""
     api_sharing.share api_sharing.unshare api_sharing.show api_sharing.copy approvals.resolve
     approvals.revoke_grant automations.show automations.edit automations.run automations.pause
     automations.resume automations.delete shared.readers shared.share shared.show shared.file
-    shared.frame shared.output shared.copy tokens.show api_calls.answer api_chats.answer_again chats.again
+    shared.frame shared.output shared.copy
+    tokens.show api_calls.answer api_chats.answer_again chats.again
     cards.answer_question cards.connect cards.table shared.table api_credentials.connect
     api_credentials.remove connections.show connections.connect connections.callback
     rules.edit rules.enforce rules.tool api_catalog.get_rule api_catalog.delete_rule

@@ -3,8 +3,10 @@ import re
 import pytest
 
 from envoy_flask import Secret, Uncertain, tool
+from envoy_flask.db.tables.chat import Message
 from tests.support.desk import asks_for
 from tests.support.host import calls_of
+from tests.support.provider_server import Reply
 
 pytestmark = pytest.mark.both_databases
 
@@ -68,3 +70,36 @@ def test_copy_carries_the_mark_and_the_unknown_and_runs_nothing(site, chat_id, d
     assert "hush-4471" not in str(provider.requests[-1].body)
     assert desk.runs == ["ann"]
     assert site.api().delete(f"/api/chats/{chat_id}").status_code == 200
+
+
+def copy_of(site, chat_id):
+    site.api().put(f"/api/chats/{chat_id}/readers/user:colleague")
+    return site.api("colleague").post(f"/api/shared/{chat_id}/copy").json["id"]
+
+
+def test_copy_follows_the_instructions_but_they_vouch_for_nothing(site, provider):
+    provider.script(asks_for(("pay", {"to": "ann"})), Reply("Unsure."))
+    original = site.api().new_chat(instructions="Note every refund as ZB-90210.")
+    site.api().send(original, "Pay ann.")
+    site.api().wait(original)
+    for user, chat_id in [("colleague", copy_of(site, original)), ("agent", original)]:
+        provider.script(asks_for(("refund", {"amount": 1, "note": "ZB-90210"})))
+        site.api(user).send(chat_id, "Refund 1")
+        refund = calls_of(site.api(user).wait(chat_id))[-1]
+        assert "as ZB-90210" in provider.requests[-1].system
+        assert (refund["sources"]["note"] == "model") == (user == "colleague"), refund
+    assert "as ZB-90210" in site.signed_in("colleague").get(f"/shared/{original}").text
+
+
+def test_copy_shows_a_failed_reply_and_can_retry_it(site, provider):
+    original = site.api().new_chat()
+    with site.rt.store.write() as session:
+        session.add(Message(chat_id=original, turn=1, role="user", text="Hello"))
+        failure = {"status": "failed", "error": "It broke down.", "error_kind": "internal"}
+        session.add(Message(chat_id=original, turn=1, step=1, role="assistant", **failure))
+    copy, reader = copy_of(site, original), site.signed_in("colleague")
+    assert "It broke down." in reader.get(f"/chats/{copy}").text
+    provider.script(Reply("Mended."))
+    reader.post(f"/chats/{copy}/retry")
+    site.api("colleague").wait(copy)
+    assert "Mended." in reader.get(f"/chats/{copy}").text

@@ -12,6 +12,7 @@ from envoy_flask.blueprints.view import notify
 from envoy_flask.chats import commands, sharing
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.chat import Chat
 from envoy_flask.errors import BadInput, Conflict, Missing, NotAllowed
 from envoy_flask.live import display
 from envoy_flask.live.frames import Frame
@@ -108,4 +109,8 @@ def copy(chat_id: str) -> ResponseReturnValue:
         notify(f"No copy was made. {refusal.message}", "error")
         return redirect(url_for(".show", chat_id=chat_id), 303)
     notify("This copy is yours. Nothing in it has run again.")
+    with rt.store.read() as session:
+        had_instructions = session.scalar(select(Chat.instructions).filter_by(id=chat_id))
+    if had_instructions and not commands.get(rt.chats, person(), own).instructions:
+        notify("Its instructions were left out: your chats follow only their assistant.", "warning")
     return redirect(chat_url(own), 303)

@@ -46,6 +46,8 @@ class Chat(Base):
     assistant: Mapped[str | None]
     prompt_version_ids: Mapped[list[int]] = mapped_column(default=list)
     instructions: Mapped[str] = mapped_column(default="")
+    instructed_by: Mapped[str | None]
+    """In a copy: the id of the person who wrote the instructions, which vouch for nothing."""
     read_only: Mapped[bool] = mapped_column(default=False)
     plugin_state: Mapped[dict[str, Any]] = mapped_column(default=dict)
 
