@@ -15,6 +15,72 @@ Values = Mapping[str, Any]
 
 NEW_SECRET = "a new secret"
 _LONG_TEXT = 200
+# What the forms call their fields.
+_LABELS = {
+    "address": "Address",
+    "approval_expiry_minutes": "Minutes that a call may wait",
+    "approver": "Approving roles",
+    "archived": "Archived",
+    "assistant": "Assistant",
+    "assistants_only": "Start chats only from assistants",
+    "base_url": "Address",
+    "body": "Text",
+    "cache_read": "Cache read price",
+    "cache_write": "Cache write price",
+    "chat_retention_days": "Days to keep a chat",
+    "consent": "The requester confirms",
+    "context_window": "Context window",
+    "daily_tokens": "Tokens a day",
+    "daily_usd": "US dollars a day",
+    "deny": "Deny the call",
+    "description": "Description",
+    "email": "Email",
+    "headers": "Extra headers",
+    "images": "Reads images",
+    "include": "Include other toolsets",
+    "input": "Input price",
+    "is_active": "Active",
+    "key": "Key",
+    "label": "Label",
+    "ledger_retention_days": "Days to keep the ledger",
+    "max_output": "Output limit",
+    "max_steps": "Steps in a turn",
+    "message": "Message",
+    "model": "Model",
+    "monthly_tokens": "Tokens a month",
+    "monthly_usd": "US dollars a month",
+    "name": "Name",
+    "no_streaming": "Ask for whole replies",
+    "openers": "Suggested openers",
+    "output": "Output price",
+    "parameters": "Extra parameters",
+    "password": "Password",
+    "paused": "Paused",
+    "pdfs": "Reads PDFs",
+    "prompts": "Prompts",
+    "protocol": "Protocol",
+    "public": "Open to anonymous visitors",
+    "reasoning_effort": "Reasoning effort",
+    "roles": "Roles",
+    "schedule": "Schedule",
+    "sends": "Their arguments leave the company",
+    "share": "Roles that may read its runs",
+    "state": "Who gets the plugin",
+    "temperature": "Temperature",
+    "timezone": "Time zone",
+    "tool_choice": "Tool choice",
+    "tools": "Tools",
+    "toolset": "Toolset",
+    "topic": "Events",
+    "two_people": "Two roles need two people",
+    "untrusted": "Their results hold outsiders' text",
+    "untrusted_attachments": "Attachments are untrusted",
+    "untrusted_web_search": "The provider's web search is untrusted",
+    "url": "Address",
+    "watch": "Only watch for now",
+    "web_search": "Let the provider search the web",
+    "when": "Conditions",
+}
 
 
 class Overtaken(Conflict):
@@ -28,6 +94,11 @@ class Overtaken(Conflict):
         self.clashes = clashes
         # The sender has now seen these, so the next save may replace them.
         self.opened = {**opened, **{name: theirs for name, (theirs, _) in clashes.items()}}
+
+    @staticmethod
+    def label_of(name: str) -> str:
+        """A field that is named after a tool or a model keeps that name."""
+        return _LABELS.get(name, name)
 
 
 def changed_fields(

@@ -23,8 +23,6 @@ class CallFilter(Filter):
 
     status: Status | Literal["unresolved"] | None = None  # type: ignore[assignment]
     """`unresolved` is `unknown`, with no record of what happened."""
-    rule: str | None = None
-    """The key of an admin's rule that the call has met, enforced or watching."""
 
 
 @dataclass(frozen=True)
@@ -86,11 +84,7 @@ def records(
 
     also = [~has_entry(other.id > LedgerEntry.id, *known)]
     if wanted.actor:
-        theirs = select(other.call_id).where(other.owner == owner, other.actor_id == wanted.actor)
-        also.append(LedgerEntry.call_id.in_(theirs))
-    if wanted.rule:
-        met = select(RuleMatch.call_id).filter_by(owner=owner, key=wanted.rule)
-        also.append(LedgerEntry.call_id.in_(met))
+        also.append(ledger.decided_by(owner, wanted.actor))
     if wanted.status == "unresolved":
         also.append(~has_entry(other.event == "resolved"))
     latest = ledger.entries(session, owner, of_last, also=also, as_of=as_of, **paging)

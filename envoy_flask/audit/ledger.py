@@ -7,11 +7,11 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, ValidationInfo, field_validator
 from sqlalchemy import ColumnElement, Row, func, literal, select, tuple_
-from sqlalchemy.orm import InstrumentedAttribute, Session
+from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 
 from envoy_flask.db.store import Store, database_now
 from envoy_flask.db.tables.base import UtcTime, WideInteger
-from envoy_flask.db.tables.ledger import LedgerEntry
+from envoy_flask.db.tables.ledger import LedgerEntry, RuleMatch
 from envoy_flask.db.tables.preference import preferences_of
 from envoy_flask.errors import BadInput
 from envoy_flask.forms import Form
@@ -35,7 +35,10 @@ class Filter(Form):
     call: str | None = None
     user: str | None = None
     actor: str | None = None
+    """Their own entries. With a `status`, any entry of a call that they decided."""
     tool: str | None = None
+    rule: str | None = None
+    """The key of an admin's rule that the call has met, enforced or watching."""
     status: Status | None = None
     since: _Day | None = None
     until: _Day | None = None
@@ -123,11 +126,18 @@ def _conditions(session: Session, owner: str, wanted: Filter) -> Iterator[Column
         LedgerEntry.chat_id: wanted.chat,
         LedgerEntry.call_id: wanted.call,
         LedgerEntry.user_id: wanted.user,
-        LedgerEntry.actor_id: wanted.actor,
         LedgerEntry.tool: wanted.tool,
         LedgerEntry.status: wanted.status,
     }
     yield from (column == value for column, value in columns.items() if value is not None)
+    if wanted.actor and wanted.status:
+        # An outcome is an entry of its own, which names nobody.
+        yield decided_by(owner, wanted.actor)
+    elif wanted.actor:
+        yield LedgerEntry.actor_id == wanted.actor
+    if wanted.rule:
+        met = select(RuleMatch.call_id).filter_by(owner=owner, key=wanted.rule)
+        yield LedgerEntry.call_id.in_(met)
     if not (wanted.since or wanted.until):
         return
     zone = ZoneInfo(preferences_of(session, owner).timezone)
@@ -135,6 +145,12 @@ def _conditions(session: Session, owner: str, wanted: Filter) -> Iterator[Column
         yield LedgerEntry.at >= start_of(wanted.since, zone)
     if wanted.until:
         yield LedgerEntry.at < start_of(wanted.until + timedelta(days=1), zone)
+
+
+def decided_by(owner: str, actor: str) -> ColumnElement[bool]:
+    other = aliased(LedgerEntry)
+    theirs = select(other.call_id).where(other.owner == owner, other.actor_id == actor)
+    return LedgerEntry.call_id.in_(theirs)
 
 
 def start_of(day: date, zone: tzinfo = UTC) -> datetime:

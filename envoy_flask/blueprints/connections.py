@@ -47,15 +47,16 @@ def callback(key: str, issuer: str = "") -> ResponseReturnValue:
     name = credentials.find(rt.calls, person(), key).credential.name
     path = f"{credentials.PAGE}/{key}/callback/{issuer}".removesuffix("/")
     url = public_url(f"{path}?{request.query_string.decode('latin-1')}")
+    back = credentials.way_back(rt.calls, person(), key) or url_for(".index")
     try:
         if refused := request.args.get("error"):
             raise BadInput(f"The sign-in ended with: {refused[:60]}.")
         state = request.args.get("state", "")
-        back = credentials.finish_sign_in(rt.calls, person(), key, state, url)
+        credentials.finish_sign_in(rt.calls, person(), key, state, url)
     except (BadInput, ToolError) as error:
         notify(f"{name} was not connected. {error}", "error")
-        return redirect(url_for(".index"), 303)
-    notify(f"{name} is connected.")
+    else:
+        notify(f"{name} is connected.")
     return redirect(back, 303)
 
 
@@ -67,11 +68,15 @@ def remove(key: str) -> ResponseReturnValue:
 
 
 def _way_back() -> str:
+    return _waiting_chat() or url_for(".index")
+
+
+def _waiting_chat() -> str | None:
     with suppress(Missing):
         call = approvals.find(rt.calls, person(), request.args.get("call", ""))
         if call.chat_id and approvals.is_requester(person(), call):
             return url_for("envoy.chats.show", chat_id=call.chat_id, _anchor=f"call-{call.id}")
-    return url_for(".index")
+    return None
 
 
 def _page(only: str | None = None, error: str | None = None) -> str:
@@ -83,4 +88,5 @@ def _page(only: str | None = None, error: str | None = None) -> str:
         declared=declared,
         connected=connected,
         error=error,
+        chat_url=_waiting_chat(),
     )

@@ -90,10 +90,19 @@ def begin_sign_in(
     return str(begun["url"])
 
 
+def way_back(services: CallServices, person: Person, key: str) -> str | None:
+    """The `back` of the sign-in that this person has begun and not finished."""
+    with services.store.read() as session, suppress(Unreadable):
+        row = session.get(StoredCredential, (person.id, person.owner, key))
+        if begun := _opened(services, row and row.sealed_sign_in):
+            return str(begun["back"])
+    return None
+
+
 def finish_sign_in(
     services: CallServices, person: Person, key: str, state: str, callback_url: str
-) -> str:
-    """Returns `begin_sign_in`'s `back`. The OAuth state is single-use and tied to this person."""
+) -> None:
+    """The OAuth state is single-use and tied to this person."""
     found = find(services, person, key)
     with services.store.write() as session:
         row, begun = _locked_row(session, person, key), None
@@ -106,7 +115,6 @@ def finish_sign_in(
     if not has_token(tokens):
         raise ToolError(f"{found.credential.name} gave no token.")
     connect(services, person, found.credential, tokens)
-    return str(begun["back"])
 
 
 def remove(services: CallServices, person: Person, key: str) -> None:

@@ -70,11 +70,15 @@ def plain(phrase: Phrase) -> str:
     return "".join(piece.text for piece in phrase)
 
 
-def name_of(path: str) -> str:
-    """`args.items.*.unit_price` is "given items › unit price"."""
+def name_of(path: str, *, quoted: bool = False) -> str:
+    """`args.items.*.unit_price` is "given items › unit price".
+
+    A tool's own title for a field need not be a noun, so a sentence has it `quoted`.
+    """
     root, _, rest = path.partition(".")
     steps = [step.replace("_", " ") for step in rest.split(".") if step != "*"]
-    name = _NAMES.get(path) or _ROOTS.get(root, "") + (" › ".join(steps) or root)
+    title = " › ".join(steps) or root
+    name = _NAMES.get(path) or _ROOTS.get(root, "") + (f"“{title}”" if quoted else title)
     return f"{name} (any item)" if "*" in path else name
 
 
@@ -94,13 +98,14 @@ def _effects(rule: Rule) -> Iterable[str]:
 
 
 def _field(path: str) -> Phrase:
-    return [Piece("the "), Piece(name_of(path), "field")]
+    name = Piece(name_of(path, quoted=True), "field")
+    return [name] if name.text.startswith("“") else [Piece("the "), name]
 
 
 def _total(total: Condition) -> Phrase:
-    what = f"total {name_of(total.sum)}" if total.sum else "number of calls"
+    what = f"total of {plain(_field(total.sum))}" if total.sum else "number of calls"
     whose = {"person": "each person", "owner": "everyone together"}.get(total.per or "")
-    whose = whose or f"each {name_of(total.per or '')}"
+    whose = whose or f"each {name_of(total.per or '', quoted=True)}"
     return [Piece("the "), Piece(f"{what} for {whose} {PERIODS[total.period or 'day']}", "field")]
 
 

@@ -81,6 +81,10 @@ class Toolsets:
                 waiting += toolset.include
         return keys | names
 
+    def missing(self, key: str) -> set[str]:
+        """The toolsets and tools that it leads to, and that no enabled plugin offers."""
+        return self.mentions(key) - {*self.keys, *self.inventory.tools}
+
     def toolbox(self, key: str | None, rules: RulesByTool) -> Toolbox:
         if key is None:
             return Toolbox(self.inventory, rules)

@@ -81,6 +81,11 @@ class Registry:
         self._refresh()
         return list(self._plugins)
 
+    @property
+    def known(self) -> list[Plugin]:
+        """As they last answered. Unlike `plugins`, it wakes none that is switched off."""
+        return list(self._plugins)
+
     def inventory(
         self,
         disabled: Collection[str] = frozenset(),

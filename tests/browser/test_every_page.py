@@ -143,7 +143,15 @@ def faults_of(page):
         yield from (f"{scheme}: {fault}" for fault in accessibility_faults(page))
         if page.evaluate(_SCROLLS_SIDEWAYS):
             yield f"scrolls sideways at {viewport['width']} pixels"
+        yield from (f"{name} is out of sight" for name in page.evaluate(_BUTTONS_OUT_OF_SIGHT))
 
+
+_BUTTONS_OUT_OF_SIGHT = """
+[...document.querySelectorAll(".table :is(button, .button)")]
+  .filter((e) => e.getBoundingClientRect().right >
+    e.closest(".table").getBoundingClientRect().right)
+  .map((e) => e.innerText)
+"""
 
 _SCROLLS_SIDEWAYS = """
 [...document.querySelectorAll("html, .transcript")].some((e) => e.scrollWidth > e.clientWidth)

@@ -43,9 +43,9 @@ def test_clash_over_conditions_and_history_are_told_in_words(admin, second_admin
     form = EditorForm(second_admin.get("/rules/large"))
     submit(admin, "/rules/large", {"when.0.value": "300"})
     refused = second_admin.post("/rules/large", data=form.filled({"when.0.value": "400"}))
-    assert "Theirs: the given amount is over 300" in text_of(refused)
+    assert "Theirs: the given “amount” is over 300" in text_of(refused)
     history = text_of(admin.get("/changes?kind=rule"))
-    assert "+ When the given amount is over 300, a call of refund is denied." in history
+    assert "+ When the given “amount” is over 300, a call of refund is denied." in history
 
 
 def test_tools_view_shows_its_code_rules_and_limit_and_a_rule_can_be_deleted(admin):

@@ -22,6 +22,7 @@ from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.form_pages import Page
 from envoy_flask.blueprints.view import notify, public_url
 from envoy_flask.calls.toolset_preview import ToolsetPreview, preview
+from envoy_flask.catalog import shortfalls
 from envoy_flask.catalog.configuration import Configuration
 from envoy_flask.catalog.definitions import DEFAULT_DAILY_TOKENS, AssistantDefinition
 from envoy_flask.catalog.edits import Edit
@@ -42,6 +43,7 @@ def index() -> str:
         "envoy/catalog/assistants.html",
         now=now,
         required=required,
+        shortfalls={key: shortfalls.of_assistant(rt.catalog, now, key) for key in now.assistants},
         models=_models(),
         usable={assistant.key for assistant in rt.catalog.assistants_for(person())},
     )
@@ -135,6 +137,7 @@ def _render(form: EditorForm) -> Page:
         models=_models(),
         roles=known_roles(now, rt.people.of(now.owner)),
         public_url=public_url(f"/public/{saved.public_id}") if saved and saved.public else None,
+        shortfalls=shortfalls.of_assistant(rt.catalog, now, form.name) if saved else [],
         efforts=EFFORTS,
         max_steps=rt.settings.max_steps,
         default_cap=DEFAULT_DAILY_TOKENS,

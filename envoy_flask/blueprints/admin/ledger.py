@@ -11,7 +11,7 @@ from envoy_flask.audit.call_records import CallFilter
 from envoy_flask.audit.ledger import Filter, Paging
 from envoy_flask.blueprints.access import admins
 from envoy_flask.blueprints.approving import answers
-from envoy_flask.blueprints.current import person, rt
+from envoy_flask.blueprints.current import person, rt, wants_json
 from envoy_flask.blueprints.view import notify
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.call import Call
@@ -63,6 +63,7 @@ def _render_list(
             options.append((given[name], given[name]))
     page = render_template(
         f"envoy/ledger/{template}.html",
+        by_call=kind is CallFilter,
         rows=rows,
         given=given,
         errors=errors,
@@ -126,10 +127,12 @@ def resolve(call_id: str) -> ResponseReturnValue:
 @bp.get("/ledger.csv", endpoint="csv", defaults={"extension": "csv"})
 @bp.get("/ledger.jsonl", endpoint="jsonl", defaults={"extension": "jsonl"})
 @admins
-def export_entries(extension: str) -> Response:
-    found = ledger.batches(
-        rt.store, person().owner, Filter.from_query(request.args), ledger.entries
-    )
+def export_entries(extension: str) -> ResponseReturnValue:
+    try:
+        wanted = Filter.from_query(request.args)
+    except BadInput as refusal:
+        return _back_to_filters(refusal, entries)
+    found = ledger.batches(rt.store, person().owner, wanted, ledger.entries)
     rows = (list(map(exports.as_json, batch)) for batch in found)
     return _export(exports.ENTRY_FIELDS, rows, extension)
 
@@ -137,11 +140,21 @@ def export_entries(extension: str) -> Response:
 @bp.get("/ledger/calls.csv", endpoint="calls_csv", defaults={"extension": "csv"})
 @bp.get("/ledger/calls.jsonl", endpoint="calls_jsonl", defaults={"extension": "jsonl"})
 @admins
-def export_calls(extension: str) -> Response:
-    wanted = CallFilter.from_query(request.args)
+def export_calls(extension: str) -> ResponseReturnValue:
+    try:
+        wanted = CallFilter.from_query(request.args)
+    except BadInput as refusal:
+        return _back_to_filters(refusal, index)
     found = ledger.batches(rt.store, person().owner, wanted, call_records.records)
     rows = (list(map(exports.record_as_json, batch)) for batch in found)
     return _export(exports.CALL_FIELDS, rows, extension)
+
+
+def _back_to_filters(refusal: BadInput, page: Callable[[], tuple[str, int]]) -> tuple[str, int]:
+    """A person gets the form that they sent, with the mistake marked."""
+    if wants_json() or not refusal.fields:
+        raise refusal
+    return page()[0], refusal.status
 
 
 def _export(fields: Sequence[str], batches: exports.Rows, extension: str) -> Response:

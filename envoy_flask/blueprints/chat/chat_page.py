@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 
 from envoy_flask.blueprints.csrf import csrf_token
 from envoy_flask.blueprints.current import person, rt, wants_json
+from envoy_flask.catalog import shortfalls
 from envoy_flask.chats import visitors
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.errors import BadInput, Missing, Refusal, Unavailable
@@ -62,6 +63,7 @@ def body_context(chat_id: str) -> dict[str, Any]:
         "choice": choice,
         "models": [] if is_fixed else models,
         "assistant": assistant,
+        "shortfall": shortfalls.in_chat(rt.catalog, person(), chat.toolset),
         "openers": assistant.openers if assistant else choice.model.openers if choice else (),
         "settings": rt.settings,
     }

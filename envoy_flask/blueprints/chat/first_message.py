@@ -17,6 +17,7 @@ from envoy_flask.blueprints.chat.chat_page import (
     uploaded,
 )
 from envoy_flask.blueprints.current import person, rt, wants_json
+from envoy_flask.catalog import shortfalls
 from envoy_flask.chats import commands, sending
 from envoy_flask.errors import Missing, Refusal
 
@@ -48,6 +49,9 @@ def render_welcome(new: commands.NewChat, **values: object) -> str:
         "envoy/panel/welcome.html",
         assistant=assistant,
         choice=choice,
+        shortfall=shortfalls.in_chat(
+            rt.catalog, me, assistant.toolset if assistant else new.toolset
+        ),
         openers=assistant.openers if assistant else choice.model.openers if choice else (),
         settings=rt.settings,
         draft=request.form.get("text", ""),

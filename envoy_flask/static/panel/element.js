@@ -1,5 +1,5 @@
 // <envoy-panel>: a launcher and a dialog in a shadow root, around a frame of Envoy's own pages.
-// It runs in the host's page, so it imports nothing and touches nothing outside itself.
+// It runs in the host's page, so it imports nothing and changes nothing there but the room it takes.
 
 const PHONE = matchMedia("(width < 40rem)");
 const WATCH_MS = 3000;
@@ -54,6 +54,7 @@ class Panel extends HTMLElement {
   #wantsFocus = false;
   #seen = 0;
   #watcher;
+  #room = null;
 
   connectedCallback() {
     this.#memory = new Memory(this.dataset.key);
@@ -69,11 +70,14 @@ class Panel extends HTMLElement {
     this.#watcher = setInterval(() => this.#watchOtherChats(), WATCH_MS);
     if (this.#memory.open) this.#reveal();
     PHONE.addEventListener("change", this.#refit);
+    addEventListener("resize", this.#makeRoom);
     addEventListener("pageshow", this.#comeBack);
   }
 
   disconnectedCallback() {
     PHONE.removeEventListener("change", this.#refit);
+    removeEventListener("resize", this.#makeRoom);
+    this.#room?.cancel();
     removeEventListener("pageshow", this.#comeBack);
     clearInterval(this.#watcher);
   }
@@ -108,6 +112,7 @@ class Panel extends HTMLElement {
     root.querySelector(".context input")?.addEventListener("change", ({ target }) => {
       this.#memory.keep({ shares: target.checked });
     });
+    new ResizeObserver(this.#makeRoom).observe(this.#dialog);
     this.#dialog.addEventListener("cancel", () => this.close());
     this.#dialog.addEventListener("keydown", (event) => this.#closeOnEscape(event));
     this.#frame.addEventListener("envoy:framed", () => this.#adopt(this.#frame.contentDocument));
@@ -175,6 +180,16 @@ class Panel extends HTMLElement {
     this.toggleAttribute("open", false);
     this.#dialog.close();
   }
+
+  /** Narrows a page that would lie under the panel. An animation leaves its styles as they are. */
+  #makeRoom = () => {
+    this.#room?.cancel();
+    const { left, width } = this.#dialog.getBoundingClientRect();
+    const { right } = document.body.getBoundingClientRect();
+    const covered = right - parseFloat(getComputedStyle(document.body).paddingRight) - left;
+    if (PHONE.matches || !width || covered < 1) return;
+    this.#room = document.documentElement.animate({ paddingRight: `${width}px` }, { fill: "forwards" });
+  };
 
   #refit = () => {
     this.#conceal();
