@@ -4,6 +4,7 @@ import pytest
 
 from envoy_flask import Secret, Uncertain, tool
 from envoy_flask.db.tables.chat import Message
+from tests.support.catalog import put
 from tests.support.desk import asks_for
 from tests.support.host import calls_of
 from tests.support.provider_server import Reply
@@ -103,3 +104,15 @@ def test_copy_shows_a_failed_reply_and_can_retry_it(site, provider):
     reader.post(f"/chats/{copy}/retry")
     site.api("colleague").wait(copy)
     assert "Mended." in reader.get(f"/chats/{copy}").text
+
+
+def test_reader_who_may_use_only_assistants_is_told_that_instructions_are_left_out(site):
+    admin, reader = site.api("admin"), site.signed_in("colleague")
+    put(admin, "assistants/desk")
+    put(admin, "settings", assistants_only=True)
+    original = admin.post("/api/chats", json={"assistant": "desk", "instructions": "Be curt."})
+    admin.put(f"/api/chats/{original.json['id']}/readers/user:colleague")
+    page = reader.post(f"/shared/{original.json['id']}/copy", follow_redirects=True)
+    assert "instructions were left out" in page.text
+    copy = site.api("colleague").chat(page.request.path.rpartition("/")[2])
+    assert copy["instructions"] == ""
