@@ -23,7 +23,7 @@ from envoy_flask.db.tables.automation import Automation
 from envoy_flask.db.tables.budget import Budget
 from envoy_flask.db.tables.call import Call, Decision
 from envoy_flask.db.tables.call_values import Output, Resolution
-from envoy_flask.db.tables.change import Change
+from envoy_flask.db.tables.change import Change, hold_history
 from envoy_flask.db.tables.chat import Chat, Share
 from envoy_flask.db.tables.credential import StoredCredential
 from envoy_flask.db.tables.grant import Grant
@@ -58,8 +58,9 @@ def forget(services: ChatServices, user_id: str) -> Forgotten:
         revoke_tokens_of(session, user_id)
         session.execute(delete(Share).where(Share.reader == f"user:{user_id}"))
         for automation in session.scalars(select(Automation).filter_by(user_id=user_id)):
+            hold_history(session, automation.owner)
             automation.user_id = automation.user_name = None
-            automation.pause("The admin it ran as is gone. It runs as whoever resumes it.")
+            automation.pause(session, "The admin it ran as is gone. It runs as whoever resumes it.")
         session.execute(delete(StoredCredential).filter_by(user_id=user_id))
         session.execute(delete(Muted).where(Muted.user_id == user_id))
         session.execute(delete(Delivery).where(Delivery.recipient == user_id))

@@ -1,4 +1,5 @@
 """Telling approvers that calls wait: one message for a burst, and one reminder before expiry.
+And telling admins that Envoy paused an automation.
 
 The outbox holds only the calls' ids. A message is written as it is sent, from those that still
 wait, so that nothing decided or forgotten meanwhile is told.
@@ -16,6 +17,7 @@ from envoy_flask.audit.webhooks import secret_of
 from envoy_flask.calls import approvals
 from envoy_flask.calls.services import CallServices
 from envoy_flask.db.store import OUTAGES, advisory_lock, database_now
+from envoy_flask.db.tables.automation import Automation
 from envoy_flask.db.tables.base import Clock
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.webhook import CHANNEL, Delivery, Muted, Webhook
@@ -25,6 +27,8 @@ from envoy_flask.person import Person
 log = logging.getLogger(__name__)
 
 _LISTED = 10
+_PAUSED = "automation.paused"
+_UNTOLD = select(Automation).where(Automation.is_pause_untold)
 _AT_ONCE = 1000
 _LONGEST_LEAD = timedelta(hours=1)
 _WAITING = select(Call).where(Call.has_status("pending")).order_by(Call.created_at, Call.position)
@@ -36,9 +40,11 @@ def gather(services: CallServices) -> None:
     with services.store.read() as session:
         rooms = session.scalars(select(Webhook).where(Webhook.topic == CHANNEL)).all()
         owners = session.scalars(due).all() if rooms or services.settings.smtp_url else []
-    for owner in owners:
+        pausing = session.scalars(_UNTOLD.with_only_columns(Automation.owner).distinct()).all()
+    work = [(_gather, owner) for owner in owners] + [(_gather_pauses, owner) for owner in pausing]
+    for tell, owner in work:
         try:
-            _gather(services, owner, [room for room in rooms if room.owner in (None, owner)])
+            tell(services, owner, [room for room in rooms if room.owner in (None, owner)])
         except OUTAGES:
             raise
         except Exception:
@@ -71,6 +77,21 @@ def _gather(services: CallServices, owner: str, rooms: Sequence[Webhook]) -> Non
                 if ids:
                     payload = {"type": kind, "calls": ids, "data": {}}
                     outbox.add(session, queue, payload, recipient=recipient)
+
+
+def _gather_pauses(services: CallServices, owner: str, rooms: Sequence[Webhook]) -> None:
+    people = services.people.of(owner) if services.settings.smtp_url else ()
+    admins = [person.id for person in people if person.is_admin and person.email]
+    with services.store.write() as session:
+        for row in session.scalars(_UNTOLD.filter_by(owner=owner).with_for_update()).all():
+            row.is_pause_untold = False
+            payload = {"type": _PAUSED, "owner": owner, "automation": row.key, "data": {}}
+            for admin in admins:
+                if not session.get(Muted, admin):
+                    outbox.add(session, None, payload, recipient=admin)
+            for room in rooms:
+                if room.role in (None, "", "admin"):
+                    outbox.add(session, room.id, payload)
 
 
 def _audiences(
@@ -134,6 +155,10 @@ def _message(
     link = services.transactions.link
     if delivery.type == "webhook.test":
         return "A test from Envoy", f"Calls that wait will be announced here.\n{link('/approvals')}"
+    if delivery.type == _PAUSED and delivery.payload:
+        key = delivery.payload["automation"]
+        text = f"Envoy paused {channels.inert(key)}. It does not run until an admin resumes it."
+        return "An automation is paused", f"{text}\n\nSee why: {link(f'/automations/{key}')}"
     if not calls:
         return None
     subject = f"{len(calls)} calls wait" if len(calls) > 1 else "A call waits"

@@ -5,12 +5,14 @@ from functools import cached_property
 from typing import Any
 
 from flask import Blueprint, render_template, request
+from sqlalchemy import select
 
 from envoy_flask.blueprints.access import anyone
 from envoy_flask.blueprints.csrf import csrf_token
 from envoy_flask.blueprints.current import person, person_or_none, rt
 from envoy_flask.blueprints.owner_view import OwnerView
 from envoy_flask.calls import approvals
+from envoy_flask.db.tables.automation import Automation
 from envoy_flask.live.sidebars import digest_of_chats, recent_chats
 
 bp = Blueprint("sidebar", __name__)
@@ -29,6 +31,15 @@ class Sidebar:
     @cached_property
     def waiting_count(self) -> int:
         return len(approvals.waiting_for(rt.calls, person()))
+
+    @cached_property
+    def paused_automations(self) -> Sequence[str]:
+        """For an admin, those that Envoy paused."""
+        if not person().is_admin:
+            return ()
+        keys = select(Automation.key).filter_by(owner=person().owner, paused=True)
+        with rt.store.peek() as db:
+            return db.scalars(keys.where(Automation.paused_reason.is_not(None)).limit(5)).all()
 
     @property
     def current_chat_id(self) -> str | None:

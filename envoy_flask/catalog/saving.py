@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import select, update
+from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from envoy_flask.catalog.checking import find_faults
@@ -22,7 +22,7 @@ from envoy_flask.catalog.reading import Catalog
 from envoy_flask.catalog.schedules import next_times
 from envoy_flask.db.store import database_now
 from envoy_flask.db.tables.assistant import Assistant
-from envoy_flask.db.tables.automation import Automation
+from envoy_flask.db.tables.automation import Automation, Run
 from envoy_flask.db.tables.change import Change, append_change, hold_history
 from envoy_flask.db.tables.prompt import Prompt, PromptVersion
 from envoy_flask.db.tables.toolset import SavedToolset, ToolRule
@@ -87,6 +87,7 @@ def save(
         before = read_configuration(session, author.owner, inventory)
         if opened is not None:
             edits = _as_changed(edits, opened, before)
+        edits = [_keeping_pause(session, author.owner, edit) for edit in edits]
         wanted, faults = parse_all([e.applied_to(before.values(e.kind, e.name)) for e in edits])
         if faults:
             raise Rejected(faults)
@@ -128,6 +129,16 @@ def _as_changed(edits: Sequence[Edit], opened: Values, now: Configuration) -> li
     return [replace(edit, values=changed, amends=True), *others] if changed else others
 
 
+def _keeping_pause(session: Session, owner: str, edit: Edit) -> Edit:
+    """A whole definition, as in a file, was written with no thought of a pause that Envoy made."""
+    if edit.kind != "automation" or edit.amends or edit.values is None:
+        return edit
+    row = session.get(Automation, (owner, edit.name))
+    if row and row.paused and row.paused_reason and row.user_id:
+        return replace(edit, values={**edit.values, "paused": True})
+    return edit
+
+
 def _arm(session: Session, author: Author, key: str, before: AutomationDefinition | None) -> None:
     """Make the author the automation's person, and set its next time."""
     row = session.get_one(Automation, (author.owner, key), with_for_update=True)
@@ -136,10 +147,10 @@ def _arm(session: Session, author: Author, key: str, before: AutomationDefinitio
     if row.paused:
         row.next_at = None
     elif row.user_id is None:
-        row.pause("It was imported with nobody to run as. It runs as whoever resumes it.")
+        row.pause(session, "It was imported with nobody to run as. It runs as whoever resumes it.")
     else:
         if before is None or before.paused:
-            row.failures, row.paused_reason = 0, None
+            row.failures, row.paused_reason, row.is_pause_untold = 0, None, False
         # A time that is due stays, so that saving does not skip a run.
         if not (row.next_at and before and before.when == (row.schedule, row.timezone)):
             now = database_now(session)
@@ -242,6 +253,8 @@ def _write(session: Session, author: Author, change: Change, definition: Definit
         identity = {"owner": author.owner, naming: change.name}
         if definition is None:
             session.delete(session.get(table, identity))
+            if table is Automation:
+                session.execute(delete(Run).filter_by(owner=author.owner, automation=change.name))
         else:
             session.merge(table(**identity, **definition.model_dump()))
     append_change(session, change)

@@ -4,24 +4,22 @@ import json
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import func, select, text
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from envoy_flask.catalog.definitions import AutomationDefinition
 from envoy_flask.catalog.schedules import next_times
-from envoy_flask.chats import commands, sending
+from envoy_flask.chats import commands, runs, sending, stopping
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.turns import ChatTransaction
 from envoy_flask.db.store import OUTAGES, database_now
-from envoy_flask.db.tables.automation import Automation
+from envoy_flask.db.tables.automation import Automation, Run
 from envoy_flask.db.tables.base import Clock
-from envoy_flask.db.tables.call import Call
-from envoy_flask.db.tables.change import record_change
-from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.db.tables.change import hold_history, record_change
+from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.idempotency import IdempotencyKey, Repeated
 from envoy_flask.db.transactions import Superseded
 from envoy_flask.errors import BadInput, Conflict, LimitReached, Missing, Refusal
@@ -33,14 +31,6 @@ _GONE = (
     "The person it runs as no longer has access, or is no longer an admin. "
     "It runs as whoever resumes it."
 )
-
-
-@dataclass(frozen=True)
-class Run:
-    chat: Chat
-    error: str | None
-    calls: dict[str, int]
-    """How many of its calls have each status."""
 
 
 def get(services: ChatServices, owner: str, key: str) -> Automation:
@@ -106,34 +96,38 @@ def run_due(services: ChatServices) -> None:
                 _skip(services, automation, refusal.message)
             except Exception:
                 log.exception("The automation %s could not start", automation.key)
-                _skip(services, automation, "It could not start. The log has the cause.")
+                _skip(services, automation, "The log has the cause.")
 
 
 def pause(services: ChatServices, admin: Person, key: str) -> None:
     with services.store.write() as session:
-        row = session.get(Automation, (admin.owner, key))
+        hold_history(session, admin.owner)
+        row = session.get(Automation, (admin.owner, key), with_for_update=True)
         if row and not row.paused:
             was = AutomationDefinition.trusted(row).model_dump()
             now = was | {"paused": True}
             record_change(session, admin.owner, admin, "automation", key, was, now, "paused")
-            row.pause(None)
+            row.paused, row.paused_reason, row.next_at = True, None, None
 
 
-def runs(services: ChatServices, automation: Automation, limit: int) -> Sequence[Run]:
-    newest = select(Chat).filter_by(owner=automation.owner, automation=automation.key)
+def latest_runs(
+    services: ChatServices, admin: Person, key: str, limit: int
+) -> Sequence[runs.Listed]:
+    get(services, admin.owner, key)
     with services.store.read() as session:
-        chats = session.scalars(newest.order_by(Chat.created_at.desc()).limit(limit)).all()
-        ids = [chat.id for chat in chats]
-        failed = select(Message.chat_id, Message.error).where(
-            Message.chat_id.in_(ids), Message.turn == 1, Message.error.is_not(None)
-        )
-        errors = dict(session.execute(failed).all())
-        counted = select(Call.chat_id, Call.status, func.count()).where(Call.chat_id.in_(ids))
-        counts = session.execute(counted.group_by(Call.chat_id, text("status"))).all()
-    return [
-        Run(chat, errors.get(chat.id), {status: n for of, status, n in counts if of == chat.id})
-        for chat in chats
-    ]
+        return runs.latest(session, admin, key, limit)
+
+
+def stop_run(services: ChatServices, admin: Person, key: str, chat_id: str) -> None:
+    """A run that has ended is left alone: what its chat does afterwards is its person's own."""
+    theirs = select(Chat.id).where(Chat.of(admin) | runs.managed_by(admin))
+    its = select(Run).filter_by(owner=admin.owner, automation=key, chat_id=chat_id)
+    with services.store.read() as session:
+        run = session.scalar(its.where(Run.chat_id.in_(theirs)))
+    if run is None:
+        raise Missing("There is no such run among those that you started or took over.")
+    if run.outcome is None:
+        stopping.stop(services, admin, chat_id, is_theirs=False)
 
 
 def _start(
@@ -149,7 +143,10 @@ def _start(
     person = services.host.load(automation.user_id or "")
     if person is None or person.owner != automation.owner or not person.is_admin:
         with services.store.write() as session:
-            _lock_unchanged(session, automation).pause(_GONE)
+            hold_history(session, automation.owner)
+            row = _lock_unchanged(session, automation)
+            row.pause(session, _GONE)
+            runs.settle(session, row, runs.begin(session, row, how, None), "failed", _GONE)
         raise Conflict(f"The automation is paused. {_GONE}")
     new = commands.NewChat(assistant=automation.assistant)
     chat = commands.planned(services, person, new, "automation")
@@ -161,6 +158,8 @@ def _start(
         if how == "schedule":
             _move_on(row, automation.next_at, tx.now)
         _require_room(tx)
+        run = runs.begin(tx.session, row, how, chat.id)
+        tx.chat.title = f"{row.key}, run {run.number}"
         sending.start_turn(tx, row.message, (), sending.Context(text, "input" if text else None))
         if once:
             once.keep(tx.session, chat.id)
@@ -185,9 +184,10 @@ def _move_on(row: Automation, due_at: datetime | None, now: datetime) -> None:
 
 def _skip(services: ChatServices, automation: Automation, error: str) -> None:
     with services.store.write() as session:
+        hold_history(session, automation.owner)
         row = _lock_unchanged(session, automation)
         _move_on(row, automation.next_at, database_now(session))
-        row.count_run(error)
+        runs.settle(session, row, runs.begin(session, row, "schedule", None), "failed", error)
 
 
 def _require_room(tx: ChatTransaction) -> None:

@@ -7,12 +7,11 @@ from typing import Any
 from sqlalchemy import ColumnElement, and_, delete, or_, select
 from sqlalchemy.orm import Session
 
-from envoy_flask.chats import commands
+from envoy_flask.chats import commands, runs
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.transcript import messages_of
 from envoy_flask.chats.turns import NO_SUCH_CHAT, ChatTransaction
 from envoy_flask.db.tables.attachment import Attachment
-from envoy_flask.db.tables.automation import Automation
 from envoy_flask.db.tables.call import Call, Decision
 from envoy_flask.db.tables.call_values import Followup, Origin, Output, Trust
 from envoy_flask.db.tables.chat import Chat, Message, Share
@@ -74,9 +73,8 @@ def find(session: Session, person: Person, chat_id: str) -> Chat:
 def _readable(session: Session, person: Person) -> ColumnElement[bool]:
     names = [f"user:{person.id}", *(f"role:{role}" for role in person.roles)]
     shared = select(Share.chat_id).where(Share.reader.in_(names))
-    automations = select(Automation.key, Automation.share).filter_by(owner=person.owner)
-    keys = [key for key, roles in session.execute(automations) if person.roles.intersection(roles)]
-    return and_(Chat.owner == person.owner, or_(Chat.id.in_(shared), Chat.automation.in_(keys)))
+    is_run = runs.readable_by(session, person)
+    return and_(Chat.owner == person.owner, or_(Chat.id.in_(shared), is_run))
 
 
 def copy(services: ChatServices, person: Person, chat_id: str, origin: commands.Origin) -> str:

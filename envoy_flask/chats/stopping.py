@@ -21,10 +21,18 @@ _PATIENCE_SECONDS = 2
 
 
 def stop(
-    services: ChatServices, person: Person | None, chat_id: str, idle_since: datetime | None = None
+    services: ChatServices,
+    person: Person | None,
+    chat_id: str,
+    idle_since: datetime | None = None,
+    *,
+    is_theirs: bool = True,
 ) -> None:
-    """On return the chat is idle, unless a call is running. Without a person, Envoy stops it."""
-    with services.locked(chat_id, person) as tx:
+    """On return the chat is idle, unless a call is running. Without a person, Envoy stops it.
+
+    With `is_theirs` off, the caller has checked that the person may stop a colleague's chat.
+    """
+    with services.locked(chat_id, person if is_theirs else None) as tx:
         step = last_message(tx.session, chat_id)
         if (
             step is None

@@ -8,8 +8,8 @@ from typing import cast
 from sqlalchemy import select
 
 from envoy_flask import tracing
+from envoy_flask.chats import runs
 from envoy_flask.db.states import OUTCOMES, STATUS_OF, CallState, ChatState, StepState
-from envoy_flask.db.tables.automation import Automation
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.db.transactions import Transaction
@@ -164,16 +164,10 @@ def _go_on(tx: ChatTransaction, message: Message, *, has_calls: bool) -> None:
         message.error_kind = "step_limit"
         message.error = f"This turn reached its step limit of {limit} ({source})."
         tx.touch(message)
-    if chat.automation and message.turn == 1 and not chat.stopping:
-        _count_run(tx, message.error)
+    if chat.automation and message.turn == 1:
+        runs.end(tx.session, chat, message)
     chat.move(ChatState.IDLE)
     _announce_turn(tx, "turn.finished", message.error)
-
-
-def _count_run(tx: ChatTransaction, error: str | None) -> None:
-    key = (tx.chat.owner, tx.chat.automation)
-    if automation := tx.session.get(Automation, key, with_for_update=True):
-        automation.count_run(error)
 
 
 def _announce_turn(tx: ChatTransaction, kind: str, reason: str | None = None) -> None:

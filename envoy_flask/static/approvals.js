@@ -1,4 +1,4 @@
-// Keeps the inbox, or the page of one call, current.
+// Keeps the inbox, the page of one call or that of an automation current.
 
 import { morphChildren, parse, rendered } from "./morph.js";
 
@@ -47,6 +47,7 @@ function follow() {
 
 if (live) {
   follow();
+  document.addEventListener("visibilitychange", refresh);
   document.addEventListener("envoy:approvals", refresh);
   // A double click's second half can land on the next page, where another call has moved up.
   live.addEventListener("click", (event) => {

@@ -2,6 +2,11 @@
 
 const PREVIEW_DELAY_MS = 150;
 
+// Before the guard reads the form, so that this does not count as an edit.
+for (const field of document.querySelectorAll("[data-browser-zone]")) {
+  if (field.value === field.defaultValue) field.value = Intl.DateTimeFormat().resolvedOptions().timeZone;
+}
+
 function guardUnsaved(form) {
   const contents = () =>
     JSON.stringify([...new FormData(form)].filter(([name, value]) => value && !["viewer", "csrf_token"].includes(name)));

@@ -43,6 +43,7 @@ NOT_FOUND = endpoints("""
     api_calls.show api_calls.file api_chats.delete_turn api_grants.revoke api_sharing.readers
     api_sharing.share api_sharing.unshare api_sharing.show api_sharing.copy approvals.resolve
     approvals.revoke_grant automations.show automations.edit automations.run automations.pause
+    automations.stop api_automations.stop
     automations.resume automations.delete shared.readers shared.share shared.show shared.file
     shared.frame shared.output shared.copy
     tokens.show api_calls.answer api_chats.answer_again chats.again

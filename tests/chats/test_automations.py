@@ -1,14 +1,23 @@
+import html
+import re
+import runpy
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import pytest
-from sqlalchemy import update
+from alembic.migration import MigrationContext
+from alembic.operations import Operations
+from sqlalchemy import text, update
 
+from envoy_flask.audit import notices
 from envoy_flask.catalog.schedules import next_times
 from envoy_flask.chats import automations
 from envoy_flask.db.tables.automation import Automation
 from envoy_flask.db.tables.base import utc_now
+from envoy_flask.db.tables.change import Change
+from envoy_flask.db.tables.webhook import CHANNEL, Delivery, Webhook
 from tests.support.accounting import rows_of
 from tests.support.catalog import put
 from tests.support.desk import asks_for
@@ -154,3 +163,121 @@ def test_export_and_import(make):
         False,
         "Asia/Tokyo",
     )
+
+
+def start(site, who="admin", state="idle"):
+    chat_id = site.api(who).post(RUNS, json={}).json["chat_id"]
+    until(lambda: runs(site)[0]["state"] == state)
+    return chat_id
+
+
+def test_runs_that_cannot_start_are_listed_and_their_pause_is_told_and_kept(make):
+    site = make(schedule="0 3 1 1 *")
+    admin, page = site.api("admin"), site.signed_in("admin")
+    cli = site.app.test_cli_runner()
+    file = cli.invoke(args=["envoy", "export", "--owner", "north"]).stdout
+    with site.rt.store.write() as session:
+        session.execute(update(Automation).values(assistant="gone"))
+    for _ in range(3):
+        with site.rt.store.write() as session:
+            session.execute(update(Automation).values(next_at=utc_now() - timedelta(days=1)))
+        automations.run_due(site.rt.chats)
+    assert [(run["outcome"], run["chat_id"]) for run in runs(site)] == [("failed", None)] * 3
+    assert "It could not start." in page.get("/automations/tickets").text
+    last = max(rows_of(site.rt.store, Change), key=lambda change: change.id)
+    assert (last.actor_name, last.action) == ("Envoy", "paused")
+    assert "/automations/tickets" in page.get("/sidebar").text
+    assert "/automations/tickets" not in site.signed_in("colleague").get("/sidebar").text
+
+    assert cli.invoke(args=["envoy", "import", "-", "--owner", "north"], input=file).exit_code == 0
+    put(admin, "automations/tickets", message="Help more.")
+    assert "3 runs failed" in admin.get("/api/automations/tickets").json["paused_reason"]
+
+
+def test_run_whose_only_call_failed_counts_towards_the_pause(make, provider):
+    site = make()
+    with site.rt.store.write() as session:
+        session.add(Webhook(topic=CHANNEL, url="", sealed_secret=""))
+    for _ in range(3):
+        provider.script(asks_for(("refund", {"amount": "much"})), Reply("Sorry."))
+        start(site)
+    assert [run["outcome"] for run in runs(site)] == ["failed"] * 3
+    assert site.api("admin").get("/api/automations/tickets").json["paused"]
+    with site.app.app_context():
+        notices.gather(site.rt.calls)
+        notices.gather(site.rt.calls)
+    assert [each.type for each in rows_of(site.rt.store, Delivery)] == ["automation.paused"]
+
+
+@pytest.mark.parametrize("takes_over", [False, True])
+def test_admin_opens_and_stops_a_run_they_started_or_took_over(make, provider, takes_over):
+    site = make()
+    for name in ("second", "third"):
+        site.users[name] = User(name, "north", {"admin"})
+    provider.script(asks_for(("refund", {"amount": 5})))
+    chat_id = (
+        site.api("admin" if takes_over else "second")
+        .post(RUNS, json={"input": "x"})
+        .json["chat_id"]
+    )
+    until(lambda: runs(site)[0]["outcome"] == "waiting")
+    if takes_over:
+        put(site.api("second"), "automations/tickets", message="Mine.")
+    for who, status in (("third", 404), ("second", 200)):
+        assert site.api(who).get(f"/api/shared/{chat_id}").status_code == status
+        assert site.api(who).post(f"{RUNS}/{chat_id}/stop").status_code == status
+    assert runs(site)[0]["outcome"] == "stopped"
+
+
+def test_runs_are_told_apart_and_not_inherited(make, provider):
+    site = make()
+    admin = site.api("admin")
+    provider.script(Reply("One."), Reply("Two."))
+    ids = [start(site), start(site)]
+    assert [admin.wait(each)["title"] for each in ids] == ["tickets, run 1", "tickets, run 2"]
+    assert "The automation tickets</h2>" in site.signed_in("admin").get(f"/chats/{ids[0]}").text
+    admin.delete("/api/automations/tickets")
+    put(admin, "automations/tickets", assistant="helper", message="New.", share=["support"])
+    assert runs(site) == []
+    assert site.api().get(f"/api/shared/{ids[0]}").status_code == 404
+
+
+def test_upgrade_gives_earlier_runs_the_same_records(make, provider):
+    site = make()
+    provider.script(Reply("Done."), asks_for(("refund", {"amount": "much"})), Reply("Sorry."))
+    start(site), start(site)
+    for is_stopped in (True, False):
+        provider.script(asks_for(("refund", {"amount": 5})))
+        chat_id = site.api("admin").post(RUNS, json={"input": "x"}).json["chat_id"]
+        until(lambda: runs(site)[0]["outcome"] == "waiting")
+        if is_stopped:
+            site.api("admin").post(f"{RUNS}/{chat_id}/stop")
+    recorded = [run | {"started_at": None} for run in runs(site)]
+    assert [run["outcome"] for run in recorded] == ["waiting", "stopped", "failed", "finished"]
+    migration = runpy.run_path(
+        str(Path(__file__).parents[2] / "migrations/versions/0007_record_runs.py")
+    )
+    with site.rt.store.write() as session:
+        session.execute(text("DROP TABLE envoy_run"))
+        session.execute(text("ALTER TABLE envoy_automation DROP COLUMN is_pause_untold"))
+        with Operations.context(MigrationContext.configure(session.connection())):
+            migration["_record_runs"]()
+    assert [run | {"started_at": None} for run in runs(site)] == recorded
+
+
+def test_form_that_was_opened_before_a_pause_does_not_end_it(make):
+    site = make()
+    page = site.signed_in("admin")
+    opened = re.search(
+        r'name="_?opened" value="([^"]*)"', page.get("/automations/tickets/edit").text
+    )
+    with site.rt.store.write() as session:
+        session.get(Automation, ("north", "tickets")).pause(session, "It broke.")
+    form = {
+        "assistant": "helper",
+        "message": "New.",
+        opened[0].split('"')[1]: html.unescape(opened[1]),
+    }
+    assert page.post("/automations/tickets/edit", data=form).status_code == 303
+    saved = site.api("admin").get("/api/automations/tickets").json
+    assert (saved["message"], saved["paused"]) == ("New.", True)

@@ -1,5 +1,7 @@
 """The pages for automations."""
 
+from zoneinfo import ZoneInfo
+
 from flask import Blueprint, redirect, render_template, request, url_for
 from sqlalchemy import select
 from werkzeug import Response
@@ -48,7 +50,13 @@ def new() -> Page | Response:
 
 @bp.get("/<key>")
 @admins
-def show(key: str, error: str | None = None) -> str:
+def show(key: str) -> str | dict[str, str]:
+    if "live" in request.args:
+        return {"html": _render_state(key, "show_live.html")}
+    return _render_state(key, "show.html")
+
+
+def _render_state(key: str, template: str, error: str | None = None) -> str:
     # Read the revision first, so that a button cannot act on a newer version than is shown.
     seen = configuration().revision
     row = automations.get(rt.chats, person().owner, key)
@@ -56,10 +64,10 @@ def show(key: str, error: str | None = None) -> str:
     if row.next_at and row.schedule:
         times = [row.next_at, *next_times(row.schedule, row.timezone, row.next_at, 2)]
     return render_template(
-        "envoy/automations/show.html",
+        f"envoy/automations/{template}",
         automation=row,
-        times=times,
-        runs=automations.runs(rt.chats, row, _RUNS_SHOWN),
+        times=[time.astimezone(ZoneInfo(row.timezone)) for time in times],
+        runs=automations.latest_runs(rt.chats, person(), key, _RUNS_SHOWN),
         seen=seen,
         error=error,
     )
@@ -83,8 +91,15 @@ def run(key: str) -> Page | Response:
     except Missing:
         raise
     except Refusal as refusal:
-        return show(key, refusal.message), refusal.status
+        return _render_state(key, "show.html", refusal.message), refusal.status
     notify("A run has started.")
+    return redirect(url_for(".show", key=key), 303)
+
+
+@bp.post("/<key>/runs/<chat_id>/stop")
+@admins
+def stop(key: str, chat_id: str) -> Response:
+    automations.stop_run(rt.chats, person(), key, chat_id)
     return redirect(url_for(".show", key=key), 303)
 
 
@@ -99,8 +114,11 @@ def pause(key: str) -> Response:
 @bp.post("/<key>/resume")
 @admins
 def resume(key: str) -> Response:
-    values = configuration().require("automation", key) | {"paused": False}
-    save_from_button(Edit("automation", key, values), f"{key} is on again, and runs as you.")
+    configuration().require("automation", key)
+    save_from_button(
+        Edit("automation", key, {"paused": False}, amends=True),
+        f"{key} is on again, and runs as you.",
+    )
     return redirect(url_for(".show", key=key), 303)
 
 

@@ -15,11 +15,10 @@ from envoy_flask.catalog.definitions import AutomationDefinition
 from envoy_flask.catalog.edits import Edit
 from envoy_flask.catalog.saving import Author, save
 from envoy_flask.chats import automations
+from envoy_flask.chats.runs import MOST_LISTED
 from envoy_flask.forms import Form
 
 bp = Blueprint("api_automations", __name__, url_prefix="/api/automations")
-
-_RUNS_LISTED = 200
 
 
 @partial
@@ -51,7 +50,10 @@ class StartedJson(BaseModel):
     chat_id: str
 
 
-class RunJson(StartedJson):
+class RunJson(BaseModel):
+    number: int
+    chat_id: str | None = Field(description="Null if it could not start, or its chat is deleted.")
+    outcome: str = Field(description="running, waiting, finished, failed, declined or stopped.")
     trigger: str | None
     started_at: str
     state: str
@@ -116,20 +118,31 @@ def run(key: str, body: RunBody) -> StartedJson:
 @typed()
 def runs(key: str) -> RunsJson:
     """List the latest runs, newest first."""
-    found = automations.runs(rt.chats, automations.get(rt.chats, person().owner, key), _RUNS_LISTED)
+    found = automations.latest_runs(rt.chats, person(), key, MOST_LISTED)
     return RunsJson(
         runs=[
             RunJson(
-                chat_id=each.chat.id,
-                trigger=each.chat.trigger,
-                started_at=each.chat.created_at.isoformat(),
-                state=each.chat.state,
-                error=each.error,
+                number=each.run.number,
+                chat_id=each.chat.id if each.chat else None,
+                outcome=each.outcome,
+                trigger=each.run.trigger,
+                started_at=each.run.started_at.isoformat(),
+                state=each.chat.state if each.chat else "idle",
+                error=each.run.error,
                 calls=each.calls,
             )
             for each in found
         ]
     )
+
+
+@bp.post("/<key>/runs/<chat_id>/stop")
+@admins
+@typed()
+def stop(key: str, chat_id: str) -> dict[str, Any]:
+    """Stop a run that you started, or one of an automation that runs as you."""
+    automations.stop_run(rt.chats, person(), key, chat_id)
+    return {}
 
 
 def _as_json(key: str, revision: int) -> AutomationJson:
