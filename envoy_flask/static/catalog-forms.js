@@ -22,7 +22,6 @@ function guardUnsaved(form) {
   form.addEventListener("input", show);
   form.addEventListener("submit", () => (leaving = true));
   form.querySelector("[data-discards]").addEventListener("click", () => (leaving = true));
-  form.addEventListener("envoy:discarded", () => (leaving = true));
   addEventListener("pageshow", () => (leaving = false));
   addEventListener("beforeunload", (event) => {
     if (!leaving && contents() !== saved) event.preventDefault();

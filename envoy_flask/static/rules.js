@@ -1,6 +1,5 @@
 // The rule editor. The server lays out the conditions and words the rule, and this keeps both fresh.
 
-import { readDraft } from "./drafts.js";
 import { morphChildren, parse } from "./morph.js";
 
 const DELAY_MS = 120;
@@ -35,11 +34,11 @@ function show(fresh) {
   }
 }
 
-function refreshSoon(fields = () => new FormData(form)) {
+function refreshSoon() {
   latest?.abort();
   clearTimeout(timer);
   form.setAttribute("data-stale", "");
-  timer = setTimeout(() => refresh(fields()), DELAY_MS);
+  timer = setTimeout(() => refresh(new FormData(form)), DELAY_MS);
 }
 
 form.addEventListener("input", ({ target }) => {
@@ -72,13 +71,6 @@ form.addEventListener("keydown", (event) => {
   // Enter would reload the page to update it, which has been done already.
   if (event.key === "Enter" && event.target.matches("input")) event.preventDefault();
 });
-
-// drafts.js can only refill the controls that are there, so have the draft's own rows laid out.
-const draft = form.dataset.editor !== "unsaved" && readDraft(form.getAttribute("action"));
-if (draft) {
-  const kept = Object.entries(draft.values).flatMap(([name, values]) => values.map((value) => [name, value]));
-  addEventListener("load", () => refreshSoon(() => [...kept, ["csrf_token", form.elements.csrf_token.value]]));
-}
 
 // Something may have been chosen before this script arrived.
 if (form.querySelector("input:checked:not([checked]), [checked]:not(:checked), [data-part] [selected]:not(:checked)")) refreshSoon();

@@ -77,7 +77,7 @@ def test_editors_draft_comes_back_and_is_set_against_anothers_save(site, visit):
     page.get_by_label("Text").fill("A\nb\nc")
     put(admin, "prompts/p", body="a\nb\nc\nd")
     page.reload()
-    expect(page.get_by_text("Your unsaved edits are back")).to_be_visible()
+    expect(page.get_by_text("Your unsaved text is back")).to_be_visible()
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_text("Theirs: a b c d")).to_be_visible()
     expect(page.get_by_label("Text")).to_have_value("A\nb\nc")

@@ -20,6 +20,8 @@ from envoy_flask.saves import (
     read_opened,
 )
 
+_STARTING_POINTS = ("copy", "tool", "toolset")
+
 
 @dataclass(frozen=True)
 class EditorForm:
@@ -50,7 +52,11 @@ class EditorForm:
     def action(self) -> str:
         """Where it posts to, which moves when its thing is deleted meanwhile."""
         naming: dict[str, Any] = {"name" if self.edits[0].kind == "prompt" else "key": self.name}
-        return url_for(".new") if self.new else url_for(".edit", **naming)
+        # What a new thing started from stays in the address, which a draft is kept under.
+        start: dict[str, Any] = {
+            name: values for name, values in request.args.lists() if name in _STARTING_POINTS
+        }
+        return url_for(".new", **start) if self.new else url_for(".edit", **naming)
 
     @property
     def fields(self) -> Mapping[str, Any]:

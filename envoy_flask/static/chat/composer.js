@@ -1,7 +1,6 @@
 // The box that a message is written in, on the first page and in a chat.
 
-import { keepDraft, readDraft } from "../drafts.js";
-import { inPanel } from "../framed.js";
+import { draftOf, dropDraft, handOver, keepDraft, restoreDraft } from "../drafts.js";
 import { Attachments } from "./attachments.js";
 import { goTo, showError, submit } from "./forms.js";
 
@@ -14,7 +13,23 @@ const BUSY = {
 export function setUpComposer(form, chat, sent) {
   const { text, model, toolset } = form.elements;
   const attachments = new Attachments(form);
-  const keep = keepingDraft(form, attachments);
+  // Whatever was typed while a message was on its way is the start of the next one.
+  const clear = (typed) => {
+    if (text.value.startsWith(typed)) text.value = text.value.slice(typed.length);
+  };
+  const keep = () => keepDraft(form, { files: attachments.files.map(({ name }) => name) });
+
+  restoreDraft(form);
+  const { files: lost, sent: unanswered } = draftOf(form) ?? {};
+  // The panel has found the chat that a first message started.
+  if (unanswered && unanswered.key === document.documentElement.dataset.sent) {
+    clear(unanswered.texts.text);
+    dropDraft(form);
+  } else if (lost?.length && !attachments.files.length) {
+    note(`Files are not kept when a page is left. Attach again: ${lost.join(", ")}`);
+  }
+  keep();
+  form.addEventListener("envoy:files", keep);
 
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
@@ -23,16 +38,19 @@ export function setUpComposer(form, chat, sent) {
     if (chat && !isOpener && !typed.trim() && !files.length) return text.focus();
     if (chat && BUSY[chat.dataset.state]) return showError(BUSY[chat.dataset.state]);
 
-    const sending = (key) => form.dispatchEvent(new CustomEvent("envoy:sending", { detail: { key, typed } }));
+    const sending = (key) => form.dispatchEvent(new CustomEvent("envoy:sending", { detail: { key } }));
     const { ok, body } = await submit(form, event.submitter, { sending });
     if (body.encodings) attachments.askForEncoding(files[body.file], body);
     if (!ok) return;
-    // Whatever was typed while the message was on its way is the start of the next one.
-    if (text.value.startsWith(typed)) text.value = text.value.slice(typed.length);
+    clear(typed);
     attachments.remove(files);
     form.dispatchEvent(new Event("envoy:sent"));
-    keep(body.url);
-    if (body.url) return goTo(body.url);
+    if (body.url) {
+      dropDraft(form);
+      handOver(body.url, text.value);
+      return goTo(body.url);
+    }
+    keep();
     text.focus();
     sent();
   });
@@ -56,28 +74,4 @@ export function setUpComposer(form, chat, sent) {
 function note(text) {
   const notice = Object.assign(document.createElement("p"), { className: "notice info", textContent: text });
   document.querySelector("[data-error]").append(notice);
-}
-
-/** Gives a function that stores the draft: for this page, or for the one that it moves on to. */
-function keepingDraft(form, attachments) {
-  const boxes = [...form.querySelectorAll("textarea, [name=title]")];
-  // The panel keeps the text itself, as it goes from one of the host's pages to the next.
-  const kept = boxes.filter(({ name }) => !(inPanel && name === "text"));
-  const draft = readDraft(location.pathname) ?? {};
-  for (const box of kept) box.value ||= draft[box.name] ?? "";
-  if (draft.title || draft.instructions) form.querySelector("details").open = true;
-  if (draft.files?.length && !attachments.files.length) {
-    note(`Files are not kept when a page is left. Attach again: ${draft.files.join(", ")}`);
-  }
-
-  function keep(url) {
-    const now = { files: attachments.files.map(({ name }) => name) };
-    for (const box of kept) if (!url || box.name === "text") now[box.name] = box.value;
-    if (url) keepDraft(location.pathname, null);
-    keepDraft(url ?? location.pathname, Object.values(now).some(({ length }) => length) ? now : null);
-  }
-
-  keep();
-  for (const type of ["input", "envoy:files"]) form.addEventListener(type, () => keep());
-  return keep;
 }

@@ -1,12 +1,14 @@
 // Sends a form without leaving the page, so that a refusal loses nothing that was typed.
 
 import { setBusy } from "../busy.js";
+import { dropDraft, keepDraft, keyOfDraft } from "../drafts.js";
 import { csrfToken, newKey, renewSession, showSessionEnded } from "../session.js";
 
 // A request that is kept alive may be no larger than 64 KB.
 const SMALL_CHARS = 15_000;
 const UNANSWERED = "No answer came from the server. Check the connection and send it again: it will not count twice.";
-/** The keys of the requests that got no answer, by what they asked. */
+const SENT_BEFORE = "This text has been sent already, with other files or choices. Send it again if you want it twice.";
+/** The keys of the requests that got no answer and have no draft, by what they asked. */
 const unanswered = new Map();
 
 export function showError(message, ...more) {
@@ -16,11 +18,11 @@ export function showError(message, ...more) {
 }
 
 /** Resolves to `{ ok, body }`. `sending` is given the request's key before it leaves. */
-export async function request(url, body, sending) {
+export async function request(url, body, { sending, draftKey } = {}) {
   const fields = [...body].filter(([name]) => !["csrf_token", "once"].includes(name));
   const asked = JSON.stringify([url, fields.map(([name, value]) => [name, value.name ?? value, value.size])]);
   if (!unanswered.has(asked)) unanswered.set(asked, newKey());
-  const key = unanswered.get(asked);
+  const key = draftKey ?? unanswered.get(asked);
   const keepalive = asked.length < SMALL_CHARS && fields.every(([, value]) => !value.size);
   sending?.(key);
 
@@ -53,7 +55,14 @@ export async function submit(form, submitter, { more = {}, sending } = {}) {
   for (const [name, value] of Object.entries(more)) body.set(name, value);
   showError(null);
   setBusy(form, submitter, true);
-  const answer = await request(form.getAttribute("action"), body, sending);
+  // An opener is sent in place of the draft.
+  const draftKey = submitter?.name === "opener" ? undefined : keyOfDraft(form);
+  const answer = await request(form.getAttribute("action"), body, { sending, draftKey });
+  if (draftKey && answer.ok) dropDraft(form);
+  if (draftKey && answer.body.error?.includes("idempotency key was used before")) {
+    keepDraft(form, { sent: null });
+    answer.body.error = SENT_BEFORE;
+  }
   setBusy(form, submitter, false);
   if (!answer.ok) showError(answer.body.error);
   return answer;

@@ -9,11 +9,10 @@ const OUTCOMES = ["ok", "failed", "denied", "declined", "unknown"];
 class Memory {
   open = false;
   chat = null;
-  draft = "";
   shares = true;
   /** The outcomes that the host has been told. */
   told = [];
-  /** The `key` and the `typed` text of a first message whose answer has not come. */
+  /** The `key` of a first message whose answer has not come. */
   sending = null;
   /** The addresses of chats that were not idle when last seen, by id. */
   busy = {};
@@ -125,7 +124,19 @@ class Panel extends HTMLElement {
     });
     root.querySelector("[data-retry]").addEventListener("click", () => this.#load());
     addEventListener("online", () => this.#frame.hidden && this.#load());
-    new BroadcastChannel("envoy").onmessage = () => this.#memory.keep({ draft: "", sending: null });
+    new BroadcastChannel("envoy").onmessage = () => this.#forgetDrafts();
+  }
+
+  /** The person has signed out in another tab, and the frame may have no page to hear of it. */
+  #forgetDrafts() {
+    this.#memory.keep({ sending: null });
+    try {
+      for (const key of Object.keys(sessionStorage)) {
+        if (key.startsWith("envoy-draft ")) sessionStorage.removeItem(key);
+      }
+    } catch {
+      // With storage blocked, nothing was kept.
+    }
   }
 
   #forgetOthers() {
@@ -229,8 +240,8 @@ class Panel extends HTMLElement {
     page.addEventListener("envoy:call-settled", ({ detail }) => this.#tell(detail));
 
     const chat = page.querySelector("[data-chat]")?.dataset.chat;
-    const { draft, sending } = this.#memory;
-    if (chat && sending && draft.startsWith(sending.typed)) this.#memory.keep({ draft: draft.slice(sending.typed.length) });
+    const { sending } = this.#memory;
+    if (chat && sending) page.documentElement.dataset.sent = sending.key;
     if (chat || page.querySelector("[data-welcome]")) this.#memory.keep({ chat, sending: null });
     this.shadowRoot.querySelector("a").href = this.#address();
     const composer = page.querySelector("[data-composer]");
@@ -246,20 +257,11 @@ class Panel extends HTMLElement {
   }
 
   #watch(composer) {
-    const { text } = composer.elements;
-    text.value ||= this.#memory.draft;
-    for (const type of ["input", "envoy:sent"]) {
-      composer.addEventListener(type, () => this.#memory.keep({ draft: text.value }));
-    }
     composer.addEventListener("formdata", ({ formData }) => {
       if (this.#memory.shares) formData.set("context", this.dataset.context);
     });
     composer.addEventListener("envoy:sending", ({ detail }) => {
       if (!this.#memory.chat) this.#memory.keep({ sending: detail });
-    });
-    composer.addEventListener("envoy:sent", () => {
-      const { sending } = this.#memory;
-      if (sending) this.#memory.keep({ sending: { ...sending, typed: "" } });
     });
     // After the first message, the person goes on typing in the chat's own page.
     composer.addEventListener("envoy:sent", () => (this.#wantsFocus = !this.#memory.chat));
