@@ -70,24 +70,30 @@ def test_restored_message_whose_answer_was_lost_goes_once(make_site, shop, visit
     if place == "panel":
         page = visit(site, "/host")
         page.get_by_role("button", name="Assistant").click()
-        say(view := page.frame_locator("iframe"), "Hello")
+        view = page.frame_locator("iframe")
+        expect(view.locator("[data-welcome]")).to_be_visible()
+        page.frames[1].wait_for_load_state()
+        say(view, "Hello")
         expect(view.locator(".reply")).to_have_text("OK.")
         expect_state(view, "idle")
     else:
         view = page = visit(site, f"/chats/{site.api().new_chat()}" if place == "chat" else "/")
+    page.frames[-1].wait_for_load_state()
     box = view.get_by_role("textbox", name="Message")
 
     def lose_the_answer(route):
         route.fetch()
         route.abort()
 
-    page.route("**/chats" if place == "first page" else "**/messages", lose_the_answer, times=1)
+    action = view.locator("[data-composer]").get_attribute("action")
+    page.route(lambda url: url.endswith(action), lose_the_answer, times=1)
     with page.expect_event("requestfailed", lambda request: request.method == "POST"):
         say(view, "Refund")
     page.reload()
     expect(box).to_have_value("Refund")
     if place != "first page":
         expect_state(view, "idle")
+    page.frames[-1].wait_for_load_state()
     box.press("Enter")
     expect(box).to_have_value("")
     (chat,) = site.api().get("/api/chats").json["chats"]
