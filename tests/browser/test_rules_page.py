@@ -111,7 +111,8 @@ def test_admin_says_all_nine_rules_without_a_path_or_any_syntax(site, visit):
     monthly = {"For": "each customer", "Period": "this month", "Value": "3"}
     write(page, "monthly", "cancel", [("number of calls", monthly)])
     expect(page.locator("[data-rule=daily] .sentence")).to_have_text(
-        "When the total amount for each person today is over $2,000, a call of cancel is denied."
+        "When the total of “amount” for each person today is over $2,000, "
+        "a call of cancel is denied."
     )
 
     def refusal(name, **arguments):
@@ -166,5 +167,5 @@ def test_conditions_move_up_when_one_is_removed(site, visit):
     expect(page.locator(".sentence")).to_contain_text("amount is over 5 and the status is “lost”")
     assert_accessible(page)
     page.get_by_role("button", name="Remove condition 1").click()
-    expect(page.locator(".sentence")).to_contain_text("When the status is “lost”, a call")
+    expect(page.locator(".sentence")).to_contain_text("When “status” is “lost”, a call")
     expect(page.get_by_label("Value", exact=True)).to_have_value("lost")
