@@ -164,7 +164,7 @@ def test_conditions_move_up_when_one_is_removed(site, visit):
         row = page.get_by_role("group", name=f"Condition {number}")
         choose(page, row, "Add a", subject)
         row.get_by_label("Value", exact=True).fill(value)
-    expect(page.locator(".sentence")).to_contain_text("amount is over 5 and the status is “lost”")
+    expect(page.locator(".sentence")).to_contain_text("“amount” is over 5 and “status” is “lost”")
     assert_accessible(page)
     page.get_by_role("button", name="Remove condition 1").click()
     expect(page.locator(".sentence")).to_contain_text("When “status” is “lost”, a call")
