@@ -53,12 +53,12 @@ lock: $(DEV)/bin/uv
 install-check: $(DEV)/.installed
 	$(DEV)/bin/python -m tests.installed $(ARGS)
 
-# Without npm, the tests of accessibility and of MCP's TypeScript client are skipped.
-axe: $(if $(shell command -v npm),node_modules/@modelcontextprotocol/client/package.json)
+# Without npm, the tests of accessibility, of Back and of MCP's TypeScript client are skipped.
+axe: $(if $(shell command -v npm),node_modules/puppeteer-core/package.json)
 
-node_modules/@modelcontextprotocol/client/package.json:
+node_modules/puppeteer-core/package.json:
 	-npm install --silent --no-save --no-package-lock --ignore-scripts --prefix . \
-		axe-core@4.14.1 @modelcontextprotocol/client@2.6.0
+		axe-core@4.14.1 @modelcontextprotocol/client@2.6.0 puppeteer-core@24.43.1
 
 agents: $(AGENTS)/.installed
 

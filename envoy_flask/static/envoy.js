@@ -3,7 +3,12 @@
 import "./busy.js";
 import "./drafts.js";
 import "./framed.js";
+import "./frame-history.js";
 import "./sidebar.js";
+import { guardRestoredPage } from "./restored.js";
+
+const session = document.querySelector("meta[name=envoy-session]");
+guardRestoredPage("visitor" in session.dataset ? "" : session.dataset.who, session.content);
 
 const TIME_FORMATS = {
   datetime: { dateStyle: "medium", timeStyle: "short" },

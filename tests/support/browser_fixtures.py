@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.browser import watched_page
 from tests.support.programs import need
 
-_QUIET = [
+QUIET = [
     "--disable-gpu",
     "--disable-quic",
     "--no-first-run",
@@ -18,14 +18,18 @@ _QUIET = [
 ]
 
 
-@pytest.fixture(scope="session")
-def _chromium():
+def chromium_path():
     # The headless shell is the same engine, and opens a page in a fraction of the time.
     names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
-    path = need(*names, how="Install it: apt-get install chromium-headless-shell")
+    return need(*names, how="Install it: apt-get install chromium-headless-shell")
+
+
+@pytest.fixture(scope="session")
+def _chromium():
+    path = chromium_path()
     expect.set_options(timeout=20_000)
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=path, args=_QUIET)
+        chromium = playwright.chromium.launch(executable_path=path, args=QUIET)
         loop = asyncio.get_running_loop()
         yield chromium, loop
         asyncio._set_running_loop(loop)

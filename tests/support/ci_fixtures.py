@@ -16,7 +16,7 @@ def pytest_itemcollected(item):
     fixtures = set(getattr(item, "fixturenames", ()))
     if "database" in fixtures:
         item.add_marker("database")
-    if fixtures & {"browser", "make_server", "postgres"} or "postgresql" in item.name:
+    if fixtures & {"browser", "tab", "make_server", "postgres"} or "postgresql" in item.name:
         item.add_marker("heavy")
 
 

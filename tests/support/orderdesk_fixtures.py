@@ -30,7 +30,7 @@ def orderdesk(tmp_path, monkeypatch):
         page.wait_for_url(url + path)
         return page
 
-    yield SimpleNamespace(app=app, url=url, sign_in=sign_in)
+    yield SimpleNamespace(app=app, url=url, password=password, sign_in=sign_in)
     server.shutdown()
     rt = app.extensions["envoy"]
     rt.drain()

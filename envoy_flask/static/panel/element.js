@@ -1,5 +1,7 @@
 // <envoy-panel>: a launcher and a dialog in a shadow root, around a frame of Envoy's own pages.
-// It runs in the host's page, so it imports nothing and changes nothing there but the room it takes.
+// It runs in the host's page, and changes nothing there but the room it takes and what Back shows.
+
+import { guardRestoredPage } from "../restored.js";
 
 const PHONE = matchMedia("(width < 40rem)");
 const WATCH_MS = 3000;
@@ -231,6 +233,8 @@ class Panel extends HTMLElement {
   }
 
   #adopt(page) {
+    // Back refills a closed panel's frame with the page that it had then, which may be an earlier chat.
+    if (!this.#isLoaded) return this.#frame.contentWindow.location.replace("about:blank");
     page.documentElement.toggleAttribute("data-panel", true);
     // The host's page has a main landmark too.
     page.querySelector("main")?.setAttribute("aria-label", this.#frame.title);
@@ -299,4 +303,7 @@ class Panel extends HTMLElement {
   }
 }
 
-if (!customElements.get("envoy-panel")) customElements.define("envoy-panel", Panel);
+// Another person's page must not start its panel, which would drop what this person's has kept.
+const { who, session } = document.querySelector("envoy-panel")?.dataset ?? {};
+const isTheirs = await guardRestoredPage(who, session);
+if (isTheirs && !customElements.get("envoy-panel")) customElements.define("envoy-panel", Panel);
