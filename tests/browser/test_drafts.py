@@ -4,8 +4,10 @@ import pytest
 from flask import render_template_string
 from playwright.sync_api import expect
 
+from envoy_flask import Question, ToolContext, tool
 from tests.support.catalog import put
 from tests.support.chat_page import expect_state, say
+from tests.support.desk import asks_for
 
 
 @pytest.fixture
@@ -59,6 +61,33 @@ def test_form_that_came_back_keeps_its_text(site, admin):
     expect(page.get_by_label("Text")).to_have_value("One, two")
     go("/prompts/_new")
     expect(page.get_by_label("Text")).to_have_value("One, two")
+
+
+def test_price_typed_for_one_model_stays_off_anothers_form(site, visit):
+    page = visit(site, "/prices/edit?model=lab:one", "operator")
+    page.get_by_label("Input").fill("7")
+    page.goto(page.url.replace("one", "two"))
+    expect(page.locator("[name=model]")).to_have_value("lab:two")
+    expect(page.get_by_label("Input")).to_have_value("")
+
+
+def test_answer_to_a_question_survives_a_reload(make_site, visit, provider):
+    @tool(access="read")
+    def ship(ctx: ToolContext) -> str:
+        """Ship the order."""
+        if ctx.answer is None:
+            raise Question("Where to?", {"properties": {"address": {"type": "string"}}})
+        return ctx.answer["address"]
+
+    site = make_site(ship)
+    provider.script(asks_for(("ship", {})))
+    page = visit(site, f"/chats/{site.api().new_chat()}")
+    say(page, "Ship it")
+    page.get_by_label("address").fill("1 Long Lane")
+    page.reload()
+    expect(page.get_by_label("address")).to_have_value("1 Long Lane")
+    page.get_by_role("button", name="Answer", exact=True).click()
+    page.wait_for_function("() => sessionStorage.length === 0")
 
 
 @pytest.mark.parametrize("place", ["first page", "chat", "panel"])
