@@ -26,6 +26,14 @@ export async function guardRestoredPage(who, sessionUrl) {
   tabs.postMessage("a later page has loaded");
   if (!who) return true;
 
+  // Envoy's own pages are fetched again, but Chromium refills them with what was typed before.
+  // A host's history entries are its own, so they are not marked.
+  if (document.querySelector("meta[name=envoy-session]") && window.navigation?.currentEntry) {
+    const typist = navigation.currentEntry.getState()?.who ?? who;
+    navigation.updateCurrentEntry({ state: { who } });
+    if (typist !== who) return loadAfresh() ?? false;
+  }
+
   // An animation, which needs no style that a host's CSP could refuse.
   let veil;
   const hide = () => (veil ??= document.documentElement.animate({ opacity: [0, 0] }, { fill: "forwards" }));

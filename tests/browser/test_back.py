@@ -71,3 +71,20 @@ def test_back_never_shows_the_page_of_someone_who_signed_out(orderdesk, tab):
     assert tab.see("h1")["text"] == "Orders of South"
     tab.click("shell .launcher")
     tab.see(BOX, "")
+
+
+def test_envoys_own_page_chats_and_gives_no_draft_to_the_next_person(orderdesk, tab):
+    box = "[data-composer] [name=text]"
+    tab.goto(orderdesk.url)
+    sign_in(tab, orderdesk, "north-agent")
+    tab.goto(home := tab.evaluate("document.querySelector('header a:not(.brand)').href"))
+    tab.type(box, "private")
+    tab.goto(orderdesk.url)
+    tab.click("header form button")
+    sign_in(tab, orderdesk, "south-agent")
+    tab.go(-3)
+    tab.wait(f"location.href === {home!r}")
+    tab.see(box, "")
+    say(tab, box, "Hello")
+    tab.see(".bubble", "Hello")
+    tab.see(".chat[data-state=idle]")
