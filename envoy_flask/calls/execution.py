@@ -96,7 +96,7 @@ class Execution:
 
     def _mark_token_rejected(self) -> None:
         caller, token = self.caller, self.ctx.credential
-        if token and (own := self.tool.safeguards.credential):
+        if token and caller.user_id and (own := self.tool.safeguards.credential):
             credentials.mark_rejected(self.services, caller.user_id, caller.owner, own.key, token)
 
     def end(self, outcome: Outcome) -> None:

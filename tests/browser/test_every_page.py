@@ -38,6 +38,7 @@ NOT_PAGES = {
     "envoy.ledger.calls_csv",
     "envoy.ledger.calls_jsonl",
     "envoy.shared.file",
+    "envoy.shared.frame",
     "envoy.shared.output",
     "envoy.probes.health",
     "envoy.probes.prometheus",
