@@ -30,3 +30,11 @@ def test_zone_is_the_browsers_and_runs_arrive_by_themselves(make_server, provide
     assert_accessible(page)
     page.get_by_role("link", name="Run 1").click()
     expect(page.get_by_role("heading", name="The automation daily")).to_be_visible()
+
+    provider.script(Reply(["Working", " on it."], pause_after=1))
+    page.goto(f"{server.url}/automations/daily")
+    page.get_by_role("button", name="Run now").click()
+    expect(page.locator("#run-2")).to_contain_text("under way")
+    page.get_by_role("button", name="Stop").click()
+    expect(page.locator("#run-2")).to_contain_text("stopped")
+    expect(page.get_by_role("button", name="Stop")).to_have_count(0)
