@@ -120,13 +120,13 @@ def latest_runs(
 
 def stop_run(services: ChatServices, admin: Person, key: str, chat_id: str) -> None:
     """A run that has ended is left alone: what its chat does afterwards is its person's own."""
-    theirs = select(Chat.id).where(Chat.of(admin) | runs.managed_by(admin))
-    its = select(Run).filter_by(owner=admin.owner, automation=key, chat_id=chat_id)
+    its = select(Run.chat_id).filter_by(owner=admin.owner, automation=key, chat_id=chat_id)
+    theirs = (Chat.id.in_(its), Chat.of(admin) | runs.managed_by(admin))
     with services.store.read() as session:
-        run = session.scalar(its.where(Run.chat_id.in_(theirs)))
-    if run is None:
+        is_under_way = session.scalar(select(runs.IS_UNDER_WAY).select_from(Chat).where(*theirs))
+    if is_under_way is None:
         raise Missing("There is no such run among those that you started or took over.")
-    if run.outcome is None:
+    if is_under_way:
         stopping.stop(services, admin, chat_id, is_theirs=False)
 
 

@@ -14,6 +14,10 @@ from envoy_flask.person import Person
 
 MOST_LISTED = 200
 _FAILURES = {"failed": "failed", "denied": "was denied", "unknown": "has an unknown outcome"}
+# The recorded outcome cannot tell, since a run that has ended may be retried.
+IS_UNDER_WAY = (Chat.state != "idle") & ~exists().where(
+    Message.chat_id == Chat.id, Message.turn > 1
+)
 
 
 @dataclass(frozen=True)
@@ -22,13 +26,19 @@ class Listed:
     chat: Chat | None
     calls: dict[str, int]
     """How many of its calls have each status."""
+    is_under_way: bool
     may_open: bool
     may_stop: bool
 
     @property
     def outcome(self) -> str:
-        is_waiting = self.chat and self.chat.state == "waiting"
-        return self.run.outcome or ("waiting" if is_waiting else "running")
+        if self.chat and self.is_under_way:
+            return "waiting" if self.chat.state == "waiting" else "running"
+        return self.run.outcome or "stopped"
+
+    @property
+    def error(self) -> str | None:
+        return None if self.is_under_way else self.run.error
 
 
 def begin(session: Session, automation: Automation, trigger: str, chat_id: str | None) -> Run:
@@ -68,7 +78,7 @@ def settle(
 
 
 def _judge(session: Session, last_step: Message) -> tuple[str, str | None]:
-    """A model may get past a read that went wrong, or a write that it then makes after all."""
+    """A model may get past a failed read, or a failed write that it then makes after all."""
     if last_step.error:
         return "failed", last_step.error
     steps = select(Message.id).filter_by(chat_id=last_step.chat_id, turn=1)
@@ -78,7 +88,8 @@ def _judge(session: Session, last_step: Message) -> tuple[str, str | None]:
         calls = [
             call
             for call in calls
-            if call.access != "read" and (call.message_id or 0) >= worked.get(call.tool, 0)
+            if call.access != "read"
+            and (call.status == "unknown" or (call.message_id or 0) >= worked.get(call.tool, 0))
         ]
     for call in calls:
         if call.status in _FAILURES:
@@ -107,20 +118,21 @@ def _chat_ids(person: Person) -> Select[str | None]:
 
 def latest(session: Session, person: Person, key: str, limit: int) -> Sequence[Listed]:
     own = Chat.of(person)
+    may_open, may_stop = or_(own, readable_by(session, person)), or_(own, managed_by(person))
     found = session.execute(
-        select(Run, Chat, or_(own, readable_by(session, person)), or_(own, managed_by(person)))
+        select(Run, Chat, IS_UNDER_WAY, may_open, may_stop & IS_UNDER_WAY)
         .select_from(Run)
         .outerjoin(Chat, Chat.id == Run.chat_id)
         .where(Run.owner == person.owner, Run.automation == key)
         .order_by(Run.number.desc())
         .limit(limit)
     ).all()
-    ids = [chat.id for _, chat, _, _ in found if chat]
+    ids = [chat.id for _, chat, *_ in found if chat]
     counted = select(Call.chat_id, Call.status, func.count()).where(Call.chat_id.in_(ids))
     calls: dict[str | None, dict[str, int]] = {}
     for chat_id, status, count in session.execute(counted.group_by(Call.chat_id, text("status"))):
         calls.setdefault(chat_id, {})[status] = count
     return [
-        Listed(run, chat, calls.get(run.chat_id, {}), bool(reads), bool(stops and not run.outcome))
-        for run, chat, reads, stops in found
+        Listed(run, chat, calls.get(run.chat_id, {}), bool(under_way), bool(opens), bool(stops))
+        for run, chat, under_way, opens, stops in found
     ]

@@ -8,9 +8,8 @@ from alembic import op
 revision = "0007"
 down_revision = "0006"
 
-_FAILURES = {"failed": "failed", "denied": "was denied"} | dict.fromkeys(
-    ("unknown", "resolved"), "has an unknown outcome"
-)
+_UNKNOWN = dict.fromkeys(("unknown", "resolved"), "has an unknown outcome")
+_FAILURES = {"failed": "failed", "denied": "was denied"} | _UNKNOWN
 # Chats from before an automation was last deleted belong to an earlier one with its key.
 _CHATS = """
 SELECT c.id, c.owner, c.automation, c."trigger", c.created_at, c.state FROM envoy_chat c
@@ -82,7 +81,11 @@ def _ending(db: sa.Connection, chat_id: str, state: str) -> tuple[str | None, st
     if last.status == "stopped" or any(call.message_id == last.id for call in calls):
         return "stopped", None
     if worked := {call.tool: call.message_id for call in calls if call.state == "ok"}:
-        calls = [c for c in calls if c.access != "read" and c.message_id >= worked.get(c.tool, 0)]
+        calls = [
+            c
+            for c in calls
+            if c.access != "read" and (c.state in _UNKNOWN or c.message_id >= worked.get(c.tool, 0))
+        ]
     for call in calls:
         if call.state in _FAILURES:
             return "failed", f"Its call of {call.tool[:100]} {_FAILURES[call.state]}."

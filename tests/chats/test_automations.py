@@ -11,6 +11,7 @@ from alembic.migration import MigrationContext
 from alembic.operations import Operations
 from sqlalchemy import text, update
 
+from envoy_flask import Uncertain, tool
 from envoy_flask.audit import notices
 from envoy_flask.catalog.schedules import next_times
 from envoy_flask.chats import automations
@@ -281,3 +282,53 @@ def test_form_that_was_opened_before_a_pause_does_not_end_it(make):
     assert page.post("/automations/tickets/edit", data=form).status_code == 303
     saved = site.api("admin").get("/api/automations/tickets").json
     assert (saved["message"], saved["paused"]) == ("New.", True)
+
+
+def test_retried_run_is_under_way_again_and_can_be_stopped(make, provider):
+    site = make()
+    site.users["second"] = User("second", "north", {"admin"})
+    provider.script(Reply(status=400, error="No."), asks_for(("refund", {"amount": 5})))
+    chat_id = site.api("second").post(RUNS, json={"input": "x"}).json["chat_id"]
+    until(lambda: runs(site)[0]["outcome"] == "failed")
+    site.signed_in("admin").post(f"/chats/{chat_id}/retry")
+    site.api("admin").wait(chat_id, "waiting")
+    assert (runs(site)[0]["outcome"], runs(site)[0]["error"]) == ("waiting", None)
+    site.api("second").post(f"{RUNS}/{chat_id}/stop")
+    assert runs(site)[0]["outcome"] == "stopped"
+
+    provider.script(asks_for(("refund", {"amount": 6})))
+    site.api("admin").send(chat_id, "My own question.")
+    site.api("admin").wait(chat_id, "waiting")
+    site.api("second").post(f"{RUNS}/{chat_id}/stop")
+    assert (runs(site)[0]["outcome"], runs(site)[0]["state"]) == ("stopped", "waiting")
+
+
+def test_run_whose_chat_is_deleted_is_not_under_way(make, provider):
+    site = make()
+    provider.script(asks_for(("refund", {"amount": 5})))
+    chat_id = site.api("admin").post(RUNS, json={"input": "x"}).json["chat_id"]
+    site.api("admin").wait(chat_id, "waiting")
+    assert site.api("admin").delete(f"/api/chats/{chat_id}").status_code == 200
+    assert runs(site)[0]["outcome"] == "stopped"
+
+
+def test_later_write_does_not_hide_an_unknown_outcome(make_site, provider):
+    @tool(access="write", consent="never")
+    def pay(to: str) -> str:
+        """Pay someone."""
+        if to == "ann":
+            raise Uncertain("The bank did not answer.")
+        return "Paid."
+
+    site = make_site(pay)
+    put(site.api("admin"), "assistants/helper", toolset="test")
+    put(site.api("admin"), "automations/tickets", assistant="helper", message="Pay ann and bob.")
+    provider.script(*(asks_for(("pay", {"to": to})) for to in ("ann", "bob")), Reply("Done."))
+    admin = site.api("admin")
+    chat_id = admin.post(RUNS, json={}).json["chat_id"]
+    second = calls_of(admin.wait(chat_id))[-1]
+    assert second["status"] == "pending", second
+    admin.decide(second["id"])
+    admin.wait(chat_id, "idle")
+    (run,) = runs(site)
+    assert (run["calls"], run["outcome"]) == ({"ok": 1, "unknown": 1}, "failed")

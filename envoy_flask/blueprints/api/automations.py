@@ -128,7 +128,7 @@ def runs(key: str) -> RunsJson:
                 trigger=each.run.trigger,
                 started_at=each.run.started_at.isoformat(),
                 state=each.chat.state if each.chat else "idle",
-                error=each.run.error,
+                error=each.error,
                 calls=each.calls,
             )
             for each in found
