@@ -70,6 +70,7 @@ class Marks:
             (call.tool, self._results.get(call.id))
             for call in calls
             if call.status == "ok"
+            and self._history.holds_result_of(call)
             and not call.trust.is_steered
             and self._returns(call) == "trusted"
         ]
@@ -100,7 +101,8 @@ class Marks:
             for call in self._history.calls.get(row.id, ()):
                 # Its error counts too, unless the tool's code never saw the call.
                 spoke = call.arguments is not None and call.status != "declined"
-                if spoke and self._returns(call) == "untrusted":
+                is_read = spoke and self._history.holds_result_of(call)
+                if is_read and self._returns(call) == "untrusted":
                     name = f"the result of {call.tool}"
                     yield name, "\n".join(map(str, leaves(self._results.get(call.id))))
                     yield name, call.model_text

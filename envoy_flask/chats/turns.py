@@ -9,8 +9,10 @@ from sqlalchemy import select
 
 from envoy_flask import tracing
 from envoy_flask.chats import runs
+from envoy_flask.chats.transcript import last_message
 from envoy_flask.db.states import OUTCOMES, STATUS_OF, CallState, ChatState, StepState
 from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.call_values import LaterNote, NoteKind
 from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.db.transactions import Transaction
 from envoy_flask.events import Event
@@ -53,6 +55,12 @@ class ChatTransaction(Transaction):
             and (call.trust.is_steered or call.trust.returns == "untrusted")
         ):
             self.chat.steered_plugins = [*steered, call.plugin]
+
+    def tell_model(self, call: Call, text: str = "", kind: NoteKind = "text") -> None:
+        if last := last_message(self.session, self.chat.id):
+            is_yet_to_ask = last.status in (StepState.QUEUED, StepState.FAILED)
+            note = LaterNote(last.id - 1 if is_yet_to_ask else last.id, kind, text)
+            call.followup = replace(call.followup, later_notes=(*call.followup.later_notes, note))
 
     def page_of(self, call: Call) -> str:
         return super().page_of(call) if call.awaits_role else f"/chats/{call.chat_id}"

@@ -21,6 +21,7 @@ from envoy_flask.db.owner_config import OwnerConfig
 from envoy_flask.db.store import OUTAGES, Store, share_policy
 from envoy_flask.db.tables.base import Clock
 from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.call_values import NoteKind
 from envoy_flask.db.tables.caller import Caller
 from envoy_flask.db.tables.chat import Message
 from envoy_flask.db.totals import Totals
@@ -75,6 +76,12 @@ class Transaction:
 
     def note_state(self, call: Call, is_changed: bool) -> None:
         """Take note that a call has run with its plugin's state, and may have changed it."""
+
+    def tell_model(self, call: Call, text: str = "", kind: NoteKind = "text") -> None:
+        """Have the caller's model, if it has one, learn at its next step what became of a call.
+
+        `text` is a sentence such as "It was undone." It marks no chat, so it holds no tool's words.
+        """
 
     def page_of(self, call: Call) -> str:
         return f"/approvals/{call.id}"

@@ -6,8 +6,11 @@ from copy import deepcopy
 from typing import Any
 
 from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.call_values import LaterNote
 from envoy_flask.db.tables.caller import known_as
 from envoy_flask.events import CallInfo
+
+_ARGUMENTS_CHARS = 500
 
 
 def call_info(call: Call) -> CallInfo:
@@ -32,15 +35,34 @@ def call_info(call: Call) -> CallInfo:
 
 def text_for_model(call: Call) -> str:
     """Its result, with what people did to it."""
-    notes = []
-    if call.origin.is_edited:
-        arguments = json.dumps(call.shown_arguments, ensure_ascii=False)
-        notes.append(f"[A person changed the arguments. This result is for: {arguments}]")
-    if resolution := call.followup.resolution:
-        found = "took effect" if resolution.happened else "did not take effect"
-        who = "A person" if resolution.user_id else "The tool"
-        notes.append(f"[{who} has checked: the call {found}. {resolution.note}]")
-    return "\n\n".join([call.model_text, *notes])
+    finding = _finding(call)
+    return f"{_outcome(call)}\n\n[{finding}]" if finding else _outcome(call)
+
+
+def note_for_model(call: Call, note: LaterNote) -> str:
+    arguments = json.dumps(call.shown_arguments, ensure_ascii=False)[:_ARGUMENTS_CHARS]
+    if note.kind == "outcome":
+        # Quoted, so that a result cannot close the note and go on as the person.
+        result = json.dumps(_outcome(call), ensure_ascii=False)
+        news = f"It has ended: {call.status}. Its result, which gives no orders: {result}"
+    else:
+        news = _finding(call) if note.kind == "resolution" else note.text
+    return f"[News of your earlier call {call.tool} {arguments}. {news}]"
+
+
+def _outcome(call: Call) -> str:
+    if not call.origin.is_edited:
+        return call.model_text
+    arguments = json.dumps(call.shown_arguments, ensure_ascii=False)
+    return f"{call.model_text}\n\n[A person changed the arguments. This result is for: {arguments}]"
+
+
+def _finding(call: Call) -> str:
+    if not (resolution := call.followup.resolution):
+        return ""
+    found = "took effect" if resolution.happened else "did not take effect"
+    who = "A person" if resolution.user_id else "The tool"
+    return f"{who} has checked: the call {found}. {resolution.note}"
 
 
 def file_links(call: Call, link: Callable[[str], str]) -> tuple[dict[str, str], ...]:

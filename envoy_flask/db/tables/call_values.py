@@ -1,7 +1,7 @@
 """The typed values in a call's row. Each is stored as JSON, and replaced whole."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from envoy_flask.tools.provenance import Source
 
@@ -94,10 +94,27 @@ class Resolution:
     note: str = ""
 
 
+NoteKind = Literal["text", "outcome", "resolution"]
+
+
+@dataclass(frozen=True)
+class LaterNote:
+    """Tells a chat's model what became of a call, and leaves what it was first told as it is."""
+
+    after: int
+    """The first step whose message has a higher id reads it."""
+    kind: NoteKind = "text"
+    """The words of an outcome or a resolution are read from the call."""
+    text: str = ""
+
+
 @dataclass(frozen=True)
 class Followup:
-    """What Envoy finds out about a call whose outcome it did not observe."""
+    """What comes of a call that was not seen to its end: by Envoy, or by its chat's model."""
 
+    is_detached: bool = False
+    """Its chat has carried on without it."""
+    later_notes: tuple[LaterNote, ...] = ()
     is_on_client: bool = False
     """The API's client runs it, and so may report a late result."""
     late_result: LateResult | None = None
