@@ -159,7 +159,7 @@ def _start(
             _move_on(row, automation.next_at, tx.now)
         _require_room(tx)
         run = runs.begin(tx.session, row, how, chat.id)
-        tx.chat.title = f"{row.key}, run {run.number}"
+        tx.chat.title = runs.title(row.key, run.number)
         sending.start_turn(tx, row.message, (), sending.Context(text, "input" if text else None))
         if once:
             once.keep(tx.session, chat.id)

@@ -14,10 +14,9 @@ from envoy_flask.person import Person
 
 MOST_LISTED = 200
 _FAILURES = {"failed": "failed", "denied": "was denied", "unknown": "has an unknown outcome"}
+HAS_GONE_ON = exists().where(Message.chat_id == Chat.id, Message.turn > 1)
 # The recorded outcome cannot tell, since a run that has ended may be retried.
-IS_UNDER_WAY = (Chat.state != "idle") & ~exists().where(
-    Message.chat_id == Chat.id, Message.turn > 1
-)
+IS_UNDER_WAY = (Chat.state != "idle") & ~HAS_GONE_ON
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,10 @@ class Listed:
     @property
     def error(self) -> str | None:
         return None if self.is_under_way else self.run.error
+
+
+def title(automation: str | None, number: int) -> str:
+    return f"{automation}, run {number}"
 
 
 def begin(session: Session, automation: Automation, trigger: str, chat_id: str | None) -> Run:
@@ -128,7 +131,8 @@ def latest(session: Session, person: Person, key: str, limit: int) -> Sequence[L
         .limit(limit)
     ).all()
     ids = [chat.id for _, chat, *_ in found if chat]
-    counted = select(Call.chat_id, Call.status, func.count()).where(Call.chat_id.in_(ids))
+    steps = select(Message.id).where(Message.chat_id.in_(ids), Message.turn == 1)
+    counted = select(Call.chat_id, Call.status, func.count()).where(Call.message_id.in_(steps))
     calls: dict[str | None, dict[str, int]] = {}
     for chat_id, status, count in session.execute(counted.group_by(Call.chat_id, text("status"))):
         calls.setdefault(chat_id, {})[status] = count

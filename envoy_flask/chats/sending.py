@@ -131,8 +131,11 @@ def answer_again(
                 check_message(services, person, text, (), NO_CONTEXT)
                 message.text = text.replace("\r\n", "\n")
             commands.discard(tx, and_(of_turn, Message.role == "assistant"))
+        if text is not None and tx.chat.automation and turn == 1:
+            # The first turn is the run, which others may read. These words are the person's own.
+            message.turn = max(turn, tx.chat.last_deleted_turn) + 1
         tx.touch(message)
-        turns.add_step(tx, turn, 1)
+        turns.add_step(tx, message.turn, 1)
 
 
 def writes_of(session: Session, message: Message) -> list[str]:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, delete, or_, select
+from sqlalchemy import ColumnElement, Select, and_, delete, or_, select
 from sqlalchemy.orm import Session
 
 from envoy_flask.chats import commands, runs
@@ -12,6 +12,7 @@ from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.transcript import messages_of
 from envoy_flask.chats.turns import NO_SUCH_CHAT, ChatTransaction
 from envoy_flask.db.tables.attachment import Attachment
+from envoy_flask.db.tables.automation import Run
 from envoy_flask.db.tables.call import Call, Decision
 from envoy_flask.db.tables.call_values import Followup, Origin, Output, Trust
 from envoy_flask.db.tables.chat import Chat, Message, Share
@@ -60,21 +61,44 @@ def unshare(services: ChatServices, person: Person, chat_id: str, reader: str) -
 
 def shared_with(session: Session, person: Person, limit: int = 200) -> Sequence[Chat]:
     others = select(Chat).where(_readable(session, person), ~Chat.of(person))
-    return session.scalars(others.order_by(Chat.active_at.desc()).limit(limit)).all()
+    return _as_shown(session, person, others.order_by(Chat.active_at.desc()).limit(limit))
 
 
 def find(session: Session, person: Person, chat_id: str) -> Chat:
-    chat = session.scalar(select(Chat).where(Chat.id == chat_id, _readable(session, person)))
-    if chat is None or person.is_visitor:
+    """The chat as this reader may see it. Read only its `shown_messages`."""
+    one = select(Chat).where(Chat.id == chat_id, _readable(session, person))
+    found = _as_shown(session, person, one)
+    if not found or person.is_visitor:
         raise Missing(NO_SUCH_CHAT)
-    return chat
+    return found[0]
+
+
+def _as_shown(session: Session, person: Person, chats: Select[Chat]) -> list[Chat]:
+    """Only its person can share a whole chat. An automation gives access to the run alone."""
+    is_whole = or_(Chat.of(person), _is_shared(person))
+    number = select(Run.number).where(Run.chat_id == Chat.id).scalar_subquery()
+    rows = session.execute(chats.add_columns(is_whole, number, runs.HAS_GONE_ON)).all()
+    for chat, whole, run_number, has_gone_on in rows:
+        if whole:
+            continue
+        session.expunge(chat)
+        chat.is_run_only, chat.instructions = True, ""
+        chat.title = runs.title(chat.automation, run_number)
+        if has_gone_on:
+            chat.state, chat.stopping, chat.active_at = "idle", False, chat.created_at
+            # The mark has to hold for a copy, but its label may name something from a later turn.
+            chat.mark = chat.mark and "the run or its chat"
+    return [chat for chat, *_ in rows]
+
+
+def _is_shared(person: Person) -> ColumnElement[bool]:
+    names = [f"user:{person.id}", *(f"role:{role}" for role in person.roles)]
+    return Chat.id.in_(select(Share.chat_id).where(Share.reader.in_(names)))
 
 
 def _readable(session: Session, person: Person) -> ColumnElement[bool]:
-    names = [f"user:{person.id}", *(f"role:{role}" for role in person.roles)]
-    shared = select(Share.chat_id).where(Share.reader.in_(names))
     is_run = runs.readable_by(session, person)
-    return and_(Chat.owner == person.owner, or_(Chat.id.in_(shared), is_run))
+    return and_(Chat.owner == person.owner, or_(_is_shared(person), is_run))
 
 
 def copy(services: ChatServices, person: Person, chat_id: str, origin: commands.Origin) -> str:
@@ -96,7 +120,7 @@ def copy(services: ChatServices, person: Person, chat_id: str, origin: commands.
         tx.session.execute(select(Chat.id).filter_by(id=chat_id).with_for_update(read=True))
         source = find(tx.session, person, chat_id)
         tx.chat.mark, tx.chat.search_is_off = source.mark, source.search_is_off
-        for message in tx.session.scalars(messages_of(chat_id)).all():
+        for message in tx.session.scalars(messages_of(chat_id).where(source.shown_messages)).all():
             _copy_message(tx, message, source.user_id)
     return chat.id
 

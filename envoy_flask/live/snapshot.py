@@ -71,7 +71,7 @@ def read_page(db: Session, chat: Chat, before: int | None = None) -> Snapshot:
 
 def read_around(db: Session, chat: Chat, message_id: int) -> Snapshot:
     """A page that holds this message and what follows it: the latest, if that one does."""
-    onwards = select(Message.id).where(Message.chat_id == chat.id, Message.id >= message_id)
+    onwards = select(Message.id).where(chat.shown_messages, Message.id >= message_id)
     ids = db.scalars(onwards.order_by(Message.id).limit(PAGE_SIZE + 1)).all()
     return read_page(db, chat, ids[_FOLLOWING] if len(ids) > PAGE_SIZE else None)
 
@@ -88,9 +88,11 @@ def read_changes(db: Session, chat: Chat, since: int | None) -> Snapshot:
 
 def _read(db: Session, query: Select[Message], chat: Chat, **values: int) -> list[Message]:
     """Oldest first. One more than a page, so that the caller can tell that there are more."""
+    query = query.where(chat.shown_messages) if chat.is_run_only else query
     rows = db.scalars(query, {"chat": chat.id, "limit": PAGE_SIZE + 1, **values}).unique().all()
     return list(reversed(rows))
 
 
 def _totals(db: Session, chat: Chat) -> Totals:
-    return Totals(*db.connection().execute(_TOTALS, {"chat": chat.id}).one())
+    query = _TOTALS.where(chat.shown_messages) if chat.is_run_only else _TOTALS
+    return Totals(*db.connection().execute(query, {"chat": chat.id}).one())

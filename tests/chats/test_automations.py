@@ -18,6 +18,7 @@ from envoy_flask.chats import automations
 from envoy_flask.db.tables.automation import Automation
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.change import Change
+from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.webhook import CHANNEL, Delivery, Webhook
 from tests.support.accounting import rows_of
 from tests.support.catalog import put
@@ -228,6 +229,39 @@ def test_admin_opens_and_stops_a_run_they_started_or_took_over(make, provider, t
         assert site.api(who).get(f"/api/shared/{chat_id}").status_code == status
         assert site.api(who).post(f"{RUNS}/{chat_id}/stop").status_code == status
     assert runs(site)[0]["outcome"] == "stopped"
+
+
+def test_admin_who_takes_over_reads_the_run_and_nothing_after_it(make, provider):
+    site = make()
+    site.users["second"] = User("second", "north", {"admin"})
+    first, second, browser = site.api("admin"), site.api("second"), site.signed_in("second")
+    provider.script(Reply("Routine."), asks_for(("refund", {"amount": 5})), Reply("Private."))
+    first.wait(chat_id := start(site))
+    first.send(chat_id, "Private question")
+    (later,) = calls_of(first.wait(chat_id))
+    with site.rt.store.write() as session:
+        session.execute(update(Chat).values(title="Private", instructions="Private"))
+    put(second, "automations/tickets", message="Mine.", share=["admin"])
+
+    copy_id = second.post(f"/api/shared/{chat_id}/copy").json["id"]
+    shared = f"/shared/{chat_id}"
+    for path in (shared, f"{shared}/frame?since=0", f"/api{shared}", f"/api/chats/{copy_id}"):
+        seen = (second if path.startswith("/api") else browser).get(path).text
+        assert ("Routine." in seen, "Private" in seen, later["id"] in seen) == (True, False, False)
+    assert "Private" not in second.get("/api/shared").text
+    assert browser.get(f"{shared}/calls/{later['id']}/output").status_code == 404
+
+    first.put(f"/api/chats/{chat_id}/readers/user:second")
+    assert "Private question" in second.get(f"/api{shared}").text
+
+
+def test_edited_message_is_no_longer_the_run(make, provider):
+    site = make(share=["support"])
+    provider.script(Reply("Routine."), Reply("Private answer."))
+    site.api("admin").wait(chat_id := start(site))
+    site.api("admin").post(f"/api/chats/{chat_id}/turns/1/again", json={"text": "Private"})
+    assert "Private answer." in str(site.api("admin").wait(chat_id))
+    assert site.api().get(f"/api/shared/{chat_id}").json["messages"] == []
 
 
 def test_runs_are_told_apart_and_not_inherited(make, provider):

@@ -140,7 +140,7 @@ def chat_summary_json(chat: Chat) -> ChatSummaryJson:
 def chat_json(
     session: Session, chat: Chat, draft: Draft | None = None, *, for_client: bool = False
 ) -> ChatJson:
-    messages = session.scalars(messages_of(chat.id))
+    messages = session.scalars(messages_of(chat.id).where(chat.shown_messages))
     return ChatJson(
         **dict(chat_summary_json(chat)),
         instructions=chat.instructions,

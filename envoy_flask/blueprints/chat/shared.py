@@ -12,7 +12,7 @@ from envoy_flask.blueprints.view import notify
 from envoy_flask.chats import commands, sharing
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
-from envoy_flask.db.tables.chat import Chat
+from envoy_flask.db.tables.chat import Message
 from envoy_flask.errors import BadInput, Conflict, Missing, NotAllowed
 from envoy_flask.live import display
 from envoy_flask.live.frames import Frame
@@ -78,8 +78,10 @@ def _drawn(snapshot: Snapshot) -> Frame:
 @bp.get("/shared/<chat_id>/files/<file_id>")
 def file(chat_id: str, file_id: str) -> Response:
     with rt.store.read() as session:
-        sharing.find(session, person(), chat_id)
-    return send_attachment(Attachment.id == file_id, Attachment.chat_id == chat_id)
+        messages = select(Message.id).where(sharing.find(session, person(), chat_id).shown_messages)
+    calls = select(Call.id).where(Call.message_id.in_(messages))
+    is_shown = Attachment.message_id.in_(messages) | Attachment.call_id.in_(calls)
+    return send_attachment(Attachment.id == file_id, is_shown)
 
 
 @bp.get("/shared/<chat_id>/calls/<call_id>/output")
@@ -94,8 +96,9 @@ def table(chat_id: str, call_id: str, position: int) -> Response:
 
 def _shared_call(chat_id: str, call_id: str) -> Call:
     with rt.store.read() as session:
-        sharing.find(session, person(), chat_id)
-        call = session.scalar(select(Call).filter_by(id=call_id, chat_id=chat_id))
+        shown = sharing.find(session, person(), chat_id).shown_messages
+        its = select(Call).join(Message, Message.id == Call.message_id).where(shown)
+        call = session.scalar(its.where(Call.id == call_id))
     if call is None:
         raise Missing("There is no such call in this chat.")
     return call
@@ -110,7 +113,7 @@ def copy(chat_id: str) -> ResponseReturnValue:
         return redirect(url_for(".show", chat_id=chat_id), 303)
     notify("This copy is yours. Nothing in it has run again.")
     with rt.store.read() as session:
-        had_instructions = session.scalar(select(Chat.instructions).filter_by(id=chat_id))
+        had_instructions = sharing.find(session, person(), chat_id).instructions
     if had_instructions and not commands.get(rt.chats, person(), own).instructions:
         notify("Its instructions were left out: your chats follow only their assistant.", "warning")
     return redirect(chat_url(own), 303)

@@ -37,6 +37,8 @@ class Chat(Base):
     triggered_by: Mapped[str | None]
     """The id of the user who did, if any."""
     token_id: ClassVar[None] = None
+    is_run_only = False
+    """Not stored. `chats/sharing.py` sets it for a reader who may see the run and nothing later."""
 
     title: Mapped[str] = mapped_column(default="")
     titled_by: Mapped[str | None]
@@ -91,6 +93,11 @@ class Chat(Base):
 
     def is_used_since(self, moment: datetime) -> bool:
         return self.state == "responding" or self.active_at >= moment
+
+    @property
+    def shown_messages(self) -> ColumnElement[bool]:
+        its = Message.chat_id == self.id
+        return its & (Message.turn == 1) if self.is_run_only else its
 
     @property
     def its_calls(self) -> ColumnElement[bool]:
