@@ -62,6 +62,10 @@ class CallRecord:
         return next((entry for entry in self.entries if entry.event == "resolved"), None)
 
     @property
+    def notes(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.event == "noted"]
+
+    @property
     def grounds(self) -> Grounds | None:
         return next((each.grounds for each in reversed(self.entries) if each.grounds), None)
 

@@ -11,7 +11,7 @@ from envoy_flask.chats.turns import ChatTransaction
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message
-from envoy_flask.db.tables.ledger import LedgerEntry
+from envoy_flask.db.tables.ledger import LedgerEntry, LedgerValue
 from envoy_flask.errors import Conflict, Missing
 
 REMOVED = "This message was removed when its author was forgotten."
@@ -62,6 +62,7 @@ def _remove_messages(tx: ChatTransaction, user_id: str) -> None:
     # A finding on a copied call is in the ledger under the colleague's name.
     findings = update(LedgerEntry).where(LedgerEntry.call_id.in_(calls))
     tx.session.execute(findings.values(arguments={}, preview=None))
+    tx.session.execute(delete(LedgerValue).where(LedgerValue.call_id.in_(calls)))
     erase_messages(tx.session, and_(theirs, Message.role != "user"))
     tx.session.execute(delete(Attachment).where(Attachment.message_id.in_(messages)))
     for message in tx.session.scalars(select(Message).where(theirs)).all():

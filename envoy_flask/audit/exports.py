@@ -49,6 +49,12 @@ class EntryJson(BaseModel):
     totals: list[str] | None = Field(description="Where each total stood before the call.")
 
 
+class NoteJson(BaseModel):
+    at: str
+    actor: str
+    note: str | None = Field(description="Null once its author or the requester is forgotten.")
+
+
 class CallRecordJson(BaseModel):
     asked_at: str
     at: str = Field(description="Of its latest entry.")
@@ -73,6 +79,7 @@ class CallRecordJson(BaseModel):
     facts: dict[str, Any] | None = Field(description="What the tool looked up, masked.")
     matches: list[MatchJson] | None = Field(description="The admins' rules that the call met.")
     totals: list[str] | None = Field(description="Where each total stood before the call.")
+    notes: list[NoteJson] | None
 
 
 ENTRY_FIELDS, CALL_FIELDS = tuple(EntryJson.model_fields), tuple(CallRecordJson.model_fields)
@@ -127,9 +134,14 @@ def record_as_json(record: CallRecord) -> dict[str, Any]:
         "ended_by": ending and ending.actor_name,
         "reason": ending and ending.reason,
         "resolution": resolution and resolution.reason,
+        "notes": [_note_as_json(entry) for entry in record.notes] or None,
         **_grounds_as_json(record.grounds),
     }
     return {name: fields[name] for name in CALL_FIELDS}
+
+
+def _note_as_json(entry: Entry) -> dict[str, Any]:
+    return {"at": as_json(entry)["at"], "actor": entry.actor_name, "note": entry.reason}
 
 
 def json_lines(batches: Rows) -> Iterator[str]:

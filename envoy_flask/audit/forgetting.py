@@ -27,7 +27,7 @@ from envoy_flask.db.tables.change import Change, hold_history
 from envoy_flask.db.tables.chat import Chat, Share
 from envoy_flask.db.tables.credential import StoredCredential
 from envoy_flask.db.tables.grant import Grant
-from envoy_flask.db.tables.ledger import LedgerEntry
+from envoy_flask.db.tables.ledger import LedgerEntry, LedgerValue
 from envoy_flask.db.tables.pause import Pause
 from envoy_flask.db.tables.prompt import PromptVersion
 from envoy_flask.db.tables.token import revoke_tokens_of
@@ -145,6 +145,8 @@ def _leave_ledger(store: Store, user_id: str, alias: str) -> int:
     for start in range(0, len(ids), _BATCH):
         batch = select(LedgerEntry).where(LedgerEntry.id.in_(ids[start : start + _BATCH]))
         with store.write() as session:
+            asked = batch.with_only_columns(LedgerEntry.call_id).filter_by(user_id=user_id)
+            session.execute(delete(LedgerValue).where(LedgerValue.call_id.in_(asked)))
             for entry in session.scalars(batch.with_for_update()).all():
                 if entry.user_id == user_id:
                     entry.user_id, entry.user_name, entry.arguments = alias, FORGOTTEN, {}

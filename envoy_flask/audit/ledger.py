@@ -9,6 +9,7 @@ from pydantic import Field, ValidationInfo, field_validator
 from sqlalchemy import ColumnElement, Row, func, literal, select, tuple_
 from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 
+from envoy_flask.db import ledger_values
 from envoy_flask.db.store import Store, database_now
 from envoy_flask.db.tables.base import UtcTime, WideInteger
 from envoy_flask.db.tables.ledger import LedgerEntry, RuleMatch
@@ -39,6 +40,8 @@ class Filter(Form):
     tool: str | None = None
     rule: str | None = None
     """The key of an admin's rule that the call has met, enforced or watching."""
+    q: Annotated[str, Field(max_length=ledger_values.LONGEST)] | None = None
+    """A value in the call's arguments or facts."""
     status: Status | None = None
     since: _Day | None = None
     until: _Day | None = None
@@ -120,7 +123,11 @@ def moment_of(cursor: str) -> datetime:
 def _conditions(session: Session, owner: str, wanted: Filter) -> Iterator[ColumnElement[bool]]:
     # The index on chat or call is far faster, but SQLite prefers one that begins with the owner, to
     # avoid a sort. Wrapping the column in an expression stops it from using those.
-    few = wanted.chat or wanted.call
+    few = bool(wanted.chat or wanted.call)
+    if wanted.q:
+        has_value, is_rare = ledger_values.holding(session, owner, wanted.q)
+        few = few or is_rare
+        yield has_value
     yield (LedgerEntry.owner + "" if few else LedgerEntry.owner) == owner
     columns = {
         LedgerEntry.chat_id: wanted.chat,
@@ -150,7 +157,7 @@ def _conditions(session: Session, owner: str, wanted: Filter) -> Iterator[Column
 def decided_by(owner: str, actor: str) -> ColumnElement[bool]:
     other = aliased(LedgerEntry)
     theirs = select(other.call_id).where(other.owner == owner, other.actor_id == actor)
-    return LedgerEntry.call_id.in_(theirs)
+    return LedgerEntry.call_id.in_(theirs.where(other.event != "noted"))
 
 
 def start_of(day: date, zone: tzinfo = UTC) -> datetime:

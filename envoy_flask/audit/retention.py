@@ -19,7 +19,7 @@ from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.direct import DirectCaller
 from envoy_flask.db.tables.grant import Grant
 from envoy_flask.db.tables.idempotency import IdempotencyRecord
-from envoy_flask.db.tables.ledger import LedgerEntry, RuleMatch
+from envoy_flask.db.tables.ledger import LedgerEntry, LedgerValue, RuleMatch
 from envoy_flask.db.tables.preference import Preferences
 from envoy_flask.db.tables.webhook import Delivery
 from envoy_flask.jobs import periodic
@@ -136,6 +136,6 @@ def _prune_ledger(store: Store, owner: str, cutoff: datetime) -> bool:
         call_ids = session.scalars(over.limit(_BATCH)).all()
     if call_ids:
         with store.write() as session:
-            for table in (LedgerEntry, RuleMatch):
+            for table in (LedgerEntry, LedgerValue, RuleMatch):
                 session.execute(delete(table).where(table.call_id.in_(call_ids)))
     return bool(call_ids)

@@ -10,7 +10,7 @@ from typing import Any
 
 from envoy_flask import tracing
 from envoy_flask.calls import serial
-from envoy_flask.db import totals
+from envoy_flask.db import ledger_values, totals
 from envoy_flask.db.states import CallState, check_move
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
@@ -90,6 +90,7 @@ class Cause:
 
 def apply(tx: Transaction, call: Call, change: Change, cause: Cause = Cause()) -> None:
     before, waiting_since = call.state, call.since
+    facts = before and call.grounds.facts
     event, cause = _change(tx, call, change, cause)
     waited = None
     if before in _ASKING and call.state not in _ASKING:
@@ -103,6 +104,9 @@ def apply(tx: Transaction, call: Call, change: Change, cause: Cause = Cause()) -
     grounds = None
     if isinstance(verdict, Deny | AskFirst | Run | Note) and verdict.grounds:
         grounds = _keep_grounds(tx, call, verdict.grounds, is_new=before is None)
+    # A call in the copy of a chat first enters the ledger when it is resolved.
+    if before is None or event == "edited" or call.copy_of or call.grounds.facts != facts:
+        ledger_values.index(tx.session, call, is_new=before is None)
     voids = isinstance(change, AskFirst) and change.voids and bool(call.decisions)
     _append(tx, call, event, cause, waited_seconds=waited, voids=voids, grounds=grounds)
 

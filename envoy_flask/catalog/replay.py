@@ -147,7 +147,7 @@ class Replay:
         open_calls: dict[str, Replayed] = {}
         for entry in entries:
             if (call := open_calls.get(entry.call_id)) is None:
-                if entry.event in ("late_result", "resolved"):
+                if entry.event in ("late_result", "resolved", "noted"):
                     continue
                 made_at = entry.at if entry.is_first else None
                 call = Replayed(entry.call_id, entry.tool, entry.user_name, made_at)

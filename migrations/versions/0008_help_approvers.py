@@ -1,8 +1,44 @@
 """Let calls be undone, found by a value and noted."""
 
+import json
+from itertools import groupby
+
+import sqlalchemy as sa
+from alembic import op
+
+from envoy_flask.db.ledger_values import digests_of
+
 revision = "0008"
 down_revision = "0007"
 
 
 def upgrade() -> None:
-    pass
+    _index_values()
+
+
+def _index_values() -> None:
+    table = op.create_table(
+        "envoy_ledger_value",
+        sa.Column("call_id", sa.Text, nullable=False),
+        sa.Column("digest", sa.BigInteger().with_variant(sa.Integer, "sqlite"), nullable=False),
+        sa.PrimaryKeyConstraint("call_id", "digest", name="pk_envoy_ledger_value"),
+        sqlite_with_rowid=False,
+    )
+    calls = "SELECT DISTINCT call_id FROM envoy_ledger WHERE call_id > :after ORDER BY call_id"
+    batch = sa.text(
+        "SELECT call_id, owner, arguments, grounds FROM envoy_ledger "
+        f"WHERE call_id IN ({calls} LIMIT 1000) ORDER BY call_id, id"
+    )
+    after = ""
+    while entries := op.get_bind().execute(batch, {"after": after}).all():
+        rows = []
+        for call_id, group in groupby(entries, key=lambda entry: entry.call_id):
+            its = list(group)
+            grounds = next((each.grounds for each in reversed(its) if each.grounds), "{}")
+            arguments, facts = json.loads(its[-1].arguments), json.loads(grounds).get("facts")
+            digests = digests_of(its[-1].owner, arguments, facts)
+            rows += [{"call_id": call_id, "digest": digest} for digest in digests]
+        if rows:
+            op.get_bind().execute(table.insert(), rows)
+        after = entries[-1].call_id
+    op.create_index("ix_envoy_ledger_value_digest_call_id", table.name, ["digest", "call_id"])

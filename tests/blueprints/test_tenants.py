@@ -28,6 +28,7 @@ endpoints = str.split
 
 # They name one of the other tenant's things, which must seem not to exist.
 NOT_FOUND = endpoints("""
+    api_ledger.note ledger.note ledger.decline
     api_calls.decide api_calls.decide_all api_calls.report api_calls.resolve api_catalog.get_prompt
     api_catalog.get_toolset api_catalog.get_assistant api_catalog.delete_toolset
     api_catalog.delete_assistant api_budgets.cap_user api_chats.show api_chats.change
@@ -170,6 +171,7 @@ class North:
             "api_calls.answer": {"values": {}},
             "api_credentials.connect": {"value": "a-token"},
             "api_calls.report": {"result": 1},
+            "api_ledger.note": {"note": "A mistake."},
             "api_calls.resolve": {"happened": True},
             "api_catalog.put_prompt": {"body": "Be brief."},
             "api_catalog.put_assistant": {"name": "Southern"},

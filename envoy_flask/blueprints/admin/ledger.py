@@ -6,13 +6,14 @@ from typing import Any, get_args
 from flask import Blueprint, Response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from envoy_flask.audit import call_records, exports, ledger
+from envoy_flask.audit import call_records, exports, ledger, notes
 from envoy_flask.audit.call_records import CallFilter
 from envoy_flask.audit.ledger import Filter, Paging
 from envoy_flask.blueprints.access import admins
 from envoy_flask.blueprints.approving import answers
 from envoy_flask.blueprints.current import person, rt, wants_json
 from envoy_flask.blueprints.view import notify
+from envoy_flask.calls import deciding
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.ledger import LedgerEntry
@@ -103,12 +104,13 @@ def call(call_id: str, error: str | None = None) -> str:
         entries = ledger.entries(session, person().owner, Filter(call=call_id))
         stored = session.get(Call, call_id)
     if not entries:
-        raise Missing("The ledger has no such call. Its entries may have passed their retention.")
+        raise Missing(notes.NOT_IN_LEDGER)
     return render_template(
         "envoy/ledger/call.html",
         entries=entries,
         unresolved=stored and stored.status == "unknown" and not stored.followup.resolution,
         stored=stored,
+        takes_notes=entries[-1].status not in notes.OPEN_STATUSES,
         error=error,
     )
 
@@ -121,6 +123,31 @@ def resolve(call_id: str) -> ResponseReturnValue:
     except (BadInput, Conflict) as refusal:
         return call(call_id, refusal.message), refusal.status
     notify("Recorded.")
+    return redirect(url_for(".call", call_id=call_id), 303)
+
+
+@bp.post("/ledger/calls/<call_id>/notes")
+@admins
+def note(call_id: str) -> ResponseReturnValue:
+    try:
+        notes.add(rt.store, person(), call_id, request.form.get("text", ""))
+    except (BadInput, Conflict) as refusal:
+        return call(call_id, refusal.message), refusal.status
+    notify("Noted.")
+    return redirect(url_for(".call", call_id=call_id), 303)
+
+
+@bp.post("/ledger/calls/<call_id>/decline")
+@admins
+def decline(call_id: str) -> ResponseReturnValue:
+    reason = request.form.get("reason", "")
+    try:
+        deciding.decide(rt.calls, person(), call_id, False, reason, None, answers.shown_revision())
+    except (BadInput, Conflict) as refusal:
+        return call(call_id, refusal.message), refusal.status
+    except Missing:
+        return call(call_id, "This call no longer waits, so it was not declined."), 409
+    notify("Declined. The call will not run.")
     return redirect(url_for(".call", call_id=call_id), 303)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from flask import Blueprint, request
 from pydantic import BaseModel, RootModel
 
-from envoy_flask.audit import call_records, exports, ledger
+from envoy_flask.audit import call_records, exports, ledger, notes
 from envoy_flask.audit.call_records import CallFilter
 from envoy_flask.audit.exports import CallRecordJson, EntryJson
 from envoy_flask.audit.ledger import Filter, Paging
@@ -14,6 +14,7 @@ from envoy_flask.audit.overview import Overview, Period, overview
 from envoy_flask.blueprints.access import admins
 from envoy_flask.blueprints.api.bodies import typed
 from envoy_flask.blueprints.current import person, rt
+from envoy_flask.forms import Form
 
 bp = Blueprint("api_ledger", __name__, url_prefix="/api")
 
@@ -26,6 +27,10 @@ class CallRecordsJson(BaseModel):
 class LedgerJson(BaseModel):
     entries: list[EntryJson]
     next: str | None
+
+
+class NoteBody(Form):
+    note: str
 
 
 class OverviewJson(RootModel[Overview]):
@@ -48,6 +53,17 @@ def calls() -> CallRecordsJson:
     """One record for each call. `status=unresolved` gives the unknown ones that are still open."""
     shown, following = _page(CallFilter, call_records.records)
     return CallRecordsJson(calls=list(map(exports.record_as_json, shown)), next=following)
+
+
+@bp.post("/ledger/calls/<call_id>/notes")
+@admins
+@typed(201)
+def note(call_id: str, body: NoteBody) -> CallRecordJson:
+    """Add a note to a settled call, and get its record."""
+    notes.add(rt.store, person(), call_id, body.note)
+    with rt.store.read() as session:
+        entries = ledger.entries(session, person().owner, Filter(call=call_id))
+    return CallRecordJson(**exports.record_as_json(call_records.CallRecord(entries)))
 
 
 def _page(kind: type[Filter], read: Callable[..., list[Any]]) -> tuple[list[Any], str | None]:

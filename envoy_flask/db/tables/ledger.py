@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from envoy_flask.db.tables.base import Base, Serial, Typed, flag, where
+from envoy_flask.db.tables.base import Base, Serial, Typed, WideInteger, flag, where
 from envoy_flask.tools.gate_values import Grounds, Request
 
 
@@ -42,7 +42,7 @@ class LedgerEntry(Base):
 
     event: Mapped[str]
     """`requested`, `edited`, `approved`, `asked_again`, `started`, `requeued`, `settled`,
-    `late_result` or `resolved`. Each call has exactly one row whose `final` is true."""
+    `late_result`, `resolved` or `noted`. Each call has exactly one row whose `final` is true."""
     status: Mapped[str]
     """The call's, after this event."""
     final: Mapped[bool] = mapped_column(default=False)
@@ -84,3 +84,14 @@ class RuleMatch(Base):
     """When the call was made."""
     effect: Mapped[str]
     """`denied`, `asked` or `watched`."""
+
+
+class LedgerValue(Base):
+    """An index of the ledger: a row for each call and each value in its arguments or facts."""
+
+    __tablename__ = "envoy_ledger_value"
+    __table_args__ = (Index(None, "digest", "call_id"), {"sqlite_with_rowid": False})
+
+    call_id: Mapped[str] = mapped_column(primary_key=True)
+    digest: Mapped[int] = mapped_column(WideInteger, primary_key=True, autoincrement=False)
+    """Of the owner and the value."""
