@@ -81,6 +81,11 @@ def is_requester(person: Person, call: Call | Subject) -> bool:
     return not person.is_visitor and (call.user_id, call.owner) == (person.id, person.owner)
 
 
+def may_overrule(person: Person, call: Call) -> bool:
+    """An admin can decline any waiting call of their owner. That is no right to approve it."""
+    return person.is_admin and person.owner == call.owner and call.status == "pending"
+
+
 def has_triggered(person: Person, call: Call) -> bool:
     """Whether they started its automation's run, and could otherwise have approved it.
 
@@ -146,6 +151,7 @@ def may_see(services: CallServices, person: Person, call: Call) -> bool:
         decided
         or is_requester(person, call)
         or has_triggered(person, call)
+        or may_overrule(person, call)
         or bool(roles_held(services, person, Subject.of(call), call.consent.roles))
     )
 

@@ -20,6 +20,7 @@ from envoy_flask.tools.running import Outcome
 
 REASON_CHARS = 2000
 MOST_AT_ONCE = 500
+_AS_ADMIN = ["admin"]
 _CHANGED = "The call has changed since you saw it. Look at it again, then decide."
 _NO_REVISION = (
     "The call has changed since it was made. Look at it again, and send its revision with "
@@ -135,6 +136,8 @@ def _roles_for(services: CallServices, person: Person, call: Call, approve: bool
             who = f"Someone else, with the role {awaited}," if call.awaits_role else call.user_name
             raise NotAllowed(f"{who} has to approve this call.")
         return [REQUESTER]
+    if not approve and approvals.may_overrule(person, call):
+        return _AS_ADMIN
     if call.consent.roles and call.state == CallState.CONFIRMATION:
         raise Conflict(f"The call waits for {call.user_name}, who asked for it, to agree first.")
     if approvals.has_counted(person, call):
@@ -169,6 +172,8 @@ def _still_as_seen(tx: Transaction, answer: _Answer) -> Call:
     asked = [(c.arguments_revision, c.consent.roles, c.dialogue.needs) for c in (call, seen)]
     if asked[0] != asked[1]:
         raise Conflict(_CHANGED)
+    if not answer.approve and approvals.may_overrule(answer.person, call):
+        return call
     if approvals.has_counted(answer.person, call):
         raise Conflict(_SECOND_PERSON)
     answered = set(seen.awaited) - set(call.awaited)
@@ -218,7 +223,9 @@ def _store_edit(tx: Transaction, call: Call, edit: Edit) -> None:
 
 def _decline(tx: Transaction, call: Call, answer: _Answer) -> None:
     withdraws = call.awaits_role and answer.roles == [REQUESTER]
-    if answer.roles != [REQUESTER]:
+    if answer.roles == _AS_ADMIN and "admin" not in call.awaited:
+        message = "An admin declined this call."
+    elif answer.roles != [REQUESTER]:
         message = f"An approver ({', '.join(answer.roles)}) declined this call."
     else:
         message = f"The user {'withdrew' if withdraws else 'declined'} this call."

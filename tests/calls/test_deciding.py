@@ -58,12 +58,13 @@ def test_declined_call_never_runs_and_the_model_gets_the_reason(make_site, provi
     assert not desk.runs
 
 
-def test_approval_of_an_unstored_or_somebody_elses_call_is_404(make_site, desk, waiting):
+def test_approval_of_an_unstored_or_somebody_elses_call_is_refused(make_site, desk, waiting):
     site = make_site(desk.refund())
     chat_id, call = waiting(site, refund_of(90))
     assert site.api().decide("never-stored").status_code == 404
     for other in ("colleague", "admin", "treasurer", "outsider"):
-        assert site.api(other).decide(call["id"]).status_code == 404
+        # An admin sees a waiting call, since they may decline it.
+        assert site.api(other).decide(call["id"]).status_code == (403 if other == "admin" else 404)
         assert site.api(other).get("/api/approvals").json == {"calls": []}
     assert site.api().chat(chat_id)["state"] == "waiting"
     assert not desk.runs
