@@ -165,7 +165,8 @@ class Envoy:
     def approvals(self, user: Any) -> list[CallInfo]:
         """The calls that wait for this user's decision."""
         rt = self._runtime()
-        return [call_info(call) for call in approvals.waiting_for(rt.calls, acting(rt, user))]
+        calls, _ = approvals.waiting_for(rt.calls, acting(rt, user))
+        return [call_info(call) for call in calls]
 
     def decide(
         self,

@@ -30,7 +30,7 @@ class Sidebar:
 
     @cached_property
     def waiting_count(self) -> int:
-        return len(approvals.waiting_for(rt.calls, person()))
+        return approvals.count_waiting(rt.calls, person())
 
     @cached_property
     def paused_automations(self) -> Sequence[str]:

@@ -4,16 +4,17 @@ import logging
 from collections.abc import Callable, Iterable
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cache, partial
 from typing import Any
 
-from sqlalchemy import and_, false, or_, select, true
+from sqlalchemy import ColumnElement, and_, exists, false, func, or_, select, tuple_
 from sqlalchemy.orm import Session
 
 from envoy_flask.calls.services import CallServices
-from envoy_flask.db.states import CallState
-from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.call import Call, Decision
 from envoy_flask.db.tables.caller import Caller, known_as
+from envoy_flask.db.tables.waiting import Waiting, WaitingRole
 from envoy_flask.errors import Missing
 from envoy_flask.events import CallInfo
 from envoy_flask.live.call_views import call_info
@@ -23,7 +24,8 @@ from envoy_flask.tools.gate_values import REQUESTER
 log = logging.getLogger(__name__)
 
 NO_SUCH_CALL = "There is no such call."
-_OLDEST_FIRST = (Call.created_at, Call.position, Call.id)
+OLDEST_FIRST = (Waiting.created_at, Waiting.position, Waiting.id)
+_LOADED_AT_ONCE = 50
 
 
 @dataclass(frozen=True)
@@ -121,17 +123,75 @@ def has_counted(person: Person, call: Call) -> bool:
     return call.consent.two_people and any(each.user_id == person.id for each in for_roles)
 
 
-def waiting_for(services: CallServices, person: Person) -> list[Call]:
-    """The calls that this person can approve now, oldest first."""
+def waits_for(services: CallServices, person: Person) -> ColumnElement[bool]:
+    """`roles_to_approve` as a condition on `Waiting`: the calls that they can approve now."""
     if person.is_visitor:
-        return []
-    same_owner = Call.owner == person.owner
-    own = and_(Call.state == CallState.CONFIRMATION, same_owner, Call.user_id == person.id)
-    reach = true() if services.host.can_decide else same_owner if person.roles else false()
-    candidates = select(Call).where(or_(own, and_(Call.state == CallState.APPROVAL, reach)))
+        return false()
+    own = and_(Waiting.owner == person.owner, Waiting.user_id == person.id, ~Waiting.awaits_role)
+    of_others = and_(
+        Waiting.user_id.is_distinct_from(person.id),
+        Waiting.triggered_by.is_distinct_from(person.id),
+    )
+    turns = select(WaitingRole.call_id).filter_by(owner=person.owner)
+    by_role = Waiting.id.in_(turns.where(WaitingRole.role.in_(person.roles)))
+    has_approved = exists().where(
+        Decision.call_id == Waiting.id,
+        Decision.arguments_revision == Waiting.arguments_revision,
+        Decision.user_id == person.id,
+        Decision.role != REQUESTER,
+        Decision.approved,
+    )
+    theirs = and_(or_(own, and_(by_role, of_others)), ~and_(Waiting.two_people, has_approved))
+    if services.host.can_decide is None:
+        return theirs
+    rest = and_(Waiting.awaits_role, of_others, ~by_role)
+    return or_(theirs, Waiting.id.in_(_allowed_by_host(services, person, rest)))
+
+
+def _allowed_by_host(
+    services: CallServices, person: Person, among: ColumnElement[bool]
+) -> list[str]:
+    """`can_decide` may read a call's arguments, so it has to be asked about each."""
     with services.store.peek() as session:
-        calls = session.scalars(candidates.order_by(*_OLDEST_FIRST)).all()
-    return [call for call in calls if roles_to_approve(services, person, call)]
+        ids = session.scalars(select(Waiting.id).where(among)).all()
+    allowed: list[str] = []
+    for start in range(0, len(ids), _LOADED_AT_ONCE):
+        some = select(Call).where(Call.id.in_(ids[start : start + _LOADED_AT_ONCE]))
+        with services.store.peek() as session:
+            calls = session.scalars(some).all()
+        allowed += [call.id for call in calls if roles_to_approve(services, person, call)]
+    return allowed
+
+
+def count_waiting(services: CallServices, person: Person) -> int:
+    counting = select(func.count()).select_from(Waiting).where(waits_for(services, person))
+    with services.store.peek() as session:
+        return session.scalar(counting) or 0
+
+
+def waiting_for(
+    services: CallServices,
+    person: Person,
+    limit: int | None = None,
+    after: tuple[datetime, int, str] | None = None,
+    most_chars: int | None = None,
+) -> tuple[list[Call], bool]:
+    """The calls that this person can approve now, oldest first, and whether more follow.
+
+    A page ends at `limit` calls, or with the call that brings it to `most_chars`.
+    """
+    listing = select(Waiting.id, Waiting.size).where(waits_for(services, person))
+    if after:
+        listing = listing.where(tuple_(*OLDEST_FIRST) > after)
+    with services.store.read() as session:
+        rows = session.execute(listing.order_by(*OLDEST_FIRST).limit(limit and limit + 1)).all()
+        ids, chars = [], 0
+        for call_id, size in rows[:limit]:
+            ids.append(call_id)
+            if most_chars and (chars := chars + size) >= most_chars:
+                break
+        page = select(Call).join(Waiting).where(Waiting.id.in_(ids)).order_by(*OLDEST_FIRST)
+        return list(session.scalars(page)), len(rows) > len(ids)
 
 
 def find(services: CallServices, person: Person, call_id: str) -> Call:
@@ -156,7 +216,7 @@ def may_see(services: CallServices, person: Person, call: Call) -> bool:
     )
 
 
-def without_access(services: CallServices, calls: Iterable[Call]) -> set[str]:
+def without_access(services: CallServices, calls: Iterable[Call | Waiting]) -> set[str]:
     """The ids of the waiting calls whose requester has gone, which would be denied if approved."""
     owner_of = cache(lambda user_id: (person := services.host.load(user_id)) and person.owner)
     waiting = (call for call in calls if call.status == "pending")

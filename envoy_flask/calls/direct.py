@@ -20,6 +20,7 @@ from envoy_flask.db.tables.call import Call, Decision
 from envoy_flask.db.tables.direct import DirectCaller
 from envoy_flask.db.tables.idempotency import IdempotencyKey, Repeated, digest
 from envoy_flask.db.tables.token import Token
+from envoy_flask.db.tables.waiting import unlisting
 from envoy_flask.db.transactions import Transaction
 from envoy_flask.errors import BadInput, Conflict, LimitReached, Missing, NotAllowed
 from envoy_flask.live.following import TurnReaders
@@ -240,6 +241,7 @@ def erase_calls(session: Session, which: ColumnElement[bool]) -> None:
     for statement in (
         delete(Attachment).where(Attachment.call_id.in_(calls)),
         delete(Decision).where(Decision.call_id.in_(calls)),
+        *unlisting(calls),
         delete(Call).where(which),
     ):
         session.execute(statement.execution_options(synchronize_session=False))

@@ -14,6 +14,7 @@ from envoy_flask.db.store import Store, database_now, hold_policy
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.change import hold_history, record_change
 from envoy_flask.db.tables.pause import Pause
+from envoy_flask.db.tables.waiting import Waiting
 from envoy_flask.errors import Conflict, Missing
 from envoy_flask.forms import Form
 from envoy_flask.person import Person
@@ -62,7 +63,7 @@ def paused_owners(store: Store) -> list[str]:
         return sorted(filter(None, session.scalars(select(Pause.owner))))
 
 
-def holding(services: CallServices, call: Call) -> Pause | None:
+def holding(services: CallServices, call: Call | Waiting) -> Pause | None:
     """The pause that keeps this call from going on, if there is one and the call acts."""
     config = services.store.config(call.owner)
     if config.pause is None:

@@ -18,6 +18,7 @@ from sqlalchemy.exc import OperationalError
 from envoy_flask.db import tables
 from envoy_flask.db.store import Store, advisory_lock
 from envoy_flask.db.tables.base import Base
+from envoy_flask.db.tables.waiting import list_missing
 from envoy_flask.errors import SetupError
 
 VERSION_TABLE = "envoy_alembic_version"
@@ -54,6 +55,7 @@ def upgrade(store: Store) -> bool:
             session.execute(select(func.set_config("search_path", name, True)))
         config.attributes["connection"] = session.connection()
         command.upgrade(config, "head")
+        list_missing(session.connection())
     return has_switched
 
 

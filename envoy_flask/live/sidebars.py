@@ -25,9 +25,7 @@ _OVERLAP = timedelta(seconds=3)
 _RELIST_SECONDS = 10
 # An automation's runs would crowd out the admin's own chats. Its page lists them.
 _IS_LISTED = Chat.automation.is_(None)
-_PENDING = select(Call.id, Call.revision, Call.owner, Call.user_id, Call.consent).where(
-    Call.has_status("pending")
-)
+_PENDING = select(Call.id, Call.revision).where(Call.has_status("pending"))
 
 
 def recent_chats(session: Session, person: Person) -> Sequence[Any]:
@@ -79,7 +77,7 @@ class Sidebars:
             is_new = Chat.changed_at > (self._since or now) - _OVERLAP
             chats = select(Chat.id, Chat.revision, Chat.user_id).where(is_new, _IS_LISTED)
             changed = set(session.execute(chats))
-            pending = {(row.id, row.revision): row for row in session.execute(_PENDING)}
+            pending = self._pending_now(session)
             active = {row.user_id for row in changed - self._changed}
             due = {
                 _key(each.person): each.person
@@ -107,6 +105,16 @@ class Sidebars:
             is_concerned = person.id in requesters or self._may_be_asked(person, roles)
             if sidebar.is_fetching or is_unsure or is_concerned:
                 sidebar.nudge()
+
+    def _pending_now(self, session: Session) -> dict[tuple[str, int], Any]:
+        """Only a call that has changed is read, since thousands may wait."""
+        keys = {(call_id, revision) for call_id, revision in session.execute(_PENDING)}
+        pending = {key: self._pending[key] for key in keys & self._pending.keys()}
+        if fresh := [call_id for call_id, _ in keys - pending.keys()]:
+            whose = _PENDING.add_columns(Call.owner, Call.user_id, Call.consent)
+            rows = session.execute(whose.where(Call.id.in_(fresh)) if pending else whose)
+            pending |= {(row.id, row.revision): row for row in rows}
+        return pending
 
     def _may_be_asked(self, person: Person, roles: set[tuple[str, str]]) -> bool:
         return bool(roles) and (

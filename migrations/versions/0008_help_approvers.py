@@ -13,6 +13,7 @@ down_revision = "0007"
 
 
 def upgrade() -> None:
+    _add_inbox()
     _index_values()
 
 
@@ -42,3 +43,40 @@ def _index_values() -> None:
             op.get_bind().execute(table.insert(), rows)
         after = entries[-1].call_id
     op.create_index("ix_envoy_ledger_value_digest_call_id", table.name, ["digest", "call_id"])
+
+
+def _add_inbox() -> None:
+    """`schema.upgrade` fills these tables for the calls that wait already."""
+    op.create_table(
+        "envoy_waiting",
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("owner", sa.Text, nullable=False),
+        sa.Column("user_id", sa.Text),
+        sa.Column("user_name", sa.Text, nullable=False),
+        sa.Column("triggered_by", sa.Text),
+        sa.Column("tool", sa.Text, nullable=False),
+        sa.Column("created_at", sa.DateTime, nullable=False),
+        sa.Column("position", sa.Integer, nullable=False),
+        sa.Column("arguments_revision", sa.Integer, nullable=False),
+        sa.Column("awaits_role", sa.Boolean, nullable=False),
+        sa.Column("two_people", sa.Boolean, nullable=False),
+        sa.Column("is_warned", sa.Boolean, nullable=False),
+        sa.Column("size", sa.Integer, nullable=False),
+        sa.Column("summary", sa.Text),
+        sa.Column("excerpt", sa.Text, nullable=False),
+        sa.Column("figures", sa.Text),
+        sa.PrimaryKeyConstraint("id", name="pk_envoy_waiting"),
+        sa.ForeignKeyConstraint(["id"], ["envoy_call.id"], name="fk_envoy_waiting_id"),
+    )
+    op.create_index("ix_envoy_waiting_owner_user_id", "envoy_waiting", ["owner", "user_id"])
+    op.create_table(
+        "envoy_waiting_role",
+        sa.Column("call_id", sa.Text, nullable=False),
+        sa.Column("role", sa.Text, nullable=False),
+        sa.Column("owner", sa.Text, nullable=False),
+        sa.PrimaryKeyConstraint("call_id", "role", name="pk_envoy_waiting_role"),
+        sa.ForeignKeyConstraint(
+            ["call_id"], ["envoy_call.id"], name="fk_envoy_waiting_role_call_id"
+        ),
+    )
+    op.create_index("ix_envoy_waiting_role_owner_role", "envoy_waiting_role", ["owner", "role"])

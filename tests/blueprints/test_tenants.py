@@ -63,6 +63,7 @@ OWN = endpoints("""
     api_catalog.list_toolsets api_catalog.list_rules api_catalog.list_assistants
     api_catalog.put_prompt api_catalog.put_toolset api_catalog.put_rule
     api_catalog.put_assistant api_preferences.show api_preferences.save approvals.index
+    approvals.selection
     assistants.index assistants.new assistants.visitors_preview budgets.index budgets.each_user
     budgets.tools budgets.limit_tool changes.index chat_list.index chats.home ledger.index
     ledger.csv ledger.jsonl overview.index panel.welcome preferences.index preferences.save

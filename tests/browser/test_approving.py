@@ -136,8 +136,8 @@ def test_inbox_keeps_a_half_typed_reason_while_calls_come_and_go(make_site, prov
     expect(page.get_by_text("You declined refund amount: 800")).to_be_visible()
     assert "No receipt" in calls_of(site.api().wait(chat_id, "idle"))[0]["result"]["error"]
     page.wait_for_load_state()
-    page.get_by_role("button", name="Select all 2").click()
-    page.get_by_role("button", name="Approve selected").click()
+    page.get_by_role("link", name="Select all 2").click()
+    page.get_by_role("button", name="Approve 2 calls").click()
     expect(page.get_by_text("Nothing to decide")).to_be_visible()
 
 

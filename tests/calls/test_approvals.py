@@ -42,7 +42,7 @@ def test_edit_cannot_dodge_a_stricter_approver(site, desk, waiting):
     assert (edited["status"], edited["approvers"]) == ("pending", ["finance"])
     assert site.api().decide(call["id"]).status_code == 403
     assert site.api().decide(call["id"], arguments={"amount": 90}).status_code == 403
-    assert site.api().get("/api/approvals").json == {"calls": []}
+    assert site.api().get("/api/approvals").json["calls"] == []
 
     treasurer = site.api("treasurer")
     assert treasurer.decide(call["id"], revision=call["revision"]).status_code == 409
@@ -72,7 +72,7 @@ def test_approver_sees_the_call_but_not_the_chat(site, desk, waiting):
     assert (shown["requester"]["id"], shown["reasons"]) == ("agent", ["More than $500"])
     assert treasurer.get(f"/api/chats/{chat_id}").status_code == 404
     # The outsider holds the same role, for another owner.
-    assert site.api("outsider").get("/api/approvals").json == {"calls": []}
+    assert site.api("outsider").get("/api/approvals").json["calls"] == []
     assert site.api("outsider").decide(call["id"]).status_code == 404
     assert not desk.runs
 

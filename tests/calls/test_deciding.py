@@ -27,7 +27,7 @@ def test_approved_call_runs_with_the_arguments_that_were_shown(make_site, desk, 
     assert desk.ran("refund") == [Decimal(90)]
     statuses = [entry["status"] for entry in ledger_of(site, chat_id)]
     assert statuses == ["pending", "queued", "running", "ok"]
-    assert api.get("/api/approvals").json == {"calls": []}
+    assert api.get("/api/approvals").json["calls"] == []
 
 
 def test_twenty_simultaneous_approvals_run_the_tool_once(make_site, provider, desk, waiting):
@@ -65,7 +65,7 @@ def test_approval_of_an_unstored_or_somebody_elses_call_is_refused(make_site, de
     for other in ("colleague", "admin", "treasurer", "outsider"):
         # An admin sees a waiting call, since they may decline it.
         assert site.api(other).decide(call["id"]).status_code == (403 if other == "admin" else 404)
-        assert site.api(other).get("/api/approvals").json == {"calls": []}
+        assert site.api(other).get("/api/approvals").json["calls"] == []
     assert site.api().chat(chat_id)["state"] == "waiting"
     assert not desk.runs
 

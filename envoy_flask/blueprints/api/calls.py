@@ -1,6 +1,7 @@
 """The JSON API for calls: making one, decisions, a client's results, and what waits."""
 
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any, Literal
 
 from flask import Blueprint, Response
@@ -23,6 +24,8 @@ bp = Blueprint("api_calls", __name__, url_prefix="/api")
 
 
 _LONGEST_WAIT = 60
+_PAGE_CHARS = 1_000_000
+_CURSOR_TIME = "%Y%m%dT%H%M%S.%f"
 
 
 class CallBody(Form):
@@ -80,6 +83,22 @@ class WaitingCallJson(CallJson):
 
 class ApprovalsJson(BaseModel):
     calls: list[WaitingCallJson]
+    next: str | None = Field(description="Pass it as `after` for the next page. Null on the last.")
+
+
+class ApprovalsQuery(Form):
+    after: str = Field(default="", description="The `next` of the page before.")
+    limit: int = Field(default=100, ge=1, le=500, description="Large calls make a page shorter.")
+
+    def place(self) -> tuple[datetime, int, str] | None:
+        if not self.after:
+            return None
+        try:
+            at, position, call_id = self.after.split("_")
+            when = datetime.strptime(at, _CURSOR_TIME).replace(tzinfo=UTC)
+            return when, int(position[:9]), call_id
+        except ValueError:
+            raise BadInput("`after` must be the `next` of a page.", field="after") from None
 
 
 @bp.post("/calls")
@@ -200,11 +219,15 @@ def resolve(call_id: str, body: ResolutionBody) -> CallJson:
 
 @bp.get("/approvals")
 @typed()
-def waiting() -> ApprovalsJson:
+def waiting(query: ApprovalsQuery) -> ApprovalsJson:
     """List the calls that wait for this user's decision."""
-    calls = approvals.waiting_for(rt.calls, person())
+    calls, has_more = approvals.waiting_for(
+        rt.calls, person(), query.limit, query.place(), _PAGE_CHARS
+    )
+    last = calls[-1] if has_more else None
     gone = approvals.without_access(rt.calls, calls)
     return ApprovalsJson(
+        next=f"{last.created_at:{_CURSOR_TIME}}_{last.position}_{last.id}" if last else None,
         calls=[
             WaitingCallJson(
                 **dict(call_json(call)),
@@ -213,5 +236,5 @@ def waiting() -> ApprovalsJson:
                 ),
             )
             for call in calls
-        ]
+        ],
     )

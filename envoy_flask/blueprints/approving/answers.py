@@ -7,7 +7,7 @@ from flask import request
 
 from envoy_flask import exact_json
 from envoy_flask.blueprints.current import person, rt
-from envoy_flask.calls import deciding, reporting
+from envoy_flask.calls import deciding, reporting, selection
 from envoy_flask.calls.grants import Terms
 from envoy_flask.db.tables.call import Call
 from envoy_flask.errors import BadInput
@@ -24,8 +24,22 @@ def decide(call_id: str) -> Call:
 def decide_all() -> list[Call]:
     """Decides only the calls that the page showed, each at the revision that it showed."""
     approve = _choice("decision", yes="approve", no="decline")
-    shown = {call: shown_revision(f"revision-{call}") for call in request.form.getlist("call")}
-    return deciding.decide_all(rt.calls, person(), shown, approve, request.form.get("reason", ""))
+    return deciding.decide_all(
+        rt.calls, person(), ticked(), approve, request.form.get("reason", "")
+    )
+
+
+def ticked() -> dict[str, int]:
+    return {call: shown_revision(f"revision-{call}") for call in request.form.getlist("call")}
+
+
+def decide_summarized() -> tuple[list[str], int]:
+    """The ids of the calls that were decided, and how many of the summary's were not."""
+    approve = _choice("decision", yes="approve", no="decline")
+    pairs = re.findall(r"([^\s:]+):([0-9]{1,9})(?!\S)", request.form["shown"])
+    shown = {call_id: int(revision) for call_id, revision in pairs}
+    done = selection.decide(rt.calls, person(), shown, approve, request.form.get("reason", ""))
+    return done, len(shown) - len(done)
 
 
 def resolve(call_id: str) -> None:

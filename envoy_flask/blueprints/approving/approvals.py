@@ -14,6 +14,7 @@ from envoy_flask.blueprints.current import person, rt, wants_json
 from envoy_flask.blueprints.view import notify
 from envoy_flask.calls import approvals, grants
 from envoy_flask.calls.inbox import PAGE_SIZE, Inbox, decided_by
+from envoy_flask.calls.selection import Selection
 from envoy_flask.db.tables.call import Call
 from envoy_flask.errors import BadInput, Conflict, NotAllowed
 
@@ -25,8 +26,7 @@ def index(
     error: str | None = None, status: int = 200, opened: str | None = None
 ) -> ResponseReturnValue:
     place, page = _place(), request.args.get("page", 1, type=int)
-    waiting = approvals.waiting_for(rt.calls, person())
-    inbox = Inbox(waiting, place.get("tool"), place.get("user"), page)
+    inbox = Inbox(rt.calls, person(), place.get("tool"), place.get("user"), page)
     decided = request.args.get("decided", "").replace(",", " ").split()
     return _render(
         "index",
@@ -36,7 +36,7 @@ def index(
         place=place,
         opened=opened or request.args.get("open"),
         decided=decided_by(rt.calls, person(), decided),
-        without_access=approvals.without_access(rt.calls, inbox.calls),
+        without_access=approvals.without_access(rt.calls, inbox.rows),
         has_grants=not wants_json() and grants.any_visible_to(rt.calls, person()),
     )
 
@@ -69,13 +69,33 @@ def resolve(call_id: str) -> ResponseReturnValue:
     return redirect(call_url(call_id), 303)
 
 
+@bp.route("/selection", methods=["GET", "POST"])
+def selection() -> ResponseReturnValue:
+    """What the ticked calls add up to or, for a GET, all that match. It decides nothing."""
+    place, ticked = _place(), answers.ticked() if request.method == "POST" else None
+    if ticked == {}:
+        return index("Tick a call first.", 422)
+    chosen = Selection(rt.calls, person(), place.get("tool"), place.get("user"), ticked)
+    return render_template(
+        "envoy/approvals/selection.html", selection=chosen, place=place, most_listed=PAGE_SIZE
+    )
+
+
 @bp.post("/decisions")
 def decide_all() -> ResponseReturnValue:
     try:
-        calls = answers.decide_all()
+        if "shown" in request.form:
+            done, left = answers.decide_summarized()
+        else:
+            done, left = [call.id for call in answers.decide_all()], 0
     except (BadInput, Conflict, NotAllowed) as refusal:
         return index(f"None of the calls was decided. {refusal.message}", refusal.status)
-    return redirect(inbox_url(decided=",".join(call.id for call in calls[:PAGE_SIZE])), 303)
+    if left:
+        why = f"The other {left:,} were not decided, because one of them changed meanwhile."
+        notify(f"You decided {len(done):,} calls. {why}", "warning")
+    elif len(done) > PAGE_SIZE:
+        notify(f"You decided {len(done):,} calls. The first {PAGE_SIZE} are listed.")
+    return redirect(inbox_url(decided=",".join(done[:PAGE_SIZE])), 303)
 
 
 @bp.get("/grants", endpoint="grants")
