@@ -12,7 +12,7 @@ from flask import Flask
 
 from envoy_flask.audit import delivery, notices, retention, webhooks
 from envoy_flask.calls import direct, lapses, pausing
-from envoy_flask.calls.reconsidering import reconsider
+from envoy_flask.calls.reconsidering import Lines, reconsider
 from envoy_flask.calls.recovery import fail_unstarted, recover_call
 from envoy_flask.calls.running import run_call
 from envoy_flask.calls.services import CallServices
@@ -112,6 +112,7 @@ class Runtime:
         self.chats = ChatServices(
             **vars(self.calls), drafts=self.drafts, runner=self.runner, tally=self.tally
         )
+        self._lines = Lines(self.calls)
         self.store.rule_listeners.append(partial(reconsider, self.calls))
         self.runner.handlers.update(
             step=Handler(partial(run_step, self.chats), partial(recover_step, self.chats)),
@@ -127,6 +128,7 @@ class Runtime:
             partial(lapses.run, self.calls),
             partial(automations.run_due, self.chats),
             self.tally.save,
+            self._lines.catch_up,
         ]
         self._is_cold = True
         self._schema_is_current = False
@@ -169,6 +171,7 @@ class Runtime:
         for topic, key in tx.hints:
             self.bus.publish(topic, key)
         self.runner.observers.tell(tx.events)
+        self._lines.note(tx)
 
     def _upkeep(self) -> None:
         with self.app.app_context():

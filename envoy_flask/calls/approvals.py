@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from sqlalchemy import ColumnElement, and_, exists, false, func, or_, select, tuple_
@@ -214,13 +214,6 @@ def may_see(services: CallServices, person: Person, call: Call) -> bool:
         or may_overrule(person, call)
         or bool(roles_held(services, person, Subject.of(call), call.consent.roles))
     )
-
-
-def without_access(services: CallServices, calls: Iterable[Call | Waiting]) -> set[str]:
-    """The ids of the waiting calls whose requester has gone, which would be denied if approved."""
-    owner_of = cache(lambda user_id: (person := services.host.load(user_id)) and person.owner)
-    waiting = (call for call in calls if call.status == "pending")
-    return {call.id for call in waiting if owner_of(call.user_id) != call.owner}
 
 
 def _named_by_host(services: CallServices, person: Person, call: Subject, role: str) -> bool:

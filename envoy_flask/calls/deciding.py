@@ -7,8 +7,9 @@ from typing import Any
 from envoy_flask.calls import approvals, grants, pausing, recovery
 from envoy_flask.calls.applying import Cause, Note, apply, change_serial_key
 from envoy_flask.calls.approvals import Subject
-from envoy_flask.calls.editing import Edit, checked_edit
+from envoy_flask.calls.editing import Edit, Tried, checked_edit
 from envoy_flask.calls.grants import Terms
+from envoy_flask.calls.reconsidering import refreshed
 from envoy_flask.calls.services import CallServices
 from envoy_flask.db.states import CallState
 from envoy_flask.db.tables.call import Call, Decision
@@ -51,9 +52,10 @@ def decide(
     arguments: dict[str, Any] | None = None,
     revision: int | None = None,
     grant: Terms | None = None,
+    receipt: str = "",
 ) -> Call:
     """The call afterwards. It is still `pending` if someone else has to approve as well."""
-    answer = _answer(services, person, call_id, approve, reason, arguments, revision)
+    answer = _answer(services, person, call_id, approve, reason, arguments, revision, receipt)
     if grant:
         if not approve:
             raise BadInput("A standing approval goes with an approval.", field="grant")
@@ -69,11 +71,17 @@ def preview_edit(
     call_id: str,
     arguments: dict[str, Any] | None,
     revision: int,
-) -> list[dict[str, Any]] | None:
-    """What the call would do with these arguments. Nothing is stored."""
+) -> Tried | None:
+    """What the call would do with these arguments, which are not stored."""
     answer = _answer(services, person, call_id, True, "", arguments, revision)
-    preview = (answer.edit or answer.seen).consent.preview
-    return preview.blocks if preview else None
+    if answer.edit:
+        return answer.edit.tried
+    call = refreshed(services, answer.seen)
+    if call.arguments_revision != revision:
+        raise Conflict(_CHANGED)
+    if call.consent.refusal:
+        raise BadInput(call.consent.refusal, field="arguments")
+    return Tried(call.consent.preview, call.shown_arguments) if call.consent.preview else None
 
 
 def decide_all(
@@ -101,6 +109,7 @@ def _answer(
     reason: str,
     arguments: dict[str, Any] | None,
     revision: int | None,
+    receipt: str = "",
 ) -> _Answer:
     call = approvals.find(services, person, call_id)
     _require_pending(call)
@@ -119,7 +128,7 @@ def _answer(
         pausing.require_none(services, person, call)
     if revision is None and call.arguments_revision > 1:
         raise Conflict(_NO_REVISION)
-    edit = None if arguments is None else checked_edit(services, call, arguments)
+    edit = None if arguments is None else checked_edit(services, call, arguments, receipt)
     if edit and edit.consent.roles:
         # The new arguments may call for other roles, and the host is asked about those arguments.
         held = approvals.roles_held(services, person, edit.subject, edit.consent.roles)
@@ -190,12 +199,12 @@ def _approve(tx: Transaction, call: Call, answer: _Answer) -> None:
         # An edit that sends the call on to another role is not an approval, and keeps the note.
         is_theirs = call.awaited == [REQUESTER] and answer.person.id == call.user_id
         is_asked = not set(answer.roles).isdisjoint(edit.consent.roles or answer.roles)
-        approves = not edit.consent.stale_preview and (is_theirs or is_asked)
+        approves = not edit.is_outdated and (is_theirs or is_asked)
         reason = None if approves else answer.reason
         edited = Note("edited", edit.grounds)
         apply(tx, call, edited, replace(cause, reason=reason, request=edit.request))
     _note_decision(tx, call, answer)
-    if edit and edit.consent.stale_preview:
+    if edit and edit.is_outdated:
         call.arguments_revision += 1
     if answer.grant:
         # Only for a role that they could approve this call for as it came to them.
@@ -238,7 +247,13 @@ def _decline(tx: Transaction, call: Call, answer: _Answer) -> None:
 
 
 def _note_decision(tx: Transaction, call: Call, answer: _Answer) -> None:
-    preview = call.consent.preview
+    # After an edit the call may ask something else, which this person was never asked.
+    edit, asked = answer.edit, answer.seen.consent
+    preview = edit.seen if edit else asked.preview
+    reviewed: dict[str, Any] = {"reasons": asked.reasons, "preview": preview and preview.blocks}
+    if edit:
+        is_for_others = edit.consent.roles and set(answer.roles).isdisjoint(edit.consent.roles)
+        reviewed["only_edited"] = bool(edit.is_outdated or is_for_others)
     call.decisions.extend(
         Decision(
             user_id=answer.person.id,
@@ -249,7 +264,7 @@ def _note_decision(tx: Transaction, call: Call, answer: _Answer) -> None:
             edited=answer.edit is not None,
             reason=answer.reason,
             at=tx.now,
-            reviewed={"reasons": call.consent.reasons, "preview": preview and preview.blocks},
+            reviewed=reviewed,
         )
         for role in answer.roles
     )

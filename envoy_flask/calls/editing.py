@@ -1,5 +1,7 @@
 """Putting an approver's new arguments to the schema and the gate, as the call's requester."""
 
+import hashlib
+import json
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,12 +11,38 @@ from envoy_flask.calls.intake import argument_columns
 from envoy_flask.calls.services import CallServices
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.call_values import Trust
-from envoy_flask.errors import BadInput, Missing, NotAllowed
+from envoy_flask.errors import BadInput, Conflict, Missing, NotAllowed
 from envoy_flask.tools import gate
 from envoy_flask.tools.errors import Invalid
-from envoy_flask.tools.gate_values import Consent, Deny, Grounds, Need, Request
+from envoy_flask.tools.gate_values import Consent, Demand, Deny, Grounds, Need, Preview, Request
 from envoy_flask.tools.masking import MASK
 from envoy_flask.tools.provenance import Source, leaves
+
+_MOVED = Demand("What this call would do changed while it was being edited.", rule="preview")
+
+
+@dataclass(frozen=True)
+class Tried:
+    """The preview of an edit that is not stored yet."""
+
+    preview: Preview
+    arguments: dict[str, Any]
+    """Masked."""
+
+    @property
+    def receipt(self) -> str:
+        """Comes back with the approval, to say which values' preview the editor saw."""
+        values = json.dumps(self.arguments, sort_keys=True).encode()
+        return f"{hashlib.sha256(values).hexdigest()}:{self.preview.digest}"
+
+
+class PreviewChanged(Conflict):
+    def __init__(self, tried: Tried) -> None:
+        super().__init__(
+            "What these values would do has changed since you saw it, so nothing was approved. "
+            "Look at it again, then decide."
+        )
+        self.tried = tried
 
 
 @dataclass(frozen=True)
@@ -24,11 +52,21 @@ class Edit:
     columns: dict[str, Any]
     grounds: Grounds | None
     consent: Consent
-    """With a `stale_preview` if the data changed under the editor, who then has yet to approve."""
+    seen: Preview | None
+    """The preview that its editor had before them."""
+    is_outdated: bool
+    """The data has changed since that preview, so the editor has yet to approve."""
+
+    @property
+    def tried(self) -> Tried | None:
+        preview = self.consent.preview
+        return Tried(preview, self.columns["shown_arguments"]) if preview else None
 
 
-def checked_edit(services: CallServices, call: Call, given: dict[str, Any]) -> Edit | None:
-    """None if the arguments are the same as before."""
+def checked_edit(
+    services: CallServices, call: Call, given: dict[str, Any], receipt: str = ""
+) -> Edit | None:
+    """None if the arguments are the same as before. `receipt` is that of a `Tried`."""
     with services.store.read() as session:
         caller = services.caller(session, call.caller_id)
     if caller is None:
@@ -66,13 +104,22 @@ def checked_edit(services: CallServices, call: Call, given: dict[str, Any]) -> E
             raise NotAllowed(f"The call may not run with these arguments. {verdict.reason}")
 
         consent, seen = verdict.consent, call.consent.preview
-        if seen:
+        edit = Edit(subject, edited.request, columns, verdict.grounds, consent, seen, False)
+        if (tried := edit.tried) and receipt.partition(":")[0] == tried.receipt.partition(":")[0]:
+            if receipt != tried.receipt:
+                raise PreviewChanged(tried)
+            return replace(edit, seen=tried.preview)
+        if seen and not call.consent.refusal:
+            # They saw the preview of other values, which holds only if the data has not moved.
             unedited = Proposal(Subject.of(call), call.arguments or {}, call.trust, call)
             now = gatherer.gather(tool, request, unedited).request.preview
-            if now and now.digest != seen.digest:
-                demands = consent.demands or call.consent.demands
-                consent = replace(consent, demands=demands, stale_preview=seen)
-    return Edit(subject, edited.request, columns, verdict.grounds, consent)
+            if now and now.digest == seen.digest:
+                return edit
+    if not seen:
+        return edit
+    demands = dict.fromkeys([*(consent.demands or call.consent.demands), _MOVED])
+    consent = replace(consent, demands=tuple(demands), grantable=False)
+    return replace(edit, consent=consent, is_outdated=True)
 
 
 def _trust_after(call: Call, arguments: dict[str, Any]) -> Trust:

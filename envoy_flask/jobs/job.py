@@ -14,7 +14,7 @@ MAX_RESTARTS = 2
 
 @dataclass(frozen=True)
 class Job:
-    kind: Literal["step", "call", "verify"]
+    kind: Literal["step", "call", "verify", "refresh"]
     id: str
     caller_id: str
     # Keys for the limits on one tool's and one plugin's threads. A step's `tool` is its lane.

@@ -45,8 +45,17 @@ function follow() {
   if (!isInbox || live.querySelector("[data-unsettled]")) timer = setTimeout(refresh, POLL_MS);
 }
 
+/** Has the server make the preview of a row again, as it is opened. */
+async function lookAgain({ target }) {
+  const url = target.open && target.querySelector(":scope > [data-on-open]")?.dataset.onOpen;
+  if (!url) return;
+  await fetch(url, { headers: { Accept: "application/json" } }).catch(() => {});
+  refresh();
+}
+
 if (live) {
   follow();
+  live.addEventListener("toggle", lookAgain, true);
   document.addEventListener("visibilitychange", refresh);
   document.addEventListener("envoy:approvals", refresh);
   // A double click's second half can land on the next page, where another call has moved up.

@@ -97,6 +97,8 @@ class Consent:
     """Whether a standing approval is on offer, or the argument or fact that would bound one."""
     unstaffed: tuple[str, ...] = ()
     """The roles asked for that nobody but a requester was known to hold."""
+    refusal: str | None = None
+    """Why it could not run with the data as it was last looked up, while it waited."""
 
     @property
     def roles(self) -> list[str]:

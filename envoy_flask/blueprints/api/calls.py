@@ -13,7 +13,15 @@ from envoy_flask.blueprints.api.shapes import CallJson, call_json
 from envoy_flask.blueprints.chat.files import send_attachment
 from envoy_flask.blueprints.current import agent, idempotency_key, person, rt, token
 from envoy_flask.blueprints.viewing import wait_for
-from envoy_flask.calls import answering, approvals, deciding, direct, reporting
+from envoy_flask.calls import (
+    answering,
+    approvals,
+    deciding,
+    direct,
+    explaining,
+    reconsidering,
+    reporting,
+)
 from envoy_flask.calls.grants import Terms
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
@@ -79,6 +87,7 @@ class RequesterJson(BaseModel):
 
 class WaitingCallJson(CallJson):
     requester: RequesterJson
+    input: str | None = Field(description="What its automation was started with.")
 
 
 class ApprovalsJson(BaseModel):
@@ -139,6 +148,8 @@ def show(call_id: str, query: CallQuery) -> CallJson:
         _require_sight(call)
     if approvals.is_requester(person(), call):
         return call_json(call)
+    if call.shows_live_data and approvals.roles_to_approve(rt.calls, person(), call):
+        call = reconsidering.refreshed(rt.calls, call)
     hidden: dict[str, Any] = {
         "result": None,
         "files": [],
@@ -225,12 +236,13 @@ def waiting(query: ApprovalsQuery) -> ApprovalsJson:
         rt.calls, person(), query.limit, query.place(), _PAGE_CHARS
     )
     last = calls[-1] if has_more else None
-    gone = approvals.without_access(rt.calls, calls)
+    gone, inputs = explaining.without_access(rt.calls, calls), explaining.inputs(rt.calls, calls)
     return ApprovalsJson(
         next=f"{last.created_at:{_CURSOR_TIME}}_{last.position}_{last.id}" if last else None,
         calls=[
             WaitingCallJson(
                 **dict(call_json(call)),
+                input=inputs.get(call.id),
                 requester=RequesterJson(
                     id=call.user_id, name=call.user_name, has_access=call.id not in gone
                 ),

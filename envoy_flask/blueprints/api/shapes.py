@@ -32,6 +32,7 @@ class CallJson(BaseModel):
     grant: str | None = Field(description="The id of the standing approval that it ran under.")
     status: Literal["pending", "queued", "running", "ok", "failed", "denied", "declined", "unknown"]
     result: Any
+    cause: str | None = Field(description="Why it did not start, or could not if approved now.")
     files: list[dict[str, str]] = Field(description="The `name`, `media_type` and `url` of each.")
     show: list[dict[str, Any]] = Field(description="The blocks that its result shows.")
     needs: dict[str, Any] | None = Field(description="The credential or answer that it waits for.")
@@ -113,6 +114,7 @@ def call_json(call: Call, *, for_client: bool = False) -> CallJson:
         grant=next((each.grant_id for each in call.decisions if each.grant_id), None),
         status=call.status,
         result=call.output.result,
+        cause=call.consent.refusal if pending else call.cause,
         files=list(file_links(call, lambda path: request.script_root + rt.url_prefix + path)),
         show=call.output.blocks or [],
         needs=call.dialogue.shown_needs,

@@ -12,7 +12,7 @@ from flask.typing import ResponseReturnValue
 from envoy_flask.blueprints.approving import answers
 from envoy_flask.blueprints.current import person, rt, wants_json
 from envoy_flask.blueprints.view import notify
-from envoy_flask.calls import approvals, grants
+from envoy_flask.calls import approvals, explaining, grants, reconsidering
 from envoy_flask.calls.inbox import PAGE_SIZE, Inbox, decided_by
 from envoy_flask.calls.selection import Selection
 from envoy_flask.db.tables.call import Call
@@ -27,6 +27,11 @@ def index(
 ) -> ResponseReturnValue:
     place, page = _place(), request.args.get("page", 1, type=int)
     inbox = Inbox(rt.calls, person(), place.get("tool"), place.get("user"), page)
+    opened = opened or request.args.get("open")
+    unfolded = inbox.calls.get(inbox.rows[0].id if len(inbox.rows) == 1 else opened or "")
+    # The script sees to a row that is opened later.
+    if unfolded and not wants_json() and as_opened(unfolded).revision != unfolded.revision:
+        inbox = Inbox(rt.calls, person(), place.get("tool"), place.get("user"), page)
     decided = request.args.get("decided", "").replace(",", " ").split()
     return _render(
         "index",
@@ -34,9 +39,10 @@ def index(
         status,
         inbox=inbox,
         place=place,
-        opened=opened or request.args.get("open"),
+        opened=opened,
         decided=decided_by(rt.calls, person(), decided),
-        without_access=approvals.without_access(rt.calls, inbox.rows),
+        without_access=explaining.without_access(rt.calls, inbox.rows),
+        inputs=explaining.inputs(rt.calls, list(inbox.calls.values())),
         has_grants=not wants_json() and grants.any_visible_to(rt.calls, person()),
     )
 
@@ -44,9 +50,14 @@ def index(
 @bp.get("/<call_id>")
 def show(call_id: str, error: str | None = None, status: int = 200) -> ResponseReturnValue:
     call = approvals.find(rt.calls, person(), call_id)
+    # A page that is open polls this, which is no reason to ask the tool again.
+    if not wants_json() or "opened" in request.args:
+        call = as_opened(call)
     may_decide = bool(approvals.roles_to_approve(rt.calls, person(), call))
-    gone = approvals.without_access(rt.calls, [call])
-    return _render("show", error, status, call=call, may_decide=may_decide, without_access=gone)
+    gone, inputs = explaining.without_access(rt.calls, [call]), explaining.inputs(rt.calls, [call])
+    return _render(
+        "show", error, status, call=call, may_decide=may_decide, without_access=gone, inputs=inputs
+    )
 
 
 @bp.post("/<call_id>/decision")
@@ -114,6 +125,12 @@ def revoke_grant(grant_id: str) -> ResponseReturnValue:
     else:
         notify(f"Revoked. Calls of {calls} ask again.")
     return redirect(url_for(".grants"), 303)
+
+
+def as_opened(call: Call) -> Call:
+    """With its preview and facts as they are now, for someone who may approve it."""
+    is_theirs = call.shows_live_data and approvals.roles_to_approve(rt.calls, person(), call)
+    return reconsidering.refreshed(rt.calls, call) if is_theirs else call
 
 
 def call_url(call_id: str) -> str:

@@ -6,11 +6,17 @@ from flask import Blueprint, jsonify, render_template, request
 from flask.typing import ResponseReturnValue
 
 from envoy_flask.blueprints.approving.answers import shown_revision
-from envoy_flask.blueprints.approving.approvals import after_deciding, call_url, inbox_url
+from envoy_flask.blueprints.approving.approvals import (
+    after_deciding,
+    as_opened,
+    call_url,
+    inbox_url,
+)
 from envoy_flask.blueprints.approving.argument_form import ArgumentForm
 from envoy_flask.blueprints.chat.chat_page import chat_url, go_to
 from envoy_flask.blueprints.current import person, rt, wants_json
-from envoy_flask.calls import approvals, deciding
+from envoy_flask.calls import approvals, deciding, explaining
+from envoy_flask.calls.editing import PreviewChanged, Tried
 from envoy_flask.db.tables.call import Call
 from envoy_flask.errors import BadInput, Conflict, Missing, NotAllowed, Refusal
 
@@ -38,9 +44,10 @@ def in_inbox(call_id: str) -> ResponseReturnValue:
 
 
 def _edit(call: Call, back: str, onward: Callable[[Call], str]) -> ResponseReturnValue:
-    form = _form_for(call)
     if request.method != "POST":
-        return _render(call, form, back)
+        call = as_opened(call)
+        return _render(call, _form_for(call), back)
+    form, receipt = _form_for(call), request.form.get("previewed", "")
     try:
         if shown_revision() != call.arguments_revision:
             raise Conflict(_STALE)
@@ -51,8 +58,10 @@ def _edit(call: Call, back: str, onward: Callable[[Call], str]) -> ResponseRetur
             return _render(call, form, back, tried=tried)
         reason, revision = request.form.get("reason", ""), call.arguments_revision
         decided = deciding.decide(
-            rt.calls, person(), call.id, True, reason, form.edited(), revision
+            rt.calls, person(), call.id, True, reason, form.edited(), revision, receipt=receipt
         )
+    except PreviewChanged as refusal:
+        return _render(call, form, back, refusal, refusal.tried)
     except BadInput as refusal:
         form.mark(refusal.fields.get("arguments", ""))
         return _render(call, form, back, refusal)
@@ -68,7 +77,11 @@ def _form_for(call: Call) -> ArgumentForm:
 
 
 def _render(
-    call: Call, form: ArgumentForm, back: str, refusal: Refusal | None = None, tried: object = None
+    call: Call,
+    form: ArgumentForm,
+    back: str,
+    refusal: Refusal | None = None,
+    tried: Tried | None = None,
 ) -> ResponseReturnValue:
     """The script asks for the form alone, to show it over the chat."""
     html = render_template(
@@ -77,9 +90,11 @@ def _render(
         form=form,
         back=back,
         tried=tried,
+        without_access=explaining.without_access(rt.calls, [call]),
+        inputs=explaining.inputs(rt.calls, [call]),
         may_decide=bool(approvals.roles_to_approve(rt.calls, person(), call)),
         error=refusal.message if refusal else None,
         errors=refusal.fields if isinstance(refusal, BadInput) else {},
-        is_stale=isinstance(refusal, Conflict),
+        is_stale=isinstance(refusal, Conflict) and not tried,
     )
     return jsonify(html=html) if wants_json() else html, refusal.status if refusal else 200

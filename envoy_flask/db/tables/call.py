@@ -35,6 +35,13 @@ class Decision(Base):
     grant_id: Mapped[str | None]
     """The standing approval that made it, in its giver's name."""
 
+    @property
+    def is_only_edit(self) -> bool:
+        """Whether it changed the arguments, and left it to a later decision to approve them."""
+        if self.reviewed and "only_edited" in self.reviewed:
+            return bool(self.reviewed["only_edited"])
+        return self.edited and self.role == REQUESTER
+
 
 class Call(Leased, Base):
     __tablename__ = "envoy_call"
@@ -132,6 +139,18 @@ class Call(Leased, Base):
     @property
     def is_settled(self) -> bool:
         return self.status in OUTCOMES
+
+    @property
+    def shows_live_data(self) -> bool:
+        """Whether it waits for approval with a preview or facts, which may go out of date."""
+        return bool(self.awaited) and bool(self.consent.preview or self.grounds.facts)
+
+    @property
+    def cause(self) -> str | None:
+        """Why it was denied or failed before its tool was entered. So it is never a result."""
+        result = self.output.result
+        is_refused = self.status in ("denied", "failed") and self.started_at is None
+        return result.get("error") if is_refused and isinstance(result, dict) else None
 
     @property
     def caller_id(self) -> str:
