@@ -4,6 +4,7 @@ import atexit
 import os
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 from flask import Flask
 
 from envoy_flask.audit import delivery, notices, retention, webhooks
-from envoy_flask.calls import direct, lapses, pausing
+from envoy_flask.calls import direct, lapses, pausing, undoing
 from envoy_flask.calls.reconsidering import Lines, reconsider
 from envoy_flask.calls.recovery import fail_unstarted, recover_call
 from envoy_flask.calls.running import run_call
@@ -26,7 +27,7 @@ from envoy_flask.chats.turns import ChatTransaction
 from envoy_flask.config import Settings
 from envoy_flask.db import schema
 from envoy_flask.db.encryption import Keyring
-from envoy_flask.db.store import Store
+from envoy_flask.db.store import OUTAGES, Store
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.transactions import Transaction, Transactions
 from envoy_flask.errors import SetupError
@@ -126,6 +127,7 @@ class Runtime:
         self.runner.upkeep += [
             self._upkeep,
             partial(lapses.run, self.calls),
+            partial(undoing.pass_on_news, self.calls),
             partial(automations.run_due, self.chats),
             self.tally.save,
             self._lines.catch_up,
@@ -171,6 +173,10 @@ class Runtime:
         for topic, key in tx.hints:
             self.bus.publish(topic, key)
         self.runner.observers.tell(tx.events)
+        for undone in filter(None, {call.undoes for call in tx.moved}):
+            # What has been committed must not seem to have failed. Upkeep tries again.
+            with suppress(*OUTAGES):
+                undoing.pass_on_news(self.calls, undone)
         self._lines.note(tx)
 
     def _upkeep(self) -> None:

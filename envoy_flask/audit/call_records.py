@@ -102,6 +102,12 @@ def records(
     return [CallRecord([e for e in by_call[last.call_id] if e.id <= last.id]) for last in latest]
 
 
+def attempts_to_undo(session: Session, call_id: str) -> list[LedgerEntry]:
+    """The latest entry of each, oldest call first."""
+    entries = select(LedgerEntry).filter_by(undoes=call_id).order_by(LedgerEntry.id)
+    return list({entry.call_id: entry for entry in session.scalars(entries)}.values())
+
+
 def rules_met(session: Session, owner: str) -> list[str]:
     keys = select(RuleMatch.key).filter_by(owner=owner).distinct().order_by(RuleMatch.key)
     return list(session.scalars(keys))

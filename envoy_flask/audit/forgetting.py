@@ -31,6 +31,7 @@ from envoy_flask.db.tables.ledger import LedgerEntry, LedgerValue
 from envoy_flask.db.tables.pause import Pause
 from envoy_flask.db.tables.prompt import PromptVersion
 from envoy_flask.db.tables.token import revoke_tokens_of
+from envoy_flask.db.tables.undo import Undo
 from envoy_flask.db.tables.usage import DailyUsage, spender_of
 from envoy_flask.db.tables.webhook import Delivery, Muted
 from envoy_flask.errors import Conflict, Missing
@@ -75,6 +76,7 @@ def forget(services: ChatServices, user_id: str) -> Forgotten:
     _leave_outbox(services.store, user_id, alias)
     with services.store.write() as session:
         session.execute(update(Chat).filter_by(triggered_by=user_id).values(triggered_by=None))
+        session.execute(delete(Undo).filter_by(user_id=user_id))
         _leave_history(session, user_id)
         _leave_usage(session, user_id)
     services.people.drop(user_id)

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import delete, exists, or_, select, update
 from sqlalchemy.orm import aliased
 
-from envoy_flask.calls import orphans
+from envoy_flask.calls import orphans, undoing
 from envoy_flask.calls.direct import erase_calls
 from envoy_flask.chats import commands
 from envoy_flask.chats.services import ChatServices
@@ -21,6 +21,7 @@ from envoy_flask.db.tables.grant import Grant
 from envoy_flask.db.tables.idempotency import IdempotencyRecord
 from envoy_flask.db.tables.ledger import LedgerEntry, LedgerValue, RuleMatch
 from envoy_flask.db.tables.preference import Preferences
+from envoy_flask.db.tables.undo import Undo
 from envoy_flask.db.tables.webhook import Delivery
 from envoy_flask.jobs import periodic
 from envoy_flask.usage import charging
@@ -71,6 +72,11 @@ def apply(services: ChatServices) -> bool:
         owners = session.scalars(select(Preferences).where(limited)).all()
     end_of_round = time.monotonic() + _ROUND_SECONDS
     for kept in owners:
+        # An undo holds a call's real arguments, so the shorter retention is the one that counts.
+        if limits := [*filter(None, (kept.chat_retention_days, kept.ledger_retention_days))]:
+            while _erase_undos(services, kept.owner, now - timedelta(min(limits))):
+                if time.monotonic() > end_of_round:
+                    return True
         if days := kept.chat_retention_days:
             while _erase_direct_calls(services.store, kept.owner, now - timedelta(days)):
                 if time.monotonic() > end_of_round:
@@ -84,6 +90,15 @@ def apply(services: ChatServices) -> bool:
                 if time.monotonic() > end_of_round:
                     return True
     return False
+
+
+def _erase_undos(services: ChatServices, owner: str, cutoff: datetime) -> bool:
+    old = select(Undo.call_id).where(Undo.owner == owner, Undo.created_at < cutoff)
+    with services.store.read() as session:
+        call_ids = session.scalars(old.limit(_BATCH // 10)).all()
+    for call_id in call_ids:
+        undoing.erase(services.of_calls, call_id)
+    return bool(call_ids)
 
 
 def _erase_oldest_chat(services: ChatServices, owner: str, cutoff: datetime) -> bool:

@@ -293,6 +293,7 @@ def _append(tx: Transaction, call: Call, event: str, cause: Cause, **columns: An
         preview=preview.blocks if preview and (call.status == "pending" or cause.roles) else None,
         grant_id=cause.grant_id,
         via=call.origin.via,
+        undoes=call.undoes,
         mark=call.trust.mark,
         sources=call.trust.origins or None,
         request=cause.request and _as_stored(cause.request),

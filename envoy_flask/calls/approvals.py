@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 from envoy_flask.calls.services import CallServices
 from envoy_flask.db.tables.call import Call, Decision
 from envoy_flask.db.tables.caller import Caller, known_as
+from envoy_flask.db.tables.undo import Undo
 from envoy_flask.db.tables.waiting import Waiting, WaitingRole
 from envoy_flask.errors import Missing
 from envoy_flask.events import CallInfo
@@ -211,9 +212,18 @@ def may_see(services: CallServices, person: Person, call: Call) -> bool:
         decided
         or is_requester(person, call)
         or has_triggered(person, call)
+        or _undoes_theirs(services, person, call)
         or may_overrule(person, call)
         or bool(roles_held(services, person, Subject.of(call), call.consent.roles))
     )
+
+
+def _undoes_theirs(services: CallServices, person: Person, call: Call) -> bool:
+    if not call.undoes or person.owner != call.owner:
+        return False
+    with services.store.peek() as session:
+        requester = session.scalar(select(Undo.user_id).filter_by(call_id=call.undoes))
+    return person.is_admin or requester == person.id
 
 
 def _named_by_host(services: CallServices, person: Person, call: Subject, role: str) -> bool:

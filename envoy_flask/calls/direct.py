@@ -17,9 +17,11 @@ from envoy_flask.calls.services import CallServices
 from envoy_flask.db.store import advisory_lock
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call, Decision
+from envoy_flask.db.tables.call_values import UndoState
 from envoy_flask.db.tables.direct import DirectCaller
 from envoy_flask.db.tables.idempotency import IdempotencyKey, Repeated, digest
 from envoy_flask.db.tables.token import Token
+from envoy_flask.db.tables.undo import Undo
 from envoy_flask.db.tables.waiting import unlisting
 from envoy_flask.db.transactions import Transaction
 from envoy_flask.errors import BadInput, Conflict, LimitReached, Missing, NotAllowed
@@ -38,6 +40,15 @@ _CONVERSATION_CHARS = 255
 
 class DirectTransaction(Transaction):
     table, missing = DirectCaller, NO_SUCH_CALL
+
+    def advance(self) -> None:
+        """Whether a call can be undone again is decided in the commit that moves its undo."""
+        for call in self.moved:
+            if call.undoes and (plan := self.session.get(Undo, call.undoes, with_for_update=True)):
+                plan.state = UndoState(call.id, call.status, call.origin.is_edited)
+                plan.is_news = True
+                if call.status in ("ok", "unknown"):
+                    plan.arguments = None
 
 
 @dataclass(frozen=True)
@@ -75,6 +86,17 @@ def caller_for(
     if agent and toolset not in (agent.toolsets or ()):
         raise NotAllowed(f"This token is not for the toolset {toolset!r}.")
     services.catalog.plan_calls(person, toolset)
+    return admitted_caller(services, person, toolset, agent, conversation)
+
+
+def admitted_caller(
+    services: CallServices,
+    person: Person,
+    toolset: str,
+    agent: Token | None = None,
+    conversation: Conversation | None = None,
+) -> DirectCaller:
+    """For a person whose way to the toolset has been checked."""
     key = f"{PREFIX}-{digest(person.owner, person.id, toolset, agent and agent.id)[:32]}"
     if conversation:
         key += f".{digest(key, conversation.name, conversation.is_session)[:24]}"
@@ -131,7 +153,7 @@ def make(
         for scope in scopes
         for each in sorted({digest(scope, tool, form) for form in forms})
     ]
-    _store_if_new(services, caller)
+    store_if_new(services, caller)
     try:
         with running.head_start(services, caller, new) as claim, services.locked(caller.id) as tx:
             if once and (earlier := once.claim(tx.session)):
@@ -139,7 +161,7 @@ def make(
             firsts = [made for twin in twins if (made := twin.claim(tx.session))]
             if not once and (ran := _twin_that_ran(tx, firsts, conversation)):
                 new = new.repeating(ran)
-            _require_room(tx)
+            require_room(tx)
             call = intake.store(tx, new, claim, position=0, token_id=token and token.id)
             is_worth_keeping = call.access == "write" or call.status == "pending"
             if once:
@@ -151,7 +173,7 @@ def make(
     return Made(call.id)
 
 
-def _store_if_new(services: CallServices, caller: DirectCaller) -> None:
+def store_if_new(services: CallServices, caller: DirectCaller) -> None:
     if inspect(caller).transient:
         with services.store.write() as session:
             advisory_lock(session, caller.id)
@@ -194,7 +216,7 @@ def _has_written_since(tx: Transaction, first: Call, conversation: Conversation 
     return tx.session.scalar(others.limit(1)) is not None
 
 
-def _require_room(tx: Transaction) -> None:
+def require_room(tx: Transaction) -> None:
     # Conversations share the limit, and each has its own lock.
     advisory_lock(tx.session, f"room:{tx.caller.id.partition('.')[0]}")
     limit = tx.settings.max_open_calls

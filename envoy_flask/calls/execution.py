@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import select
 
 from envoy_flask import tracing
-from envoy_flask.calls import credentials, recovery
+from envoy_flask.calls import credentials, recovery, undo_plans
 from envoy_flask.calls.applying import Cause, PutQuestion, apply
 from envoy_flask.calls.services import CallServices
 from envoy_flask.config import Settings
@@ -32,6 +32,7 @@ from envoy_flask.tools.running import Outcome, ResultLimits, invoke, secrets_in
 
 _PROGRESS_CHARS = 500
 _ANSWER_SECONDS = 0.2
+_UNDO_SECONDS = 2.0
 
 
 def result_limits(settings: Settings) -> ResultLimits:
@@ -84,6 +85,9 @@ class Execution:
                 if outcome.status != "ok" and not outcome.question:
                     tracing.fail(span, outcome.status)
             self.lease.on_tick = None
+            if tool.safeguards.undo and outcome.status == "ok":
+                self._end_with_undo(outcome)
+                return
             # On SQLite, a write that the tool left open would keep ours out.
             with suppress(Exception):
                 services.db.session.remove()
@@ -93,6 +97,32 @@ class Execution:
                     self._mark_token_rejected()
             finally:
                 self.end(outcome)
+
+    def _end_with_undo(self, outcome: Outcome) -> None:
+        """The undo is stored with the outcome, unless it is slow: the badge does not wait long."""
+        services = self.services
+
+        def end_without() -> None:
+            with suppress(Superseded, Missing):
+                self.end(outcome)
+
+        def record(tx: Transaction) -> None:
+            with suppress(Superseded):
+                self._record(tx, outcome)
+            if call := find_call(tx.session, self.call.id):
+                undo_plans.keep(tx, call, plan)
+
+        with suppress(Exception):
+            services.db.session.rollback()
+        spare = (self.times_out_at - time.monotonic()) / 2
+        patience = threading.Timer(min(_UNDO_SECONDS, spare), end_without)
+        patience.daemon = True
+        patience.start()
+        plan = undo_plans.ask(services, self.caller, self.call, self.tool, self.ctx, outcome.result)
+        patience.cancel()
+        with suppress(Exception):
+            services.db.session.remove()
+        services.retrying(self.caller.id, record)
 
     def _mark_token_rejected(self) -> None:
         caller, token = self.caller, self.ctx.credential

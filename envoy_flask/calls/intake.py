@@ -13,7 +13,7 @@ from envoy_flask.calls.services import CallServices
 from envoy_flask.calls.standing import Gathered
 from envoy_flask.db.tables.base import new_id
 from envoy_flask.db.tables.call import Call
-from envoy_flask.db.tables.call_values import Origin, Trust
+from envoy_flask.db.tables.call_values import Followup, Origin, Trust
 from envoy_flask.db.tables.caller import Caller
 from envoy_flask.db.transactions import Superseded, Transaction
 from envoy_flask.providers.messages import CallRequest
@@ -58,6 +58,12 @@ def gather_all(
         return [_gather(gatherer, each, source_texts) for each in asked]
 
 
+def gather_one(services: CallServices, caller: Caller, asked: CallRequest, trust: Trust) -> NewCall:
+    """For a call whose arguments come from another call, and have the `trust` of that."""
+    with services.app_context():
+        return _gather(Gatherer.of(services, caller), asked, None, trust)
+
+
 def _one_for_too_many(gatherer: Gatherer, asked: Sequence[CallRequest]) -> NewCall:
     """Only the first is kept, to carry the answer, so that a runaway reply costs one row."""
     services, first = gatherer.services, asked[0]
@@ -81,7 +87,12 @@ def _columns(caller: Caller, asked: CallRequest) -> dict[str, Any]:
     }
 
 
-def _gather(gatherer: Gatherer, asked: CallRequest, source_texts: SourceTexts | None) -> NewCall:
+def _gather(
+    gatherer: Gatherer,
+    asked: CallRequest,
+    source_texts: SourceTexts | None,
+    inherited: Trust | None = None,
+) -> NewCall:
     """`source_texts` is what a marked caller has read. Without it, no value is trusted."""
     services, caller = gatherer.services, gatherer.caller
     tool = gatherer.toolbox.inventory.tools.get(asked.name)
@@ -89,6 +100,8 @@ def _gather(gatherer: Gatherer, asked: CallRequest, source_texts: SourceTexts | 
     if tool is None:
         return NewCall(columns | _shown_unvalidated(services, tool, asked.arguments), None)
     columns.update(plugin=gatherer.plugin_of(tool), access=tool.access)
+    if tool.safeguards.undo:
+        columns["followup"] = Followup(can_undo=True)
     request = gatherer.about(tool, columns["id"], caller.token_id)
     arguments = None
     if denial := gatherer.refusal(request):
@@ -103,7 +116,7 @@ def _gather(gatherer: Gatherer, asked: CallRequest, source_texts: SourceTexts | 
         columns |= _shown_unvalidated(services, tool, asked.arguments)
         return NewCall(columns, gatherer.gathered(tool, request, columns["id"]))
 
-    trust = Trust(caller.mark, returns=gatherer.toolbox.returns(tool.name))
+    trust = replace(inherited or Trust(caller.mark), returns=gatherer.toolbox.returns(tool.name))
     if caller.mark:
         trust = _traced(trust, tool, arguments, source_texts or SourceTexts())
     columns.update(argument_columns(tool, arguments), trust=trust)

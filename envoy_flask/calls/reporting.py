@@ -1,11 +1,13 @@
 """Recording outcomes that Envoy did not observe: of calls a client ran, and `unknown` ones."""
 
+from contextlib import suppress
 from typing import Any
 
-from envoy_flask.calls import approvals
+from envoy_flask.calls import approvals, undo_plans
 from envoy_flask.calls.applying import Cause, apply
 from envoy_flask.calls.deciding import REASON_CHARS
 from envoy_flask.calls.execution import keep_late_result, result_limits
+from envoy_flask.calls.gathering import Gatherer
 from envoy_flask.calls.services import CallServices
 from envoy_flask.db.states import CallState
 from envoy_flask.db.tables.call import Call
@@ -32,9 +34,19 @@ def report_result(services: CallServices, person: Person, call_id: str, value: A
         _require_lacking_result(call)
         if call.status == "running":
             apply(tx, call, outcome, Cause(person))
-            return call
-        keep_late_result(tx, call, outcome, secrets)
-    raise Conflict("This call timed out and stays unknown. The result is kept beside its badge.")
+        else:
+            keep_late_result(tx, call, outcome, secrets)
+    if call.followup.late_result:
+        raise Conflict(
+            "This call timed out and stays unknown. The result is kept beside its badge."
+        )
+    if tool.safeguards.undo and call.status == "ok":
+        with services.app_context():
+            ctx = Gatherer.of(services, tx.caller).context(tool, call.id)
+            plan = undo_plans.ask(services, tx.caller, call, tool, ctx, outcome.result)
+        with suppress(Missing), services.locked(seen.caller_id) as tx:
+            undo_plans.keep(tx, call := approvals.stored_call(tx.session, call_id), plan)
+    return call
 
 
 def resolve(

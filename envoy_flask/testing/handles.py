@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self
 from pydantic_core import to_jsonable_python
 from sqlalchemy import select
 
-from envoy_flask.calls import answering, deciding, reporting
+from envoy_flask.calls import answering, deciding, reporting, undoing
 from envoy_flask.calls.grants import Terms
 from envoy_flask.chats import model_context, sending, stopping
 from envoy_flask.db.states import CallState
@@ -183,6 +183,16 @@ class HarnessCall:
         return self._row().followup.answer
 
     @property
+    def can_undo(self) -> bool:
+        """Whether its card has an Undo button."""
+        return bool((state := self._row().followup.undo) and state.is_open)
+
+    @property
+    def undoes(self) -> str | None:
+        """The id of the call that this one takes back."""
+        return self._row().undoes
+
+    @property
     def approvers(self) -> list[str]:
         """The roles that must approve. Empty where only the chat's own user does."""
         return self._row().consent.roles
@@ -236,6 +246,19 @@ class HarnessCall:
     def decline(self, reason: str = "", *, by: Any = None) -> Self:
         return self._decide(False, reason=reason, by=by)
 
+    def undo(self, *, by: Any = None) -> "HarnessCall":
+        """Press Undo. It gives the new call, which is decided as whoever pressed unless told."""
+        harness, user = self.chat.harness, self.chat.user if by is None else by
+        with harness.rt.app.app_context():
+            made = undoing.undo(harness.rt.calls, harness.person(user), self.id)
+        return HarnessCall(HarnessChat(harness, self.chat.id, user), made.id)._at_rest()
+
+    def _at_rest(self) -> Self:
+        if undone := self.undoes:
+            self.chat.until(lambda: self.status not in ("queued", "running"))
+            undoing.pass_on_news(self.chat.harness.rt.calls, undone)
+        return self
+
     def answer(self, result: Any) -> Self:
         """Answer its question, or post the result of a tool that has no body."""
         return self._act(answering.answer if self.needs else reporting.report_result, result)
@@ -253,6 +276,7 @@ class HarnessCall:
     def _act(self, action: Callable[..., object], *args: Any, **options: Any) -> Self:
         self.chat.act(action, self.id, *args, **options)
         self.chat.wait()
+        self._at_rest()
         return self
 
     def _row(self) -> Call:

@@ -7,9 +7,12 @@ import hashlib
 import inspect
 import json
 from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any, TypeVar
 
+from pydantic import BaseModel, Secret, SecretBytes, SecretStr
 from pydantic_core import to_jsonable_python
 
 from envoy_flask.text import storable
@@ -106,6 +109,36 @@ def verify(tool: Tool, ctx: ToolContext, args: Arguments) -> bool | None:
     hook = tool.safeguards.verify
     answer = hook and _consult("verify", tool, ctx, args, lambda: hook(ctx, tool.load(args)))
     return answer if isinstance(answer, bool) else None
+
+
+def undo(
+    tool: Tool, ctx: ToolContext, args: Arguments, result: Any
+) -> tuple[str, Arguments] | None:
+    """The tool and the arguments, as JSON, of the call that would take this one back."""
+
+    def ask() -> tuple[str, Arguments] | None:
+        # Copies, so that it can change neither the stored result nor the plugin's state.
+        own, hook = replace(ctx, state=deepcopy(ctx.state)), tool.safeguards.undo
+        match hook and hook(own, tool.load(args), deepcopy(result)):
+            case None:
+                return None
+            case (str(name), dict(arguments)):
+                plain = json.dumps(to_jsonable_python(_revealed(arguments)), allow_nan=False)
+                return name, json.loads(plain)
+        raise TypeError("undo must return a tool's name and its arguments, or None.")
+
+    return _consult("undo", tool, ctx, args, ask)
+
+
+def _revealed(value: Any) -> Any:
+    """Pydantic would write a secret as stars, and the undo would run with those."""
+    if isinstance(value, SecretStr | SecretBytes | Secret):
+        return _revealed(value.get_secret_value())
+    if isinstance(value, BaseModel):
+        return _revealed(value.model_dump(by_alias=True))
+    if isinstance(value, dict):
+        return {key: _revealed(part) for key, part in value.items()}
+    return [_revealed(part) for part in value] if isinstance(value, list | tuple) else value
 
 
 def _spelt(key: Any) -> Any:

@@ -50,6 +50,7 @@ class Declarations(TypedDict, total=False):
     preview: Callable[[ToolContext, dict[str, Any]], Sequence[Block]] | None
     grantable: bool | str
     verify: Callable[[ToolContext, dict[str, Any]], bool | None] | None
+    undo: Callable[[ToolContext, dict[str, Any], Any], tuple[str, dict[str, Any]] | None] | None
     returns: Literal["untrusted", "trusted"] | None
     sends: bool
     targets: Sequence[str]
@@ -84,7 +85,7 @@ class Tool:
             cls.name = words.lower()
         if "description" not in own and cls.__doc__:
             cls.description = inspect.cleandoc(cls.__doc__)
-        for rule in (*linting.RULES, "facts", "preview", "verify"):
+        for rule in (*linting.RULES, "facts", "preview", "verify", "undo"):
             # `permit = lambda ctx: ...` is a plain function, though it stands in a class.
             if inspect.isfunction(value := own.get(rule)) and not linting.takes_self(value):
                 setattr(cls, rule, staticmethod(value))

@@ -22,6 +22,7 @@ class Safeguards:
     preview: Hook | None = None
     grantable: bool | str = False
     verify: Hook | None = None
+    undo: Callable[[ToolContext, dict[str, Any], Any], Any] | None = None
     returns: str | None = None
     sends: bool = False
     targets: tuple[str, ...] = ()
@@ -38,9 +39,9 @@ class Safeguards:
         return self.grantable if isinstance(self.grantable, str) else None
 
 
-def _is_hook(value: Any) -> bool:
+def _is_hook(value: Any, *more: str) -> bool:
     is_plain = callable(value) and not inspect.iscoroutinefunction(value)
-    return is_plain and accepts(value, "ctx", "args")
+    return is_plain and accepts(value, "ctx", "args", *more)
 
 
 def _is_names(value: Any) -> bool:
@@ -58,6 +59,10 @@ _FORMS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "preview": (_is_hook, _HOOK),
     "grantable": (lambda value: isinstance(value, bool | str), "Give True, or an amount's name."),
     "verify": (_is_hook, _HOOK),
+    "undo": (
+        lambda value: _is_hook(value, "result"),
+        "Give a plain function of (ctx, args, result).",
+    ),
     "returns": (lambda value: value in _RETURNS, 'Use "untrusted" or "trusted".'),
     "sends": (lambda value: isinstance(value, bool), "Use True or False."),
     "targets": (_is_names, "Give a list of the names of arguments."),

@@ -2,6 +2,7 @@
 
 import json
 from itertools import groupby
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -13,6 +14,7 @@ down_revision = "0007"
 
 
 def upgrade() -> None:
+    _keep_undos()
     _add_inbox()
     _index_values()
 
@@ -80,3 +82,32 @@ def _add_inbox() -> None:
         ),
     )
     op.create_index("ix_envoy_waiting_role_owner_role", "envoy_waiting_role", ["owner", "role"])
+
+
+def _keep_undos() -> None:
+    def where(condition: str) -> dict[str, Any]:
+        return {"sqlite_where": sa.text(condition), "postgresql_where": sa.text(condition)}
+
+    op.add_column("envoy_call", sa.Column("undoes", sa.Text))
+    op.add_column("envoy_ledger", sa.Column("undoes", sa.Text))
+    op.create_index(
+        "ix_envoy_ledger_undoes", "envoy_ledger", ["undoes"], **where("undoes IS NOT NULL")
+    )
+    op.create_table(
+        "envoy_undo",
+        sa.Column("call_id", sa.Text, nullable=False),
+        sa.Column("owner", sa.Text, nullable=False),
+        sa.Column("user_id", sa.Text),
+        sa.Column("toolset", sa.Text, nullable=False),
+        sa.Column("assistant", sa.Text),
+        sa.Column("created_at", sa.DateTime, nullable=False),
+        sa.Column("tool", sa.Text, nullable=False),
+        sa.Column("plugin", sa.Text, nullable=False),
+        sa.Column("arguments", sa.Text),
+        sa.Column("trust", sa.Text, server_default="{}", nullable=False),
+        sa.Column("state", sa.Text, server_default="{}", nullable=False),
+        sa.Column("is_news", sa.Boolean, server_default=sa.false(), nullable=False),
+        sa.PrimaryKeyConstraint("call_id", name="pk_envoy_undo"),
+    )
+    op.create_index("ix_envoy_undo_owner_created_at", "envoy_undo", ["owner", "created_at"])
+    op.create_index("ix_envoy_undo_call_id", "envoy_undo", ["call_id"], **where("is_news"))

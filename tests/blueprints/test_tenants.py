@@ -51,6 +51,7 @@ NOT_FOUND = endpoints("""
     cards.answer_question cards.connect cards.table shared.table api_credentials.connect
     api_credentials.remove connections.show connections.connect connections.callback
     rules.edit rules.enforce rules.tool api_catalog.get_rule api_catalog.delete_rule
+    api_calls.undo undoing.undo undoing.undone
 """)
 
 # They start a chat from the other tenant's toolset, prompt or assistant.

@@ -58,6 +58,8 @@ class Stage(Provider):
 
     def __init__(self, make_site):
         self.entries, self.endings, self.queued = [], {}, []
+        self.undone = []
+        """The id of the payment, for each time that one was taken back."""
         self.balance = 0
         """The live data that a refund's preview shows."""
         self.previewed = {}
@@ -125,6 +127,14 @@ class Stage(Provider):
         def whose(ctx, args) -> Whose:
             return Whose(chat=ctx.chat_id)
 
+        def unpay(payment: str) -> str:
+            """Take a payment back."""
+            self.undone.append(payment)
+            return "Done."
+
+        def take_back(ctx, args, result):
+            return "unpay", {"payment": ctx.call_id}
+
         safeguards = {
             "preview": preview,
             "grantable": "amount",
@@ -133,7 +143,8 @@ class Stage(Provider):
         return [
             tool(act, name="look", permit=permit, access="read"),
             tool(act, name="read", permit=permit, access="read", returns="untrusted"),
-            tool(act, name="pay", permit=permit, verify=verify, facts=whose),
+            tool(act, name="pay", permit=permit, verify=verify, facts=whose, undo=take_back),
+            tool(unpay),
             tool(act, name="refund", permit=permit, consent=by_amount, **safeguards),
             tool(act, name="lend", permit=permit, consent="always"),
             tool(act, name="wire", permit=permit, consent=lambda *_: Ask("", "finance", 3600)),

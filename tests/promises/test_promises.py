@@ -19,7 +19,7 @@ from hypothesis.stateful import (
 )
 from sqlalchemy import select, update
 
-from envoy_flask.calls import deciding, reporting
+from envoy_flask.calls import deciding, reporting, undoing
 from envoy_flask.calls.grants import Terms
 from envoy_flask.chats import commands, sending, stopping
 from envoy_flask.db.tables.base import utc_now
@@ -199,6 +199,20 @@ class Turn(RuleBasedStateMachine):
     def pay_past_the_limit(self, ending):
         for _ in range(4):
             self.make_headway(0, [("pay", 600)] * 2, ending, None)
+            self.press_undo()
+
+    def press_undo(self):
+        """Only an `ok` payment is taken back, and once. The total that it used stays used."""
+        for call in self.promises.calls:
+            for name in ("agent", "admin"):
+                with suppress(Conflict):
+                    undoing.undo(self.rt.calls, self.stage.site.person(name), call.id)
+                    assert (call.tool, call.status) == ("pay", "ok")
+        for job in [job for job in self.stage.queued if job.caller_id != self.chat_id]:
+            self.stage.queued.remove(job)
+            self.start(job)
+            self.start(job)
+        assert len(set(self.stage.undone)) == len(self.stage.undone)
 
     @rule(orders=ORDERS, ending=ENDINGS)
     def work_in_a_pause(self, orders, ending):
@@ -297,6 +311,7 @@ def test_promises_hold_through_any_history(make_site, monkeypatch):
     )
     run_state_machine_as_test(seed(1)(lambda: Turn(stage)), settings=search)
 
+    assert stage.undone
     with stage.rt.store.read() as session:
         entries = select(LedgerEntry.event, LedgerEntry.status, LedgerEntry.rule)
         reached = session.execute(entries).all()

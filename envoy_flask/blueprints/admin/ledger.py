@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 from flask import Blueprint, Response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
+from sqlalchemy import select
 
 from envoy_flask.audit import call_records, exports, ledger, notes
 from envoy_flask.audit.call_records import CallFilter
@@ -17,6 +18,7 @@ from envoy_flask.calls import deciding
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.ledger import LedgerEntry
+from envoy_flask.db.tables.undo import Undo
 from envoy_flask.errors import BadInput, Conflict, Missing
 
 bp = Blueprint("ledger", __name__)
@@ -103,6 +105,8 @@ def call(call_id: str, error: str | None = None) -> str:
     with rt.store.read() as session:
         entries = ledger.entries(session, person().owner, Filter(call=call_id))
         stored = session.get(Call, call_id)
+        undo = session.scalar(select(Undo.state).filter_by(call_id=call_id))
+        attempts = call_records.attempts_to_undo(session, call_id)
     if not entries:
         raise Missing(notes.NOT_IN_LEDGER)
     return render_template(
@@ -110,6 +114,8 @@ def call(call_id: str, error: str | None = None) -> str:
         entries=entries,
         unresolved=stored and stored.status == "unknown" and not stored.followup.resolution,
         stored=stored,
+        undo=undo,
+        attempts=attempts,
         takes_notes=entries[-1].status not in notes.OPEN_STATUSES,
         error=error,
     )

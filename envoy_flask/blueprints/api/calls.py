@@ -21,6 +21,7 @@ from envoy_flask.calls import (
     explaining,
     reconsidering,
     reporting,
+    undoing,
 )
 from envoy_flask.calls.grants import Terms
 from envoy_flask.db.tables.attachment import Attachment
@@ -226,6 +227,13 @@ def answer(call_id: str, body: AnswerBody) -> CallJson:
 def resolve(call_id: str, body: ResolutionBody) -> CallJson:
     """Record whether a call whose outcome is unknown took effect."""
     return call_json(reporting.resolve(rt.calls, person(), call_id, body.happened, body.note))
+
+
+@bp.post("/calls/<call_id>/undo")
+@typed(201)
+def undo(call_id: str) -> CallJson:
+    """Make the call that takes this one back, as its requester or as an admin."""
+    return call_json(undoing.undo(rt.calls, person(), call_id))
 
 
 @bp.get("/approvals")

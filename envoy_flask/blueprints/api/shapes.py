@@ -45,6 +45,9 @@ class CallJson(BaseModel):
     late: dict[str, Any] | None = Field(description="What came after it had been given up on.")
     resolution: dict[str, Any] | None = Field(description="The record of what happened.")
     verification: dict[str, Any] | None = Field(description="What the tool's `verify` last said.")
+    undoes: str | None = Field(description="The id of the call that this one takes back.")
+    can_undo: bool = Field(description="It has an undo to make, or is expected to once it has run.")
+    undo: dict[str, str] | None = Field(description="The `id` and `status` of its latest undo.")
 
 
 class UsageJson(BaseModel):
@@ -103,6 +106,7 @@ def call_json(call: Call, *, for_client: bool = False) -> CallJson:
     pending = call.status == "pending"
     awaits_client = call.state == CallState.ON_CLIENT
     preview, followup = call.consent.preview, call.followup
+    undo = followup.undo
     return CallJson(
         id=call.id,
         name=call.tool,
@@ -124,6 +128,9 @@ def call_json(call: Call, *, for_client: bool = False) -> CallJson:
         expires_at=call.deadline.isoformat() if pending and call.deadline else None,
         awaits_client=awaits_client,
         progress=call.output.progress,
+        undoes=call.undoes,
+        can_undo=undo.is_open if undo else followup.can_undo and not call.is_settled,
+        undo={"id": undo.attempt, "status": undo.status} if undo and undo.attempt else None,
         late=followup.late_result and asdict(followup.late_result),
         resolution=followup.resolution and asdict(followup.resolution),
         verification=_verification(followup) if call.status == "unknown" else None,

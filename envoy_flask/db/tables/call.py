@@ -61,6 +61,8 @@ class Call(Leased, Base):
     revision: Mapped[int] = mapped_column(default=0)
     copy_of: Mapped[str | None]
     """In the copy of a shared chat: the call that really ran."""
+    undoes: Mapped[str | None]
+    """The call that this one takes back."""
 
     # Copied from the caller, which an approver may not read.
     owner: Mapped[str]

@@ -109,6 +109,34 @@ class LaterNote:
 
 
 @dataclass(frozen=True)
+class UndoState:
+    """How far the undoing of a call has come."""
+
+    attempt: str = ""
+    """The id of the latest call that was made to undo it."""
+    status: str = ""
+    is_edited: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        """Whether Undo can be pressed: no attempt is under way, and none may have acted."""
+        return self.status in ("", "failed", "denied", "declined")
+
+    @property
+    def words(self) -> str:
+        if self.status == "ok" and self.is_edited:
+            return "Its undo ran, with arguments that a person edited."
+        return {
+            "ok": "This call has been undone.",
+            "unknown": "Its undo may or may not have acted, so it is not tried again.",
+            "failed": "Its undo failed.",
+            "denied": "Its undo was denied.",
+            "declined": "Its undo was declined.",
+            "pending": "Its undo waits for a decision.",
+        }.get(self.status, "Its undo is under way.")
+
+
+@dataclass(frozen=True)
 class Followup:
     """What comes of a call that was not seen to its end: by Envoy, or by its chat's model."""
 
@@ -124,3 +152,7 @@ class Followup:
     has_answer: bool = False
     answer: bool | None = None
     resolution: Resolution | None = None
+    can_undo: bool = False
+    """Its tool declares `undo`."""
+    undo: UndoState | None = None
+    """Set once that has named a call. It is a copy of `Undo.state`, for the card."""

@@ -18,6 +18,7 @@ class LedgerEntry(Base):
         Index(None, "owner", "user_id", "at"),
         Index(None, "owner", "status", "at"),
         Index(None, "owner", "actor_id", "at", **where("actor_id IS NOT NULL")),
+        Index(None, "undoes", **where("undoes IS NOT NULL")),
         # These two hold all that the overview reads, so that it never visits the rows.
         Index("ix_envoy_ledger_outcomes", "owner", "final", "at", "tool", "status"),
         Index(
@@ -65,6 +66,8 @@ class LedgerEntry(Base):
     sources: Mapped[dict[str, Any] | None]
     """Under a mark: where each argument came from, without passages."""
     via: Mapped[str | None]
+    undoes: Mapped[str | None]
+    """The call that this one takes back."""
     request: Mapped[Request | None] = mapped_column(Typed(Request))
     """On a row with a verdict: what the gate was asked, without what other columns have."""
     grounds: Mapped[Grounds | None] = mapped_column(Typed(Grounds))

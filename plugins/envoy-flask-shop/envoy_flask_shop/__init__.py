@@ -9,6 +9,7 @@ from envoy_flask_shop.tools import (
     find_order,
     list_orders,
     read_message,
+    recall_refund,
     refund,
     returns_policy,
 )
@@ -32,7 +33,15 @@ def envoy_settings() -> type[ShopSettings]:
 
 @hookimpl
 def envoy_tools() -> list[Tool]:
-    return [list_orders, find_order, read_message, returns_policy, refund, export_customers]
+    return [
+        list_orders,
+        find_order,
+        read_message,
+        returns_policy,
+        refund,
+        recall_refund,
+        export_customers,
+    ]
 
 
 @hookimpl
@@ -48,7 +57,7 @@ def envoy_toolsets() -> list[Toolset]:
         Toolset(
             "shop-refunds",
             description="You handle a shop's refunds. Look an order up before you refund it.",
-            tools=[refund],
+            tools=[refund, recall_refund],
             include=["shop-orders"],
         ),
         Toolset(

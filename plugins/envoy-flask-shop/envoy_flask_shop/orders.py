@@ -91,6 +91,27 @@ def pay_back(owner: str, order_id: int, amount: Decimal, reason: str, *, key: st
         return Refund(order_id=order_id, amount=_dollars(cents), left_to_refund=left)
 
 
+def recallable(owner: str, order_id: int, key: str) -> Decimal:
+    with _transaction() as db:
+        return _dollars(_recallable_cents(db, owner, order_id, key))
+
+
+def recall(owner: str, order_id: int, key: str) -> Order:
+    """Cancel the refund with this `key` by an entry of the opposite amount."""
+    with _transaction() as db:
+        entry = [f"recall-{key}", owner, order_id, -_recallable_cents(db, owner, order_id, key), ""]
+        db.execute("INSERT INTO refunds VALUES (?, ?, ?, ?, ?)", entry)
+        return _pick(_read_orders(db, owner), order_id)
+
+
+def _recallable_cents(db: sqlite3.Connection, owner: str, order_id: int, key: str) -> int:
+    both = "SELECT sum(cents) FROM refunds WHERE call_id IN (?, ?) AND owner = ? AND order_id = ?"
+    cents: int | None = db.execute(both, [key, f"recall-{key}", owner, order_id]).fetchone()[0]
+    if cents is None or cents <= 0:
+        raise NotFound(f"Order {order_id} has no such refund, or it has been recalled.")
+    return cents
+
+
 @contextmanager
 def _transaction() -> Iterator[sqlite3.Connection]:
     configured = current_app.config.get("ENVOY_DATA_DIR") or os.environ.get("ENVOY_DATA_DIR")

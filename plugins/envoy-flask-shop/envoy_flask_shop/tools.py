@@ -18,6 +18,8 @@ from envoy_flask_shop.orders import (
     left_after,
     one_order,
     pay_back,
+    recall,
+    recallable,
 )
 
 Dollars = Annotated[Decimal, Field(gt=0, lt=1_000_000, decimal_places=2, description="US dollars")]
@@ -81,10 +83,14 @@ def show_refund(ctx: ToolContext, args: dict[str, Any]) -> list[Block]:
     ]
 
 
+def take_back(ctx: ToolContext, args: dict[str, Any], result: Any) -> tuple[str, dict[str, Any]]:
+    return "shop_recall_refund", {"order_id": args["order_id"], "refund_id": ctx.call_id}
+
+
 @tool(
     name="shop_refund",
     permit=lambda ctx: "support" in ctx.roles or "admin" in ctx.roles,
-    consent=lambda ctx, args: Ask("A refund cannot be taken back."),
+    consent=lambda ctx, args: Ask("A refund pays money out."),
     facts=refund_facts,
     default_rules={
         "finance": {
@@ -99,12 +105,32 @@ def show_refund(ctx: ToolContext, args: dict[str, Any]) -> list[Block]:
     serial=lambda ctx, args: args["order_id"],
     grantable="amount",
     verify=lambda ctx, args: has_paid(ctx.call_id),
+    undo=take_back,
     targets=["order_id"],
     timeout=45,
 )
 def refund(ctx: ToolContext, order_id: int, amount: Dollars, reason: str | None = None) -> Refund:
     """Pay an order back, whole or in part."""
     return pay_back(ctx.owner, order_id, amount, reason or "", key=ctx.call_id)
+
+
+def show_recall(ctx: ToolContext, args: dict[str, Any]) -> list[Block]:
+    before = one_order(ctx.owner, args["order_id"]).refunded
+    after = before - recallable(ctx.owner, args["order_id"], args["refund_id"])
+    return [Diff("Refunded", f"${before:,.2f}", f"${after:,.2f}")]
+
+
+@tool(
+    name="shop_recall_refund",
+    permit=lambda ctx: "support" in ctx.roles or "admin" in ctx.roles,
+    consent=lambda ctx, args: Ask("The customer will not get this refund."),
+    summary=lambda args: f"Recall a refund of order {args['order_id']}",
+    preview=show_recall,
+    serial=lambda ctx, args: args["order_id"],
+)
+def recall_refund(ctx: ToolContext, order_id: int, refund_id: str) -> Order:
+    """Recall a refund that was a mistake. People do this with the refund's Undo button."""
+    return recall(ctx.owner, order_id, refund_id)
 
 
 @tool(name="shop_export_customers", access="read", permit=lambda ctx: "privacy" in ctx.roles)
