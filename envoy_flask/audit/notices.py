@@ -1,5 +1,5 @@
 """Telling approvers that calls wait: one message for a burst, and one reminder before expiry.
-And telling admins that Envoy paused an automation.
+And telling a requester how a detached call ended, and admins that Envoy paused an automation.
 
 The outbox holds only the calls' ids. A message is written as it is sent, from those that still
 wait, so that nothing decided or forgotten meanwhile is told.
@@ -16,6 +16,7 @@ from envoy_flask.audit import channels, mail, outbox
 from envoy_flask.audit.webhooks import secret_of
 from envoy_flask.calls import approvals
 from envoy_flask.calls.services import CallServices
+from envoy_flask.chats.turns import ENDED
 from envoy_flask.db.store import OUTAGES, advisory_lock, database_now
 from envoy_flask.db.tables.automation import Automation
 from envoy_flask.db.tables.base import Clock
@@ -128,12 +129,27 @@ def _reminder_time(call: Call, now: datetime) -> datetime | None:
 def send_email(services: CallServices, delivery: Delivery) -> None:
     person = services.host.load(delivery.recipient or "")
     if person and person.email:
-        calls = _for_person(services, person, _calls_of(services, delivery))
-        if message := _message(services, delivery, calls):
+        if delivery.type == ENDED:
+            message = _ending(services, person, delivery)
+        else:
+            calls = _for_person(services, person, _calls_of(services, delivery))
+            message = _message(services, delivery, calls)
+        if message:
             subject, text = message
             footer = f"To stop these emails: {services.transactions.link('/notifications')}"
             body = f"{text}\n\n{footer}\n"
             mail.send(services.settings, person.email, subject, body, delivery.message_id)
+
+
+def _ending(services: CallServices, person: Person, delivery: Delivery) -> tuple[str, str] | None:
+    with services.store.read() as session:
+        call = session.get(Call, (delivery.payload or {})["calls"][0])
+        if not (call and call.chat_id and call.owner == person.owner):
+            return None
+        if session.get(Muted, person.id):
+            return None
+    link = services.transactions.link(f"/chats/{call.chat_id}")
+    return f"Your call has ended: {call.status}", f"{_line(call)}\n\nOpen the chat: {link}"
 
 
 def send_to_channel(services: CallServices, room: Webhook, delivery: Delivery) -> None:

@@ -70,7 +70,12 @@ class Note:
     grounds: Grounds | None = None
 
 
-Change = Verdict | Start | PutQuestion | Outcome | LateResult | Resolution | Note
+@dataclass(frozen=True)
+class Detach:
+    """Its chat carries on without it. The call stays in its state."""
+
+
+Change = Verdict | Start | Detach | PutQuestion | Outcome | LateResult | Resolution | Note
 
 
 @dataclass(frozen=True)
@@ -171,7 +176,13 @@ def _change(tx: Transaction, call: Call, change: Change, cause: Cause) -> tuple[
         case Resolution():
             call.followup, call.due_at = replace(call.followup, resolution=change), None
             _move(tx, call, CallState.RESOLVED)
+            if call.followup.is_detached:
+                tx.tell_model(call, kind="resolution")
             return "resolved", cause
+        case Detach():
+            call.followup = replace(call.followup, is_detached=True)
+            tx.moved.append(call)
+            return "detached", cause
         case Note(event):
             return event, cause
 
@@ -209,6 +220,7 @@ def _start(tx: Transaction, call: Call, start: Start) -> None:
     tx.totals.add(call.id, start.run.shares)
     if not tool.runs_on_client:
         start.lease.take(call, tx.now)
+        start.lease.outlasts_stop = call.followup.is_detached
     if tool.safeguards.returns == "untrusted":
         call.trust = replace(call.trust, returns="untrusted")
     call.followup = replace(
@@ -246,6 +258,8 @@ def _settle(tx: Transaction, call: Call, outcome: Outcome) -> None:
     _move(tx, call, CallState(outcome.status))
     call.output = Output(None, outcome.result, outcome.blocks, outcome.warning)
     call.model_text, call.finished_at = outcome.model_text, tx.now
+    if call.followup.is_detached:
+        tx.tell_model(call, kind="outcome")
     if outcome.status == "unknown" and call.followup.can_verify:
         call.due_at = tx.now
     tx.session.add_all(

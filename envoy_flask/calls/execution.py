@@ -144,7 +144,7 @@ class Execution:
         if fault := self._save_state(tx.caller):
             outcome = outcome.warned(fault)
         tx.note_state(call, is_changed=tx.caller.plugin_state != states)
-        if outcome.question and tx.caller.is_attended and not tx.caller.stopping:
+        if outcome.question and tx.caller.is_attended and not tx.is_stopping(call):
             apply(tx, call, PutQuestion(self._as_needs(call, outcome.question)))
         else:
             apply(tx, call, outcome)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from envoy_flask.calls import standing
+from envoy_flask.calls import duplicates, standing
 from envoy_flask.calls.applying import STOPPED, Cause, apply
 from envoy_flask.calls.approvals import Subject
 from envoy_flask.calls.gathering import Gatherer, Proposal
@@ -175,6 +175,8 @@ def store(tx: Transaction, new: NewCall, claim: Claim | None = None, **place: An
         with suppress(Superseded):
             verdict = standing.verdict_on(tx, new.gathered, claims=claim is not None)
     call = Call.new(created_at=tx.now, **place, **new.columns)
+    if not isinstance(verdict, Deny):
+        verdict = duplicates.refusal(tx, call) or verdict
     cause = Cause(rule="permit", request=new.gathered.request if new.gathered else None)
     if tx.caller.stopping and not isinstance(verdict, Deny):
         apply(tx, call, STOPPED, replace(cause, rule="stop"))

@@ -46,7 +46,7 @@ def after_death(tx: Transaction, call: Call) -> None:
     call.deaths += 1
     died = "The process that was running the call died"
     is_harmless = call.access == "read" and not call.consent.demands
-    if is_harmless and call.deaths <= MAX_RESTARTS and not tx.caller.stopping:
+    if is_harmless and call.deaths <= MAX_RESTARTS and not tx.is_stopping(call):
         call.end_lease()
         apply(tx, call, Run(), Cause(reason=f"{died}."))
     else:

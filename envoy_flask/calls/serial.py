@@ -53,14 +53,19 @@ def _is_of(caller_id: str) -> ColumnElement[bool]:
 
 
 def _is_behind(call: Call, line: Sequence[Call]) -> bool:
+    """A call that waits for a person blocks only the later calls of its own step."""
+    blocked_steps: set[int] = set()
     for other in line:
         if other is call:
             break
-        # A call that waits for a person blocks only the later calls of its own step.
-        is_in_the_way = other.status != "pending" or call.message_id is not None
-        if other.serial_key == call.serial_key and is_in_the_way:
+        if other.serial_key != call.serial_key:
+            continue
+        if other.status == "pending":
+            if other.message_id is not None:
+                blocked_steps.add(other.message_id)
+        elif other.state != CallState.HELD or other.message_id not in blocked_steps:
             return True
-    return False
+    return call.message_id in blocked_steps
 
 
 @contextmanager

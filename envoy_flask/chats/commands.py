@@ -9,6 +9,7 @@ from typing import Literal
 from sqlalchemy import ColumnElement, and_, exists, select
 
 from envoy_flask.calls import orphans
+from envoy_flask.calls.applying import Cause, apply
 from envoy_flask.catalog.providers.offered import OfferedModel
 from envoy_flask.chats import stopping
 from envoy_flask.chats.services import ChatServices
@@ -22,11 +23,13 @@ from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.errors import BadInput, Conflict, Missing, NotAllowed, TooLarge
 from envoy_flask.events import Event
 from envoy_flask.person import Person
+from envoy_flask.tools.running import Outcome
 
 Origin = Literal["page", "panel", "api", "python", "automation"]
 
 TITLE_CHARS = 200
 _TAKEN_CHARS = 60
+_DELETED = Outcome.error("declined", "declined", "Its chat was deleted before this call ran.")
 
 
 @dataclass(frozen=True)
@@ -136,6 +139,13 @@ def erase(
         with services.locked(chat_id) as tx:
             if tx.chat.state != "idle" or (idle_since and tx.chat.is_used_since(idle_since)):
                 return False
+            detached = tx.open_detached()
+            if any(call.status == "running" for call in detached):
+                return False
+            for call in reversed(detached):
+                apply(tx, call, _DELETED, Cause(actor, rule="stop"))
+            # No turn is left to advance, and nobody to tell.
+            tx.moved.clear()
             orphans.keep_open_calls(tx)
             erase_chat(tx.session, chat_id)
             tx.announce(Event("chat.deleted", tx.now, chat_id, tx.chat.owner))
@@ -161,11 +171,15 @@ def discard(tx: ChatTransaction, which: ColumnElement[bool]) -> None:
     if tx.session.scalar(select(exists().where(its_calls, Call.state == CallState.UNKNOWN))):
         # The `unknown` call makes its tool ask first, which guards against a second run.
         raise Conflict("First record what happened to this turn's unknown call.")
+    detached = [call.id for call in tx.open_detached()]
+    if detached and tx.session.scalar(select(exists().where(its_calls, Call.id.in_(detached)))):
+        raise Conflict("A call of this turn is still open. Withdraw it, or let it end first.")
     # SQLite uses the ids again.
     for message in tx.session.scalars(select(Message).where(which)).all():
         tx.session.expunge(message)
     erase_messages(tx.session, which)
     tx.chat.cleared_revision = tx.chat.revision
+    tx.sum_up_detached(has_news=False)
 
 
 @contextmanager

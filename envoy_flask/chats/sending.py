@@ -80,6 +80,8 @@ def start_turn(tx: ChatTransaction, text: str, files: Sequence[Blob], context: C
         for position, file in enumerate(files)
     )
     chat.title = chat.title or commands.title_from(text.strip() or files[0].name)
+    if chat.meanwhile:
+        tx.sum_up_detached(has_news=False)
     turns.add_step(tx, message.turn, 1)
 
 

@@ -11,6 +11,7 @@ from envoy_flask.chats import commands, runs
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.transcript import messages_of
 from envoy_flask.chats.turns import NO_SUCH_CHAT, ChatTransaction
+from envoy_flask.db.states import CallState
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.automation import Run
 from envoy_flask.db.tables.call import Call, Decision
@@ -126,7 +127,7 @@ def copy(services: ChatServices, person: Person, chat_id: str, origin: commands.
 
 
 def _copy_message(tx: ChatTransaction, source: Message, author: str | None) -> None:
-    if source.is_open or any(call.status in ("queued", "running") for call in source.calls):
+    if source.is_open or any(not (call.is_settled or _waits(call)) for call in source.calls):
         raise Conflict("This chat is still at work. Copy it once its reply has ended.")
     message = Message(chat_id=tx.chat.id, is_copy=True, **_fields(source, _OF_MESSAGE))
     message.copied_from = source.copied_from if source.is_copy else author
@@ -145,12 +146,16 @@ def _copy_message(tx: ChatTransaction, source: Message, author: str | None) -> N
         call.asked_arguments = json.dumps(original.shown_arguments)
         call.arguments = None if original.arguments is None else original.shown_arguments
         call.decisions = [Decision(**_fields(each, _OF_DECISION)) for each in original.decisions]
-        if original.status == "pending":
+        if _waits(original):
             call.state, call.output = _LEFT_BEHIND.status, Output(result=_LEFT_BEHIND.result)
             call.model_text = _LEFT_BEHIND.model_text
         tx.session.add(call)
         tx.session.flush()
         _copy_files(tx, original.files, call_id=call.id)
+
+
+def _waits(call: Call) -> bool:
+    return call.status == "pending" or (call.followup.is_detached and call.state == CallState.HELD)
 
 
 def _copy_files(tx: ChatTransaction, files: Sequence[Attachment], **parent: Any) -> None:

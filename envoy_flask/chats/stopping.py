@@ -1,4 +1,4 @@
-"""Stop: ends the stream and keeps its text, and declines every call that is not yet running."""
+"""Stop: ends the stream and keeps its text, and declines the turn's calls that have not started."""
 
 import time
 from contextlib import suppress
@@ -49,7 +49,8 @@ def stop(
                 Call.message_id == step.id, Call.has_status("pending", "queued")
             )
             for call in tx.session.scalars(waiting.order_by(Call.position)).all():
-                apply(tx, call, STOPPED, Cause(person, rule="stop"))
+                if not call.followup.is_detached:
+                    apply(tx, call, STOPPED, Cause(person, rule="stop"))
     if step.status == "running":
         _wait_for_end(services, step)
 

@@ -8,12 +8,14 @@ from typing import cast
 from sqlalchemy import select
 
 from envoy_flask import tracing
+from envoy_flask.calls.applying import Detach, apply
 from envoy_flask.chats import runs
 from envoy_flask.chats.transcript import last_message
 from envoy_flask.db.states import OUTCOMES, STATUS_OF, CallState, ChatState, StepState
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.call_values import LaterNote, NoteKind
 from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.db.tables.webhook import Delivery
 from envoy_flask.db.transactions import Transaction
 from envoy_flask.events import Event
 from envoy_flask.jobs.job import MAX_RESTARTS
@@ -24,6 +26,8 @@ from envoy_flask.usage import charging
 log = logging.getLogger(__name__)
 
 NO_SUCH_CHAT = "There is no such chat."
+ENDED = "approval.ended"
+"""The type of the email that tells a requester how their detached call ended."""
 
 
 class ChatTransaction(Transaction):
@@ -38,11 +42,63 @@ class ChatTransaction(Transaction):
 
         Under the chat's lock exactly one change sees the last call settle, so that happens once.
         """
-        if self.moved:
-            step = self.moved[0].message_id
-            states = self.session.scalars(select(Call.state).filter_by(message_id=step)).all()
-            if not _waits_for(self, states):
-                _go_on(self, self.session.get_one(Message, step), has_calls=True)
+        if detached := [call for call in self.moved if call.followup.is_detached]:
+            ended = {call for call in detached if call.is_settled and not call.is_withdrawn}
+            for call in ended:
+                self._tell_requester(call)
+            self.sum_up_detached(has_news=bool(ended) or self.chat.meanwhile == "ended")
+        if (step := self._step_to_advance()) and not _waits_for(self, self._states_of(step)):
+            _go_on(self, self.session.get_one(Message, step), has_calls=True)
+
+    def _step_to_advance(self) -> int | None:
+        if own := [call for call in self.moved if not call.followup.is_detached]:
+            return own[0].message_id
+        if not self.moved or self.chat.state == "idle":
+            return None
+        # Only the last step can be waiting, whichever step a detached call came from.
+        last = last_message(self.session, self.chat.id)
+        return last.id if last and last.status == StepState.DONE else None
+
+    def _states_of(self, step: int) -> Sequence[str]:
+        """Those that the turn depends on."""
+        if not self.chat.meanwhile:
+            return self.session.scalars(select(Call.state).filter_by(message_id=step)).all()
+        calls = self.session.scalars(select(Call).filter_by(message_id=step)).all()
+        own = [call for call in calls if not call.followup.is_detached]
+        for call in own:
+            # It keeps its place in line, so the chat has to carry on without it too.
+            if call.state == CallState.HELD and any(
+                ahead.followup.is_detached
+                and ahead.status == "pending"
+                and ahead.serial_key == call.serial_key
+                and ahead.position < call.position
+                for ahead in calls
+            ):
+                apply(self, call, Detach())
+        return [call.state for call in own if not call.followup.is_detached]
+
+    def open_detached(self) -> list[Call]:
+        if not self.chat.meanwhile and not self.moved:
+            return []
+        unsettled = select(Call).where(
+            self.chat.its_calls, Call.has_status("pending", "queued", "running")
+        )
+        calls = self.session.scalars(unsettled.order_by(Call.message_id, Call.position))
+        return [call for call in calls if call.followup.is_detached]
+
+    def sum_up_detached(self, *, has_news: bool) -> None:
+        calls = self.open_detached()
+        if any(call.status == "pending" and not call.awaits_role for call in calls):
+            self.chat.meanwhile = "asks"
+        else:
+            self.chat.meanwhile = "ended" if has_news else "open" if calls else None
+
+    def _tell_requester(self, call: Call) -> None:
+        self.chat.active_at = self.now
+        if self.settings.smtp_url:
+            payload = {"type": ENDED, "calls": [call.id], "data": {}}
+            times = {"due_at": self.now, "created_at": self.now}
+            self.session.add(Delivery(type=ENDED, payload=payload, recipient=call.user_id, **times))
 
     def note_state(self, call: Call, is_changed: bool) -> None:
         """Untrusted text in a plugin's state could come back in a trusted result."""
@@ -152,6 +208,8 @@ def _waits_for(tx: ChatTransaction, states: Sequence[str]) -> bool:
     """Whether any of these calls is unsettled. The chat's state then says for what it waits."""
     if unsettled := {state for state in states if STATUS_OF[state] not in OUTCOMES}:
         is_busy = not unsettled.isdisjoint((CallState.QUEUED, CallState.RUNNING))
+        # Calls that are all held are behind a detached one that is under way.
+        is_busy = is_busy or unsettled == {CallState.HELD}
         tx.chat.move(ChatState.RESPONDING if is_busy else ChatState.WAITING)
     return bool(unsettled)
 

@@ -77,6 +77,9 @@ class Transaction:
     def note_state(self, call: Call, is_changed: bool) -> None:
         """Take note that a call has run with its plugin's state, and may have changed it."""
 
+    def is_stopping(self, call: Call) -> bool:
+        return self.caller.stopping and not call.followup.is_detached
+
     def tell_model(self, call: Call, text: str = "", kind: NoteKind = "text") -> None:
         """Have the caller's model, if it has one, learn at its next step what became of a call.
 

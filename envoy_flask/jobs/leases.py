@@ -52,6 +52,8 @@ class Lease:
     """It holds the call's serial key, not the call."""
     is_overdue: bool = False
     """Its call has timed out, and the tool has not returned."""
+    outlasts_stop: bool = False
+    """Its call is detached, so it is no part of the turn that is stopped."""
     next_save_at: float = 0
 
     def take(self, row: Message | Call, now: datetime) -> None:
@@ -127,7 +129,7 @@ class Leases:
         with self._store.peek() as session:
             chat_ids = set(session.connection().scalars(_STOPPING))
         for lease in leases:
-            if lease.job.caller_id in chat_ids:
+            if lease.job.caller_id in chat_ids and not lease.outlasts_stop:
                 lease.cancel.set()
 
     def _on_hint(self, topic: Topic, chat_id: str) -> None:

@@ -64,6 +64,7 @@ class ChatRenderer:
             "revision": chat.revision,
             "state": chat.state,
             "stopping": chat.stopping,
+            "meanwhile": chat.meanwhile,
             "title": chat.title or "New chat",
             "model": chat.model,
             "mark": None if chat.visitor_id else chat.mark,

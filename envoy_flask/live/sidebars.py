@@ -30,7 +30,7 @@ _PENDING = select(Call.id, Call.revision).where(Call.has_status("pending"))
 
 def recent_chats(session: Session, person: Person) -> Sequence[Any]:
     return session.execute(
-        select(Chat.id, Chat.title, (Chat.state == "waiting").label("is_waiting"))
+        select(Chat.id, Chat.title, (Chat.state == "waiting").label("is_waiting"), Chat.meanwhile)
         .where(Chat.user_id == person.id, Chat.owner == person.owner, _IS_LISTED)
         .order_by(Chat.active_at.desc())
         .limit(RECENT_CHATS)

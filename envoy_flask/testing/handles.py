@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from envoy_flask.calls import answering, deciding, reporting, undoing
 from envoy_flask.calls.grants import Terms
-from envoy_flask.chats import model_context, sending, stopping
+from envoy_flask.chats import detaching, model_context, sending, stopping
 from envoy_flask.db.states import CallState
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
@@ -104,7 +104,7 @@ class HarnessChat:
         return self.wait()
 
     def wait(self) -> Self:
-        self.until(lambda: self.state != "responding" or self._is_asking())
+        self.until(lambda: not self._is_at_work() or self._is_asking())
         return self
 
     def act(
@@ -114,6 +114,14 @@ class HarnessChat:
         person = self.harness.person(self.user if by is None else by)
         with self._rt.app.app_context():
             action(self._rt.chats, person, *args, **options)
+
+    def _is_at_work(self) -> bool:
+        """A detached call runs while its chat is idle."""
+        busy = Call.state.in_((CallState.QUEUED, CallState.RUNNING))
+        with self._rt.store.read() as session:
+            is_responding = session.get_one(Chat, self.id).state == "responding"
+            calls = select(Call.id).where(Call.chat_id == self.id, busy)
+            return is_responding or session.scalar(calls.limit(1)) is not None
 
     def _is_asking(self) -> bool:
         running = select(Call.dialogue).filter_by(chat_id=self.id, state=CallState.RUNNING)
@@ -245,6 +253,10 @@ class HarnessCall:
 
     def decline(self, reason: str = "", *, by: Any = None) -> Self:
         return self._decide(False, reason=reason, by=by)
+
+    def detach(self) -> Self:
+        """Carry on meanwhile: the chat goes on while this call waits for somebody else."""
+        return self._act(detaching.detach)
 
     def undo(self, *, by: Any = None) -> "HarnessCall":
         """Press Undo. It gives the new call, which is decided as whoever pressed unless told."""

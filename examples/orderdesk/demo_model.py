@@ -52,6 +52,8 @@ class DemoModel(Provider):
 def _follow_up(wish: Wish | None, last: AssistantMessage) -> CallRequest | str:
     """Says only what the result shows."""
     call, result = last.exchanges[-1].call, last.exchanges[-1].result
+    if result.is_error and '{"type": "pending"' in result.text:
+        return "That has not run yet: someone else is deciding. What else can I do meanwhile?"
     if result.is_error:
         return "That did not end well. The card says why."
     if call.name == "refund_order":

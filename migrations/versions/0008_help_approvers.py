@@ -16,6 +16,7 @@ down_revision = "0007"
 def upgrade() -> None:
     _keep_undos()
     _add_inbox()
+    op.add_column("envoy_chat", sa.Column("meanwhile", sa.Text))
     _index_values()
 
 

@@ -18,6 +18,7 @@ from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.webhook import Delivery
 from envoy_flask.errors import SetupError
 from tests.support.accounting import rows_of
+from tests.support.approvals import waiting
 from tests.support.catalog import put
 from tests.support.programs import free_port
 from tests.support.shop import make_call
@@ -93,6 +94,15 @@ def test_burst_is_one_email_to_those_who_can_decide_and_one_reminder(site, mailb
     assert mailbox[1]["Subject"].startswith("Reminder")
     assert f"/assistant/approvals/{calls[0]['id']}" in mailbox[1].get_content()
     assert len(rows_of(site.rt.store, Delivery)) == 2
+
+
+def test_requester_is_told_how_a_detached_call_ended(site, provider, mailbox):
+    _, call = waiting(site, provider, ("wire", {"text": "Wire 5"}))
+    assert site.api().post(f"/api/calls/{call['id']}/detach").status_code == 200
+    site.api("treasurer").decide(call["id"], "decline")
+    (message,) = until(lambda: [each for each in mailbox if each["To"] == "agent@example.com"])
+    assert message["Subject"] == "Your call has ended: declined"
+    assert "Wire 5" in message.get_content()
 
 
 def test_approvers_are_told_only_once_the_requester_has_agreed(site, mailbox):

@@ -47,6 +47,7 @@ NOT_FOUND = endpoints("""
     automations.stop api_automations.stop
     automations.resume automations.delete shared.readers shared.share shared.show shared.file
     shared.frame shared.output shared.copy
+    api_calls.detach cards.detach
     tokens.show api_calls.answer api_chats.answer_again chats.again
     cards.answer_question cards.connect cards.table shared.table api_credentials.connect
     api_credentials.remove connections.show connections.connect connections.callback

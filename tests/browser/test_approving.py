@@ -209,3 +209,19 @@ def test_call_reaches_the_inbox_once_its_requester_has_agreed(make_site, provide
     requester.mouse.up(click_count=2)
     approver.get_by_role("button", name="Approve:").click()
     expect(badges(requester)).to_have_text("ok")
+
+
+def test_requester_carries_on_and_is_told_how_it_ended(make_site, provider, visit):
+    site = make_site(*TOOLS)
+    chat_id, call = waiting(site, provider, ("refund", {"amount": 700}))
+    page = visit(site, f"/chats/{chat_id}")
+    page.get_by_role("button", name="Carry on meanwhile").dblclick()
+    expect(page.locator(".chat")).to_have_attribute("data-state", "idle")
+    expect(badges(page)).to_have_text("pending")
+    assert site.api().post(f"/api/calls/{call['id']}/detach").json["detached"]
+
+    site.api("treasurer").decide(call["id"])
+    expect(badges(page)).to_have_text("ok")
+    expect(page.get_by_text("A call that was waiting has ended")).to_be_visible()
+    expect(page.locator(f"#recent-{chat_id}")).to_contain_text("call ended")
+    assert_accessible(page)

@@ -25,6 +25,7 @@ class Account:
     balance: str | None = None
     """The one in the preview that was last approved."""
     is_called_off: bool = False
+    is_detached: bool = False
     runs: int = 0
     outcome: str | None = None
 
@@ -100,6 +101,9 @@ class Promises:
         assert call.shown_arguments["amount"] == account.amount
         assert account.outcome in (None, call.status)
         account.outcome = call.status if call.is_settled else None
+        assert call.followup.is_detached or not account.is_detached
+        outcomes = [note for note in call.followup.later_notes if note.kind == "outcome"]
+        assert len(outcomes) == (call.followup.is_detached and call.is_settled)
         assert ledger[-1].status == call.status
         assert sum(row.final for row in ledger) == call.is_settled
         if call.followup.resolution and call.followup.resolution.user_id is None:
@@ -116,13 +120,15 @@ class Promises:
 
     def _check_state(self):
         """Promise 4: a chat that is not idle has a job to run or a person to wait for."""
-        unsettled = [call.state for call in self.calls if not call.is_settled]
-        assert unsettled[:1] != ["held"]
+        assert [call.state for call in self.calls if not call.is_settled][:1] != ["held"]
+        of_turn = [call for call in self.calls if not call.followup.is_detached]
+        unsettled = [call.state for call in of_turn if not call.is_settled]
         open_steps = sum(message.is_open for message in self.messages)
         assert open_steps <= (0 if unsettled else 1)
-        is_busy = open_steps or any(
-            call.status in ("queued", "running") and call.state != "held" for call in self.calls
-        )
+        is_busy = open_steps or {"queued", "running"} & set(unsettled)
+        if set(unsettled) == {"held"}:
+            is_busy = any(call.state in ("queued", "running") for call in self.calls)
+            assert is_busy
         assert self.chat.state == ("responding" if is_busy else "waiting" if unsettled else "idle")
 
     def check_pages(self):

@@ -20,8 +20,9 @@ from hypothesis.stateful import (
 from sqlalchemy import select, update
 
 from envoy_flask.calls import deciding, reporting, undoing
+from envoy_flask.calls.applying import STOPPED, apply
 from envoy_flask.calls.grants import Terms
-from envoy_flask.chats import commands, sending, stopping
+from envoy_flask.chats import commands, detaching, sending, stopping
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.call import Call, SerialKey
 from envoy_flask.db.tables.ledger import LedgerEntry
@@ -229,8 +230,29 @@ class Turn(RuleBasedStateMachine):
     @rule()
     def stop(self):
         for call in self.calls("pending", "queued", "running"):
-            self.promises.accounts[call.id].is_called_off = True
+            self.promises.accounts[call.id].is_called_off |= not call.followup.is_detached
+        detached = [call.id for call in self.calls("pending") if call.followup.is_detached]
         stopping.stop(self.rt.chats, self.agent, self.chat_id)
+        self.promises.check()
+        assert [call.id for call in self.calls("pending")] == detached
+
+    @rule(which=WHICH, name=PEOPLE)
+    def carry_on(self, which, name):
+        for call in pick(self.calls("pending") or self.promises.calls, which):
+            with suppress(Refusal):
+                detaching.detach(self.rt.chats, self.stage.site.person(name), call.id)
+                assert name == "agent"
+                assert call.awaits_role or call.followup.is_detached
+                self.promises.accounts[call.id].is_detached = True
+        self.promises.check()
+
+    @rule(orders=ORDERS, ending=ENDINGS)
+    def ask_again_meanwhile(self, orders, ending):
+        for _ in range(2):
+            self.send()
+            self.deliver(0)
+            self.go_on(-1, [("refund", 600), *orders], ending)
+            self.carry_on(0, "agent")
 
     @rule()
     def revoke_or_restore_the_permit(self):
@@ -289,10 +311,27 @@ class Turn(RuleBasedStateMachine):
             assert self.outcomes() == before
         finally:
             stopping.stop(self.rt.chats, self.agent, self.chat_id)
+            with self.rt.chats.locked(self.chat_id) as tx:
+                for call in tx.open_detached():
+                    if call.status != "running":
+                        apply(tx, call, STOPPED)
 
     def outcomes(self):
         steps = [(message.status, message.text) for message in self.promises.messages]
         return steps, [(call.status, call.output.result) for call in self.promises.calls]
+
+
+def play_rare_histories(stage):
+    """A short search may miss these: a grant that is spent, and a write asked for twice."""
+    for amount in (40, 600):
+        turn = Turn(stage)
+        turn.begin([("refund", amount)], 0, "returns", None)
+        if amount == 40:
+            turn.refund_to_the_end([amount] * 2, changes=False)
+        else:
+            turn.carry_on(0, "agent")
+            turn.ask_again_meanwhile([], "returns")
+        turn.teardown()
 
 
 @pytest.mark.both_databases
@@ -300,6 +339,7 @@ def test_promises_hold_through_any_history(make_site, monkeypatch):
     # No thread notices Stop here, so there is nothing to wait for.
     monkeypatch.setattr(stopping, "_PATIENCE_SECONDS", 0)
     stage = Stage(make_site)
+    play_rare_histories(stage)
     search = settings(
         max_examples=int(os.environ.get("ENVOY_TEST_HISTORIES", 20)),
         stateful_step_count=22,
@@ -318,6 +358,6 @@ def test_promises_hold_through_any_history(make_site, monkeypatch):
     words = {word for row in reached for word in row}
     assert words >= {"ok", "failed", "declined", "unknown"}
     assert words >= {"edited", "asked_again", "late_result", "stop"}
-    assert words >= {"grant", "resolved", "pause"}
+    assert words >= {"grant", "resolved", "pause", "detached", "duplicate"}
     assert ("denied", "admin_rule") in {(row.status, row.rule) for row in reached}
     assert any("untrusted" in word for word in words if word)

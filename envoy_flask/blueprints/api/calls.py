@@ -24,6 +24,7 @@ from envoy_flask.calls import (
     undoing,
 )
 from envoy_flask.calls.grants import Terms
+from envoy_flask.chats import detaching
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
 from envoy_flask.errors import BadInput, LimitReached, Missing, Unavailable
@@ -202,6 +203,13 @@ def decide_all(body: DecisionsBody) -> CallsJson:
     approve, reason = body.decision == "approve", body.reason or ""
     calls = deciding.decide_all(rt.calls, person(), body.calls, approve, reason)
     return CallsJson(calls=[call_json(call) for call in calls])
+
+
+@bp.post("/calls/<call_id>/detach")
+@typed()
+def detach(call_id: str) -> CallJson:
+    """Let a chat carry on while this call of it waits for somebody else."""
+    return call_json(detaching.detach(rt.chats, person(), call_id))
 
 
 @bp.post("/calls/<call_id>/result")

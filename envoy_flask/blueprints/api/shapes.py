@@ -40,6 +40,7 @@ class CallJson(BaseModel):
     approvers: list[str] = Field(description="The roles that it waits for.")
     unstaffed: list[str] = Field(description="Those of the roles that nobody is known to hold.")
     expires_at: str | None
+    detached: bool = Field(description="Its chat has carried on without it.")
     awaits_client: bool = Field(description="The client is to run it now and post its result.")
     progress: str | None
     late: dict[str, Any] | None = Field(description="What came after it had been given up on.")
@@ -126,6 +127,7 @@ def call_json(call: Call, *, for_client: bool = False) -> CallJson:
         approvers=[role for role in call.awaited if role],
         unstaffed=[role for role in call.consent.unstaffed if role in call.awaited],
         expires_at=call.deadline.isoformat() if pending and call.deadline else None,
+        detached=followup.is_detached,
         awaits_client=awaits_client,
         progress=call.output.progress,
         undoes=call.undoes,

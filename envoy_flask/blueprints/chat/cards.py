@@ -13,6 +13,7 @@ from envoy_flask.blueprints.approving import answers
 from envoy_flask.blueprints.chat.chat_page import carry_out, chat_url
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.calls import answering
+from envoy_flask.chats import detaching
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.errors import Missing
@@ -27,6 +28,12 @@ bp = Blueprint("cards", __name__, url_prefix="/chats/<chat_id>")
 def decide(chat_id: str, call_id: str) -> ResponseReturnValue:
     _own_call(chat_id, call_id)
     return carry_out(chat_id, lambda: answers.decide(call_id))
+
+
+@bp.post("/calls/<call_id>/detach")
+def detach(chat_id: str, call_id: str) -> ResponseReturnValue:
+    _own_call(chat_id, call_id)
+    return carry_out(chat_id, lambda: detaching.detach(rt.chats, person(), call_id))
 
 
 @bp.post("/decisions")

@@ -70,6 +70,9 @@ class Chat(Base):
     state: Mapped[str] = mapped_column(default="idle")
     stopping: Mapped[bool] = mapped_column(default=False)
     """With `state`, this stores a `ChatState`."""
+    meanwhile: Mapped[str | None]
+    """Of its detached calls: one `asks` its requester, one has `ended` since their last message,
+    or else one is `open`."""
 
     revision: Mapped[int] = mapped_column(default=0)
     """Counts changes. Each stamps the messages and calls that it touched."""

@@ -39,6 +39,7 @@ class DirectCaller(Base):
     trace: ClassVar[None] = None
     read_only: ClassVar[bool] = False
     stopping: ClassVar[bool] = False
+    meanwhile: ClassVar[None] = None
     is_attended: ClassVar[bool] = False
 
     @property

@@ -32,6 +32,7 @@ function startChat() {
       document.title = document.title.replace(/^.*(?= · )/, () => frame.title);
       title.textContent = frame.title;
     }
+    for (const name of ["asks", "ended"]) banner(name).hidden = frame.meanwhile !== name;
     banner("mark").hidden = !frame.mark;
     if (frame.mark) chat.querySelector("[data-mark]").textContent = frame.mark;
     if (usage) usage.innerHTML = frame.usage;

@@ -27,7 +27,7 @@ export class News {
         const awaited = card.querySelector("[data-awaited]")?.textContent;
         this.#announce(`${summary}: ${awaited ?? "waiting for your approval."}`);
       } else if (OUTCOMES.includes(status)) {
-        if (status !== "ok") this.#announce(`${tool}: ${status}.`);
+        if (status !== "ok" || "detached" in card.dataset) this.#announce(`${tool}: ${status}.`);
         const detail = { chat: this.#chat.dataset.chat, call, tool, status };
         this.#chat.dispatchEvent(new CustomEvent("envoy:call-settled", { detail, bubbles: true }));
       }

@@ -3,7 +3,7 @@
 import json
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
@@ -38,6 +38,7 @@ DICTATED = re.compile(r"call\s+([\w-]+)\s*(\{.*)?", re.IGNORECASE | re.DOTALL | 
 # Envoy puts its notes, such as what a side panel's page says, in brackets ahead of the message.
 NOTES = re.compile(r"(?:\[.*?\]\n\n)*", re.DOTALL)
 PAGE = re.compile(r"\[The page.*?\]\n\n", re.DOTALL)
+NEWS = re.compile(r"^\[News of your earlier call (\S+) .*?\. It has ended: (\w+)\.", re.MULTILINE)
 ORDER = re.compile(r"(?:order|#)\s*(\d{1,12})\b|\b(\d{4})\b")
 NUMBER = r"(?:(?:\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?:\.\d{1,9})?|\.\d{1,9})"
 AMOUNT = re.compile(rf"(-?)\$\s*(-?{NUMBER})|(-?{NUMBER})\s*(?:dollars?|usd|of\b|from\b)")
@@ -86,6 +87,19 @@ class Wish:
 
 
 def next_step(request: Request) -> Step:
+    step, last = _answer(request), request.messages[-1]
+    if isinstance(last, AssistantMessage):
+        heard = last.exchanges[-1].result.text if last.exchanges else ""
+    else:
+        heard = last.text
+    news = [
+        f"Meanwhile, the waiting call of `{tool}` has ended: **{status}**. Its card has the rest."
+        for tool, status in NEWS.findall(heard)
+    ]
+    return replace(step, text="\n\n".join([*news, step.text]))
+
+
+def _answer(request: Request) -> Step:
     said = next(m.text for m in reversed(request.messages) if isinstance(m, UserMessage))
     page, said = "".join(PAGE.findall(said)[:1]), NOTES.sub("", said, count=1)
     dictated = DICTATED.fullmatch(said.strip())
@@ -166,6 +180,11 @@ def _confirm(wish: Wish, refund: dict[str, Any]) -> str:
 def _explain(failure: dict[str, Any]) -> str:
     quote = f"> {_plain(str(failure.get('error', '')))}"
     match failure.get("type"):
+        case "pending":
+            return (
+                "That has **not run yet**: someone else is deciding. "
+                "What else can I do meanwhile? I will say how it ended once I know."
+            )
         case "declined":
             return f"The call was **declined**, so nothing was changed.\n\n{quote}"
         case "forbidden":

@@ -206,3 +206,12 @@ def test_standing_approval_does_not_pay_the_amount_that_a_customer_chose(ask):
     steered = chat.calls[-1]
     assert (steered.summary, steered.status) == ("Refund $420 of order 1041", "pending")
     assert steered.sources == {"order_id": "person", "amount": "untrusted"}
+
+
+def test_chat_carries_on_while_finance_decides(ask):
+    chat = ask("Refund $900 of order 1042")
+    call = chat.calls[-1].approve().detach()
+    assert "not run yet" in chat.reply
+
+    call.approve(by=User("treasurer", roles=["finance"]))
+    assert "`shop_refund` has ended: **ok**" in chat.send("Hello").reply
