@@ -135,6 +135,9 @@ def test_openapi_document_is_valid_and_describes_every_body(site):
         if method not in ("get", "delete") and "requestBody" not in it
     }
     assert bodiless == {
+        "/api/automations/{key}/runs/{chat_id}/stop",
+        "/api/calls/{call_id}/detach",
+        "/api/calls/{call_id}/undo",
         "/api/chats/{chat_id}/retry",
         "/api/chats/{chat_id}/stop",
         "/api/chats/{chat_id}/readers/{reader}",

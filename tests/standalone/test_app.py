@@ -80,7 +80,7 @@ def test_unknown_address_gets_envoys_own_error(standalone):
 def test_wrong_address_or_method_is_explained_in_envoys_words(standalone):
     client = standalone.app.test_client()
     assert "There is nothing at this address" in client.get("/no/such/page").text
-    assert "does not take GET requests" in client.get("/chats/any/stop").text
+    assert "does not take PUT requests" in client.put("/chats/any/stop").text
 
 
 @pytest.mark.parametrize(
