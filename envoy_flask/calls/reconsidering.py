@@ -67,6 +67,10 @@ def refreshed(services: CallServices, call: Call) -> Call:
         return stored_call(session, call.id)
 
 
+def refresh_line(services: CallServices, serial_key: str) -> None:
+    _reconsider_all(services, _follow_data, Call.serial_key == serial_key)
+
+
 class Lines:
     """Refreshes the calls that wait with a serial key, once another with that key has settled.
 
@@ -91,7 +95,7 @@ class Lines:
 
     def _run(self, job: Job) -> None:
         while self._due.pop(job, False):
-            _reconsider_all(self._services, _follow_data, Call.serial_key == job.id)
+            refresh_line(self._services, job.id)
 
 
 def _reconsider_all(services: CallServices, decide: _Decide, *among: ColumnElement[bool]) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any, Protocol, Self
 
 from pydantic_core import to_jsonable_python
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
-from envoy_flask.calls import answering, deciding, reporting, undoing
+from envoy_flask.calls import answering, deciding, reconsidering, reporting, undoing
 from envoy_flask.calls.grants import Terms
 from envoy_flask.chats import detaching, model_context, sending, stopping
 from envoy_flask.db.states import CallState
@@ -45,6 +45,7 @@ class HarnessChat:
         self.id = id
         self.user = user
         self._rt = harness.rt
+        self._followed: set[str] = set()
 
     @property
     def state(self) -> str:
@@ -105,7 +106,17 @@ class HarnessChat:
 
     def wait(self) -> Self:
         self.until(lambda: not self._is_at_work() or self._is_asking())
+        self.refresh_lines(Call.chat_id == self.id)
         return self
+
+    def refresh_lines(self, among: ColumnElement[bool]) -> None:
+        """Refresh what waits behind calls that have just settled. A test would race the thread."""
+        with self._rt.store.read() as session:
+            calls = session.scalars(select(Call).where(among, Call.serial_key.is_not(None))).all()
+        for call in calls:
+            if call.serial_key and call.is_settled and call.id not in self._followed:
+                self._followed.add(call.id)
+                reconsidering.refresh_line(self._rt.calls, call.serial_key)
 
     def act(
         self, action: Callable[..., object], *args: Any, by: Any = None, **options: Any
@@ -269,6 +280,7 @@ class HarnessCall:
         if undone := self.undoes:
             self.chat.until(lambda: self.status not in ("queued", "running"))
             undoing.pass_on_news(self.chat.harness.rt.calls, undone)
+            self.chat.refresh_lines(Call.id == self.id)
         return self
 
     def answer(self, result: Any) -> Self:

@@ -6,7 +6,7 @@ import pytest
 from pydantic import SecretStr
 from sqlalchemy import select, update
 
-from envoy_flask import ToolError, tool
+from envoy_flask import ToolError, Toolset, tool
 from envoy_flask.audit import forgetting, retention
 from envoy_flask.calls import execution
 from envoy_flask.db.tables.base import utc_now
@@ -14,7 +14,7 @@ from envoy_flask.db.tables.undo import Undo
 from tests.support.desk import asks_for
 from tests.support.host import calls_of
 from tests.support.provider_server import Reply
-from tests.support.shop import at_rest, outcome
+from tests.support.shop import at_rest, make_call, outcome
 from tests.support.waiting import until
 
 PIN = "pin-93718"
@@ -32,8 +32,8 @@ def reopened():
 
 @pytest.fixture
 def desk(make_site, reopened):
-    def make(undo=take_back, fault=None, returns=None, **of_reopen):
-        @tool(undo=undo, returns=returns)
+    def make(undo=take_back, fault=None, returns=None, of_cancel=None, **of_reopen):
+        @tool(undo=undo, returns=returns, **(of_cancel or {}))
         def cancel(order: int, pin: SecretStr) -> dict:
             """Cancel."""
             return {"order": order}
@@ -170,6 +170,39 @@ def test_an_undo_refills_no_total(desk):
     first = outcome(api := site.api(), CANCEL)
     assert at_rest(api, press(api, first).json)["status"] == "ok"
     assert outcome(api, CANCEL)["status"] == "denied"
+
+
+def test_an_undo_refills_no_grant(desk):
+    api = desk(of_cancel={"consent": "always", "grantable": True}).api()
+    api.decide(make_call(api, CANCEL)["id"], grant={"seconds": 3600, "calls": 1})
+    granted = outcome(api, CANCEL)
+    assert granted["grant"]
+    assert at_rest(api, press(api, granted).json)["status"] == "ok"
+    assert outcome(api, CANCEL)["status"] == "pending"
+
+
+def test_an_undo_whose_tool_is_outside_the_toolset_does_not_run(make_site):
+    ran = []
+
+    @tool(undo=lambda ctx, args, result: ("reopen", {}))
+    def cancel() -> str:
+        """Cancel."""
+        return "Cancelled."
+
+    @tool
+    def reopen() -> str:
+        """Reopen."""
+        ran.append(True)
+        return "Open."
+
+    site = make_site(cancel, toolsets=[Toolset("other", description="Other.", tools=[reopen])])
+    first = outcome(api := site.api(), ("cancel", {}))
+    until(lambda: at_rest(api, first)["can_undo"])
+    for person in (api, site.api("admin")):
+        answer = press(person, first).json
+        assert answer["status"] == "denied"
+        assert "toolset" in str(answer["result"])
+    assert not ran
 
 
 @pytest.mark.parametrize("setting", ["chat_retention_days", "ledger_retention_days"])

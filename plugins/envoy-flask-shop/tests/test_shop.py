@@ -82,9 +82,19 @@ def test_threshold_in_a_setting_is_not_ignored(make_envoy):
 def test_splitting_a_refund_does_not_avoid_finance(envoy, ask):
     first, second = (ask("Refund $400 of order 1042").calls[-1] for _ in range(2))
     assert first.approve().status == "ok"
-    assert (second.approve().status, second.approvers) == ("pending", ["finance"])
+    assert (second.status, second.approvers) == ("pending", ["finance"])
     assert ask("Refund $101 of order 1042").calls[-1].approvers == ["finance"]
     assert ask("Refund $400 of order 1043").calls[-1].approvers == []
+
+
+def test_a_refund_is_recalled_with_undo(envoy, ask):
+    paid = ask(OPENERS[0]).calls[-1].approve()
+    assert paid.undo().decline().status == "declined"
+    assert (paid.can_undo, refunded(envoy)) == (True, "90.00")
+    recall = paid.undo()
+    assert (recall.status, recall.undoes, paid.can_undo) == ("pending", paid.id, False)
+    assert recall.approve().status == "ok"
+    assert (paid.can_undo, refunded(envoy)) == (False, "0.00")
 
 
 def test_parts_that_are_asked_for_in_one_step_are_counted_together(envoy):
