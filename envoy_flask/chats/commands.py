@@ -178,6 +178,7 @@ def discard(tx: ChatTransaction, which: ColumnElement[bool]) -> None:
     for message in tx.session.scalars(select(Message).where(which)).all():
         tx.session.expunge(message)
     erase_messages(tx.session, which)
+    tx.rewind_notes()
     tx.chat.cleared_revision = tx.chat.revision
     tx.sum_up_detached(has_news=False)
 

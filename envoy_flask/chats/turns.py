@@ -118,6 +118,16 @@ class ChatTransaction(Transaction):
             note = LaterNote(last.id - 1 if is_yet_to_ask else last.id, kind, text)
             call.followup = replace(call.followup, later_notes=(*call.followup.later_notes, note))
 
+    def rewind_notes(self) -> None:
+        """Once messages are discarded. A step that got one's id again would miss its notes."""
+        if (last := last_message(self.session, self.chat.id)) is None:
+            return
+        for call in self.session.scalars(select(Call).where(self.chat.its_calls)):
+            notes = call.followup.later_notes
+            if any(note.after > last.id for note in notes):
+                notes = tuple(replace(note, after=min(note.after, last.id)) for note in notes)
+                call.followup = replace(call.followup, later_notes=notes)
+
     def page_of(self, call: Call) -> str:
         return super().page_of(call) if call.awaits_role else f"/chats/{call.chat_id}"
 

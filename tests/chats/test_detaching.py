@@ -180,3 +180,14 @@ def test_its_turn_stays_and_a_copy_or_a_deletion_runs_nothing(envoy, desk, call)
     with pytest.raises(Missing):
         chat.act(deciding.decide, call.id, True, by=LEAD)
     assert desk.paid == []
+
+
+@pytest.mark.parametrize("discard", [sending.answer_again, commands.delete_turn])
+def test_outcome_is_heard_though_the_last_reply_is_discarded(envoy, call, discard):
+    chat = call.chat.send("Anything else?")
+    call.approve(by=LEAD)
+    chat.act(discard, chat.id, 2)
+    if discard is commands.delete_turn:
+        chat.send("Well?")
+    chat.wait()
+    assert str(last_request(envoy)).count("It has ended: ok") == 1
