@@ -47,6 +47,7 @@ class EntryJson(BaseModel):
     facts: dict[str, Any] | None = Field(description="What the tool looked up, masked.")
     matches: list[MatchJson] | None = Field(description="The admins' rules that the call met.")
     totals: list[str] | None = Field(description="Where each total stood before the call.")
+    undoes: str | None = Field(description="The id of the call that this one takes back.")
 
 
 class NoteJson(BaseModel):
@@ -80,6 +81,7 @@ class CallRecordJson(BaseModel):
     matches: list[MatchJson] | None = Field(description="The admins' rules that the call met.")
     totals: list[str] | None = Field(description="Where each total stood before the call.")
     notes: list[NoteJson] | None
+    undoes: str | None = Field(description="The id of the call that this one takes back.")
 
 
 ENTRY_FIELDS, CALL_FIELDS = tuple(EntryJson.model_fields), tuple(CallRecordJson.model_fields)
@@ -102,7 +104,8 @@ def as_json(entry: Entry) -> dict[str, Any]:
     row = entry._mapping
     fields = {name: row[column] for name, column in _COLUMNS.items()}
     fields["at"] = fields["at"].isoformat(timespec="milliseconds")
-    return fields | _grounds_as_json(entry.grounds)
+    fields |= _grounds_as_json(entry.grounds)
+    return {name: fields[name] for name in ENTRY_FIELDS}
 
 
 def _grounds_as_json(grounds: Grounds | None) -> dict[str, Any]:

@@ -205,6 +205,15 @@ def find(services: CallServices, person: Person, call_id: str) -> Call:
 
 
 def may_see(services: CallServices, person: Person, call: Call) -> bool:
+    return not person.is_visitor and (
+        may_overrule(person, call)
+        or takes_part(services, person, call)
+        or _undoes_theirs(services, person, call)
+    )
+
+
+def takes_part(services: CallServices, person: Person, call: Call) -> bool:
+    """Whether they asked for it, are asked about it or have decided on it, and not only oversee."""
     if person.is_visitor:
         return False
     decided = person.owner == call.owner and any(d.user_id == person.id for d in call.decisions)
@@ -212,8 +221,6 @@ def may_see(services: CallServices, person: Person, call: Call) -> bool:
         decided
         or is_requester(person, call)
         or has_triggered(person, call)
-        or _undoes_theirs(services, person, call)
-        or may_overrule(person, call)
         or bool(roles_held(services, person, Subject.of(call), call.consent.roles))
     )
 

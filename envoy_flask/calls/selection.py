@@ -10,7 +10,7 @@ from statistics import median_low
 
 from sqlalchemy import select
 
-from envoy_flask.calls import approvals, deciding, pausing
+from envoy_flask.calls import approvals, deciding, explaining, pausing
 from envoy_flask.calls.services import CallServices
 from envoy_flask.db.tables.waiting import Waiting
 from envoy_flask.errors import BadInput, Conflict, Missing, NotAllowed
@@ -66,6 +66,7 @@ class Selection:
         self._figures = _figures_by_call(services, waiting)
         # A filter must not hide that a call is odd, and nor must the calls that it filters out.
         self._medians = self._medians_of(waiting), self._medians_of(chosen)
+        self._without_access = explaining.without_access(services, chosen)
         self.calls: list[Waiting] = []
         self.left_out: list[tuple[Waiting, list[str]]] = []
         self.warned: list[tuple[Waiting, list[str]]] = []
@@ -107,6 +108,10 @@ class Selection:
 
     def _doubts(self, row: Waiting) -> list[str]:
         doubts = ["It carries a warning about outsiders' text."] if row.is_warned else []
+        if row.cannot_run:
+            doubts.append("As things stand, it cannot run.")
+        if warning := self._without_access.get(row.id):
+            doubts.append(warning)
         if row.figures is None:
             doubts.append("It has too many numeric fields to add up, so it is in no sum.")
         for path, figure in self._figures[row.id].items():

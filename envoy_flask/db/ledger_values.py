@@ -1,6 +1,7 @@
 """The index that finds calls by a value in their arguments or facts.
 
 It is filled from what the ledger shows, in which secrets are masked, and it keeps only digests.
+A change to how they are made needs a migration that fills the index again.
 """
 
 import hashlib

@@ -1,16 +1,28 @@
 """Let calls be undone, found by a value and noted."""
 
+import hashlib
 import json
-from itertools import groupby
+import re
+from collections import deque
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import groupby, islice
 from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
 
-from envoy_flask.db.ledger_values import digests_of
-
 revision = "0008"
 down_revision = "0007"
+
+_MASK = "••••••••"
+_MOST_VALUES = 64
+_LONGEST = 200
+_MOST_READ = 1000
+_TEXT_READ = 2000
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]+)?")
+_WORD = re.compile(r"\w+(?:(?:[-.@+]|(?<=\d),(?=\d{3}\b))\w+)*")
+_NAMES_SOMETHING = re.compile(r"[\d@]")
 
 
 def upgrade() -> None:
@@ -40,7 +52,7 @@ def _index_values() -> None:
             its = list(group)
             grounds = next((each.grounds for each in reversed(its) if each.grounds), "{}")
             arguments, facts = json.loads(its[-1].arguments), json.loads(grounds).get("facts")
-            digests = digests_of(its[-1].owner, arguments, facts)
+            digests = _digests_of(its[-1].owner, arguments, facts)
             rows += [{"call_id": call_id, "digest": digest} for digest in digests]
         if rows:
             op.get_bind().execute(table.insert(), rows)
@@ -64,6 +76,7 @@ def _add_inbox() -> None:
         sa.Column("awaits_role", sa.Boolean, nullable=False),
         sa.Column("two_people", sa.Boolean, nullable=False),
         sa.Column("is_warned", sa.Boolean, nullable=False),
+        sa.Column("cannot_run", sa.Boolean, nullable=False),
         sa.Column("size", sa.Integer, nullable=False),
         sa.Column("summary", sa.Text),
         sa.Column("excerpt", sa.Text, nullable=False),
@@ -112,3 +125,49 @@ def _keep_undos() -> None:
     )
     op.create_index("ix_envoy_undo_owner_created_at", "envoy_undo", ["owner", "created_at"])
     op.create_index("ix_envoy_undo_call_id", "envoy_undo", ["call_id"], **where("is_news"))
+
+
+def _digests_of(owner: str, arguments: Any, facts: Any) -> set[int]:
+    """`db.ledger_values` as of this revision, copied so that later changes cannot reach it."""
+    digests: set[int] = set()
+    for text in _texts(arguments, facts):
+        if len(text) <= _LONGEST and _MASK not in text and _plain(text):
+            digests.add(_digest(owner, text))
+            if len(digests) == _MOST_VALUES:
+                break
+    return digests
+
+
+def _texts(arguments: Any, facts: Any) -> Iterator[str]:
+    """Whole values, and then the numbers, codes and addresses that stand inside a text."""
+    values = list(islice(_outermost_first(arguments, facts), _MOST_READ))
+    yield from values
+    for value in values:
+        words = (word for word in _WORD.finditer(value, 0, _TEXT_READ) if word.end() < _TEXT_READ)
+        yield from filter(_NAMES_SOMETHING.search, (word[0] for word in words))
+
+
+def _outermost_first(*values: Any) -> Iterator[str]:
+    """So that a long list of items does not crowd out the order's own number."""
+    waiting = deque(values)
+    while waiting:
+        value = waiting.popleft()
+        if isinstance(value, dict | list):
+            waiting.extend(islice(value.values() if isinstance(value, dict) else value, _MOST_READ))
+        elif isinstance(value, float):
+            yield format(Decimal(repr(value)), "f")
+        elif value is not None:
+            yield str(value)
+
+
+def _plain(text: str) -> str:
+    """One spelling for 1042, "#1042" and 1,042.00. A leading zero stays: 007 is a code."""
+    text = " ".join(text.casefold().split()).strip("\"'“”").lstrip("#$€£ ")
+    if not _NUMBER.fullmatch(text):
+        return text
+    return (text.rstrip("0").rstrip(".") if "." in text else text).replace(",", "")
+
+
+def _digest(owner: str, text: str) -> int:
+    named = f"{owner}\0{_plain(text)}".encode(errors="replace")
+    return int.from_bytes(hashlib.blake2b(named, digest_size=8).digest(), "big", signed=True)

@@ -35,7 +35,12 @@ def test_approver_sees_the_call_and_its_outcome_but_not_the_chat_or_result(site,
     treasurer, page = site.signed_in("treasurer"), f"/approvals/{call['id']}"
     inbox = treasurer.get("/approvals").text
     assert all(text in inbox for text in ("900", "Over $500", "agent", "1 call waits"))
-    for other in map(site.signed_in, ("colleague", "admin", "outsider")):
+    admin = site.signed_in("admin")
+    assert "Nothing to decide" in admin.get("/approvals").text
+    overseen = admin.get(page).text
+    assert ("Decline" in overseen, f"{page}/edit" in overseen) == (True, False)
+    assert admin.get(f"{page}/edit").status_code == admin.post(f"{page}/edit").status_code == 404
+    for other in map(site.signed_in, ("colleague", "outsider")):
         assert "Nothing to decide" in other.get("/approvals").text
         assert other.get(page).status_code == other.get(f"{page}/edit").status_code == 404
     assert treasurer.get(f"/chats/{chat_id}/calls/{call['id']}/edit").status_code == 404

@@ -35,6 +35,8 @@ def test_settled_call_refreshes_those_with_its_key(site, shop):
     assert once(site, large, lambda call: call["cause"])["status"] == "pending"
     page = site.signed_in("treasurer")
     assert "cannot run. Only 400 is left." in page.get("/approvals").text
+    assert "As things stand, it cannot run." in (summary := page.get("/approvals/selection").text)
+    assert f'name="shown" value="{large["id"]}' not in summary
     finance.decide(large["id"])
     assert at_rest(finance, large)["cause"] == "Only 400 is left."
     assert "Only 400 is left." in page.get(f"/approvals/{large['id']}").text

@@ -40,7 +40,10 @@ def in_chat(chat_id: str, call_id: str) -> ResponseReturnValue:
 @bp.route("/approvals/<call_id>/edit", methods=["GET", "POST"])
 def in_inbox(call_id: str) -> ResponseReturnValue:
     back = inbox_url(open=call_id) if "inbox" in request.args else call_url(call_id)
-    return _edit(approvals.find(rt.calls, person(), call_id), back, after_deciding)
+    call = approvals.find(rt.calls, person(), call_id)
+    if not approvals.takes_part(rt.calls, person(), call):
+        raise Missing("There is no such call for you to edit.")
+    return _edit(call, back, after_deciding)
 
 
 def _edit(call: Call, back: str, onward: Callable[[Call], str]) -> ResponseReturnValue:

@@ -39,6 +39,8 @@ class Waiting(Base):
     two_people: Mapped[bool]
     is_warned: Mapped[bool]
     """Whether its card warns about outsiders' text."""
+    cannot_run: Mapped[bool]
+    """Whether its tool refused it when its preview was last made."""
     size: Mapped[int]
     """Of its arguments, facts and preview, in characters."""
     summary: Mapped[str | None]
@@ -93,6 +95,7 @@ def _list(_: object, connection: Connection, call: Call) -> None:
         "triggered_by": call.origin.triggered_by,
         "two_people": call.consent.two_people,
         "is_warned": call.consent.has("untrusted") or "untrusted" in call.trust.origins.values(),
+        "cannot_run": bool(call.consent.refusal),
         "size": len(arguments) + len(repr((call.grounds, call.consent, call.summary))),
         "summary": call.summary and call.summary[:_EXCERPT_CHARS],
         "excerpt": arguments[:_EXCERPT_CHARS],
