@@ -107,7 +107,7 @@ CLOSED = ["public.start"]
 
 NOT_IN_THE_FIXTURE = endpoints("""
     call_editor.in_chat api_calls.file cards.table cards.connect shared.table connections.show
-    connections.callback rules.tool
+    connections.callback rules.tool undoing.undone
 """)
 
 FOR_AGENTS = ["api_calls.create", "api_calls.show", "api_calls.file", "mcp.serve"]

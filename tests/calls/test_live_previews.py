@@ -36,7 +36,7 @@ def test_settled_call_refreshes_those_with_its_key(site, shop):
     page = site.signed_in("treasurer")
     assert "cannot run. Only 400 is left." in page.get("/approvals").text
     assert "As things stand, it cannot run." in (summary := page.get("/approvals/selection").text)
-    assert f'name="shown" value="{large["id"]}' not in summary
+    assert 'name="shown"' not in summary
     finance.decide(large["id"])
     assert at_rest(finance, large)["cause"] == "Only 400 is left."
     assert "Only 400 is left." in page.get(f"/approvals/{large['id']}").text
@@ -104,8 +104,10 @@ def test_approver_is_warned_of_a_lost_role_and_told_the_cause(make_site, shop):
     site.users["agent"].roles = {"refunds"}
     call, page = outcome(site.api(), refund(600)), site.signed_in("treasurer")
     assert "may no longer" not in page.get("/approvals").text
+    assert 'name="shown"' in page.get("/approvals/selection").text
     site.users["agent"].roles = set()
-    for path in ("", f"/{call['id']}", f"/{call['id']}/edit"):
+    assert 'name="shown"' not in page.get("/approvals/selection").text
+    for path in ("", "/selection", f"/{call['id']}", f"/{call['id']}/edit"):
         assert "may no longer use this tool" in page.get(f"/approvals{path}").text
     site.api("treasurer").decide(call["id"])
     assert "not permitted" in at_rest(site.api("treasurer"), call)["cause"]
