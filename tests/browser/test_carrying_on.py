@@ -9,7 +9,7 @@ from tests.support.chat_page import badges, expect_state, say
 def test_chat_carries_on_hears_of_the_refund_and_undoes_it_once(make_server, page):
     env = {"ENVOY_PLUGINS": "shop", "ENVOY_SHOP_DEMO_PAUSE": "0", "ENVOY_MODELS": "demo:shop"}
     server = make_server(env=env, workers=1)
-    sign_in(page, server, server.add_user("agent", "support"))
+    sign_in(page, server, server.add_user("agent", "admin"))
     say(page, "Refund $600 of order 1043")
     page.get_by_role("button", name="Approve:").click()
     page.get_by_role("button", name="Carry on meanwhile").click()
@@ -36,3 +36,6 @@ def test_chat_carries_on_hears_of_the_refund_and_undoes_it_once(make_server, pag
     page.get_by_role("link", name="Approvals").click()
     expect(page.get_by_role("heading", name="Approvals", exact=True)).to_be_visible()
     expect(page.locator(".inbox > li")).to_have_count(0)
+    page.goto(f"{server.url}/ledger/calls/{call_id}")
+    expect(page.get_by_role("heading", name="Chat carried on by agent")).to_be_visible()
+    expect(page.get_by_role("link", name="shop_recall_refund")).to_have_count(1)
