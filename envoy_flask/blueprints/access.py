@@ -39,6 +39,11 @@ def operators(view: ViewT) -> ViewT:
     return _mark(view, roles=(*access_of(view).roles, "operator"))
 
 
+def auditors(view: ViewT) -> ViewT:
+    """Only for a view that changes nothing. Together with `admins`, either role will do."""
+    return _mark(view, roles=(*access_of(view).roles, "auditor"))
+
+
 def visitors_too(view: ViewT) -> ViewT:
     """Where `<chat_id>` is a chat of this session's visitor, the person is that visitor."""
     return _mark(view, visitors=True)

@@ -1,8 +1,8 @@
-"""The page that tells an owner's admins who changed what."""
+"""The page that tells an owner's admins and auditors who changed what."""
 
 from flask import Blueprint, render_template, request
 
-from envoy_flask.blueprints.access import admins
+from envoy_flask.blueprints.access import admins, auditors
 from envoy_flask.blueprints.admin.editing import serial
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.catalog.history import latest_changes
@@ -25,6 +25,7 @@ _TABS = {
 
 @bp.get("")
 @admins
+@auditors
 def index() -> str:
     return render_history(person().owner, _TABS | ({"user": "Users"} if rt.standalone else {}))
 

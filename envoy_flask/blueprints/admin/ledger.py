@@ -10,7 +10,7 @@ from sqlalchemy import select
 from envoy_flask.audit import call_records, exports, ledger, notes
 from envoy_flask.audit.call_records import CallFilter
 from envoy_flask.audit.ledger import Filter, Paging
-from envoy_flask.blueprints.access import admins
+from envoy_flask.blueprints.access import admins, auditors
 from envoy_flask.blueprints.approving import answers
 from envoy_flask.blueprints.current import person, rt, wants_json
 from envoy_flask.blueprints.view import notify
@@ -29,12 +29,14 @@ Reader = Callable[..., list[Any]]
 
 @bp.get("/ledger")
 @admins
+@auditors
 def index() -> tuple[str, int]:
     return _render_list("calls", CallFilter, call_records.records, "unresolved")
 
 
 @bp.get("/ledger/entries")
 @admins
+@auditors
 def entries() -> tuple[str, int]:
     return _render_list("index", Filter, ledger.entries)
 
@@ -101,6 +103,7 @@ def _page(read: Reader, wanted: Filter, paging: Paging) -> tuple[list[Any], str 
 
 @bp.get("/ledger/calls/<call_id>")
 @admins
+@auditors
 def call(call_id: str, error: str | None = None) -> str:
     with rt.store.read() as session:
         entries = ledger.entries(session, person().owner, Filter(call=call_id))
@@ -160,6 +163,7 @@ def decline(call_id: str) -> ResponseReturnValue:
 @bp.get("/ledger.csv", endpoint="csv", defaults={"extension": "csv"})
 @bp.get("/ledger.jsonl", endpoint="jsonl", defaults={"extension": "jsonl"})
 @admins
+@auditors
 def export_entries(extension: str) -> ResponseReturnValue:
     try:
         wanted = Filter.from_query(request.args)
@@ -173,6 +177,7 @@ def export_entries(extension: str) -> ResponseReturnValue:
 @bp.get("/ledger/calls.csv", endpoint="calls_csv", defaults={"extension": "csv"})
 @bp.get("/ledger/calls.jsonl", endpoint="calls_jsonl", defaults={"extension": "jsonl"})
 @admins
+@auditors
 def export_calls(extension: str) -> ResponseReturnValue:
     try:
         wanted = CallFilter.from_query(request.args)

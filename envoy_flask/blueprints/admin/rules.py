@@ -6,7 +6,7 @@ from flask import Blueprint, redirect, render_template, request, url_for
 from sqlalchemy import select
 from werkzeug import Response
 
-from envoy_flask.blueprints.access import admins, repeatable
+from envoy_flask.blueprints.access import admins, auditors, repeatable
 from envoy_flask.blueprints.admin import rule_editor
 from envoy_flask.blueprints.admin.editing import configuration, save_from_button, submit
 from envoy_flask.blueprints.admin.rule_editor import Draft
@@ -43,6 +43,7 @@ class Listed:
 
 @bp.get("")
 @admins
+@auditors
 def index() -> str:
     now = configuration()
     return render_template("envoy/rules/index.html", now=now, rules=_listed(now), days=DAYS)
@@ -98,6 +99,7 @@ def delete(key: str) -> Response:
 
 @bp.get("/_tools/<name>")
 @admins
+@auditors
 def tool(name: str) -> str:
     now = configuration()
     if (found := now.inventory.tools.get(name)) is None:

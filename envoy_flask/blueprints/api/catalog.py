@@ -4,7 +4,7 @@ from typing import Any
 
 from flask import Blueprint
 
-from envoy_flask.blueprints.access import admins
+from envoy_flask.blueprints.access import admins, auditors
 from envoy_flask.blueprints.admin.editing import configuration
 from envoy_flask.blueprints.api.bodies import is_body_empty, sent, typed
 from envoy_flask.blueprints.api.catalog_shapes import (
@@ -112,6 +112,7 @@ def delete_toolset(key: str) -> Json:
 
 @bp.get("/rules")
 @admins
+@auditors
 @typed()
 def list_rules() -> RulesJson:
     """List the admins' rules."""
@@ -121,6 +122,7 @@ def list_rules() -> RulesJson:
 
 @bp.get("/rules/<key>")
 @admins
+@auditors
 @typed()
 def get_rule(key: str) -> RuleJson:
     """Get a rule. The key of a tool that has no rule of that name gives an empty one."""

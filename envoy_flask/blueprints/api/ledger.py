@@ -11,7 +11,7 @@ from envoy_flask.audit.call_records import CallFilter
 from envoy_flask.audit.exports import CallRecordJson, EntryJson
 from envoy_flask.audit.ledger import Filter, Paging
 from envoy_flask.audit.overview import Overview, Period, overview
-from envoy_flask.blueprints.access import admins
+from envoy_flask.blueprints.access import admins, auditors
 from envoy_flask.blueprints.api.bodies import typed
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.forms import Form
@@ -39,6 +39,7 @@ class OverviewJson(RootModel[Overview]):
 
 @bp.get("/ledger")
 @admins
+@auditors
 @typed(reads=(Filter, Paging))
 def entries() -> LedgerJson:
     """Ledger entries, oldest first. While `next` is not null, send it as `after` for more."""
@@ -48,6 +49,7 @@ def entries() -> LedgerJson:
 
 @bp.get("/ledger/calls")
 @admins
+@auditors
 @typed(reads=(CallFilter, Paging))
 def calls() -> CallRecordsJson:
     """One record for each call. `status=unresolved` gives the unknown ones that are still open."""
