@@ -16,6 +16,7 @@ class Access:
     visitors: bool = False
     anyone: bool = False
     unguarded: bool = False
+    sessionless: bool = False
     uploads: bool = False
     agents: bool = False
     repeatable: bool = False
@@ -62,6 +63,11 @@ def anyone(view: ViewT) -> ViewT:
 def unguarded(view: ViewT) -> ViewT:
     """For probes: no person, session or schema check. The view protects itself."""
     return _mark(view, unguarded=True)
+
+
+def sessionless(view: ViewT) -> ViewT:
+    """For programs that have no token yet. No cookie is read, so there is nothing to forge."""
+    return _mark(view, sessionless=True, repeatable=True)
 
 
 def uploads(view: ViewT) -> ViewT:

@@ -11,6 +11,7 @@ from werkzeug.wsgi import LimitedStream
 from envoy_flask.blueprints import csrf
 from envoy_flask.blueprints.access import Access, access_of
 from envoy_flask.blueprints.current import act_as, person, person_or_none, rt
+from envoy_flask.blueprints.oauth.discovery import address_of
 from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.token import live_token
@@ -20,12 +21,13 @@ from envoy_flask.person import Person
 _VISITOR_KEY = "envoy_visitor"
 PUBLIC_KEY = "envoy_public"
 
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "font-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+    "frame-ancestors 'self'"
+)
 _HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-        "font-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
-        "frame-ancestors 'self'"
-    ),
+    "Content-Security-Policy": POLICY,
     "X-Content-Type-Options": "nosniff",
     "X-DNS-Prefetch-Control": "off",
     "Referrer-Policy": "same-origin",
@@ -42,6 +44,8 @@ def admit() -> None:
     rt.check_schema()
     # Limit the body before the host's callbacks read it, and again once the user is known.
     _limit_body(uploads=access.uploads)
+    if access.sessionless:
+        return
     by_token = identify(access)
     _limit_body(uploads=access.uploads and not person().is_visitor)
     if access.visitors and person_or_none() is None and not by_token:
@@ -112,10 +116,17 @@ def _holder_of(secret: str, access: Access) -> Person:
     )
     if token is None or holder is None or (token.is_agent and token.owner != holder.owner):
         raise NotSignedIn("That token is not valid. It may have expired or been revoked.")
+    if token.resource and token.resource != _toolset_address():
+        raise NotSignedIn(f"That token is for {token.resource} alone.")
     if token.is_agent and not access.agents:
         raise NotAllowed("An agent's token can make calls and read them, and nothing else.")
     request.environ["envoy.token"] = token
     return holder
+
+
+def _toolset_address() -> str | None:
+    is_mcp = request.blueprint == "envoy.mcp"
+    return address_of((request.view_args or {})["toolset"]) if is_mcp else None
 
 
 def _visitor_of_chat() -> Person | None:

@@ -8,7 +8,7 @@ from flask.typing import ResponseReturnValue
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify, public_url
 from envoy_flask.calls import direct, lapses
-from envoy_flask.catalog import tokens
+from envoy_flask.catalog import agent_clients, tokens
 from envoy_flask.errors import BadInput, NotAllowed
 
 _RECENT_CALLS = 100
@@ -30,6 +30,7 @@ def index(errors: Mapping[str, str] | None = None, **context: object) -> str:
         "envoy/tokens.html",
         tokens=tokens.visible_to(rt.catalog, rt.people, me),
         toolsets=[] if rt.catalog.assistants_only(me) else rt.catalog.toolsets_for(me),
+        destination=agent_clients.destination,
         errors=errors or {},
         **context,
     )

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 from sqlalchemy import select, true
 from sqlalchemy.orm import Session
 
+from envoy_flask.catalog import agent_connections
+from envoy_flask.catalog.agent_clients import checked_entry
 from envoy_flask.catalog.schedules import checked_zone
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.call import Call
@@ -22,7 +24,18 @@ from envoy_flask.person import Person
 
 _Days = Annotated[int, Field(ge=1, le=36_500)]
 _Minutes = Annotated[int, Field(ge=1, le=366 * 24 * 60)]
-_STORED_AS_GIVEN = (*SWITCHES, "timezone", "chat_retention_days", "ledger_retention_days")
+_Clients = Annotated[
+    list[Annotated[str, AfterValidator(checked_entry)]],
+    Field(max_length=100),
+    BeforeValidator(lambda given: given.split() if isinstance(given, str) else given),
+]
+_STORED_AS_GIVEN = (
+    *SWITCHES,
+    "agent_clients",
+    "timezone",
+    "chat_retention_days",
+    "ledger_retention_days",
+)
 
 
 class OwnerSettings(Form):
@@ -33,6 +46,8 @@ class OwnerSettings(Form):
     two_people: bool = True
     untrusted_attachments: bool = True
     untrusted_web_search: bool = True
+    agents_connect: bool = True
+    agent_clients: _Clients = Field(default=[])
     timezone: Annotated[str, AfterValidator(checked_zone)] = "UTC"
     chat_retention_days: _Days | None = None
     ledger_retention_days: _Days | None = None
@@ -109,4 +124,5 @@ def amend(
             setattr(row, name, getattr(wanted, name))
         row.revision += 1
         session.add(row)
+    agent_connections.end_those_kept_out(session, row)
     return settings_of(row)

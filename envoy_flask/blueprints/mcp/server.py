@@ -21,6 +21,7 @@ from envoy_flask.blueprints.api.bodies import json_value
 from envoy_flask.blueprints.current import agent, idempotency_key, person, rt
 from envoy_flask.blueprints.mcp import shapes
 from envoy_flask.blueprints.mcp.shapes import Json
+from envoy_flask.blueprints.oauth.discovery import challenge
 from envoy_flask.blueprints.view import public_url
 from envoy_flask.blueprints.viewing import wait_for
 from envoy_flask.calls import direct
@@ -31,6 +32,7 @@ from envoy_flask.db.tables.direct import DirectCaller
 from envoy_flask.errors import BadInput, LimitReached, Missing, NotAllowed, NotSignedIn, Unavailable
 
 bp = Blueprint("mcp", __name__)
+bp.after_request(challenge)
 
 CURRENT = "2026-07-28"
 WITH_HANDSHAKE = ("2025-11-25", "2025-06-18", "2025-03-26")

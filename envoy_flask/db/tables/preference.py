@@ -1,11 +1,12 @@
 """What an owner's admins chose on the Settings page."""
 
-from sqlalchemy import false
+from sqlalchemy import false, true
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from envoy_flask.db.tables.base import Base
 
 SWITCHES = {
+    "agents_connect": True,
     "assistants_only": False,
     "two_people": True,
     "untrusted_attachments": True,
@@ -25,6 +26,9 @@ class Preferences(Base):
     two_people: Mapped[bool] = mapped_column(default=True, server_default=false())
     untrusted_attachments: Mapped[bool] = mapped_column(default=True, server_default=false())
     untrusted_web_search: Mapped[bool] = mapped_column(default=True, server_default=false())
+    agents_connect: Mapped[bool] = mapped_column(default=True, server_default=true())
+    agent_clients: Mapped[list[str]] = mapped_column(default=list, server_default="[]")
+    """The only clients that may connect by URL. Empty for any."""
     timezone: Mapped[str] = mapped_column(default="UTC", server_default="UTC")
     chat_retention_days: Mapped[int | None]
     ledger_retention_days: Mapped[int | None]
@@ -33,4 +37,6 @@ class Preferences(Base):
 def preferences_of(session: Session, owner: str) -> Preferences:
     """The owner's row, or the defaults as a row that is not in the session."""
     saved = session.get(Preferences, owner)
-    return saved or Preferences(owner=owner, revision=0, timezone="UTC", **SWITCHES)
+    return saved or Preferences(
+        owner=owner, revision=0, timezone="UTC", agent_clients=[], **SWITCHES
+    )

@@ -9,6 +9,7 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from envoy_flask.db.tables.base import Base, flag, new_id, utc_now
+from envoy_flask.db.tables.oauth import AuthorizationCode
 
 
 class Token(Base):
@@ -26,6 +27,17 @@ class Token(Base):
     """Set for an agent's token, which can only make and read calls in these toolsets."""
     trusted: Mapped[bool] = flag()
 
+    # The rest is set for an agent that connected by URL.
+    client_id: Mapped[str | None]
+    redirect_uri: Mapped[str | None]
+    resource: Mapped[str | None]
+    """The one address that takes it."""
+    secret_expires_at: Mapped[datetime | None]
+    """When its client has to refresh. Its waiting calls outlast that."""
+    refresh_digest: Mapped[str | None]
+    family_digest: Mapped[str | None] = mapped_column(index=True)
+    """Of the part that all its refresh tokens share."""
+
     @property
     def is_agent(self) -> bool:
         return self.toolsets is not None
@@ -35,15 +47,21 @@ class Token(Base):
         return self.expires_at is not None and self.expires_at <= utc_now()
 
 
+def new_secret() -> str:
+    return f"envoy_{secrets.token_urlsafe(32)}"
+
+
 def issue_token(session: Session, user_id: str, label: str, **columns: Any) -> str:
-    secret = f"envoy_{secrets.token_urlsafe(32)}"
+    secret = new_secret()
     session.add(Token(user_id=user_id, label=label, digest=digest_of(secret), **columns))
     return secret
 
 
 def live_token(session: Session, secret: str) -> Token | None:
     token = session.scalar(select(Token).filter_by(digest=digest_of(secret)))
-    return None if token is None or token.has_expired else token
+    if token is None or token.has_expired:
+        return None
+    return None if token.secret_expires_at and token.secret_expires_at <= utc_now() else token
 
 
 def digest_of(secret: str) -> str:
@@ -52,4 +70,5 @@ def digest_of(secret: str) -> str:
 
 
 def revoke_tokens_of(session: Session, user_id: str) -> None:
+    session.execute(delete(AuthorizationCode).filter_by(user_id=user_id))
     session.execute(delete(Token).where(Token.user_id == user_id))
