@@ -64,7 +64,7 @@ class _Entries(Form):
         for role in roles:
             fix = "Use up to 64 letters, digits and . : _ or -"
             require(re.fullmatch(r"\w[\w.:-]{0,63}", role), f"{role[:64]!r} is not a role. {fix}")
-            miscased = role != role.lower() and role.lower() in ("admin", "operator")
+            miscased = role != role.lower() and role.lower() in ("admin", "auditor", "operator")
             require(not miscased, f"Write {role!r} in lower case: roles are matched exactly")
         return roles
 

@@ -77,7 +77,7 @@ def edit(name: str) -> ResponseReturnValue:
 
 def _doubt_new_roles(account_id: str) -> None:
     others = [each for each in rt.people.of(person().owner) if each.id != account_id]
-    known = {"admin", "operator", *known_roles(configuration(), others)}
+    known = {"admin", "auditor", "operator", *known_roles(configuration(), others)}
     for role in sorted(set(accounts.get(rt.store, account_id).roles) - known):
         if hint := similar_role(role, known):
             notify(f"Nothing else names the role {role!r}.{hint}", "warning")
