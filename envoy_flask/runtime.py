@@ -12,6 +12,7 @@ from typing import Any
 from flask import Flask
 
 from envoy_flask.audit import delivery, notices, retention, webhooks
+from envoy_flask.audit.sealing import Sealer
 from envoy_flask.calls import direct, lapses, pausing, undoing
 from envoy_flask.calls.reconsidering import Lines, reconsider
 from envoy_flask.calls.recovery import fail_unstarted, recover_call
@@ -73,6 +74,7 @@ class Runtime:
         self.standalone = False
         self.settings = Settings.load(app.config)
         self.store = Store(db.engine, self.settings.database_timeout)
+        self.store.secret_keys = lambda: self.secret_keys
         self.people = People(host, self.store)
         installed = True if self.settings.plugins is None else self.settings.plugins
         self.registry = Registry(app, tools, toolsets, providers, installed, on_event)
@@ -124,8 +126,11 @@ class Runtime:
             ),
             verify=Handler(partial(verify_call, self.calls)),
         )
+        sealer = Sealer(self.store)
         self.runner.upkeep += [
             self._upkeep,
+            sealer.seal,
+            sealer.check_daily,
             partial(lapses.run, self.calls),
             partial(undoing.pass_on_news, self.calls),
             partial(automations.run_due, self.chats),

@@ -8,6 +8,7 @@ from envoy_flask.chats import commands, stopping
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.transcript import erase_messages, last_message
 from envoy_flask.chats.turns import ChatTransaction
+from envoy_flask.db.seal import chain
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message
@@ -60,8 +61,8 @@ def _remove_messages(tx: ChatTransaction, user_id: str) -> None:
     messages = select(Message.id).where(theirs)
     calls = select(Call.id).where(Call.message_id.in_(messages), Call.copy_of.is_not(None))
     # A finding on a copied call is in the ledger under the colleague's name.
-    findings = update(LedgerEntry).where(LedgerEntry.call_id.in_(calls))
-    tx.session.execute(findings.values(arguments={}, preview=None))
+    with chain.erasing(tx.session, LedgerEntry.call_id.in_(calls)) as findings:
+        tx.session.execute(update(LedgerEntry).where(findings).values(arguments={}, preview=None))
     tx.session.execute(delete(LedgerValue).where(LedgerValue.call_id.in_(calls)))
     erase_messages(tx.session, and_(theirs, Message.role != "user"))
     tx.session.execute(delete(Attachment).where(Attachment.message_id.in_(messages)))

@@ -17,6 +17,7 @@ from envoy_flask.calls import direct
 from envoy_flask.calls.services import CallServices
 from envoy_flask.chats import commands
 from envoy_flask.chats.services import ChatServices
+from envoy_flask.db.seal import chain
 from envoy_flask.db.states import CallState
 from envoy_flask.db.store import Store
 from envoy_flask.db.tables.automation import Automation
@@ -145,11 +146,12 @@ def _leave_ledger(store: Store, user_id: str, alias: str) -> int:
     with store.read() as session:
         ids = session.scalars(select(LedgerEntry.id).where(theirs)).all()
     for start in range(0, len(ids), _BATCH):
-        batch = select(LedgerEntry).where(LedgerEntry.id.in_(ids[start : start + _BATCH]))
-        with store.write() as session:
+        some = LedgerEntry.id.in_(ids[start : start + _BATCH])
+        with store.write() as session, chain.erasing(session, some) as these:
+            batch = select(LedgerEntry).where(these)
             asked = batch.with_only_columns(LedgerEntry.call_id).filter_by(user_id=user_id)
             session.execute(delete(LedgerValue).where(LedgerValue.call_id.in_(asked)))
-            for entry in session.scalars(batch.with_for_update()).all():
+            for entry in session.scalars(batch).all():
                 if entry.user_id == user_id:
                     entry.user_id, entry.user_name, entry.arguments = alias, FORGOTTEN, {}
                     entry.preview = entry.via = entry.request = entry.grounds = None
@@ -171,7 +173,7 @@ def _leave_outbox(store: Store, user_id: str, alias: str) -> None:
             delivery_id
             for delivery_id, payload in session.execute(unsent.execution_options(yield_per=_BATCH))
             if payload
-            and (data := payload["data"])
+            and "call" in (data := payload["data"])
             and user_id in (data["actor"], data["call"]["user_id"])
         ]
     for delivery_id in ids:

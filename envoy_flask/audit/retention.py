@@ -12,6 +12,7 @@ from envoy_flask.calls.direct import erase_calls
 from envoy_flask.chats import commands
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.db import totals
+from envoy_flask.db.seal import chain
 from envoy_flask.db.states import CallState
 from envoy_flask.db.store import Store, database_now
 from envoy_flask.db.tables.call import Call, SerialKey
@@ -149,8 +150,14 @@ def _prune_ledger(store: Store, owner: str, cutoff: datetime) -> bool:
     )
     with store.read() as session:
         call_ids = session.scalars(over.limit(_BATCH)).all()
-    if call_ids:
-        with store.write() as session:
+    if not call_ids:
+        return False
+    theirs = LedgerEntry.call_id.in_(call_ids)
+    try:
+        with store.write() as session, chain.erasing(session, theirs):
             for table in (LedgerEntry, LedgerValue, RuleMatch):
                 session.execute(delete(table).where(table.call_id.in_(call_ids)))
-    return bool(call_ids)
+    except chain.Broken as broken:
+        log.error("Old ledger entries are kept for now. %s", broken)
+        return False
+    return True

@@ -1,5 +1,7 @@
 """`upgrade`, `reseal` and `forget`: commands that change what is stored."""
 
+from contextlib import suppress
+
 import click
 from flask import current_app
 from flask.cli import with_appcontext
@@ -7,6 +9,7 @@ from flask.cli import with_appcontext
 from envoy_flask.audit.forgetting import forget
 from envoy_flask.cli import pass_runtime
 from envoy_flask.db import schema
+from envoy_flask.db.seal import chain
 from envoy_flask.errors import SetupError
 from envoy_flask.operations import keys
 from envoy_flask.runtime import Runtime
@@ -17,13 +20,17 @@ from envoy_flask.standalone import accounts
 @with_appcontext
 def upgrade() -> None:
     """Create or update Envoy's tables. Safe to repeat, and to start twice at once."""
-    if schema.upgrade(current_app.extensions["envoy"].store):
+    store = current_app.extensions["envoy"].store
+    if schema.upgrade(store):
         click.echo(
             "The SQLite file is now in WAL mode, for every program that opens it. It has -wal and "
             "-shm files beside it, so back it up with sqlite3's .backup, not by copying.",
             err=True,
         )
     click.echo("The database is up to date.")
+    with suppress(SetupError), store.read() as session:
+        if tip := chain.tip_of(session):
+            click.echo(f"The ledger's seal speaks from {tip.began:%Y-%m-%d %H:%M} UTC.", err=True)
 
 
 @click.command("reseal")

@@ -16,8 +16,11 @@ from sqlalchemy import MetaData, column, event, func, inspect, select, table
 from sqlalchemy.exc import OperationalError
 
 from envoy_flask.db import tables
+from envoy_flask.db.seal import chain
 from envoy_flask.db.store import Store, advisory_lock
 from envoy_flask.db.tables.base import Base
+from envoy_flask.db.tables.ledger import LedgerEntry
+from envoy_flask.db.tables.seal import Link
 from envoy_flask.db.tables.waiting import list_missing
 from envoy_flask.errors import SetupError
 
@@ -54,7 +57,11 @@ def upgrade(store: Store) -> bool:
             name = store.engine.dialect.identifier_preparer.quote_schema(store.schema)
             session.execute(select(func.set_config("search_path", name, True)))
         config.attributes["connection"] = session.connection()
+        had_seal = inspect(session.connection()).has_table(Link.__tablename__, store.schema)
         command.upgrade(config, "head")
+        # Only this once are entries taken on trust: a restart must not seal what was altered.
+        if not had_seal and session.scalar(select(LedgerEntry.id).limit(1)):
+            chain.begin(session)
         list_missing(session.connection())
     return has_switched
 

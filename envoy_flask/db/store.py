@@ -9,7 +9,7 @@ import os
 import threading
 import time
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import datetime
 from typing import Any
@@ -20,7 +20,10 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
 
 from envoy_flask.db import owner_config, postgres
+from envoy_flask.db.seal.entries import add_proof
+from envoy_flask.db.seal.signing import SECRET_KEYS
 from envoy_flask.db.tables.base import Clock
+from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.db.tables.periodic import PeriodicTask
 from envoy_flask.errors import SetupError
 
@@ -47,6 +50,9 @@ class CommitUnknown(OperationalError):
     """The answer to a commit was lost, and the database could not be asked about it."""
 
 
+event.listen(LedgerEntry, "before_insert", add_proof)
+
+
 class Store:
     def __init__(self, host_engine: Engine, timeout: float | None = None) -> None:
         self._host_engine, self._timeout = host_engine, timeout
@@ -57,6 +63,8 @@ class Store:
         self.rule_listeners: list[Callable[[str, Collection[str]], None]] = []
         """Each gets an owner and the tools whose rules have changed, after the commit."""
         self._idle_seconds = min(timeout or _LONGEST_IDLE_SECONDS, _LONGEST_IDLE_SECONDS)
+        self.secret_keys: Callable[[], Sequence[str | bytes]] | None = None
+        """For the ledger's seal. A store without them cannot write to the ledger."""
         self._of_thread = threading.local()
         postgres.bound_logins(host_engine)
         self._connect()
@@ -97,7 +105,7 @@ class Store:
         with self._connection() as connection:
             if not self.is_sqlite:
                 connection.execution_options(isolation_level="AUTOCOMMIT")
-            with Session(connection) as session:
+            with self._session(connection) as session:
                 yield session
 
     @contextmanager
@@ -108,7 +116,7 @@ class Store:
                 connection.exec_driver_sql("BEGIN")
             else:
                 connection.execution_options(isolation_level="REPEATABLE READ").begin()
-            with Session(connection) as session:
+            with self._session(connection) as session:
                 yield session
 
     @contextmanager
@@ -123,7 +131,7 @@ class Store:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
                 transaction_id = postgres.begin_writing(connection, self._idle_seconds)
-            with Session(connection) as session:
+            with self._session(connection) as session:
                 yield session
                 session.flush()
             owner_config.revise_if_edited(connection)
@@ -181,6 +189,9 @@ class Store:
             finally:
                 connection.exec_driver_sql(f"PRAGMA busy_timeout = {_SQLITE_BUSY_MS}")
         return False
+
+    def _session(self, connection: Connection) -> Session:
+        return Session(connection, info={SECRET_KEYS: self.secret_keys})
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:

@@ -17,6 +17,7 @@ from envoy_flask.config import Settings
 from envoy_flask.db.tables.call import Call
 from envoy_flask.operations import keys, process_checks
 from envoy_flask.operations.findings import Finding, failure, fine, warning
+from envoy_flask.operations.seal_checks import check_seal
 from envoy_flask.person import SHARED_OWNER
 from envoy_flask.providers.base import ProviderError
 from envoy_flask.providers.failures import advice
@@ -223,6 +224,7 @@ FOUNDATIONS: list[tuple[str, Check]] = [("settings", check_settings), ("database
 CHECKS: list[tuple[str, Check]] = [
     ("people", check_people),
     ("secrets", check_secrets),
+    ("ledger", check_seal),
     ("email", check_email),
     ("redis", process_checks.check_redis),
     ("processes", process_checks.check_processes),

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from envoy_flask.db import schema
 from envoy_flask.db.encryption import Keyring
+from envoy_flask.db.seal import chain
 from envoy_flask.errors import SetupError
 from envoy_flask.runtime import Runtime
 
@@ -43,6 +44,7 @@ def reseal(rt: Runtime) -> int:
             # Found by its value, so one that an operator has replaced meanwhile is left alone.
             row = update(each.column.table).where(each.column == each.sealed)
             session.execute(row.values({each.column: every.encrypt(every.decrypt(each.sealed))}))
+    chain.bring_up_to_date(rt.store)
     return len(stale)
 
 

@@ -9,6 +9,8 @@ down_revision = "0008"
 
 def upgrade() -> None:
     _let_agents_connect()
+    _never_reuse_ids()
+    _add_seal()
 
 
 def _let_agents_connect() -> None:
@@ -37,4 +39,46 @@ def _let_agents_connect() -> None:
         sa.Column("expires_at", sa.DateTime, nullable=False),
         sa.Column("token_id", sa.Text),
         sa.PrimaryKeyConstraint("digest", name="pk_envoy_oauth_code"),
+    )
+
+
+def _never_reuse_ids() -> None:
+    """Earlier migrations rebuilt these tables on SQLite, and lost their AUTOINCREMENT."""
+    connection = op.get_bind()
+    if connection.dialect.name != "sqlite":
+        return
+    query = sa.text(
+        "SELECT name, sql FROM sqlite_master "
+        "WHERE type = 'index' AND tbl_name = :table AND sql IS NOT NULL"
+    )
+    for table in ("envoy_ledger", "envoy_message"):
+        # Made again from their own text, so that a partial index keeps its condition.
+        indexes = connection.execute(query, {"table": table}).all()
+        for name, _ in indexes:
+            op.drop_index(name)
+        options = {"sqlite_autoincrement": True}
+        with op.batch_alter_table(table, recreate="always", table_kwargs=options):
+            pass
+        for _, statement in indexes:
+            connection.exec_driver_sql(statement)
+
+
+def _add_seal() -> None:
+    wide = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+    op.add_column("envoy_ledger", sa.Column("proof", sa.Text))
+    op.create_table(
+        "envoy_seal_link",
+        sa.Column("position", wide, nullable=False, autoincrement=False),
+        sa.Column("at", sa.DateTime, nullable=False),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("entry_id", wide),
+        *(sa.Column(name, sa.Text) for name in ("nonce", "found", "digest", "salt")),
+        sa.Column("chain", sa.Text, nullable=False),
+        sa.PrimaryKeyConstraint("position", name="pk_envoy_seal_link"),
+    )
+    op.create_index("ix_envoy_seal_link_entry_id", "envoy_seal_link", ["entry_id"])
+    op.create_table(
+        "envoy_seal_note",
+        *(sa.Column(name, sa.Text, nullable=False) for name in ("name", "body", "signature")),
+        sa.PrimaryKeyConstraint("name", name="pk_envoy_seal_note"),
     )

@@ -10,6 +10,7 @@ from sqlalchemy import select
 from envoy_flask.audit import call_records, exports, ledger, notes
 from envoy_flask.audit.call_records import CallFilter
 from envoy_flask.audit.ledger import Filter, Paging
+from envoy_flask.audit.seal_check import last_check
 from envoy_flask.blueprints.access import admins, auditors
 from envoy_flask.blueprints.approving import answers
 from envoy_flask.blueprints.current import person, rt, wants_json
@@ -56,6 +57,7 @@ def _render_list(
             raise BadInput("That is not a page of the ledger. Open the ledger afresh.") from None
         errors = refusal.fields
     with rt.store.read() as session:
+        seal = last_check(session)
         choices = {
             "user": ledger.choices(session, owner, LedgerEntry.user_id, LedgerEntry.user_name),
             "actor": ledger.choices(session, owner, LedgerEntry.actor_id, LedgerEntry.actor_name),
@@ -73,6 +75,7 @@ def _render_list(
         given=given,
         errors=errors,
         choices=choices,
+        seal=seal,
         newer=newer,
         older=older,
     )

@@ -72,6 +72,8 @@ class LedgerEntry(Base):
     """On a row with a verdict: what the gate was asked, without what other columns have."""
     grounds: Mapped[Grounds | None] = mapped_column(Typed(Grounds))
     """On a row with a verdict: the facts, the admins' rules that matched, and the totals."""
+    proof: Mapped[str | None]
+    """A signature made as the row is inserted. Only a row that has one is sealed."""
 
 
 class RuleMatch(Base):

@@ -1,0 +1,1 @@
+"""What makes a change to the ledger show. `audit/seal_check.py` checks it."""
