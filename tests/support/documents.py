@@ -45,7 +45,8 @@ class DocumentServer(ThreadingHTTPServer):
         return self.answer(path, json.dumps(document | fields).encode())
 
     def resolve(self, host, port, *_, **__):
-        """Whatever a name is said to be, a connection can only be made to 127.0.0.1."""
+        """It gives loopback addresses only, so no connection can leave this computer."""
+        host = host.decode() if isinstance(host, bytes) else host
         self.lookups.append(host)
         if host not in self.names:
             raise socket.gaierror(socket.EAI_NONAME, "Unknown name")
