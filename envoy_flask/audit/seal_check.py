@@ -91,10 +91,10 @@ def _of_entries(session: Session, links: Sequence[Stored]) -> Iterator[str]:
     ids = [link["entry_id"] for link in links]
     rows = session.execute(as_stored(LedgerEntry).where(LedgerEntry.id.in_(ids))).mappings()
     entries = {entry["id"]: entry for entry in rows}
-    histories = defaultdict(list)
+    histories: dict[int, list[Stored]] = defaultdict(list)
     of_them = as_stored(Link).where(Link.entry_id.in_(ids)).order_by(Link.position)
-    for link in session.execute(of_them).mappings():
-        histories[link["entry_id"]].append(link)
+    for row in session.execute(of_them).mappings():
+        histories[row["entry_id"]].append(row)
     for link in links:
         history = histories[entry_id := link["entry_id"]]
         is_first = link["position"] == history[0]["position"]

@@ -60,7 +60,7 @@ def upgrade(store: Store) -> bool:
         had_seal = inspect(session.connection()).has_table(Link.__tablename__, store.schema)
         command.upgrade(config, "head")
         # Only this once are entries taken on trust: a restart must not seal what was altered.
-        if not had_seal and session.scalar(select(LedgerEntry.id).limit(1)):
+        if store.secret_keys and not had_seal and session.scalar(select(LedgerEntry.id).limit(1)):
             chain.begin(session)
         list_missing(session.connection())
     return has_switched

@@ -64,7 +64,7 @@ class Store:
         """Each gets an owner and the tools whose rules have changed, after the commit."""
         self._idle_seconds = min(timeout or _LONGEST_IDLE_SECONDS, _LONGEST_IDLE_SECONDS)
         self.secret_keys: Callable[[], Sequence[str | bytes]] | None = None
-        """For the ledger's seal. A store without them cannot write to the ledger."""
+        """For the ledger's seal. What a store writes without them is never sealed."""
         self._of_thread = threading.local()
         postgres.bound_logins(host_engine)
         self._connect()

@@ -15,7 +15,7 @@ from sqlalchemy import Column, Connection, False_, Select, Table, select, type_c
 from sqlalchemy.orm import Session
 from sqlalchemy.types import NullType
 
-from envoy_flask.db.seal.signing import Signer
+from envoy_flask.db.seal.signing import SECRET_KEYS, Signer
 from envoy_flask.db.tables.ledger import LedgerEntry
 
 Stored: TypeAlias = Mapping[Any, Any]
@@ -32,7 +32,7 @@ _COLUMNS = LedgerEntry.metadata.tables[LedgerEntry.__tablename__].columns
 _DEFAULTS = {column.name: _default_of(column) for column in _COLUMNS}
 
 
-def as_stored(table: Any) -> "Select[Any]":
+def as_stored(table: Any) -> "Select[*tuple[Any, ...]]":
     """Selects rows unparsed: parsing would hide some changes, and fail on others."""
     source: Table = table.__table__
     return select(*(type_coerce(each, NullType()).label(each.name) for each in source.columns))
@@ -61,7 +61,8 @@ def digest_of(entry: Stored, salt: object) -> str:
 def add_proof(_: object, connection: Connection, entry: LedgerEntry) -> None:
     """Sign an entry that is about to be inserted. It takes no statement and no lock."""
     session, dialect = Session.object_session(entry), connection.dialect
-    assert session is not None
+    if session is None or not session.info.get(SECRET_KEYS):
+        return
     stored = {}
     for column in _COLUMNS:
         value = getattr(entry, column.name)
