@@ -1,4 +1,4 @@
-"""The life of an agent that connects by URL: registration, code, token and refresh.
+"""The life of an agent that connects by URL: its code, its token and each refresh.
 
 A connection is one agent token. Its row stays while its secrets change, and so do its calls.
 """
@@ -16,28 +16,10 @@ from envoy_flask.db.tables.change import hold_history
 from envoy_flask.db.tables.oauth import AuthorizationCode, RegisteredClient
 from envoy_flask.db.tables.preference import Preferences, preferences_of
 from envoy_flask.db.tables.token import Token, digest_of, new_secret
-from envoy_flask.errors import LimitReached
-from envoy_flask.usage.rate_limits import HOUR, RateLimiter
 
 CODE_LIFE = timedelta(minutes=5)
 ACCESS_LIFE = timedelta(hours=1)
 IDLE_LIFE = timedelta(days=30)
-REGISTRATIONS_AN_HOUR = 60
-MOST_UNCLAIMED_CLIENTS = 1000
-
-
-def register(store: Store, client: RegisteredClient) -> None:
-    unclaimed = ~RegisteredClient.allowed
-    with store.write() as session:
-        limiter = RateLimiter(session, RegisteredClient.created_at, HOUR, "oauth clients")
-        theirs = RegisteredClient.source == client.source
-        if minutes := limiter.minutes_to_wait(REGISTRATIONS_AN_HOUR, theirs, unclaimed):
-            raise LimitReached(f"Too many clients from this address. Try again in {minutes} min.")
-        newest = select(RegisteredClient.id).where(unclaimed)
-        newest = newest.order_by(RegisteredClient.created_at.desc())
-        surplus = RegisteredClient.id.in_(newest.offset(MOST_UNCLAIMED_CLIENTS - 1))
-        session.execute(delete(RegisteredClient).where(surplus))
-        session.add(client)
 
 
 def keep_code(store: Store, code: AuthorizationCode) -> None:

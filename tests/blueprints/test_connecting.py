@@ -8,9 +8,8 @@ import pytest
 from sqlalchemy import func, select, update
 
 from envoy_flask import tool
-from envoy_flask.blueprints.oauth import client_documents
+from envoy_flask.blueprints.oauth import client_documents, registration
 from envoy_flask.calls import lapses
-from envoy_flask.catalog import agent_connections
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.oauth import AuthorizationCode, RegisteredClient
 from envoy_flask.db.tables.token import Token
@@ -225,8 +224,8 @@ def test_registration_refuses_what_it_cannot_use(client):
 
 
 def test_strangers_fill_a_bounded_space_and_push_out_no_client_in_use(site, client, monkeypatch):
-    monkeypatch.setattr(agent_connections, "REGISTRATIONS_AN_HOUR", 2)
-    monkeypatch.setattr(agent_connections, "MOST_UNCLAIMED_CLIENTS", 3)
+    monkeypatch.setattr(registration, "REGISTRATIONS_AN_HOUR", 2)
+    monkeypatch.setattr(registration, "MOST_UNCLAIMED_CLIENTS", 3)
     tokens = client.connect()
     assert [client.register().status_code for _ in range(3)] == [201, 201, 429]
     for number in range(5):

@@ -1,23 +1,17 @@
 """Who is asking: a client that registered (RFC 7591), or one whose id is its document's address."""
 
-import hmac
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from authlib.oauth2.rfc6749 import ClientMixin, JsonRequest
-from authlib.oauth2.rfc7591 import ClientRegistrationEndpoint, InvalidRedirectURIError
-from flask import request
+from authlib.oauth2.rfc6749 import ClientMixin
 
 from envoy_flask.blueprints.current import rt
 from envoy_flask.blueprints.oauth import client_documents
 from envoy_flask.blueprints.oauth.discovery import GRANT_TYPES
-from envoy_flask.catalog import agent_connections
 from envoy_flask.catalog.agent_clients import destination, is_same_redirect
 from envoy_flask.catalog.tokens import LONGEST_LABEL
 from envoy_flask.db.tables.oauth import RegisteredClient
-
-_MOST_REDIRECTS = 10
 
 
 @dataclass(frozen=True)
@@ -61,7 +55,7 @@ def described(client_id: str) -> Client | None:
     if not has_document(client_id):
         return _registered(client_id)
     document = client_documents.fetch_client_document(client_id)
-    return Client(client_id, _name_in(document), document["redirect_uris"])
+    return Client(client_id, name_in(document), document["redirect_uris"])
 
 
 def named(client_id: str) -> Client | None:
@@ -75,48 +69,7 @@ def _registered(client_id: str) -> Client | None:
     return Client(row.id, row.name, row.redirect_uris) if row else None
 
 
-def _name_in(metadata: Mapping[str, Any]) -> str:
+def name_in(metadata: Mapping[str, Any]) -> str:
     words = str(metadata.get("client_name") or "").split()
     name = "".join(filter(str.isprintable, " ".join(words)))
     return name[:LONGEST_LABEL].strip() or "Unnamed client"
-
-
-class Registration(ClientRegistrationEndpoint[Client]):
-    def authenticate_token(self, request: JsonRequest) -> bool:
-        return True
-
-    def get_server_metadata(self) -> None:
-        return None
-
-    def extract_client_metadata(self, request: JsonRequest) -> dict[str, Any]:
-        """What Envoy does not offer is replaced, as the standard allows, and not refused."""
-        asked = super().extract_client_metadata(request)
-        usable = [uri for uri in asked.get("redirect_uris") or () if destination(uri)]
-        if not 0 < len(usable) <= _MOST_REDIRECTS:
-            raise InvalidRedirectURIError(
-                f"Give 1 to {_MOST_REDIRECTS} redirect_uris of up to 500 characters: https, "
-                "http on localhost, or an app's own scheme such as com.example.app."
-            )
-        return {
-            "client_name": _name_in(asked),
-            "redirect_uris": usable,
-            "token_endpoint_auth_method": "none",
-            "grant_types": GRANT_TYPES,
-            "response_types": ["code"],
-        }
-
-    def save_client(
-        self, client_info: dict[str, Any], client_metadata: dict[str, Any], request: JsonRequest
-    ) -> Client:
-        client = Client(
-            client_info["client_id"],
-            client_metadata["client_name"],
-            client_metadata["redirect_uris"],
-        )
-        agent_connections.register(rt.store, RegisteredClient(**vars(client), source=_source()))
-        return client
-
-
-def _source() -> str:
-    key, address = repr(rt.secret_keys[0]), request.remote_addr or ""
-    return hmac.new(key.encode(), address.encode(), "sha256").hexdigest()

@@ -3,7 +3,8 @@
 from urllib.parse import urlsplit
 
 from authlib.oauth2.rfc6749 import OAuth2Error
-from flask import Blueprint, Response, make_response, render_template, request
+from flask import Blueprint, make_response, render_template, request
+from werkzeug import Response
 
 from envoy_flask.blueprints import failures, guard
 from envoy_flask.blueprints.access import repeatable, sessionless

@@ -22,8 +22,9 @@ from authlib.oauth2.rfc9207 import IssuerParameter
 from flask import Request, request
 
 from envoy_flask.blueprints.current import rt
-from envoy_flask.blueprints.oauth.clients import Client, Registration
+from envoy_flask.blueprints.oauth.clients import Client
 from envoy_flask.blueprints.oauth.discovery import address_of, issuer, toolset_at
+from envoy_flask.blueprints.oauth.registration import Registration
 from envoy_flask.catalog import agent_connections
 from envoy_flask.db.tables.oauth import AuthorizationCode
 from envoy_flask.db.tables.token import Token, digest_of
