@@ -17,6 +17,8 @@ NEW_SECRET = "a new secret"
 _LONG_TEXT = 200
 # What the forms call their fields.
 _LABELS = {
+    "agent_clients": "Only these clients",
+    "agents_connect": "Agents may connect by URL",
     "address": "Address",
     "approval_expiry_minutes": "Minutes that a call may wait",
     "approver": "Approving roles",

@@ -102,6 +102,14 @@ OPERATORS = endpoints("""
 # They hold nothing of any tenant's, or only what it has made public.
 OPEN = ["static", "openapi.document", "probes.health", "probes.prometheus", "public.welcome"]
 
+DISCOVERY = endpoints("""
+    oauth_discovery.resource oauth_discovery.server oauth_discovery.server_under_a_path
+    oauth_discovery.keys
+""")
+
+# They read no session, and go by what a client sends. See test_connecting.py.
+FOR_CLIENTS = ["oauth.token", "oauth.register"]
+
 # The assistant is not public here.
 CLOSED = ["public.start"]
 
@@ -117,6 +125,9 @@ CASES = [
     *((endpoint, {422}) for endpoint in UNKNOWN_CHOICE),
     *((endpoint, {403}) for endpoint in [*OPERATORS, "mcp.serve"]),
     *((endpoint, {200, 404}) for endpoint in OPEN),
+    *((endpoint, {200, 404}) for endpoint in DISCOVERY),
+    *((endpoint, {400}) for endpoint in FOR_CLIENTS),
+    ("oauth.authorize", {422}),
     *((endpoint, ANSWERED) for endpoint in OWN),
     # It holds the asker's own sidebar, and needs a real server.
     ("socket.sidebar", None),
@@ -311,7 +322,7 @@ def test_the_same_addresses_do_open_within_the_tenant(site, north):
 
 def test_agents_token_opens_no_other_route(site, north):
     agent, before = agent_of(site), rows_of_north(site)
-    unguarded = ["static", "probes.health", "probes.prometheus"]
+    unguarded = ["static", "probes.health", "probes.prometheus", *DISCOVERY, *FOR_CLIENTS]
     for endpoint in {endpoint for endpoint, _ in CASES} - {*FOR_AGENTS, *unguarded}:
         for rule, method in routes(site, endpoint):
             path, options = north.request(rule, method)

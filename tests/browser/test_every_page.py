@@ -40,6 +40,11 @@ NOT_PAGES = {
     "envoy.shared.file",
     "envoy.shared.frame",
     "envoy.shared.output",
+    "envoy.oauth.authorize",  # It needs a client's request. See test_connecting.py.
+    "envoy.oauth_discovery.keys",
+    "envoy.oauth_discovery.resource",
+    "envoy.oauth_discovery.server",
+    "envoy.oauth_discovery.server_under_a_path",
     "envoy.probes.health",
     "envoy.probes.prometheus",
     "envoy.sidebar.parts",
