@@ -39,6 +39,7 @@ def paths(site, north):
 
 
 def test_auditor_reads_the_ledger_rules_and_history_of_their_owner_alone(site, north, auditor):
+    site.api("admin").delete("/api/pause")  # Its reason would show on every page.
     site.users["stranger"] = User("stranger", "south", {"auditor"})
     stranger, colleague = site.signed_in("stranger"), site.signed_in("colleague")
     for path in paths(site, north):
