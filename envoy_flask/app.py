@@ -19,7 +19,7 @@ from envoy_flask.db import postgres, schema
 from envoy_flask.db.store import OUTAGES
 from envoy_flask.errors import SetupError
 from envoy_flask.extension import Envoy
-from envoy_flask.standalone import accounts, first_admin, pages, sessions, storage
+from envoy_flask.standalone import accounts, first_admin, pages, sessions, sign_on, storage
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +31,7 @@ def create_app(config: Mapping[str, Any] | None = None) -> Flask:
     """`config` is Flask's; an `ENVOY_` key in it wins over the environment."""
     config = config or {}
     settings = Settings.load(config)
+    sign_on.check_settings(settings)
     _set_up_logging()
     folder = storage.data_folder(settings)
     app = Flask("envoy_flask.standalone", instance_path=str(folder), static_folder=None)
@@ -48,8 +49,10 @@ def create_app(config: Mapping[str, Any] | None = None) -> Flask:
     Envoy(
         app,
         db,
-        current_user=lambda: sessions.current_account(rt.store),
-        load_user=lambda name: accounts.find(rt.store, name),
+        current_user=lambda: sessions.current_account(
+            rt.store, passwords_are_on=settings.password_sign_in
+        ),
+        load_user=lambda name: sign_on.unless_lapsed(settings, accounts.find(rt.store, name)),
         users=lambda _owner: accounts.everyone(rt.store),
         roles=accounts.roles_of,
         sign_in_url="/sign-in",
@@ -57,7 +60,7 @@ def create_app(config: Mapping[str, Any] | None = None) -> Flask:
     rt = app.extensions["envoy"]
     rt.standalone = True
     postgres.prepare_engine(rt.db.engine)
-    app.register_blueprint(pages.build_blueprint())
+    app.register_blueprint(pages.build_blueprint(has_provider=bool(settings.oidc_issuer)))
     app.register_error_handler(HTTPException, failures.respond)
     return app
 

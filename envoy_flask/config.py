@@ -1,5 +1,6 @@
 """Settings. Each is `ENVOY_<NAME>`, read from the Flask config and then the environment."""
 
+import json
 import os
 from collections.abc import Mapping
 from email.utils import parseaddr
@@ -33,6 +34,16 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_split_at_commas)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
+def is_private_channel(url: str) -> bool:
+    """Whether a secret may be sent there: over HTTPS, or to this machine."""
+    try:
+        address = urlsplit(url)
+    except ValueError:
+        return False
+    is_local = address.scheme == "http" and address.hostname in ("localhost", "127.0.0.1", "::1")
+    return is_local or (address.scheme == "https" and bool(address.hostname))
+
+
 def lookup(config: Mapping[str, Any], key: str) -> Any:
     """A value from the Flask config or else the environment. An empty one counts as unset."""
     for source in (config, os.environ):
@@ -53,6 +64,15 @@ class Settings(Form):
     public_url: str | None = None
     trusted_proxies: NonNegativeInt = 0
     plugins: Names | None = None
+
+    oidc_issuer: str | None = None
+    oidc_client_id: str | None = None
+    oidc_client_secret: str | None = Field(default=None, repr=False)
+    oidc_scopes: str = "openid profile email"
+    oidc_roles_claim: str | None = None
+    oidc_roles: dict[str, Names] | None = None
+    oidc_lapse_days: int = Field(default=7, ge=1, le=3650)
+    password_sign_in: bool = True
 
     smtp_url: str | None = Field(default=None, repr=False)
     mail_from: str | None = None
@@ -129,6 +149,21 @@ class Settings(Form):
         if not separator or scheme.partition("+")[0] not in ("sqlite", "postgresql"):
             raise ValueError("It must begin with sqlite:/// or postgresql://")
         return url
+
+    @field_validator("oidc_issuer")
+    @classmethod
+    def _be_an_issuer(cls, url: str) -> str:
+        if not is_private_channel(url) or "@" in urlsplit(url).netloc or "?" in url:
+            raise ValueError("It must begin with https://, and hold no password or query")
+        return url
+
+    @field_validator("oidc_roles", mode="before")
+    @classmethod
+    def _be_a_mapping(cls, value: object) -> object:
+        try:
+            return json.loads(value) if isinstance(value, str) else value
+        except ValueError:
+            raise ValueError('Write it as JSON, such as {"it-staff": ["admin"]}') from None
 
     @field_validator("redis_url")
     @classmethod

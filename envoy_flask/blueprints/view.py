@@ -11,7 +11,7 @@ from flask import current_app, request, session, url_for
 
 from envoy_flask.blueprints import csrf
 from envoy_flask.blueprints.access import access_of
-from envoy_flask.blueprints.current import person_or_none, rt
+from envoy_flask.blueprints.current import person, person_or_none, rt
 from envoy_flask.blueprints.sidebar import Sidebar
 from envoy_flask.calls import credentials
 from envoy_flask.catalog.diffs import differences, rule_differences
@@ -54,6 +54,7 @@ _NAVIGATION = {
 }
 # Pages that are listed only where their feature is set up.
 _IN_USE: dict[str, Callable[[], object]] = {
+    "accounts.password.index": lambda: rt.settings.password_sign_in and person().user.password_hash,
     "envoy.notifications.index": lambda: rt.settings.smtp_url,
     "envoy.connections.index": lambda: credentials.declared_in(rt.registry.inventory()),
 }

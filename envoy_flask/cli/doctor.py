@@ -14,6 +14,7 @@ from envoy_flask.operations import checks
 from envoy_flask.operations.findings import Finding, failure
 from envoy_flask.operations.model_check import check_model
 from envoy_flask.runtime import Runtime
+from envoy_flask.standalone.sign_on_check import check_sign_on
 
 _COLOURS = {"ok": "green", "warn": "yellow", "FAIL": "red"}
 
@@ -29,7 +30,7 @@ def command(model: str | None) -> None:
     if not _passes(rt, checks.FOUNDATIONS):
         raise click.ClickException("The other checks have to wait until that is fixed.")
     trial = [("model", partial(check_model, model_id=model))] if model else []
-    if not _passes(rt, [*checks.CHECKS, *trial]):
+    if not _passes(rt, [*checks.CHECKS, ("sign-on", check_sign_on), *trial]):
         raise click.exceptions.Exit(1)
 
 

@@ -1,10 +1,10 @@
-"""Finding, adding and changing accounts. There is always an admin once there has been one."""
+"""Finding, adding and changing accounts. No edit leaves the app without an admin."""
 
 import logging
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from pydantic import Field, field_validator
 from sqlalchemy import delete, select
@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 from envoy_flask.audit.mail import is_address
 from envoy_flask.db.store import Store, advisory_lock
 from envoy_flask.db.tables.account import Account, SignIn
+from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.change import record_change
 from envoy_flask.db.tables.grant import end_lapsed, lapsed_grants
 from envoy_flask.db.tables.token import revoke_tokens_of
@@ -79,6 +80,33 @@ class _Entries(Form):
         return " ".join(fields.values())
 
 
+class Identity(NamedTuple):
+    """A person as an identity provider knows them."""
+
+    issuer: str
+    subject: str
+
+    @classmethod
+    def checked(cls, issuer: str | None, subject: str) -> Self:
+        if not issuer:
+            raise BadInput("Single sign-on is not set up. Set ENVOY_OIDC_ISSUER.")
+        if not 0 < len(subject) <= 255 or not subject.isprintable():
+            raise BadInput("A subject has from 1 to 255 printable characters.", field="subject")
+        return cls(issuer, subject)
+
+
+def is_name(name: str) -> bool:
+    try:
+        _Entries.checked({"name": name})
+    except BadInput:
+        return False
+    return True
+
+
+def parse_roles(text: str) -> list[str]:
+    return _Entries.checked({"roles": text}).roles
+
+
 def id_for(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
@@ -99,6 +127,11 @@ def get(store: Store, name: str) -> Account:
     raise Missing(f"There is no user {name!r}.")
 
 
+def holder_of(session: Session, identity: Identity) -> Account | None:
+    issuer, subject = identity
+    return session.scalar(select(Account).filter_by(oidc_issuer=issuer, oidc_subject=subject))
+
+
 def everyone(store: Store) -> Sequence[Account]:
     with store.peek() as session:
         return session.scalars(select(Account).order_by(Account.id)).all()
@@ -116,19 +149,21 @@ def add(
     roles: str,
     *,
     email: str = "",
+    identity: Identity | None = None,
     first: bool = False,
     by: Person | None = None,
 ) -> Account:
     """`roles` are as a person types them. With `first`, only while there is no admin."""
     name = name.strip()
-    typed = _Entries.checked(
-        {"name": name, "roles": roles, "password": password, "email": email.strip()}
-    )
+    if identity and password:
+        raise BadInput("Give a subject or a password, not both.", field="password")
+    entries = {"name": name, "roles": roles, "email": email.strip()}
+    typed = _Entries.checked(entries | ({} if identity else {"password": password}))
     account = Account(
         email=typed.email or None,
         id=id_for(name),
         name=name,
-        password_hash=passwords.hashed(password),
+        password_hash="" if identity else passwords.hashed(password),
         roles=typed.roles,
     )
     with store.write() as session:
@@ -137,6 +172,8 @@ def add(
             raise Conflict("This link has been used: there is an admin already.")
         if session.get(Account, account.id):
             raise BadInput(f"There is a user called {name} already.", field="name")
+        if identity:
+            _link(session, account, identity)
         session.add(account)
         after = {"roles": account.roles}
         record_change(session, SHARED_OWNER, by, "user", account.id, None, after, "created")
@@ -154,9 +191,10 @@ def edit(
     password: str,
     email: str = "",
     keep_tokens: bool = False,
+    link: tuple[str | None, str] | None = None,
     by: Person | None = None,
 ) -> None:
-    """An empty `password` keeps the present one."""
+    """An empty `password` keeps the present one. `link` is an issuer and the subject as typed."""
     entries = {"roles": roles, "email": email.strip()}
     typed = _Entries.checked(entries | ({"password": password} if password else {}))
     password_hash = passwords.hashed(password) if password else None
@@ -166,6 +204,8 @@ def edit(
         posted = {"roles": typed.roles, "active": is_active, "email": typed.email or None}
         if password:
             posted["password"] = NEW_SECRET
+        if link:
+            posted["subject"] = link[1] or None
         saved = form_fields(account)
         values = saved | changed_fields(opened, posted, saved)
         was_admin, before = _is_admin(account), _on_record(account)
@@ -174,13 +214,15 @@ def edit(
         account.revision += 1
         if was_admin and not has_admin(session):
             raise BadInput(_only_admin(account), field="roles" if is_active else "is_active")
-        account.password_hash = password_hash or account.password_hash
+        if link and values["subject"] != account.oidc_subject:
+            _link(session, account, Identity.checked(*link) if link[1] else None)
+        if password_hash:
+            _give_password(account, password_hash)
         after = _on_record(account) | ({"password": "new"} if password_hash else {})
         record_change(session, SHARED_OWNER, by, "user", account_id, before, after)
-        now = Person(account_id, account.name, SHARED_OWNER, frozenset(roles_of(account)))
-        end_lapsed(session, lapsed_grants(session, account_id, now if is_active else None))
+        _end_lapsed_grants(session, account)
         if password_hash or not is_active:
-            _sign_out_everywhere(session, account_id)
+            sign_out_everywhere(session, account_id)
         if password_hash and not keep_tokens:
             revoke_tokens_of(session, account_id)
     log.info("Edited user %s: roles %s, active %s", account_id, account.roles, is_active)
@@ -194,12 +236,31 @@ def set_password(
     with store.write() as session:
         advisory_lock(session, "accounts")
         account = session.get_one(Account, account_id)
-        account.password_hash = password_hash
-        _sign_out_everywhere(session, account_id)
+        _give_password(account, password_hash)
+        sign_out_everywhere(session, account_id)
         if not keep_tokens:
             revoke_tokens_of(session, account_id)
     log.info("Set the password of user %s", account_id)
     return account
+
+
+def set_link(store: Store, account_id: str, identity: Identity | None) -> None:
+    with store.write() as session:
+        advisory_lock(session, "accounts")
+        account = session.get_one(Account, account_id)
+        before = _on_record(account)
+        _link(session, account, identity)
+        account.revision += 1
+        record_change(session, SHARED_OWNER, None, "user", account_id, before, _on_record(account))
+
+
+def set_roles(session: Session, account: Account, roles: list[str], by: Person) -> None:
+    """For the identity provider, which may take the role from the last admin too."""
+    if roles != account.roles:
+        before, account.roles = _on_record(account), roles
+        account.revision += 1
+        record_change(session, SHARED_OWNER, by, "user", account.id, before, _on_record(account))
+        _end_lapsed_grants(session, account)
 
 
 def remove(store: Store, name: str) -> None:
@@ -207,7 +268,7 @@ def remove(store: Store, name: str) -> None:
     with store.write() as session:
         advisory_lock(session, "accounts")
         if account := session.get(Account, id_for(name)):
-            _sign_out_everywhere(session, account.id)
+            sign_out_everywhere(session, account.id)
             revoke_tokens_of(session, account.id)
             session.delete(account)
             if _is_admin(account) and not has_admin(session):
@@ -216,11 +277,42 @@ def remove(store: Store, name: str) -> None:
 
 def form_fields(account: Account) -> dict[str, Any]:
     password = secret_stand_in(account.password_hash)
-    return _on_record(account) | {"email": account.email, "password": password}
+    personal = {"email": account.email, "password": password, "subject": account.oidc_subject}
+    return _on_record(account) | personal
+
+
+def _link(session: Session, account: Account, identity: Identity | None) -> None:
+    holder = holder_of(session, identity) if identity else None
+    if holder and holder is not account:
+        raise BadInput(
+            f"That subject is linked to {holder.name}. Unlink it first.", field="subject"
+        )
+    if identity is None and account.oidc_subject is None:
+        raise BadInput(f"{account.name} is not linked.")
+    account.oidc_issuer, account.oidc_subject = identity or (None, None)
+    # A password would outlive their leaving the provider.
+    account.password_hash, account.confirmed_at = "", utc_now()
+    sign_out_everywhere(session, account.id)
+    if identity is None:
+        # Nothing would make them lapse any more.
+        revoke_tokens_of(session, account.id)
+
+
+def _give_password(account: Account, password_hash: str) -> None:
+    if account.oidc_subject:
+        message = f"{account.name} uses single sign-on. Unlink them to give them a password."
+        raise BadInput(message, field="password")
+    account.password_hash = password_hash
+
+
+def _end_lapsed_grants(session: Session, account: Account) -> None:
+    now = Person(account.id, account.name, SHARED_OWNER, frozenset(roles_of(account)))
+    end_lapsed(session, lapsed_grants(session, account.id, now if account.is_active else None))
 
 
 def _on_record(account: Account) -> dict[str, Any]:
-    return {"roles": account.roles, "active": account.is_active}
+    link = {"subject": account.oidc_subject} if account.oidc_subject else {}
+    return {"roles": account.roles, "active": account.is_active, **link}
 
 
 def _is_admin(account: Account) -> bool:
@@ -231,5 +323,5 @@ def _only_admin(account: Account) -> str:
     return f"{account.name} is the only admin. Make someone else an admin first."
 
 
-def _sign_out_everywhere(session: Session, account_id: str) -> None:
+def sign_out_everywhere(session: Session, account_id: str) -> None:
     session.execute(delete(SignIn).where(SignIn.account_id == account_id))

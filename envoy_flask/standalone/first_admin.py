@@ -17,6 +17,8 @@ _LIFETIME = timedelta(days=1)
 
 
 def is_needed(rt: Runtime) -> bool:
+    if not rt.settings.password_sign_in:
+        return False
     with rt.store.read() as session:
         return not accounts.has_admin(session)
 

@@ -25,7 +25,7 @@ def hashed(password: str) -> str:
 def verify(rt: Runtime, name: str, account: Account | None, password: str, address: str) -> bool:
     """Raises `LimitReached`, even for the right password, after too many wrong ones."""
     attempt = _begin_attempt(rt, name, address)
-    if account is None:
+    if account is None or not account.password_hash:
         # Takes as long as a check, so that the delay does not tell which names exist.
         hashed(password)
         return False

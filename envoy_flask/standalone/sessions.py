@@ -15,6 +15,7 @@ from envoy_flask.db.tables.token import digest_of
 
 _KEY = "envoy_sign_in"
 _LIFETIME = timedelta(days=30)
+_LIFETIME_WITHOUT_PASSWORD = timedelta(hours=12)
 
 COOKIE_CONFIG: dict[str, Any] = {
     "SESSION_COOKIE_NAME": "envoy_session",
@@ -37,16 +38,18 @@ class Cookies(SecureCookieSessionInterface):
         return (has_request_context() and request.script_root) or "/"
 
 
-def current_account(store: Store) -> Account | None:
+def current_account(store: Store, *, passwords_are_on: bool) -> Account | None:
     if _KEY not in session:
         return None
-    live = (SignIn.digest == digest_of(session[_KEY]), SignIn.expires_at > utc_now())
+    live = [SignIn.digest == digest_of(session[_KEY]), SignIn.expires_at > utc_now()]
+    if not passwords_are_on:
+        live.append(~SignIn.by_password)
     with store.peek() as db:
         return db.scalar(select(Account).join(SignIn).where(*live))
 
 
-def begin(store: Store, account: Account) -> None:
-    """Sign in as `account`, unless its password has been replaced since it was loaded."""
+def begin(store: Store, account: Account, *, by_password: bool = True) -> None:
+    """Sign in as `account`, unless its password or link has been replaced since it was loaded."""
     end(store)
     secret = secrets.token_urlsafe(32)
     with store.write() as db:
@@ -55,8 +58,17 @@ def begin(store: Store, account: Account) -> None:
         fresh = db.get_one(Account, account.id)
         if not fresh.is_active or fresh.password_hash != account.password_hash:
             return
-        expires_at = utc_now() + _LIFETIME
-        db.add(SignIn(digest=digest_of(secret), account_id=account.id, expires_at=expires_at))
+        if fresh.oidc_subject != account.oidc_subject:
+            return
+        expires_at = utc_now() + (_LIFETIME if by_password else _LIFETIME_WITHOUT_PASSWORD)
+        db.add(
+            SignIn(
+                digest=digest_of(secret),
+                account_id=account.id,
+                expires_at=expires_at,
+                by_password=by_password,
+            )
+        )
     session[_KEY] = secret
     session.permanent = True
 

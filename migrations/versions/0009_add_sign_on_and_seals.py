@@ -8,6 +8,7 @@ down_revision = "0008"
 
 
 def upgrade() -> None:
+    _link_accounts()
     _let_agents_connect()
     _never_reuse_ids()
     _add_seal()
@@ -82,3 +83,15 @@ def _add_seal() -> None:
         *(sa.Column(name, sa.Text, nullable=False) for name in ("name", "body", "signature")),
         sa.PrimaryKeyConstraint("name", name="pk_envoy_seal_note"),
     )
+
+
+def _link_accounts() -> None:
+    identity = ["oidc_issuer", "oidc_subject"]
+    for name in identity:
+        op.add_column("envoy_account", sa.Column(name, sa.Text))
+    op.create_index(
+        "ix_envoy_account_oidc_issuer_oidc_subject", "envoy_account", identity, unique=True
+    )
+    op.add_column("envoy_account", sa.Column("confirmed_at", sa.DateTime))
+    by_password = sa.Column("by_password", sa.Boolean, nullable=False, server_default=sa.true())
+    op.add_column("envoy_sign_in", by_password)

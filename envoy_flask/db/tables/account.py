@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sqlalchemy import ForeignKey
+from sqlalchemy import ForeignKey, Index, true
 from sqlalchemy.orm import Mapped, mapped_column
 
 from envoy_flask.db.tables.base import Base, Serial, utc_now
@@ -12,12 +12,18 @@ class Account(Base):
     """Never renamed, so a name in the ledger means one person."""
 
     __tablename__ = "envoy_account"
+    __table_args__ = (Index(None, "oidc_issuer", "oidc_subject", unique=True),)
 
     id: Mapped[str] = mapped_column(primary_key=True)
     """The name, with its case folded."""
     name: Mapped[str]
     email: Mapped[str | None]
     password_hash: Mapped[str]
+    """Empty if they have no password. Someone who is linked to a provider never has one."""
+    oidc_issuer: Mapped[str | None]
+    oidc_subject: Mapped[str | None]
+    confirmed_at: Mapped[datetime | None]
+    """When a linked account was last known to belong here. None once it was turned away."""
     roles: Mapped[list[str]] = mapped_column(default=list)
     is_active: Mapped[bool] = mapped_column(default=True)
     revision: Mapped[int] = mapped_column(default=1)
@@ -33,6 +39,7 @@ class SignIn(Base):
     digest: Mapped[str] = mapped_column(primary_key=True)
     account_id: Mapped[str] = mapped_column(ForeignKey("envoy_account.id"), index=True)
     expires_at: Mapped[datetime]
+    by_password: Mapped[bool] = mapped_column(server_default=true())
 
 
 class PasswordAttempt(Base):

@@ -6,10 +6,16 @@ from flask.typing import ResponseReturnValue
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.view import notify
 from envoy_flask.calls import lapses
-from envoy_flask.errors import BadInput, LimitReached
+from envoy_flask.errors import BadInput, LimitReached, Missing
 from envoy_flask.standalone import accounts, passwords, sessions
 
 bp = Blueprint("password", __name__)
+
+
+@bp.before_request
+def require_a_password() -> None:
+    if not rt.settings.password_sign_in or not person().user.password_hash:
+        raise Missing("You have no password here: you sign in with single sign-on.")
 
 
 @bp.get("/password")

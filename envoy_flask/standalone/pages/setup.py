@@ -6,7 +6,7 @@ from flask.typing import ResponseReturnValue
 from envoy_flask.blueprints.access import anyone, repeatable
 from envoy_flask.blueprints.current import rt
 from envoy_flask.blueprints.view import notify
-from envoy_flask.errors import BadInput, Conflict
+from envoy_flask.errors import BadInput, Conflict, Missing
 from envoy_flask.standalone import first_admin, sessions
 
 bp = Blueprint("setup", __name__)
@@ -16,6 +16,8 @@ bp = Blueprint("setup", __name__)
 @repeatable
 @anyone
 def index() -> ResponseReturnValue:
+    if not rt.settings.password_sign_in:
+        raise Missing("Passwords are switched off, so this link is not needed.")
     if not first_admin.is_needed(rt):
         return _spent()
     if request.method != "POST":

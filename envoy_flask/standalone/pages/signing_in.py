@@ -24,7 +24,7 @@ _LOCAL_PATH = re.compile(r"/(?!/)[^\\\x00-\x1f\x7f]*")
 @anyone
 def sign_in() -> ResponseReturnValue:
     if request.method != "POST":
-        return redirect(_destination()) if person_or_none() else _form()
+        return redirect(destination()) if person_or_none() else _form()
     try:
         account = _authenticate(request.form.get("name", ""), request.form.get("password", ""))
     except (BadInput, LimitReached, NotAllowed) as refusal:
@@ -32,7 +32,7 @@ def sign_in() -> ResponseReturnValue:
         return _form(refusal), refusal.status
     sessions.begin(rt.store, account)
     log.info("User %s signed in from %s", account.id, request.remote_addr)
-    return redirect(_destination(), 303)
+    return redirect(destination(), 303)
 
 
 @bp.post("/sign-out")
@@ -44,6 +44,8 @@ def sign_out() -> ResponseReturnValue:
 
 
 def _authenticate(name: str, password: str) -> Account:
+    if not rt.settings.password_sign_in:
+        raise NotAllowed("Passwords are switched off. Use single sign-on.")
     account = accounts.find(rt.store, name)
     right = passwords.verify(
         rt, accounts.id_for(name), account, password, request.remote_addr or ""
@@ -55,12 +57,16 @@ def _authenticate(name: str, password: str) -> Account:
     return account
 
 
-def _destination() -> str:
+def destination() -> str:
     wanted = request.args.get("next", "")
     return wanted if _LOCAL_PATH.fullmatch(wanted) else f"{request.script_root}/"
 
 
 def _form(refusal: Refusal | None = None) -> str:
     return render_template(
-        "envoy/accounts/sign_in.html", refusal=refusal, needs_admin=first_admin.is_needed(rt)
+        "envoy/accounts/sign_in.html",
+        refusal=refusal,
+        needs_admin=first_admin.is_needed(rt),
+        has_provider=bool(rt.settings.oidc_issuer),
+        has_passwords=rt.settings.password_sign_in,
     )

@@ -16,7 +16,7 @@ from envoy_flask.saves import (
     Overtaken,
     read_opened,
 )
-from envoy_flask.standalone import accounts, sessions
+from envoy_flask.standalone import accounts, sessions, sign_on
 
 bp = Blueprint("users", __name__, url_prefix="/users")
 
@@ -24,7 +24,9 @@ bp = Blueprint("users", __name__, url_prefix="/users")
 @bp.get("")
 @admins
 def index() -> str:
-    return render_template("envoy/accounts/users.html", accounts=accounts.everyone(rt.store))
+    everyone = accounts.everyone(rt.store)
+    lapsed = {each.id for each in everyone if sign_on.has_lapsed(rt.settings, each)}
+    return render_template("envoy/accounts/users.html", accounts=everyone, lapsed=lapsed)
 
 
 @bp.route("/new", methods=["GET", "POST"])
@@ -33,9 +35,14 @@ def new() -> ResponseReturnValue:
     if request.method != "POST":
         return _form(None)
     name, password, roles = (request.form.get(key, "") for key in ("name", "password", "roles"))
+    subject, email = (request.form.get(key, "").strip() for key in ("subject", "email"))
     try:
+        is_linked = subject or not rt.settings.password_sign_in
+        identity = (
+            accounts.Identity.checked(rt.settings.oidc_issuer, subject) if is_linked else None
+        )
         account = accounts.add(
-            rt.store, name, password, roles, email=request.form.get("email", ""), by=person()
+            rt.store, name, password, roles, email=email, identity=identity, by=person()
         )
     except BadInput as refusal:
         return _form(None, refusal)
@@ -50,6 +57,7 @@ def edit(name: str) -> ResponseReturnValue:
     account = accounts.get(rt.store, name)
     if request.method != "POST":
         return _form(account)
+    subject = request.form.get("subject")
     try:
         accounts.edit(
             rt.store,
@@ -60,6 +68,7 @@ def edit(name: str) -> ResponseReturnValue:
             password=request.form.get("password", ""),
             email=request.form.get("email", ""),
             keep_tokens="keep_tokens" in request.form,
+            link=None if subject is None else (rt.settings.oidc_issuer, subject.strip()),
             by=person(),
         )
     except (BadInput, Overtaken) as refusal:
@@ -68,7 +77,8 @@ def edit(name: str) -> ResponseReturnValue:
     _doubt_new_roles(account.id)
     if account.id == person().id:
         account = accounts.get(rt.store, name)
-        sessions.begin(rt.store, account)
+        if request.form.get("password"):
+            sessions.begin(rt.store, account)
         if "admin" not in account.roles:
             return redirect(f"{request.script_root}/", 303)
     notify(f"Saved {account.name}.")
@@ -87,5 +97,12 @@ def _form(account: Account | None, refusal: Refusal | None = None) -> Page:
     held = {role for other in accounts.everyone(rt.store) for role in other.roles}
     saved = accounts.form_fields(account) if account else {}
     return render_form(
-        "envoy/accounts/user.html", saved, refusal, account=account, roles_in_use=sorted(held)
+        "envoy/accounts/user.html",
+        saved,
+        refusal,
+        account=account,
+        roles_in_use=sorted(held),
+        has_provider=bool(rt.settings.oidc_issuer),
+        has_passwords=rt.settings.password_sign_in,
+        maps_roles=bool(rt.settings.oidc_roles),
     )
