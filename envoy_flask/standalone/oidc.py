@@ -51,7 +51,7 @@ class Refused(SignOnFailed):
         super().__init__(f"The identity provider answered with {self.code}. {advice}")
 
 
-class Provider(OpenIDMixin):  # type: ignore[misc]
+class Provider(OpenIDMixin):
     """Every method raises `SignOnFailed`, with a message that is safe to show."""
 
     def __init__(self, settings: Settings, redirect_uri: str) -> None:
@@ -62,7 +62,7 @@ class Provider(OpenIDMixin):  # type: ignore[misc]
     def load_server_metadata(self) -> dict[str, Any]:
         return self.server_metadata
 
-    def fetch_jwk_set(self, force: bool = False) -> dict[str, Any]:
+    def fetch_jwk_set(self, force: bool = False) -> Any:
         found = _fetch(self.server_metadata["jwks_uri"], "signing keys")
         if not found.get("keys"):
             raise SignOnFailed("The identity provider publishes no signing keys.")
@@ -119,7 +119,7 @@ class Provider(OpenIDMixin):  # type: ignore[misc]
 
     def _verified(self, token: dict[str, Any], nonce: str) -> dict[str, Any]:
         try:
-            claims = dict(self.parse_id_token(token, nonce))
+            claims: dict[str, Any] = dict(self.parse_id_token(token, nonce) or {})
         except (AuthlibBaseError, JoseError) as error:
             words = [error.error, *re.findall(r"\w+", error.description or "")]
             known = (_TOKEN_FAULTS[word] for word in words if word in _TOKEN_FAULTS)
@@ -127,7 +127,7 @@ class Provider(OpenIDMixin):  # type: ignore[misc]
         except (ValueError, TypeError, KeyError):
             fault = "it is malformed, or the provider's keys are"
         else:
-            if isinstance(claims["sub"], str) and claims["sub"]:
+            if isinstance(claims.get("sub"), str) and claims["sub"]:
                 return claims
             fault = _TOKEN_FAULTS["sub"]
         raise SignOnFailed(f"The ID token was refused: {fault}.")
