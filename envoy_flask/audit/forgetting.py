@@ -35,7 +35,7 @@ from envoy_flask.db.tables.token import revoke_tokens_of
 from envoy_flask.db.tables.undo import Undo
 from envoy_flask.db.tables.usage import DailyUsage, spender_of
 from envoy_flask.db.tables.webhook import Delivery, Muted
-from envoy_flask.errors import Conflict, Missing
+from envoy_flask.errors import Conflict, Missing, SetupError
 from envoy_flask.tools.running import Outcome
 from envoy_flask.usage import charging
 
@@ -70,10 +70,15 @@ def forget(services: ChatServices, user_id: str) -> Forgotten:
             delete(Grant).where(or_(Grant.user_id == user_id, Grant.giver_id == user_id))
         )
     erased = _erase_chats(services, user_id)
-    leave_copies(services, user_id)
     direct.erase_callers_of(calls, user_id)
     _leave_others_calls(calls, user_id, alias)
-    entries = _leave_ledger(services.store, user_id, alias)
+    entries, broken = 0, None
+    try:
+        leave_copies(services, user_id)
+        entries = _leave_ledger(services.store, user_id, alias)
+    except chain.Broken as error:
+        # An erasure that the seal does not record would look like tampering. The rest can go.
+        broken = error
     _leave_outbox(services.store, user_id, alias)
     with services.store.write() as session:
         session.execute(update(Chat).filter_by(triggered_by=user_id).values(triggered_by=None))
@@ -87,7 +92,13 @@ def forget(services: ChatServices, user_id: str) -> Forgotten:
             "The log has the cause: correct it, and try again."
         )
     services.catalog.known_tools.forget(user_id)
-    if not services.store.empty_log():
+    is_log_empty = services.store.empty_log()
+    if broken:
+        raise SetupError(
+            "They are only partly forgotten: the ledger still names them, and colleagues' copies "
+            f"of their chats may too. {broken}. Then forget them again."
+        ) from broken
+    if not is_log_empty:
         raise Conflict(
             "They are forgotten, but SQLite's log still holds their text, because another "
             "connection is reading the database. Try again once it has finished."

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 
 from sqlalchemy import func, select
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from envoy_flask.db.seal import chain
@@ -41,13 +42,24 @@ def verify(store: Store, head: str | None = None) -> Check:
         with store.read() as session:
             check = _check(session, kept)
     except chain.Broken as broken:
-        with store.peek() as session:
-            check = Check(database_now(session), None, None, {}, 1, str(broken))
+        check = _failed(store, str(broken))
+    except OperationalError as error:
+        # SQLite stores any bytes as text, and its driver gives this failure no code.
+        if "Could not decode" not in str(error.orig):
+            raise
+        check = _failed(
+            store, "The ledger or its seal holds text that is not UTF-8, put in by hand."
+        )
     times = {"at": check.at.isoformat(), "since": check.since and check.since.isoformat()}
     with store.write() as session:
         advisory_lock(session, "seal")
         write_note(session, "check", asdict(check) | times)
     return check
+
+
+def _failed(store: Store, fault: str) -> Check:
+    with store.peek() as session:
+        return Check(database_now(session), None, None, {}, 1, fault)
 
 
 def last_check(session: Session) -> Check | None:

@@ -12,6 +12,7 @@ from envoy_flask.app import create_app
 from envoy_flask.audit import retention
 from envoy_flask.audit.copies import REMOVED
 from envoy_flask.audit.forgetting import FORGOTTEN, forget
+from envoy_flask.audit.seal_check import verify
 from envoy_flask.chats import sending
 from envoy_flask.chats.commands import rename
 from envoy_flask.cli import commands
@@ -81,12 +82,13 @@ def test_no_table_holds_a_forgotten_persons_id_name_or_words(make_site, provider
     receiver.subscribe(site, topic="calls")
     own_chat = leave_traces_everywhere(site, provider)
     places = "attachment budget call change chat decision delivery ledger member message"
-    places += " prompt_version token usage"
+    places += " prompt_version token usage waiting"
     assert tables_holding(site.rt.store, MARK) == {f"envoy_{name}" for name in places.split()}
 
     site.envoy.forget(site.users[LEAVER])
 
     assert tables_holding(site.rt.store, MARK) == set()
+    assert not verify(site.rt.store).faults
     assert [chat.user_id for chat in rows_of(site.rt.store, Chat)] == ["agent"] * 3
     entries = site.api("admin").get("/api/ledger").json["entries"]
     own = [(e["user"], e["status"], e["arguments"]) for e in entries if e["chat"] == own_chat]

@@ -10,17 +10,19 @@ from sqlalchemy import create_engine, text
 
 from envoy_flask.audit import retention, sealing
 from envoy_flask.audit.forgetting import forget
-from envoy_flask.audit.seal_check import verify
+from envoy_flask.audit.seal_check import last_check, verify
 from envoy_flask.cli import commands
 from envoy_flask.db import schema
 from envoy_flask.db.seal import chain, entries
 from envoy_flask.db.store import Store
 from envoy_flask.db.tables.preference import Preferences
 from envoy_flask.db.tables.seal import Link
+from envoy_flask.db.tables.usage import DailyUsage
 from envoy_flask.db.tables.webhook import Delivery, Webhook
+from envoy_flask.errors import SetupError
 from envoy_flask.operations import keys
 from envoy_flask.operations.seal_checks import check_seal
-from tests.support.accounting import add, ask_to_pay, entry, pay_back, rows_of
+from tests.support.accounting import add, ask_to_pay, entry, pay_back, rows_of, spend
 from tests.support.waiting import until
 
 both = pytest.mark.both_databases
@@ -75,6 +77,8 @@ def test_real_call_is_sealed_by_itself_and_a_change_shows_everywhere(make_site, 
         (COPY.format("0, proof") + " WHERE id = 1", "Entry 0 was added"),
         ("DELETE FROM envoy_seal_link WHERE entry_id = 2", "seal was altered"),
         ("DELETE FROM envoy_seal_note", "end of the ledger's seal"),
+        ("UPDATE envoy_ledger SET proof = NULL WHERE id = 2", "Entry 2 was changed"),
+        ("UPDATE envoy_seal_link SET salt = NULL WHERE entry_id = 2", "Entry 2 was changed"),
     ],
 )
 def test_work_by_hand_shows(store, statement, fault):
@@ -125,6 +129,32 @@ def test_seal_outlives_the_old_key(site, store):
     store.secret_keys = lambda: ["new"]
     check = verify(store, head)
     assert (check.faults, check.links["rekeyed"], check.links["sealed"]) == (0, 1, 1)
+
+
+def test_forget_under_a_changed_key_does_the_rest_and_names_the_fix(site, store):
+    old = site.rt.secret_keys
+    spend(store, 100, 0)
+    store.secret_keys = lambda: ["new"]
+    with pytest.raises(SetupError, match=r"still names them.*ENVOY_OLD_SECRET_KEYS.*forget them"):
+        forget(site.rt.chats, "agent")
+    assert [day.forgotten for day in rows_of(store, DailyUsage)] == [True]
+    store.secret_keys = lambda: ["new", *old]
+    assert forget(site.rt.chats, "agent").ledger_entries == 3
+    assert not verify(store).faults
+
+
+def test_text_that_cannot_be_read_is_recorded_as_a_failed_check(store):
+    by_hand(store, "UPDATE envoy_ledger SET reason = CAST(x'ff' AS TEXT) WHERE id = 2")
+    assert verify(store).faults
+    with store.read() as session:
+        assert last_check(session).faults
+
+
+def test_restart_takes_a_copy_on_trust_but_not_the_next_one(site, store):
+    by_hand(store, COPY.format("9, proof") + " WHERE id = 1")
+    assert run(site, "restart", "--yes").exit_code == run(site, "verify").exit_code == 0
+    by_hand(store, COPY.format("10, proof") + " WHERE id = 1")
+    assert "one is a copy" in verify(store).first_fault
 
 
 @both

@@ -148,10 +148,14 @@ def begin(session: Session) -> None:
     session.execute(delete(Link))
     session.execute(delete(SignedNote))
     extension, after = _Extension(session), 0
+    # Of entries with one proof, only the first keeps its nonce: a check takes a second for a copy.
+    shared = select(LedgerEntry.proof, func.min(LedgerEntry.id)).group_by(LedgerEntry.proof)
+    originals = dict(session.execute(shared.having(func.count(LedgerEntry.proof) > 1)).all())
     while entries := _entries(session, LedgerEntry.id > after, limit=BATCH):
         for entry in entries:
             nonce = str(entry["proof"] or "").partition(".")[0]
-            extension.add("sealed", entry, nonce=nonce or None)
+            is_first = originals.get(entry["proof"], entry["id"]) == entry["id"]
+            extension.add("sealed", entry, nonce=nonce if nonce and is_first else None)
         extension.save()
         after = entries[-1]["id"]
     extension.save()
