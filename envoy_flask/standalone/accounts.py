@@ -289,13 +289,13 @@ def _link(session: Session, account: Account, identity: Identity | None) -> None
         )
     if identity is None and account.oidc_subject is None:
         raise BadInput(f"{account.name} is not linked.")
+    if account.oidc_subject and holder is not account:
+        # Whoever had the old subject holds them, and their leaving would no longer end them.
+        revoke_tokens_of(session, account.id)
     account.oidc_issuer, account.oidc_subject = identity or (None, None)
     # A password would outlive their leaving the provider.
     account.password_hash, account.confirmed_at = "", utc_now()
     sign_out_everywhere(session, account.id)
-    if identity is None:
-        # Nothing would make them lapse any more.
-        revoke_tokens_of(session, account.id)
 
 
 def _give_password(account: Account, password_hash: str) -> None:

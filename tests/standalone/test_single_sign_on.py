@@ -1,4 +1,5 @@
 import json
+import secrets
 from datetime import timedelta
 
 import pytest
@@ -128,6 +129,26 @@ def test_an_answer_works_only_in_the_browser_that_asked(site, idp):
     other.get("/sign-in/oidc")
     assert "not started in this browser" in other.get(back, follow_redirects=True).text
     assert own.get(back).location == "/"
+
+
+def test_long_destinations_do_not_overflow_the_cookie(site, idp):
+    browser = site.browser()
+    for size, is_kept in [(1500, True), (1500, True), (1500, True), (6000, False)]:
+        wanted = f"/mcp-oauth/authorize?state={secrets.token_urlsafe(size)}"
+        started = browser.get(f"/sign-in/oidc?next={wanted}")
+        assert len(started.headers["Set-Cookie"]) < 4093
+        finished = site.browser()
+        back = idp.answer(finished.get(f"/sign-in/oidc?next={wanted}").location, sub="s1")
+        assert finished.get(back).location == (wanted if is_kept else "/")
+
+
+def test_correcting_a_link_leaves_the_wrong_person_no_token(site, idp):
+    accounts.add(site.rt.store, "bo", "a long password", "lead")
+    with site.rt.store.write() as session:
+        program = site.browser(Authorization=f"Bearer {issue_token(session, 'bo', 'job')}")
+    for subject, status in [("s1", 200), ("s1", 200), ("s2", 401)]:
+        assert site.run("users", "link", "bo", subject).exit_code == 0
+        assert program.get("/api/chats").status_code == status
 
 
 def test_with_passwords_off_a_code_lets_one_in_once(site, make_standalone, idp):

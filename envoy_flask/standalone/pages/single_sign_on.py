@@ -1,5 +1,6 @@
 """Signing in through the identity provider, or with a code. Mounted only if there is a provider."""
 
+import json
 import logging
 import secrets
 import time
@@ -22,8 +23,8 @@ log = logging.getLogger(__name__)
 bp = Blueprint("sign_on", __name__)
 
 _ATTEMPTS = "envoy_sign_ons"
-# One for each tab, as far as a cookie has room.
-_MOST_ATTEMPTS = 4
+# One attempt for each tab, as far as there is room: a browser drops a cookie of over 4 kB.
+_ROOM = 2600
 _ATTEMPT_SECONDS = 15 * 60
 
 
@@ -36,9 +37,17 @@ def start() -> ResponseReturnValue:
     except sign_on.SignOnFailed as refusal:
         return _fail(refusal, destination())
     attempt = {"state": state, "nonce": nonce, "verifier": verifier, "next": destination()}
-    attempts = [*session.get(_ATTEMPTS, []), attempt | {"at": time.time()}]
-    session[_ATTEMPTS] = attempts[-_MOST_ATTEMPTS:]
+    _remember(attempt | {"at": time.time()})
     return redirect(url)
+
+
+def _remember(attempt: dict[str, object]) -> None:
+    if len(json.dumps([attempt])) > _ROOM:
+        attempt["next"] = f"{request.script_root}/"
+    attempts = [*session.get(_ATTEMPTS, []), attempt]
+    while len(json.dumps(attempts)) > _ROOM:
+        del attempts[0]
+    session[_ATTEMPTS] = attempts
 
 
 @bp.get(sign_on.CALLBACK_PATH)
