@@ -277,3 +277,31 @@ def test_public_address_must_be_https_though_the_proxy_speaks_http(make_site):
 
     plain = make_site(config={"ENVOY_PUBLIC_URL": "http://shop.example"})
     assert "HTTPS" in Connector(plain, client_id="none").register().json["error_description"]
+
+
+def test_toolset_page_offers_the_address_only_where_it_would_work(site, make_site):
+    def is_offered(site):
+        page = site.signed_in("admin").get("/toolsets/test").text
+        assert "in place of <code>TOKEN" in page
+        return "sign in and allow it" in page
+
+    assert is_offered(site)
+    assert not is_offered(make_site(config={"ENVOY_PUBLIC_URL": "http://shop.example"}))
+    site.api("admin").put("/api/settings", json={"agents_connect": False})
+    assert not is_offered(site)
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize("odd", ["a\x00b", 'é"\\', "https://["])
+def test_odd_text_in_any_field_is_refused_or_ignored(client, odd):
+    code, tokens = client.code(), client.connect()
+    for field in ("client_id", "redirect_uri", "resource", "code_challenge", "response_type"):
+        assert client.decide(**{field: odd}).status_code in (400, 422), field
+    for field in ("client_id", "redirect_uri", "resource", "code_verifier", "grant_type"):
+        assert client.trade(code, **{field: odd}).status_code in (400, 401), field
+    assert client.trade(odd).status_code == 400
+    assert client.refresh(tokens, refresh_token=odd).status_code == 400
+    for field in ("client_name", "client_uri", "scope", "jwks", "grant_types", "contacts"):
+        for value in (odd, [odd], {"keys": odd}, 1):
+            assert client.register(**{field: value}).status_code in (201, 400), (field, value)
+    assert client.register(redirect_uris=[odd]).status_code == 400

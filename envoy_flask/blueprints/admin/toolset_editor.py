@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
+from authlib.common.security import is_secure_transport
 from flask import render_template, request
 
 from envoy_flask.blueprints.admin.editing import (
@@ -15,6 +16,7 @@ from envoy_flask.blueprints.admin.editing import (
 )
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.form_pages import Page
+from envoy_flask.blueprints.oauth.discovery import issuer
 from envoy_flask.calls.toolset_preview import preview, why_missing
 from envoy_flask.catalog.describing import Described
 from envoy_flask.catalog.edits import Edit
@@ -63,6 +65,7 @@ def render(form: EditorForm) -> Page:
     return form.render(
         "envoy/catalog/toolset_editor.html",
         now=now,
+        agents_connect=_agents_connect(),
         groups=groups,
         missing={name: why_missing(rt.registry, toolbox, name) for name in absent},
         includable=list(dict.fromkeys([*others, *form.fields["include"]])),
@@ -70,6 +73,11 @@ def render(form: EditorForm) -> Page:
         viewers=[*((_viewer_id(each), _label(each)) for each in people), (_VISITOR, "A visitor")],
         **_preview(form, people),
     )
+
+
+def _agents_connect() -> bool:
+    is_on = rt.store.config(person().owner).preferences.agents_connect
+    return is_on and is_secure_transport(issuer())
 
 
 def render_preview(form: EditorForm) -> str:
