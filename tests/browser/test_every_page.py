@@ -50,6 +50,7 @@ NOT_PAGES = {
     "envoy.sidebar.parts",
     "envoy.socket.live",
     "envoy.socket.sidebar",
+    "envoy.undoing.undone",  # It only redirects.
 }
 SIGNED_OUT = {"accounts.session.sign_in", "accounts.setup.index"}
 
@@ -173,7 +174,9 @@ def test_every_page_is_accessible_and_fits_a_phone(make_server, provider, receiv
     for endpoint, path in pages.items():
         page = stranger if endpoint in SIGNED_OUT else admin
         status = page.goto(server.url + path).status
-        assert status == (404 if endpoint == "error" else 200), path
-        assert endpoint in SIGNED_OUT or page.url == server.url + path
+        if status != (404 if endpoint == "error" else 200):
+            faults.append(f"{endpoint} answers {status}")
+        if endpoint not in SIGNED_OUT and page.url != server.url + path:
+            faults.append(f"{endpoint} leads to {page.url}")
         faults += [f"{endpoint} {fault}" for fault in faults_of(page)]
     assert not faults, "\n".join(faults)
