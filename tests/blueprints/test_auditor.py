@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from envoy_flask import tool
 from tests.blueprints.test_tenants import (
     CASES,
     PRIVATE,
@@ -15,6 +16,7 @@ from tests.blueprints.test_tenants import (
     site,
 )
 from tests.support.host import PREFIX, User
+from tests.support.waiting import until
 
 __all__ = ["north", "site"]
 
@@ -81,3 +83,27 @@ def test_pages_offer_an_auditor_nothing_that_they_cannot_do(site, north, auditor
     assert {"/ledger", "/rules", "/changes"} <= links
     for link in links:
         assert auditor.get(html.unescape(link)).status_code < 400, link
+
+
+@pytest.mark.parametrize(("outcome", "action"), [("ok", "undo"), ("unknown", "resolution")])
+def test_auditor_is_not_offered_undo_or_a_resolution(make_site, outcome, action):
+    @tool(undo=lambda ctx, args, result: ("cancel", args))
+    def cancel(order: int) -> str:
+        """Cancel."""
+        if outcome == "unknown":
+            raise TimeoutError
+        return "Cancelled."
+
+    desk = make_site(cancel)
+    desk.users["auditor"] = User("auditor", "north", {"auditor"})
+    api, asked = desk.api(), {"toolset": "test", "tool": "cancel", "arguments": {"order": 7}}
+    call_id = api.post("/api/calls", json=asked).json["id"]
+    desk.rt.start()
+    api.decide(call_id)
+    until(lambda: api.get(f"/api/calls/{call_id}").json["status"] == outcome)
+
+    path = f"/ledger/calls/{call_id}"
+    assert f"{call_id}/{action}" in desk.signed_in("admin").get(path).text
+    page = desk.signed_in("auditor").get(path)
+    assert page.status_code == 200
+    assert 'method="post"' not in page.text.partition("<main")[2]

@@ -18,16 +18,12 @@ def test_signing_on_and_linking_an_account(make_server, page, monkeypatch):
         page.get_by_role("link", name="Continue with single sign-on").click()
         page.get_by_role("button", name="Deny").click()
         expect(page.get_by_text("The sign-in was cancelled")).to_be_visible()
-        page.screenshot(path="/tmp/sso_a.png")  # SHOT
         page.get_by_role("link", name="Continue with single sign-on").click()
         page.get_by_placeholder("sub").fill("s1")
         page.get_by_role("button", name="Authorize").click()
         expect(page).to_have_url(f"{server.url}/users")
         page.get_by_role("link", name="bo", exact=True).click()
         page.get_by_label("Single sign-on subject").fill("s2")
-        page.set_viewport_size({"width": 390, "height": 900})
-        page.emulate_media(color_scheme="dark")
-        page.screenshot(path="/tmp/sso_b.png")  # SHOT
         page.get_by_role("button", name="Save").click()
         expect(page.get_by_text("Saved bo.")).to_be_visible()
     linked = accounts.get(server.store, "bo")
