@@ -212,9 +212,8 @@ def test_copies_lose_a_forgotten_persons_words_and_keep_the_colleagues(make_site
     assert agent.wait(copy, "idle")["messages"][-1]["text"] == "Still here"
 
 
+@pytest.mark.sqlite_only
 def test_sqlites_files_lose_the_words_too_or_forgetting_says_why_not(site, monkeypatch):
-    if not site.rt.store.is_sqlite:
-        pytest.skip("Only SQLite's files are Envoy's to clear.")
     monkeypatch.setattr(store_module, "_CHECKPOINT_TRIES", 1)
     path = Path(site.rt.store.engine.url.database)
 
