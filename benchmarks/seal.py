@@ -12,7 +12,8 @@ from envoy_flask.audit.seal_check import verify
 from envoy_flask.db import schema
 from envoy_flask.db.seal.chain import seal_new
 from envoy_flask.db.store import Store
-from tests.support.accounting import add, entry
+from envoy_flask.db.tables.base import new_id, utc_now
+from envoy_flask.db.tables.ledger import LedgerEntry
 
 BATCH = 500
 
@@ -25,6 +26,22 @@ def report(name: str, count: int, work: Callable[[Store], object], store: Store)
     print(f"{name} {count:,} entries: {each:.0f} µs of CPU each, process peak {peak:.0f} MB")
 
 
+def entry(order: int) -> LedgerEntry:
+    return LedgerEntry(
+        at=utc_now(),
+        owner="north",
+        chat_id=new_id(),
+        call_id=new_id(),
+        user_id="agent",
+        user_name="agent",
+        tool="look_up",
+        arguments={"order": order},
+        event="settled",
+        status="ok",
+        final=True,
+    )
+
+
 def measure(count: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         store = Store(create_engine(f"sqlite:///{folder}/ledger.db"))
@@ -32,7 +49,8 @@ def measure(count: int) -> None:
         schema.upgrade(store)
         for start in range(0, count, BATCH):
             numbers = range(start, min(start + BATCH, count))
-            add(store, *(entry(arguments={"order": number}) for number in numbers))
+            with store.write() as session:
+                session.add_all(map(entry, numbers))
         report("seal", count, seal_new, store)
         report("verify", count, verify_intact, store)
         store.engine.dispose()

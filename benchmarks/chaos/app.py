@@ -40,7 +40,7 @@ OWN_LIMIT = 100
 EXPIRY_SECONDS = 2
 SPEND_ALONE, ACCOUNT_LIMIT = 150, 250
 _OVER_THE_LIMIT = {"sum": "args.amount", "per": "facts.account", "op": ">", "value": ACCOUNT_LIMIT}
-RULES = {
+RULES: dict[str, dict[str, Any]] = {
     "wire": {"approver": "legal"},
     "large": {
         "tools": ["spend"],

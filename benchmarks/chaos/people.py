@@ -30,7 +30,7 @@ _TOOL_ODDS = {
     "move": 3,
     "spend": 4,
 }
-GRANT = {"seconds": 600, "each": 150, "total": 250, "scope": "user"}
+GRANT: dict[str, Any] = {"seconds": 600, "each": 150, "total": 250, "scope": "user"}
 _RUSH, _RUSH_GAP_SECONDS = 3, 2
 
 
