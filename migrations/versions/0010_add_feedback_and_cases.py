@@ -1,8 +1,39 @@
 """Add feedback on replies, cases, and their replays."""
 
+import sqlalchemy as sa
+from alembic import op
+
 revision = "0010"
 down_revision = "0009"
 
 
 def upgrade() -> None:
-    pass
+    _add_feedback()
+
+
+def _add_feedback() -> None:
+    required = ("id", "owner", "chat_id", "user_name", "rating", "note", "model")
+    as_json = ("prompt_version_ids", "rated", "earlier")
+    op.create_table(
+        "envoy_feedback",
+        *(sa.Column(name, sa.Text, nullable=False) for name in (*required, *as_json)),
+        *(sa.Column(name, sa.Text) for name in ("user_id", "assistant", "toolset")),
+        sa.Column("turn", sa.Integer, nullable=False),
+        sa.Column("reply_id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), nullable=False),
+        sa.Column("at", sa.DateTime, nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_envoy_feedback"),
+        sa.UniqueConstraint("chat_id", "reply_id", name="uq_envoy_feedback_chat_id_reply_id"),
+        sa.ForeignKeyConstraint(["chat_id"], ["envoy_chat.id"], name="fk_envoy_feedback_chat_id"),
+    )
+    op.create_index("ix_envoy_feedback_owner_at_id", "envoy_feedback", ["owner", "at", "id"])
+    op.add_column("envoy_message", sa.Column("rating", sa.Text))
+    for name in ("correction", "assistant", "prompt_version_ids"):
+        op.add_column("envoy_ledger", sa.Column(name, sa.Text))
+    corrected = sa.text("correction IS NOT NULL")
+    op.create_index(
+        "ix_envoy_ledger_corrections",
+        "envoy_ledger",
+        ["owner", "at", "id"],
+        sqlite_where=corrected,
+        postgresql_where=corrected,
+    )

@@ -182,6 +182,8 @@ class Message(Leased, Base):
     """The `name` and `arguments` of each call that the provider ran itself."""
     sources: Mapped[list[dict[str, Any]] | None]
     """The `url` and `title` of each page that a web search brought."""
+    rating: Mapped[str | None]
+    """On the last step of a rated reply: `up` or `down`, so that drawing it takes no query."""
     opaque: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
 
     model: Mapped[str | None]

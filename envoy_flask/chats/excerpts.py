@@ -1,0 +1,63 @@
+"""A chat's messages as plain values that others may read, with its secret arguments masked."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.chat import Message
+from envoy_flask.db.tables.feedback import SharedCall, SharedMessage
+from envoy_flask.tools.masking import MASK, redact, redact_json
+from envoy_flask.tools.provenance import leaves
+
+
+def secrets_in(session: Session, chat_id: str) -> list[str]:
+    """What the chat's calls mask. Its person may have typed that, or the model repeated it."""
+    calls = select(Call.shown_arguments, Call.arguments, Call.asked_arguments)
+    found: list[Any] = []
+    for shown, valid, asked in session.execute(calls.filter_by(chat_id=chat_id)):
+        found += _masked(shown, valid)
+        # A call that was refused or edited has the model's values only here.
+        with suppress(ValueError, RecursionError):
+            found += _masked(shown, json.loads(asked))
+    return list({str(leaf) for leaf in leaves(found) if not isinstance(leaf, bool)})
+
+
+def _masked(shown: Any, real: Any) -> Iterator[Any]:
+    if shown == MASK and real is not None:
+        yield real
+    elif isinstance(shown, dict) and isinstance(real, dict):
+        for key in shown:
+            yield from _masked(shown[key], real.get(key))
+    elif isinstance(shown, list) and isinstance(real, list):
+        for pair in zip(shown, real, strict=False):
+            yield from _masked(*pair)
+
+
+def shared_message(message: Message, secrets: Sequence[str]) -> SharedMessage:
+    """`message` must have been read with its calls and attachments."""
+    return SharedMessage(
+        turn=message.turn,
+        role=message.role,
+        text=redact(message.text, secrets),
+        context=redact(message.context, secrets),
+        files=tuple(redact(file.name, secrets) for file in message.attachments),
+        calls=tuple(_shared_call(call, secrets) for call in message.calls),
+        error=message.error and redact(message.error, secrets),
+        copied_from=message.copied_from,
+    )
+
+
+def _shared_call(call: Call, secrets: Sequence[str]) -> SharedCall:
+    return SharedCall(
+        id=call.copy_of or call.id,
+        tool=call.tool,
+        arguments=redact_json(call.shown_arguments, secrets),
+        status=call.status,
+        result=None if call.status == "declined" else redact_json(call.output.result, secrets),
+        is_edited=call.origin.is_edited,
+    )
