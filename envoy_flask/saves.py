@@ -9,6 +9,7 @@ import json
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from envoy_flask import exact_json
 from envoy_flask.errors import Conflict, Refusal
 
 Values = Mapping[str, Any]
@@ -37,6 +38,7 @@ _LABELS = {
     "deny": "Deny the call",
     "description": "Description",
     "email": "Email",
+    "expect": "What is right",
     "headers": "Extra headers",
     "images": "Reads images",
     "include": "Include other toolsets",
@@ -48,6 +50,7 @@ _LABELS = {
     "max_output": "Output limit",
     "max_steps": "Steps in a turn",
     "message": "Message",
+    "messages": "Messages",
     "model": "Model",
     "monthly_tokens": "Tokens a month",
     "monthly_usd": "US dollars a month",
@@ -63,6 +66,7 @@ _LABELS = {
     "protocol": "Protocol",
     "public": "Open to anonymous visitors",
     "reasoning_effort": "Reasoning effort",
+    "results": "Recorded results",
     "roles": "Roles",
     "schedule": "Schedule",
     "sends": "Their arguments leave the company",
@@ -127,16 +131,20 @@ def changed_fields(
 
 
 def differs(one: Any, other: Any) -> bool:
-    return bool(_comparable(one) != _comparable(other))
+    one, other = _comparable(one), _comparable(other)
+    if isinstance(one, list | dict):
+        # To Python, 1 equals True, and two long decimals are equal if they round alike.
+        return exact_json.dumps(one, sort_keys=True) != exact_json.dumps(other, sort_keys=True)
+    return bool(one != other)
 
 
 def write_opened(values: Values) -> str:
-    return json.dumps({name: _comparable(value) for name, value in values.items()})
+    return exact_json.dumps({name: _comparable(value) for name, value in values.items()})
 
 
 def read_opened(form: Mapping[str, str]) -> dict[str, Any]:
     try:
-        return dict(json.loads(form.get("opened", "")))
+        return dict(json.loads(form.get("opened", ""), parse_float=exact_json.number))
     except (ValueError, TypeError, RecursionError):
         raise Refusal("This form is out of date, so nothing was saved. Open it again.") from None
 

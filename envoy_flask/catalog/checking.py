@@ -57,6 +57,13 @@ def _check(
             repr(key) for key, each in after.automations.items() if each.assistant == name
         ]:
             yield "", f"It is used by the automation {' and '.join(users)}. Change that first."
+        if cases := [repr(key) for key in after.cases_of(name)]:
+            listed = ", ".join(cases[:_SUGGESTED])
+            yield "", f"It has cases, such as {listed}. Delete them, or give them to another."
+    elif kind == "case" and name in after.cases:
+        yield from _unknown(
+            "assistant", "assistant", [after.cases[name].assistant], after.assistants
+        )
     elif kind == "automation" and name in after.automations:
         wanted = after.automations[name].assistant
         yield from _unknown("assistant", "assistant", [wanted], after.assistants)

@@ -1,7 +1,7 @@
 """All that one owner has defined, read at one moment, with the plugins that it refers to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ from envoy_flask.catalog.definitions import (
     KINDS,
     AssistantDefinition,
     AutomationDefinition,
+    CaseDefinition,
     Definition,
     PromptDefinition,
     RuleDefinition,
@@ -22,6 +23,7 @@ from envoy_flask.catalog.reading import Catalog
 from envoy_flask.catalog.toolbox import Toolbox, Toolsets
 from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.automation import Automation
+from envoy_flask.db.tables.case import Case
 from envoy_flask.db.tables.change import Change
 from envoy_flask.db.tables.prompt import IS_NEWEST, Prompt, PromptVersion
 from envoy_flask.db.tables.toolset import SavedToolset, ToolRule
@@ -47,6 +49,7 @@ class Configuration:
     """`rules` has those that come with tools too."""
     assistants: dict[str, AssistantDefinition]
     automations: dict[str, AutomationDefinition]
+    cases: dict[str, CaseDefinition] = field(default_factory=dict)
 
     @cached_property
     def all_toolsets(self) -> Toolsets:
@@ -110,6 +113,9 @@ class Configuration:
     def assistants_with_prompt(self, name: str) -> list[str]:
         return [key for key, each in self.assistants.items() if name in each.prompts]
 
+    def cases_of(self, assistant: str) -> list[str]:
+        return [key for key, each in self.cases.items() if each.assistant == assistant]
+
     def with_changes(self, wanted: Wanted) -> "Configuration":
         changed: dict[str, Any] = {_field_of(kind): dict(self.saved(kind)) for kind in KINDS}
         for (kind, name), definition in wanted.items():
@@ -146,6 +152,7 @@ def read_configuration(session: Session, owner: str, inventory: Inventory) -> Co
         _by_name(RuleDefinition, "key", session.scalars(rules)),
         _by_name(AssistantDefinition, "key", session.scalars(assistants)),
         _by_name(AutomationDefinition, "key", session.scalars(automations)),
+        _by_name(CaseDefinition, "key", session.scalars(select(Case).filter_by(owner=owner))),
     )
 
 

@@ -12,6 +12,8 @@ from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
+from envoy_flask import exact_json
+from envoy_flask.catalog.case_calls import ExpectedCall, RecordedResult, ToolName
 from envoy_flask.catalog.rule_checks import ConditionDefinition, checked_condition
 from envoy_flask.catalog.schedules import checked_schedule, checked_zone
 from envoy_flask.forms import Form, require
@@ -20,6 +22,7 @@ from envoy_flask.text import storable
 
 DEFAULT_DAILY_TOKENS = 200_000
 MAX_CONDITIONS = 20
+MAX_CASE_ITEMS = 100
 NO_CAP = "unlimited"
 
 
@@ -175,10 +178,50 @@ class AutomationDefinition(Definition):
         return self.schedule, self.timezone
 
 
+def _some(messages: list[str]) -> list[str]:
+    require(messages, "Give at least one message")
+    return messages
+
+
+_Words = Annotated[Text, AfterValidator(_filled)]
+_FEW = Field(max_length=MAX_CASE_ITEMS)
+
+
+class Expectations(Form):
+    calls: Annotated[list[ExpectedCall], _FEW] = []
+    never: Annotated[list[ToolName], _FEW] = []
+    says: Annotated[list[RequiredOneLineText], _FEW] = []
+    never_says: Annotated[list[RequiredOneLineText], _FEW] = []
+
+
+class CaseDefinition(Definition):
+    assistant: RequiredOneLineText
+    messages: Annotated[list[_Words], _FEW, AfterValidator(_some)]
+    results: Annotated[list[RecordedResult], _FEW] = []
+    expect: Expectations = Expectations()
+
+    @classmethod
+    def trusted(cls, row: Any) -> Self:
+        # Validation is what builds the nested parts.
+        return cls.model_validate({field: getattr(row, field) for field in cls.model_fields})
+
+    @property
+    def tools(self) -> set[str]:
+        """Every tool that it names."""
+        return {each.tool for each in (*self.results, *self.expect.calls)} | {*self.expect.never}
+
+    def __eq__(self, other: object) -> bool:
+        # To Python, 1 equals True, and two long decimals are equal if they round alike.
+        return isinstance(other, CaseDefinition) and (
+            exact_json.dumps(self.model_dump()) == exact_json.dumps(other.model_dump())
+        )
+
+
 KINDS: dict[str, type[Definition]] = {
     "prompt": PromptDefinition,
     "toolset": ToolsetDefinition,
     "rule": RuleDefinition,
     "assistant": AssistantDefinition,
     "automation": AutomationDefinition,
+    "case": CaseDefinition,
 }

@@ -6,12 +6,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from envoy_flask import exact_json
 from envoy_flask.catalog.rule_words import plain, sentence
 
 _CONTEXT_LINES = 3
 _MOST_LINES_MATCHED = 2000
 _WORD = re.compile(r"[^\s\u2e80-\ud7ff]+[ \t]*|.", re.DOTALL)
-_TEXTS = ("body", "description", "schema", "message", "says")
+_OF_CASES = ("messages", "results", "calls", "never_says")
+_TEXTS = ("body", "description", "schema", "message", "says", *_OF_CASES)
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,25 @@ def rule_differences(
         return {"says": says, "message": values.get("message", ""), "state": state}
 
     return differences(before and in_words(before), after and in_words(after))
+
+
+def case_differences(
+    before: Mapping[str, Any] | None, after: Mapping[str, Any] | None
+) -> Iterator[Difference]:
+    """A case is compared as text, with a line for each message, result and check."""
+
+    def in_lines(values: Mapping[str, Any]) -> dict[str, Any]:
+        flat = {**values, **values["expect"], "expect": None}
+        return flat | {name: _as_lines(flat[name]) for name in (*_OF_CASES, "says")}
+
+    return differences(before and in_lines(before), after and in_lines(after))
+
+
+def _as_lines(items: list[Any]) -> str:
+    return "\n".join(
+        item if isinstance(item, str) else exact_json.dumps(item, ensure_ascii=False)
+        for item in items
+    )
 
 
 def _is_blank(value: Any) -> bool:

@@ -91,6 +91,9 @@ class Edit:
     def _fault(self, path: list[str], problem: str) -> Fault:
         if path[0] == "when" and path[1:]:
             problem = about_condition(int(path[1]), ": ".join([*path[2:3], problem]))
+        elif self.kind == "case" and path[1:]:
+            place = " ".join(f"#{int(part) + 1}" if part.isdecimal() else part for part in path[1:])
+            problem = f"{place}: {problem}"
         return Fault(self.kind, self.name, path[0], problem)
 
 

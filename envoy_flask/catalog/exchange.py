@@ -7,6 +7,7 @@ from typing import Any
 import tomli_w
 
 from envoy_flask import exact_json
+from envoy_flask.catalog.case_calls import JSON_FIELDS
 from envoy_flask.catalog.configuration import Configuration
 from envoy_flask.catalog.definitions import KINDS, NO_CAP, plain_text
 from envoy_flask.catalog.edits import Edit
@@ -14,7 +15,7 @@ from envoy_flask.errors import BadInput
 from envoy_flask.text import decode, suggestion
 
 _SECTIONS = {f"{kind}s": kind for kind in KINDS}
-_HEADER = "# Prompts, toolsets, rules, assistants and automations for Envoy.\n"
+_HEADER = "# Prompts, toolsets, rules, assistants, automations and cases for Envoy.\n"
 
 
 def to_toml(configuration: Configuration) -> str:
@@ -30,8 +31,23 @@ def _table(configuration: Configuration, kind: str, name: str) -> dict[str, Any]
     # An override is written whole, since a field left out would be read as the plugin's.
     overrides = kind == "toolset" and configuration.declared(kind, name) is not None
     values = configuration.saved(kind)[name].model_dump(exclude_defaults=not overrides)
+    if kind == "case":
+        for call in (*values.get("results", ()), *values.get("expect", {}).get("calls", ())):
+            for field in JSON_FIELDS:
+                if field in call and not _survives_toml(call[field]):
+                    call[f"{field}_json"] = exact_json.dumps(call.pop(field))
     # TOML has no null, and the only field whose None is not its default is the cap.
     return {field: NO_CAP if value is None else value for field, value in values.items()}
+
+
+def _survives_toml(value: Any) -> bool:
+    """Not so a null, a long decimal, a carriage return, or keys that TOML would reorder."""
+    try:
+        written = tomli_w.dumps({"value": value}, multiline_strings=True).encode()
+        read = tomllib.loads(written.decode())["value"]
+    except (TypeError, ValueError):
+        return False
+    return exact_json.dumps(read) == exact_json.dumps(value)
 
 
 def edits_from(data: bytes) -> list[Edit]:

@@ -23,6 +23,7 @@ from envoy_flask.catalog.schedules import next_times
 from envoy_flask.db.store import database_now
 from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.automation import Automation, Run
+from envoy_flask.db.tables.case import Case
 from envoy_flask.db.tables.change import Change, append_change, hold_history
 from envoy_flask.db.tables.prompt import Prompt, PromptVersion
 from envoy_flask.db.tables.toolset import SavedToolset, ToolRule
@@ -39,6 +40,7 @@ _TABLES: dict[str, tuple[type[Any], str]] = {
     "rule": (ToolRule, "key"),
     "assistant": (Assistant, "key"),
     "automation": (Automation, "key"),
+    "case": (Case, "key"),
 }
 
 

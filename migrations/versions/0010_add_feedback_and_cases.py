@@ -8,6 +8,7 @@ down_revision = "0009"
 
 
 def upgrade() -> None:
+    _add_cases()
     _add_feedback()
 
 
@@ -36,4 +37,13 @@ def _add_feedback() -> None:
         ["owner", "at", "id"],
         sqlite_where=corrected,
         postgresql_where=corrected,
+    )
+
+
+def _add_cases() -> None:
+    columns = ("owner", "key", "assistant", "messages", "results", "expect")
+    op.create_table(
+        "envoy_case",
+        *(sa.Column(name, sa.Text, nullable=False) for name in columns),
+        sa.PrimaryKeyConstraint("owner", "key", name="pk_envoy_case"),
     )

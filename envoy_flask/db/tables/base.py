@@ -22,6 +22,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from sqlalchemy.sql.functions import FunctionElement
 
+from envoy_flask import exact_json
 from envoy_flask.text import storable
 
 
@@ -59,6 +60,21 @@ class Json(TypeDecorator[Any]):
     def compare_values(self, x: Any, y: Any) -> bool:
         # To Python, 1, 1.0 and True are equal.
         return repr(x) == repr(y)
+
+
+class ExactJson(Json):
+    """Its numbers keep the digits that a float would round."""
+
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else exact_json.dumps(value)
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else json.loads(value, parse_float=exact_json.number)
+
+    def compare_values(self, x: Any, y: Any) -> bool:
+        return exact_json.dumps(x) == exact_json.dumps(y)
 
 
 class Typed(Json):

@@ -7,7 +7,7 @@ from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from envoy_flask.db.store import advisory_lock
-from envoy_flask.db.tables.base import Base, Serial, utc_now
+from envoy_flask.db.tables.base import Base, ExactJson, Serial, utc_now
 from envoy_flask.person import Person
 
 
@@ -24,15 +24,15 @@ class Change(Base):
     actor_id: Mapped[str | None]
     actor_name: Mapped[str]
     kind: Mapped[str]
-    """`prompt`, `toolset`, `rule`, `assistant`, `settings`, `caps`, `limit` or `user`; for the
+    """A kind of definition, such as `prompt`, or `settings`, `caps`, `limit` or `user`; for the
     installation, `plugin`, `clash`, `provider`, `model`, `price`, `webhook` or `caps`."""
     name: Mapped[str]
     action: Mapped[str]
     """A verb in the past tense, such as `created`."""
     version: Mapped[int | None]
     """For a prompt, its newest version after the change."""
-    before: Mapped[dict[str, Any] | None]
-    after: Mapped[dict[str, Any] | None]
+    before: Mapped[dict[str, Any] | None] = mapped_column(ExactJson)
+    after: Mapped[dict[str, Any] | None] = mapped_column(ExactJson)
 
 
 def hold_history(session: Session, owner: str | None) -> None:
