@@ -12,6 +12,7 @@ from envoy_flask.db.seal import chain
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.db.tables.feedback import Excerpt, Feedback, SharedMessage
 from envoy_flask.db.tables.ledger import LedgerEntry, LedgerValue
 from envoy_flask.errors import Conflict, Missing
 
@@ -47,12 +48,28 @@ def _leave(services: ChatServices, chat_id: str, user_id: str) -> bool:
             return False
         with commands.retitling(tx):
             _remove_messages(tx, user_id)
+        _leave_ratings(tx, user_id)
         if tx.chat.titled_by == user_id:
             tx.chat.title, tx.chat.titled_by = "Copy of a removed chat", None
         if tx.chat.instructed_by == user_id:
             tx.chat.instructions, tx.chat.instructed_by = "", None
         tx.chat.cleared_revision = tx.chat.revision
     return True
+
+
+def _leave_ratings(tx: ChatTransaction, user_id: str) -> None:
+    """A colleague's rating holds the copied messages once more."""
+
+    def without_them(excerpt: Excerpt) -> Excerpt:
+        kept = tuple(
+            SharedMessage(each.turn, "user", REMOVED) if each.copied_from == user_id else each
+            for each in excerpt.messages
+            if each.copied_from != user_id or each.role == "user"
+        )
+        return Excerpt(kept, "" if tx.chat.instructed_by == user_id else excerpt.instructions)
+
+    for row in tx.session.scalars(select(Feedback).filter_by(chat_id=tx.chat.id)).all():
+        row.earlier, row.rated = without_them(row.earlier), without_them(row.rated)
 
 
 def _remove_messages(tx: ChatTransaction, user_id: str) -> None:

@@ -33,6 +33,7 @@ _NAVIGATION = {
     ("Oversee", "chart"): [
         ("Overview", "envoy.overview.index"),
         ("Ledger", "envoy.ledger.index"),
+        ("Review", "envoy.review.index"),
         ("Budgets", "envoy.budgets.index"),
         ("Pause", "envoy.pause.index"),
         ("Settings", "envoy.preferences.index"),

@@ -313,6 +313,9 @@ def _append(tx: Transaction, call: Call, event: str, cause: Cause, **columns: An
         request=cause.request and _as_stored(cause.request),
         **columns,
     )
+    if event == "edited" or call.status == "declined":
+        entry.assistant = tx.caller.assistant
+        entry.prompt_version_ids = list(tx.caller.prompt_version_ids)
     tx.session.add(entry)
     tx.touch(call)
     tx.announce(

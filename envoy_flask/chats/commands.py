@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, and_, exists, select
 from envoy_flask.calls import orphans
 from envoy_flask.calls.applying import Cause, apply
 from envoy_flask.catalog.providers.offered import OfferedModel
-from envoy_flask.chats import stopping
+from envoy_flask.chats import ratings, stopping
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.transcript import erase_chat, erase_messages
 from envoy_flask.chats.turns import NO_SUCH_CHAT, ChatTransaction
@@ -163,6 +163,7 @@ def delete_turn(services: ChatServices, person: Person, chat_id: str, turn: int)
             raise Missing("There is no such turn. It may have been deleted.")
         with retitling(tx):
             discard(tx, of_turn)
+        ratings.leave_turn(tx, turn)
         tx.chat.last_deleted_turn = max(tx.chat.last_deleted_turn, turn)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sqlalchemy import and_, func, select
 from sqlalchemy.orm import Session
 
-from envoy_flask.chats import commands, turns, visitors
+from envoy_flask.chats import commands, ratings, turns, visitors
 from envoy_flask.chats.files import attachments
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.transcript import last_message
@@ -136,6 +136,7 @@ def answer_again(
         if text is not None and tx.chat.automation and turn == 1:
             # The first turn is the run, which others may read. These words are the person's own.
             message.turn = max(turn, tx.chat.last_deleted_turn) + 1
+            ratings.follow_turn(tx, turn, message.turn)
         tx.touch(message)
         turns.add_step(tx, message.turn, 1)
 

@@ -7,6 +7,7 @@ from envoy_flask.calls.direct import erase_calls
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message, Share
+from envoy_flask.db.tables.feedback import Feedback
 from envoy_flask.db.tables.grant import Grant
 
 
@@ -43,5 +44,6 @@ def erase_chat(session: Session, chat_id: str) -> None:
     """The chat must be locked and idle, or a call would be left without its outcome."""
     erase_messages(session, Message.chat_id == chat_id)
     session.execute(delete(Grant).where(Grant.caller_id == chat_id))
+    session.execute(delete(Feedback).where(Feedback.chat_id == chat_id))
     session.execute(delete(Share).where(Share.chat_id == chat_id))
     session.execute(delete(Chat).where(Chat.id == chat_id))

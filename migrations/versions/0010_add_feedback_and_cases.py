@@ -28,9 +28,12 @@ def _add_feedback() -> None:
     )
     op.create_index("ix_envoy_feedback_owner_at_id", "envoy_feedback", ["owner", "at", "id"])
     op.add_column("envoy_message", sa.Column("rating", sa.Text))
-    for name in ("correction", "assistant", "prompt_version_ids"):
+    for name in ("assistant", "prompt_version_ids"):
         op.add_column("envoy_ledger", sa.Column(name, sa.Text))
-    corrected = sa.text("correction IS NOT NULL")
+    corrected = sa.text(
+        "event = 'edited' OR (event = 'settled' AND status = 'declined' "
+        "AND actor_name IS NOT NULL AND rule IS NULL)"
+    )
     op.create_index(
         "ix_envoy_ledger_corrections",
         "envoy_ledger",

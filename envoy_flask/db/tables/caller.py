@@ -1,5 +1,6 @@
 """What a row must have for calls to belong to it. A chat is one such row."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Protocol
 
@@ -42,6 +43,8 @@ class Caller(Protocol):
     def token_id(self) -> str | None: ...
     @property
     def assistant(self) -> str | None: ...
+    @property
+    def prompt_version_ids(self) -> Sequence[int]: ...
     @property
     def trace(self) -> str | None: ...
     @property

@@ -34,6 +34,7 @@ class DirectCaller(Base):
     # Attributes that `Caller` requires and a direct caller does not use.
     origin: ClassVar[str] = "direct"
     visitor_id: ClassVar[None] = None
+    prompt_version_ids: ClassVar[tuple[int, ...]] = ()
     assistant: ClassVar[None] = None
     triggered_by: ClassVar[None] = None
     trace: ClassVar[None] = None

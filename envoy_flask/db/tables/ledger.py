@@ -9,6 +9,13 @@ from sqlalchemy.orm import Mapped, mapped_column
 from envoy_flask.db.tables.base import Base, Serial, Typed, WideInteger, flag, where
 from envoy_flask.tools.gate_values import Grounds, Request
 
+IS_CORRECTION = (
+    "event = 'edited' OR (event = 'settled' AND status = 'declined' "
+    "AND actor_name IS NOT NULL AND rule IS NULL)"
+)
+"""A person edited or declined the call. A stop, a withdrawal or an expiry names its `rule`.
+It is text, since SQLite uses a partial index only for a query that repeats its condition."""
+
 
 class LedgerEntry(Base):
     __tablename__ = "envoy_ledger"
@@ -19,9 +26,7 @@ class LedgerEntry(Base):
         Index(None, "owner", "status", "at"),
         Index(None, "owner", "actor_id", "at", **where("actor_id IS NOT NULL")),
         Index(None, "undoes", **where("undoes IS NOT NULL")),
-        Index(
-            "ix_envoy_ledger_corrections", "owner", "at", "id", **where("correction IS NOT NULL")
-        ),
+        Index("ix_envoy_ledger_corrections", "owner", "at", "id", **where(IS_CORRECTION)),
         # These two hold all that the overview reads, so that it never visits the rows.
         Index("ix_envoy_ledger_outcomes", "owner", "final", "at", "tool", "status"),
         Index(
@@ -75,11 +80,9 @@ class LedgerEntry(Base):
     """On a row with a verdict: what the gate was asked, without what other columns have."""
     grounds: Mapped[Grounds | None] = mapped_column(Typed(Grounds))
     """On a row with a verdict: the facts, the admins' rules that matched, and the totals."""
-    correction: Mapped[str | None]
-    """`declined` or `edited`, where that was a person's decision on the call."""
     assistant: Mapped[str | None]
     prompt_version_ids: Mapped[list[int] | None]
-    """On a correction: those of its chat, like `assistant`."""
+    """On a row that edits or declines: those of its chat, like `assistant`."""
     proof: Mapped[str | None]
     """A signature made as the row is inserted. Only a row that has one is sealed."""
 
