@@ -13,6 +13,7 @@ from sqlalchemy import select
 from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.base import Base, utc_now
+from envoy_flask.db.tables.feedback import Excerpt, Feedback, SharedMessage
 from envoy_flask.db.tables.grant import Grant
 from envoy_flask.db.tables.token import Token
 from envoy_flask.db.tables.usage import spender_of
@@ -48,6 +49,8 @@ NOT_FOUND = endpoints("""
     automations.resume automations.delete shared.readers shared.share shared.show shared.file
     shared.frame shared.output shared.copy
     api_calls.detach cards.detach
+    rating.form rating.rate rating.take_back api_feedback.rate api_feedback.take_back
+    api_feedback.show review.show
     tokens.show api_calls.answer api_chats.answer_again chats.again
     cards.answer_question cards.connect cards.table shared.table api_credentials.connect
     api_credentials.remove connections.show connections.connect connections.callback
@@ -65,7 +68,7 @@ OWN = endpoints("""
     api_catalog.list_toolsets api_catalog.list_rules api_catalog.list_assistants
     api_catalog.put_prompt api_catalog.put_toolset api_catalog.put_rule
     api_catalog.put_assistant api_preferences.show api_preferences.save approvals.index
-    approvals.selection
+    approvals.selection review.index review.calls api_feedback.index
     assistants.index assistants.new assistants.visitors_preview budgets.index budgets.each_user
     budgets.tools budgets.limit_tool changes.index chat_list.index chats.home ledger.index
     ledger.csv ledger.jsonl overview.index panel.welcome preferences.index preferences.save
@@ -182,6 +185,7 @@ class North:
             "api_calls.decide": {"decision": "approve"},
             "api_calls.decide_all": {"decision": "approve", "calls": {self.names["call_id"]: 0}},
             "api_calls.create": {"toolset": self.names["key"], "tool": "refund"},
+            "api_feedback.rate": {"rating": "up"},
             "api_calls.answer": {"values": {}},
             "api_credentials.connect": {"value": "a-token"},
             "api_calls.report": {"result": 1},
@@ -230,6 +234,10 @@ def north(site, provider):
         times = {"created_at": utc_now(), "ends_at": utc_now() + timedelta(1)}
         terms = {"tool": "refund", "plugin": "host", "roles": [""], "giver_name": PRIVATE}
         db.add(Grant(id="grant", owner="north", **people, **times, **terms))
+        reply = {"chat_id": chat_id, "turn": 1, "reply_id": 0, "model": "", "at": utc_now()}
+        said = Excerpt((SharedMessage(1, "user", PRIVATE),))
+        shared = {"earlier": said, "rated": said, "prompt_version_ids": [], "user_name": PRIVATE}
+        db.add(Feedback(id="rating", owner="north", rating="up", note=PRIVATE, **reply, **shared))
     with site.rt.store.read() as db:
         file_id = db.scalar(select(Attachment.id))
         public_id = db.scalar(select(Assistant.public_id))
@@ -249,6 +257,7 @@ def north(site, provider):
             "tool": "refund",
             "turn": 1,
             "grant_id": "grant",
+            "feedback_id": "rating",
             "position": 0,
             "issuer": "issuer",
             "reader": "role:admin",

@@ -109,7 +109,12 @@ def fill(server, provider, receiver):
     agent.decide(calls_of(small)[0]["id"], grant={"seconds": 600, "total": 2000})
     agent.wait(small["id"], "idle")
     admin.wait(admin.post(f"/api/automations/{LONG}/runs", json={"input": TEXT}).json["chat_id"])
+    rated = admin.put(f"/api/chats/{chat_id}/turns/1/feedback", json={"rating": "up", "note": TEXT})
+    provider.script(Reply(calls=[("shop_refund", {"order_id": 1042, "amount": 8, "reason": TEXT})]))
+    agent.decide(calls_of(agent.ask(toolset="shop"))[0]["id"], "decline", reason=TEXT)
     return {
+        "envoy.rating.form": {"chat_id": chat_id, "turn": 1},
+        "envoy.review.show": {"feedback_id": rated.json["id"]},
         "envoy.shared.show": {"chat_id": marked},
         "envoy.tokens.show": {
             "token_id": re.search(r"/tokens/(\w{32})\"", forms.get("/tokens").text)[1]
