@@ -45,6 +45,11 @@ def read_json(text: str) -> Any:
         raise ValueError(_TOO_DEEP) from None
 
 
+def write_json(value: Any) -> str:
+    """For a person to read. Half of a surrogate pair, which no page can hold, stays escaped."""
+    return exact_json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
+
+
 ToolName = Annotated[str, AfterValidator(_tool_name)]
 
 

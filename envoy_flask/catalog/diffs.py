@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from envoy_flask import exact_json
+from envoy_flask.catalog.case_calls import write_json
 from envoy_flask.catalog.rule_words import plain, sentence
 
 _CONTEXT_LINES = 3
@@ -96,6 +96,7 @@ def _gap(count: int) -> list[DiffPart]:
 def differences(
     before: Mapping[str, Any] | None, after: Mapping[str, Any] | None
 ) -> Iterator[Difference]:
+    before, after = _flattened(before), _flattened(after)
     for name in after or before or ():
         old, new = (values and values.get(name) for values in (before, after))
         label = name.replace("_", " ").capitalize().replace(" usd", " US dollars")
@@ -125,23 +126,16 @@ def rule_differences(
     return differences(before and in_words(before), after and in_words(after))
 
 
-def case_differences(
-    before: Mapping[str, Any] | None, after: Mapping[str, Any] | None
-) -> Iterator[Difference]:
-    """A case is compared as text, with a line for each message, result and check."""
-
-    def in_lines(values: Mapping[str, Any]) -> dict[str, Any]:
-        flat = {**values, **values["expect"], "expect": None}
-        return flat | {name: _as_lines(flat[name]) for name in (*_OF_CASES, "says")}
-
-    return differences(before and in_lines(before), after and in_lines(after))
+def _flattened(values: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
+    """Only a case has nested parts. They read as text, with a line for each result and check."""
+    if not values or not isinstance(values.get("expect"), dict):
+        return values
+    flat = {**values, **values["expect"], "expect": None}
+    return flat | {name: _as_lines(flat[name]) for name in (*_OF_CASES, "says")}
 
 
 def _as_lines(items: list[Any]) -> str:
-    return "\n".join(
-        item if isinstance(item, str) else exact_json.dumps(item, ensure_ascii=False)
-        for item in items
-    )
+    return "\n".join(item if isinstance(item, str) else write_json(item) for item in items)
 
 
 def _is_blank(value: Any) -> bool:

@@ -6,11 +6,12 @@ from typing import BinaryIO
 import click
 
 from envoy_flask.catalog.configuration import load_configuration
+from envoy_flask.catalog.doubts import doubts_about_tools
 from envoy_flask.catalog.edits import Rejected
 from envoy_flask.catalog.exchange import edits_from, removals, to_toml
 from envoy_flask.catalog.loosening import loosenings
 from envoy_flask.catalog.plugins import known_owners
-from envoy_flask.catalog.saving import Author, save
+from envoy_flask.catalog.saving import Author, parse_all, save
 from envoy_flask.catalog.trial import draft_in, try_rule
 from envoy_flask.cli import pass_runtime
 from envoy_flask.db.tables.change import Change
@@ -41,7 +42,7 @@ def chosen_owner(rt: Runtime, given: str | None) -> str:
 @owner_option
 @pass_runtime
 def export(rt: Runtime, file: BinaryIO, owner: str | None) -> None:
-    """Write the prompts, toolsets, rules and assistants to FILE, or else print them."""
+    """Write the prompts, toolsets, rules, assistants and cases to FILE, or else print them."""
     text = to_toml(load_configuration(rt.catalog, chosen_owner(rt, owner)))
     file.write(text.encode())
 
@@ -86,6 +87,13 @@ def import_(
         click.echo(f"loosens {words}")
     for role in _unheld_roles(rt, author.owner, changes):
         click.echo(f"Note: nobody is known to hold the role {role!r}.", err=True)
+    after = (
+        before.with_changes(parse_all(edits)[0])
+        if check
+        else load_configuration(rt.catalog, author.owner)
+    )
+    for doubt in doubts_about_tools(after, changes):
+        click.echo(f"Note: {doubt}", err=True)
     count = f"{len(changes)} change{'s' * (len(changes) != 1)}"
     click.echo(f"{count} would be made." if check else f"{count} made.")
 

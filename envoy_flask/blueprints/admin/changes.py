@@ -16,6 +16,7 @@ _TABS = {
     "rule": "Rules",
     "assistant": "Assistants",
     "automation": "Automations",
+    "case": "Cases",
     "settings": "Settings",
     "caps": "Caps",
     "limit": "Limits",

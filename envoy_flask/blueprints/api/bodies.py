@@ -62,10 +62,12 @@ def typed(
     *,
     media_type: str = "application/json",
     reads: tuple[type[BaseModel], ...] = (),
+    exact: bool = False,
 ) -> Callable[[View], View]:
     """Fill a view's `body` and `query` parameters, and send the model that it returns.
 
     `reads` names, for the OpenAPI document, models that the view fills from the query itself.
+    `exact` is for an answer that may hold numbers with more digits than a float has.
     """
 
     def decorate(view: View) -> View:
@@ -84,7 +86,8 @@ def typed(
                 arguments["query"] = query.checked(request.args.to_dict())
             result = view(**arguments)
             if is_model:
-                return Response(json.dumps(result.model_dump()), status, mimetype=media_type)
+                dumps = exact_json.dumps if exact else json.dumps
+                return Response(dumps(result.model_dump()), status, mimetype=media_type)
             return result, status
 
         queries = (query, *reads) if query else reads

@@ -30,6 +30,7 @@ from envoy_flask.blueprints.current import person, rt
 from envoy_flask.catalog import history
 from envoy_flask.catalog.configuration import Configuration
 from envoy_flask.catalog.definitions import RuleDefinition
+from envoy_flask.catalog.doubts import doubts_about_tools
 from envoy_flask.catalog.edits import Edit
 from envoy_flask.catalog.saving import Author, save
 from envoy_flask.catalog.trial import draft_in, try_rule
@@ -68,7 +69,8 @@ def put_prompt(name: str, body: PromptBody) -> SavedPromptJson:
     """Save a prompt. A changed body adds a version."""
     changes = _put("prompt", name, body)
     added = changes[0].version if changes else None
-    return SavedPromptJson(name=name, version=added or _newest_version(name))
+    saved = SavedPromptJson(name=name, version=added or _newest_version(name))
+    return saved.warning_of(doubts_about_tools(configuration(), changes))
 
 
 @bp.get("/toolsets")
@@ -93,8 +95,9 @@ def get_toolset(key: str) -> ToolsetJson:
 @typed()
 def put_toolset(key: str, body: ToolsetBody) -> ToolsetJson:
     """Create or change a toolset, or override a plugin's."""
-    _put("toolset", key, body)
-    return _toolset(configuration(), key)
+    changes = _put("toolset", key, body)
+    now = configuration()
+    return _toolset(now, key).warning_of(doubts_about_tools(now, changes))
 
 
 @bp.delete("/toolsets/<key>")
@@ -197,8 +200,9 @@ def get_assistant(key: str) -> AssistantJson:
 @typed()
 def put_assistant(key: str, body: AssistantBody) -> AssistantJson:
     """Create or change an assistant. Its name is its key until it is given one."""
-    _put("assistant", key, body)
-    return _assistant(configuration(), key)
+    changes = _put("assistant", key, body)
+    now = configuration()
+    return _assistant(now, key).warning_of(doubts_about_tools(now, changes))
 
 
 @bp.delete("/assistants/<key>")

@@ -1,6 +1,6 @@
 """What the catalog's API takes and gives: each definition, with what surrounds it."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, model_validator
 
@@ -15,7 +15,17 @@ from envoy_flask.catalog.replay import Effect, Fate
 from envoy_flask.catalog.trial import DAYS, MAX_DAYS
 from envoy_flask.forms import Form
 
-_READ_ONLY = {"key", "tool", "version", "plugin", "overridden", "resolved", "missing", "public_id"}
+_READ_ONLY = {
+    "key",
+    "tool",
+    "version",
+    "plugin",
+    "overridden",
+    "resolved",
+    "missing",
+    "public_id",
+    "warnings",
+}
 
 
 class Replacement(Form):
@@ -49,18 +59,29 @@ class AssistantBody(Replacement, AssistantDefinition):
     pass
 
 
+class Warned(BaseModel):
+    warnings: list[str] = Field(
+        default_factory=list,
+        description="After a PUT, if there are any: tools that are named but not to be had.",
+        exclude_if=lambda warnings: not warnings,
+    )
+
+    def warning_of(self, warnings: list[str]) -> Self:
+        return self.model_copy(update={"warnings": warnings})
+
+
 class PromptJson(PromptDefinition):
     name: str
     version: int
     revision: int
 
 
-class SavedPromptJson(BaseModel):
+class SavedPromptJson(Warned):
     name: str
     version: int
 
 
-class ToolsetJson(ToolsetDefinition):
+class ToolsetJson(ToolsetDefinition, Warned):
     key: str
     plugin: str | None
     overridden: bool
@@ -99,7 +120,7 @@ class TrialJson(BaseModel):
     matches: list[MatchesJson]
 
 
-class AssistantJson(AssistantDefinition):
+class AssistantJson(AssistantDefinition, Warned):
     key: str
     public_id: str | None
     revision: int
