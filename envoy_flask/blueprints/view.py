@@ -28,6 +28,7 @@ _NAVIGATION = {
         ("Toolsets", "envoy.toolsets.index"),
         ("Rules", "envoy.rules.index"),
         ("Automations", "envoy.automations.index"),
+        ("Cases", "envoy.cases.index"),
         ("History", "envoy.changes.index"),
     ],
     ("Oversee", "chart"): [

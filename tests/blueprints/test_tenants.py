@@ -55,6 +55,7 @@ NOT_FOUND = endpoints("""
     cards.answer_question cards.connect cards.table shared.table api_credentials.connect
     api_credentials.remove connections.show connections.connect connections.callback
     rules.edit rules.enforce rules.tool api_catalog.get_rule api_catalog.delete_rule
+    api_cases.show api_cases.delete cases.edit cases.delete
     api_calls.undo undoing.undo undoing.undone
 """)
 
@@ -69,6 +70,7 @@ OWN = endpoints("""
     api_catalog.put_prompt api_catalog.put_toolset api_catalog.put_rule
     api_catalog.put_assistant api_preferences.show api_preferences.save approvals.index
     approvals.selection review.index review.calls api_feedback.index
+    api_cases.index api_cases.put cases.index cases.new
     assistants.index assistants.new assistants.visitors_preview budgets.index budgets.each_user
     budgets.tools budgets.limit_tool changes.index chat_list.index chats.home ledger.index
     ledger.csv ledger.jsonl overview.index panel.welcome preferences.index preferences.save
@@ -85,6 +87,7 @@ OWN = endpoints("""
 EDITORS = [
     "envoy.automations.edit",
     "envoy.assistants.edit",
+    "envoy.cases.edit",
     "envoy.prompts.edit",
     "envoy.toolsets.edit",
     "envoy.rules.edit",
@@ -212,6 +215,7 @@ def north(site, provider):
     put(admin, "toolsets/north-key", description=PRIVATE, include=["test"])
     put(admin, "assistants/north-key", name=PRIVATE, toolset="north-key", prompts=["north-name"])
     put(admin, "automations/north-key", assistant="north-key", message=PRIVATE, share=["support"])
+    put(admin, "cases/north-key", assistant="north-key", messages=[PRIVATE])
     put(admin, "rules/refund", roles=["support", PRIVATE])
     put(admin, "rules/north-key", tools=["refund"], deny=True, watch=True, message=PRIVATE)
     put(admin, "settings", chat_retention_days=31337)

@@ -67,6 +67,8 @@ def fill(server, provider, receiver):
     put(admin, f"rules/{LONG}", tools=["shop_refund"], when=long, deny=True, watch=True)
     bundle = {"name": LONG, "description": TEXT, "prompts": [LONG], "toolset": LONG}
     assistant = put(admin, f"assistants/{LONG}", openers=[ARABIC, LONG], public=True, **bundle)
+    recorded = [{"tool": LONG, "arguments": {LONG: TEXT}, "result": TEXT}]
+    put(admin, f"cases/{LONG}", assistant=LONG, messages=[TEXT], results=recorded)
 
     forms = server.signed_in(LONG)
     added = {"key": "lab", "label": LONG, "base_url": f"{provider.url}/v1", "api_key": "lab-key"}
