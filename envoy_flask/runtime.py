@@ -32,6 +32,7 @@ from envoy_flask.db.store import OUTAGES, Store
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.transactions import Transaction, Transactions
 from envoy_flask.errors import SetupError
+from envoy_flask.evals.attempts import recover_attempt, run_attempt
 from envoy_flask.events import Event
 from envoy_flask.host.callbacks import Host
 from envoy_flask.host.database import HostDatabase
@@ -125,6 +126,7 @@ class Runtime:
                 partial(fail_unstarted, self.calls),
             ),
             verify=Handler(partial(verify_call, self.calls)),
+            replay=Handler(partial(run_attempt, self.chats), partial(recover_attempt, self.chats)),
         )
         sealer = Sealer(self.store)
         self.runner.upkeep += [

@@ -31,6 +31,7 @@ from envoy_flask.db.tables.grant import Grant
 from envoy_flask.db.tables.ledger import LedgerEntry, LedgerValue
 from envoy_flask.db.tables.pause import Pause
 from envoy_flask.db.tables.prompt import PromptVersion
+from envoy_flask.db.tables.replay import Replay, erase_replays
 from envoy_flask.db.tables.token import revoke_tokens_of
 from envoy_flask.db.tables.undo import Undo
 from envoy_flask.db.tables.usage import DailyUsage, spender_of
@@ -64,6 +65,7 @@ def forget(services: ChatServices, user_id: str) -> Forgotten:
             automation.user_id = automation.user_name = None
             automation.pause(session, "The admin it ran as is gone. It runs as whoever resumes it.")
         session.execute(delete(StoredCredential).filter_by(user_id=user_id))
+        erase_replays(session, Replay.user_id == user_id)
         session.execute(delete(Muted).where(Muted.user_id == user_id))
         session.execute(delete(Delivery).where(Delivery.recipient == user_id))
         session.execute(

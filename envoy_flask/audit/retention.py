@@ -22,6 +22,7 @@ from envoy_flask.db.tables.grant import Grant
 from envoy_flask.db.tables.idempotency import IdempotencyRecord
 from envoy_flask.db.tables.ledger import LedgerEntry, LedgerValue, RuleMatch
 from envoy_flask.db.tables.preference import Preferences
+from envoy_flask.db.tables.replay import Replay, erase_replays
 from envoy_flask.db.tables.undo import Undo
 from envoy_flask.db.tables.webhook import Delivery
 from envoy_flask.jobs import periodic
@@ -31,6 +32,7 @@ from envoy_flask.usage.rate_limits import HOUR
 log = logging.getLogger(__name__)
 
 _DELIVERIES_KEPT = timedelta(days=7)
+_REPLAYS_KEPT = timedelta(days=7)
 _GRANTS_KEPT = timedelta(days=30)
 _KEYS_KEPT = timedelta(days=30)
 _STILL_OPEN = exists().where(Call.id == IdempotencyRecord.made, Call.finished_at.is_(None))
@@ -58,6 +60,7 @@ def tidy(store: Store) -> bool:
                 IdempotencyRecord.created_at < now - _KEYS_KEPT, ~_STILL_OPEN
             )
         )
+        erase_replays(session, Replay.created_at < now - _REPLAYS_KEPT)
         orphans.erase_resolved(session)
         charging.unlink_forgotten(session)
     return False

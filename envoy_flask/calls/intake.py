@@ -73,7 +73,7 @@ def _one_for_too_many(gatherer: Gatherer, asked: Sequence[CallRequest]) -> NewCa
         f"{services.settings.max_calls_per_step} (ENVOY_MAX_CALLS_PER_STEP). None of them ran. "
         "Split them over several steps, starting again with this one."
     )
-    columns = _columns(gatherer.caller, first) | _shown_unvalidated(services, tool, first.arguments)
+    columns = _columns(gatherer.caller, first) | shown_unvalidated(services, tool, first.arguments)
     return NewCall(columns, None, Deny(problem, type="invalid"))
 
 
@@ -98,7 +98,7 @@ def _gather(
     tool = gatherer.toolbox.inventory.tools.get(asked.name)
     columns = _columns(caller, asked)
     if tool is None:
-        return NewCall(columns | _shown_unvalidated(services, tool, asked.arguments), None)
+        return NewCall(columns | shown_unvalidated(services, tool, asked.arguments), None)
     columns.update(plugin=gatherer.plugin_of(tool), access=tool.access)
     if tool.safeguards.undo:
         columns["followup"] = Followup(can_undo=True)
@@ -109,11 +109,11 @@ def _gather(
         request = replace(request, objection=denial)
     else:
         try:
-            arguments = _validated(services, tool, asked)
+            arguments = validated(services, tool, asked)
         except Invalid as error:
             request = replace(request, objection=Deny(str(error), type="invalid"))
     if arguments is None:
-        columns |= _shown_unvalidated(services, tool, asked.arguments)
+        columns |= shown_unvalidated(services, tool, asked.arguments)
         return NewCall(columns, gatherer.gathered(tool, request, columns["id"]))
 
     trust = replace(inherited or Trust(caller.mark), returns=gatherer.toolbox.returns(tool.name))
@@ -125,7 +125,7 @@ def _gather(
     return NewCall(columns | {"serial_key": gathered.request.serial_key}, gathered)
 
 
-def _validated(services: CallServices, tool: Tool, asked: CallRequest) -> dict[str, Any]:
+def validated(services: CallServices, tool: Tool, asked: CallRequest) -> dict[str, Any]:
     if asked.cut_off:
         raise Invalid("The call was cut off before its arguments ended, so it did not run.")
     return tool.validate(asked.arguments, services.settings.max_json_depth)
@@ -150,7 +150,7 @@ def argument_columns(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _shown_unvalidated(services: CallServices, tool: Tool | None, raw: str) -> dict[str, Any]:
+def shown_unvalidated(services: CallServices, tool: Tool | None, raw: str) -> dict[str, Any]:
     try:
         arguments = parse_arguments(raw, services.settings.max_json_depth)
     except Invalid:

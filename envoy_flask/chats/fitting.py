@@ -1,5 +1,6 @@
 """Making a step's request smaller until its model takes it, and saying what was left out."""
 
+import random
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import Any
 from envoy_flask.catalog.providers.offered import OfferedModel
 from envoy_flask.chats.files import photos
 from envoy_flask.chats.history import History
+from envoy_flask.config import Settings
 from envoy_flask.errors import TooLarge
 from envoy_flask.providers.base import ProviderError
 from envoy_flask.providers.http.provider import WireProvider
@@ -21,6 +23,7 @@ from envoy_flask.providers.window import Fitted, estimate_tokens, fit
 _MANY_IMAGES = re.compile(r"many-images? requests: ([1-9]\d{2,4}) pixels")
 _SHRINK = 0.6
 _TOO_SMALL_TO_OVERFLOW = 300
+_LONGEST_WAIT_SECONDS = 60
 
 
 class Fitting:
@@ -150,6 +153,16 @@ class Fitting:
 
     def _learn(self, **limits: object) -> None:
         self.model_limits = {**(self.model_limits or {}), **limits, "of": self._of}
+
+
+def retry_wait(settings: Settings, error: ProviderError, retry: int) -> float:
+    """Seconds until the same request may be sent again. Raises `error` if it may not."""
+    wait = error.retry_after
+    if wait is None:
+        wait = min(0.5 * 2 ** min(retry - 1, 6) * random.uniform(1, 1.25), 30)
+    if not error.transient or retry > settings.provider_retries or wait > _LONGEST_WAIT_SECONDS:
+        raise error
+    return wait
 
 
 def _count(number: int, noun: str) -> str:

@@ -1,12 +1,17 @@
-"""What a model is told before a chat's messages: the system prompt and the tools."""
+"""What a model is told before a chat's messages: the system prompt, the tools and options."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from envoy_flask.calls.gathering import Gatherer
 from envoy_flask.catalog import Toolbox
+from envoy_flask.catalog.definitions import AssistantDefinition
+from envoy_flask.catalog.providers.offered import OfferedModel
 from envoy_flask.chats.services import ChatServices
+from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.chat import Chat
-from envoy_flask.providers.messages import ToolSpec
+from envoy_flask.errors import BadInput
+from envoy_flask.providers.messages import Request, ToolSpec
 
 ERROR_TYPES = """\
 A tool call that does not succeed returns JSON with "error" and "type". The types are:
@@ -29,18 +34,59 @@ class ModelContext:
 
 
 def build_context(services: ChatServices, chat: Chat) -> ModelContext:
+    texts = [*services.catalog.prompt_bodies(chat.prompt_version_ids), chat.instructions]
     with services.app_context():
-        gatherer = Gatherer.of(services, chat)
-        tools = gatherer.offered()
+        return context_from(Gatherer.of(services, chat), texts)
+
+
+def context_from(gatherer: Gatherer, prompts: Sequence[str]) -> ModelContext:
+    """Needs an app context, since the host says which tools a person is offered."""
     parts = [
-        services.settings.preamble,
+        gatherer.services.settings.preamble,
         gatherer.toolbox.description,
-        ERROR_TYPES if chat.toolset else "",
-        *services.catalog.prompt_bodies(chat.prompt_version_ids),
-        chat.instructions,
+        ERROR_TYPES if gatherer.caller.toolset else "",
+        *prompts,
     ]
+    tools = gatherer.offered()
     return ModelContext(
         "\n\n".join(part.strip() for part in parts if part.strip()),
         tuple(ToolSpec(tool.name, tool.description, tool.input_schema) for tool in tools),
         gatherer.toolbox,
     )
+
+
+def bare_request(
+    services: ChatServices,
+    choice: OfferedModel,
+    context: ModelContext,
+    assistant: Assistant | AssistantDefinition | None,
+    first_step: bool,
+) -> Request:
+    """All of a step's request but its messages."""
+    if len(context.tools) > (most := choice.model.max_tools or len(context.tools)):
+        raise BadInput(
+            f"This chat's toolset has {len(context.tools)} tools, and {choice.label} takes "
+            f"{most}. Nothing was sent. Switch the model, or have an admin split the toolset."
+        )
+    names = ("temperature", "reasoning_effort", "tool_choice") if assistant else ()
+    own = {name: value for name in names if (value := getattr(assistant, name)) is not None}
+    # An operator's extra parameter of the same name would win otherwise.
+    of_model = choice.model.options
+    extra = {name: value for name, value in of_model.parameters.items() if name not in own}
+    return Request(
+        choice.model.name,
+        context.system,
+        (),
+        context.tools,
+        replace(of_model, parameters=extra, **own),
+        first_step=first_step,
+        silence_seconds=services.settings.provider_timeout_seconds,
+        max_reply_characters=services.settings.max_reply_chars,
+        max_reply_seconds=services.settings.max_reply_seconds,
+        gather_seconds=_gather_seconds(replies=len(services.drafts)),
+    )
+
+
+def _gather_seconds(replies: int) -> float:
+    """A batch of tokens costs little more to read and draw than one, so a busy process waits."""
+    return min(0.03 + 0.001 * replies, 0.14)

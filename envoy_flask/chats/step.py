@@ -1,7 +1,6 @@
 """The job "run this step": ask the model once, and store its reply with the calls it asks for."""
 
 import logging
-import random
 import time
 from contextlib import nullcontext, suppress
 from dataclasses import replace
@@ -14,18 +13,18 @@ from envoy_flask.calls.gathering import watching_rules
 from envoy_flask.catalog.providers.offered import OfferedModel
 from envoy_flask.chats import turns
 from envoy_flask.chats.commands import model_for
-from envoy_flask.chats.fitting import Fitting
+from envoy_flask.chats.fitting import Fitting, retry_wait
 from envoy_flask.chats.held_step import HeldStep, open_draft
 from envoy_flask.chats.history import History, history_before
 from envoy_flask.chats.marks import SEARCH_IS_OFF, WEB_SEARCH, Marks
-from envoy_flask.chats.model_context import build_context
+from envoy_flask.chats.model_context import bare_request, build_context
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.turns import ChatTransaction
 from envoy_flask.db.states import StepState
 from envoy_flask.db.store import OUTAGES
 from envoy_flask.db.tables.chat import Message
 from envoy_flask.db.transactions import Superseded
-from envoy_flask.errors import BadInput, LimitReached, Missing, Refusal, SetupError
+from envoy_flask.errors import LimitReached, Missing, Refusal, SetupError
 from envoy_flask.jobs.job import Job
 from envoy_flask.jobs.leases import Lease
 from envoy_flask.jobs.sweep import passed
@@ -33,7 +32,6 @@ from envoy_flask.providers import unparsed_calls
 from envoy_flask.providers.base import Provider, ProviderError
 from envoy_flask.providers.failures import advice
 from envoy_flask.providers.messages import (
-    Options,
     ProviderCall,
     ReasoningDelta,
     ReplyEnd,
@@ -46,8 +44,6 @@ from envoy_flask.tools.errors import log_fault
 from envoy_flask.usage import charging
 
 log = logging.getLogger(__name__)
-
-_LONGEST_WAIT_SECONDS = 60
 
 
 def run_step(services: ChatServices, job: Job) -> None:
@@ -123,23 +119,9 @@ class _Step:
         self.held.free = choice.model.demo
         with watching_rules(partial(self.held.end, _abandoned)):
             context = build_context(services, self.chat)
-        if len(context.tools) > (most := choice.model.max_tools or len(context.tools)):
-            raise BadInput(
-                f"This chat's toolset has {len(context.tools)} tools, and {choice.label} takes "
-                f"{most}. Nothing was sent. Switch the model, or have an admin split the toolset."
-            )
-        bare = Request(
-            choice.model.name,
-            context.system,
-            (),
-            context.tools,
-            self._options(choice.model.options),
-            first_step=self.message.step == 1,
-            silence_seconds=services.settings.provider_timeout_seconds,
-            max_reply_characters=services.settings.max_reply_chars,
-            max_reply_seconds=services.settings.max_reply_seconds,
-            gather_seconds=_gather_seconds(replies=len(services.drafts)),
-        )
+        key = self.chat.assistant
+        assistant = services.catalog.assistant(self.chat.owner, key) if key else None
+        bare = bare_request(services, choice, context, assistant, self.message.step == 1)
         self.fitting = fitting = Fitting(choice, bare, self._read_history, self.chat.model_limits)
         retries = 0
         while not self.lease.cancel.is_set() and not services.runner.draining:
@@ -209,15 +191,6 @@ class _Step:
                     choice.id, outcome, (self.first_heard_at or now) - began, now - began
                 )
 
-    def _options(self, of_model: Options) -> Options:
-        key = self.chat.assistant
-        assistant = self.services.catalog.assistant(self.chat.owner, key) if key else None
-        names = ("temperature", "reasoning_effort", "tool_choice") if assistant else ()
-        own = {name: value for name in names if (value := getattr(assistant, name)) is not None}
-        # An operator's extra parameter of the same name would win otherwise.
-        extra = {name: value for name, value in of_model.parameters.items() if name not in own}
-        return replace(of_model, parameters=extra, **own)
-
     def _stream(self, provider: Provider, request: Request) -> ReplyEnd | None:
         draft, cancel = self.held.draft, self.lease.cancel
         room = self.services.settings.max_reply_chars
@@ -262,11 +235,7 @@ class _Step:
 
     def _wait_to_retry(self, error: ProviderError, retry: int) -> None:
         allowed = self.services.settings.provider_retries
-        wait = error.retry_after
-        if wait is None:
-            wait = min(0.5 * 2 ** min(retry - 1, 6) * random.uniform(1, 1.25), 30)
-        if not error.transient or retry > allowed or wait > _LONGEST_WAIT_SECONDS:
-            raise error
+        wait = retry_wait(self.services.settings, error, retry)
         log.info("chat=%s step=%s retries after %s", self.chat.id, self.message.id, error.kind)
         self.held.start_over(f"{advice(error.kind)[0]}. Retrying ({retry} of {allowed})…")
         self.lease.cancel.wait(wait)
@@ -316,8 +285,3 @@ def _abandoned(tx: ChatTransaction, message: Message, error: str) -> None:
     """Stopped, not failed: Retry then makes a new step, as this one's thread is still held."""
     message.error_kind, message.error = "setup", error
     turns.end_step(tx, message, StepState.STOPPED)
-
-
-def _gather_seconds(replies: int) -> float:
-    """A batch of tokens costs little more to read and draw than one, so a busy process waits."""
-    return min(0.03 + 0.001 * replies, 0.14)

@@ -10,11 +10,13 @@ from envoy_flask.db.tables.chat import Message
 
 MAX_RESTARTS = 2
 """How often a job that is safe to repeat starts again after its process has died."""
+REPLAY_THREADS = 4
+"""In each process. Replays have threads of their own, so that they take none from chats."""
 
 
 @dataclass(frozen=True)
 class Job:
-    kind: Literal["step", "call", "verify", "refresh"]
+    kind: Literal["step", "call", "verify", "refresh", "replay"]
     id: str
     caller_id: str
     # Keys for the limits on one tool's and one plugin's threads. A step's `tool` is its lane.

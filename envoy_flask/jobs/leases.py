@@ -22,6 +22,7 @@ from envoy_flask.db.store import OUTAGES, Store, database_now
 from envoy_flask.db.tables.base import new_id
 from envoy_flask.db.tables.call import Call, SerialKey
 from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.db.tables.replay import Attempt
 from envoy_flask.db.transactions import Topic
 from envoy_flask.jobs.job import Job
 from envoy_flask.live.bus import Bus
@@ -35,6 +36,8 @@ _SAVE_SECONDS = 1.0
 _SAVED_CHARS_PER_SECOND = 20_000
 _RUNNING = ((Message, Message.status == "running"), (Call, Call.state == CallState.RUNNING))
 _STOPPING = select(Chat.id).where(Chat.state == "responding", Chat.stopping)
+_OF_REPLAYS = (Attempt, Attempt.status == "running")
+_REPLAYING = select(Attempt.lease_token).where(Attempt.status == "running")
 
 
 @dataclass(eq=False)
@@ -56,10 +59,10 @@ class Lease:
     """Its call is detached, so it is no part of the turn that is stopped."""
     next_save_at: float = 0
 
-    def take(self, row: Message | Call, now: datetime) -> None:
+    def take(self, row: Message | Call | Attempt, now: datetime) -> None:
         row.lease_token, row.lease_until = self.token, now + timedelta(seconds=self.seconds)
 
-    def holds(self, row: Message | Call) -> bool:
+    def holds(self, row: Message | Call | Attempt) -> bool:
         return row.status == "running" and row.lease_token == self.token
 
 
@@ -91,7 +94,7 @@ class Leases:
 
     def cancel_steps(self) -> None:
         for lease in self._held.copy():
-            if lease.job.kind == "step":
+            if lease.job.kind in ("step", "replay"):
                 lease.cancel.set()
 
     def close(self) -> None:
@@ -128,6 +131,11 @@ class Leases:
         # The hint may be lost, or Stop may have reached another process.
         with self._store.peek() as session:
             chat_ids = set(session.connection().scalars(_STOPPING))
+            replaying = [lease for lease in leases if lease.job.kind == "replay"]
+            tokens = set(session.connection().scalars(_REPLAYING)) if replaying else set()
+        for lease in replaying:
+            if lease.token not in tokens:
+                lease.cancel.set()
         for lease in leases:
             if lease.job.caller_id in chat_ids and not lease.outlasts_stop:
                 lease.cancel.set()
@@ -142,7 +150,8 @@ class Leases:
         kept: set[str | None] = set()
         with self._store.write(urgent=True) as session:
             until = database_now(session) + timedelta(seconds=self._settings.lease_seconds)
-            for table, is_running in _RUNNING:
+            is_replaying = any(lease.job.kind == "replay" for lease in leases)
+            for table, is_running in (*_RUNNING, _OF_REPLAYS) if is_replaying else _RUNNING:
                 ours = update(table).where(is_running, table.lease_token.in_(tokens))
                 kept.update(
                     session.scalars(ours.values(lease_until=until).returning(table.lease_token))

@@ -16,7 +16,7 @@ from envoy_flask.db.store import OUTAGES, Store
 from envoy_flask.errors import SetupError
 from envoy_flask.jobs.fairness import Fairness
 from envoy_flask.jobs.heartbeat import Heartbeat
-from envoy_flask.jobs.job import Job
+from envoy_flask.jobs.job import REPLAY_THREADS, Job
 from envoy_flask.jobs.leases import Leases
 from envoy_flask.jobs.observers import Observers
 from envoy_flask.jobs.sweep import Sweep
@@ -152,6 +152,8 @@ class Runner:
         """A call that timed out still counts, until its thread ends."""
         settings = self._settings
         alike, of_tool, of_user = (self._shares[share] for share in _shares_of(job))
+        if job.kind == "replay":
+            return alike < REPLAY_THREADS
         if job.kind == "step":
             is_lane_full = job.tool and of_tool >= settings.max_turns_per_user
             return alike < settings.step_threads and not is_lane_full

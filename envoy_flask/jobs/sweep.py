@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import and_, exists, func, or_, select
+from sqlalchemy import and_, exists, func, null, or_, select
 
 from envoy_flask.config import Settings
 from envoy_flask.db.states import CallState
@@ -18,9 +18,10 @@ from envoy_flask.db.tables.base import Clock
 from envoy_flask.db.tables.call import Call, SerialKey
 from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.db.tables.pause import Pause
+from envoy_flask.db.tables.replay import Attempt, Replay
 from envoy_flask.db.transactions import Superseded
 from envoy_flask.errors import Missing
-from envoy_flask.jobs.job import Handler, Job
+from envoy_flask.jobs.job import REPLAY_THREADS, Handler, Job
 from envoy_flask.jobs.leases import Leases
 
 log = logging.getLogger(__name__)
@@ -58,6 +59,22 @@ _CALLS = (
     )
     .order_by(Call.created_at, Call.position)
 )
+_PLACE = func.row_number().over(partition_by=Attempt.replay_id, order_by=Attempt.position)
+_OPEN_ATTEMPTS = (
+    select(Attempt.id, Attempt.replay_id, null().label("tool"), Replay.user_id, Replay.owner)
+    .add_columns(Attempt.status, Attempt.lease_until, Attempt.lease_token, Clock().label("now"))
+    .add_columns(_PLACE.label("place"))
+    .join(Replay, Replay.id == Attempt.replay_id)
+    .where(Attempt.status.in_(("queued", "running")))
+    .where(or_(Attempt.status == "queued", Attempt.lease_until < Clock()))
+    .subquery()
+)
+# A replay may have thousands of attempts, of which only the next few could start.
+_ATTEMPTS = (
+    select(_OPEN_ATTEMPTS)
+    .where(_OPEN_ATTEMPTS.c.place <= 2 * REPLAY_THREADS)
+    .order_by(_OPEN_ATTEMPTS.c.place)
+)
 
 
 class Sweep:
@@ -76,8 +93,11 @@ class Sweep:
 
     def run(self) -> None:
         with self._store.peek() as session:
-            steps, calls = (session.connection().execute(each).all() for each in (_STEPS, _CALLS))
+            steps, calls, attempts = (
+                session.connection().execute(each).all() for each in (_STEPS, _CALLS, _ATTEMPTS)
+            )
         found = [(_job("step", row), row) for row in steps]
+        found += [(_job("replay", row), row) for row in attempts]
         found += [
             (_job("verify" if row.status == "unknown" else "call", row), row) for row in calls
         ]

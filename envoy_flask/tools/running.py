@@ -74,7 +74,7 @@ class Outcome:
     @classmethod
     def error(cls, status: Status, type: str, message: str) -> "Outcome":
         result = {"error": storable(message), "type": type}
-        return cls(status, result, _as_text(result))
+        return cls(status, result, as_text(result))
 
     def warned(self, warning: str) -> "Outcome":
         """The same, with a warning for both the card and the model."""
@@ -211,7 +211,7 @@ def _in_doubt(failure: Outcome) -> Outcome:
     words = failure.result["error"]
     message = f"The tool committed, so it may have acted. It then gave this error: {words}"
     result = failure.result | {"error": message, "type": "unknown"}
-    return replace(failure, status="unknown", result=result, model_text=_as_text(result))
+    return replace(failure, status="unknown", result=result, model_text=as_text(result))
 
 
 def _never_shown(ctx: ToolContext) -> list[str]:
@@ -262,7 +262,7 @@ def _of_returned(
             value = storable_json(dump(storable_json(rich.value)))
             short = value if rich.for_model is None else _as_json(rich.for_model)
             # Before it becomes text, which would escape an escaped secret a second time.
-            outcome = Outcome("ok", value, _as_text(redact_json(short, never_shown)))
+            outcome = Outcome("ok", value, as_text(redact_json(short, never_shown)))
         outcome = _without(outcome, never_shown)
         if all(map(_is_inline, rich.files)):
             outcome = _with_files(outcome, rich.files, never_shown, limits)
@@ -291,11 +291,11 @@ def _of_own_error(returned: dict[Any, Any], secrets: Sequence[str]) -> Outcome:
     result = storable_json(
         to_jsonable_python(storable_json(returned), serialize_unknown=True, bytes_mode="base64")
     )
-    result["error"] = redact(_as_text(redact_json(result["error"], secrets)), secrets)
+    result["error"] = redact(as_text(redact_json(result["error"], secrets)), secrets)
     if not isinstance(result.get("type"), str):
         result["type"] = "error"
     return Outcome(
-        "denied" if result["type"] == Forbidden.type else "failed", result, _as_text(result)
+        "denied" if result["type"] == Forbidden.type else "failed", result, as_text(result)
     )
 
 
@@ -320,7 +320,7 @@ def _without(outcome: Outcome, secrets: Sequence[str]) -> Outcome:
     if outcome.status != "ok":
         # These two keys are read later, even if a secret is part of their names.
         result |= {key: redact(outcome.result[key], secrets) for key in ("error", "type")}
-        text = _as_text(result)
+        text = as_text(result)
     return replace(outcome, result=result, model_text=redact(text, secrets))
 
 
@@ -362,7 +362,7 @@ def _bounded(outcome: Outcome, limits: ResultLimits) -> Outcome:
     outcome = replace(outcome, model_text=head_and_tail(outcome.model_text, limits.model_chars))
     if _size(outcome.result) <= limits.stored_bytes:
         return outcome
-    whole, room = _as_text(outcome.result), limits.stored_bytes
+    whole, room = as_text(outcome.result), limits.stored_bytes
     while True:
         cut: Any = head_and_tail(whole, room)
         if outcome.status != "ok":
@@ -378,7 +378,7 @@ def _as_json(value: Any) -> Any:
     return storable_json(to_jsonable_python(storable_json(value)))
 
 
-def _as_text(value: Any) -> str:
+def as_text(value: Any) -> str:
     return value if value and isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, false, func, select
 from sqlalchemy.orm import Session
 
 from envoy_flask.db.store import advisory_lock
@@ -11,6 +11,7 @@ from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.budget import EACH_USER, WHOLE_OWNER, Budget
 from envoy_flask.db.tables.chat import Chat, Message
+from envoy_flask.db.tables.replay import Attempt, Replay
 from envoy_flask.db.tables.usage import VISITORS, DailyUsage, spender_of
 from envoy_flask.errors import LimitReached
 from envoy_flask.providers import Usage
@@ -26,6 +27,7 @@ class _Purse:
     caps: Amounts
     usage: ColumnElement[bool]
     chats: ColumnElement[bool]
+    replays: ColumnElement[bool]
     fix: str = ""
     is_private: bool = False
     """Whether its amounts are hidden from the person who reaches the cap."""
@@ -79,6 +81,7 @@ def _purses(session: Session, chat: Chat) -> list[_Purse]:
         caps_of(budgets.get(WHOLE_OWNER)),
         DailyUsage.owner == chat.owner,
         Chat.owner == chat.owner,
+        Replay.owner == chat.owner,
         "An operator can raise it.",
         is_private=chat.user_id is None,
     )
@@ -89,6 +92,7 @@ def _purses(session: Session, chat: Chat) -> list[_Purse]:
         caps_of(budgets.get(EACH_USER), budgets.get(spender)),
         DailyUsage.spender == spender,
         Chat.user_id == chat.user_id,
+        Replay.user_id == chat.user_id,
         "An admin can raise it.",
     )
     return [shared, own]
@@ -102,19 +106,28 @@ def _visitors_purse(session: Session, chat: Chat) -> _Purse:
         {} if cap is None else {CapKind("daily", "tokens"): cap},
         (DailyUsage.spender == VISITORS) & (DailyUsage.assistant == chat.assistant),
         Chat.user_id.is_(None) & (Chat.assistant == chat.assistant),
+        false(),
     )
 
 
 def _under_way(session: Session, chat: Chat, purse: _Purse) -> dict[str, float]:
-    """The input of other chats' running steps, which is spent already though not yet charged."""
+    """The input of other chats' and replays' steps, which is spent though not yet charged."""
     model = func.coalesce(Message.model, Chat.model)
-    running = session.execute(
+    of_chats = (
         select(model, func.sum(Message.input_estimate), func.count())
         .join(Chat, Chat.id == Message.chat_id)
         .where(Message.status == "running", Chat.id != chat.id)
         .where(Chat.owner == chat.owner, purse.chats)
         .group_by(model)
-    ).all()
+    )
+    of_replays = (
+        select(Attempt.model, func.sum(Attempt.input_estimate), func.count())
+        .join(Replay, Replay.id == Attempt.replay_id)
+        .where(Attempt.status == "running", Attempt.input_estimate > 0)
+        .where(Replay.owner == chat.owner, purse.replays)
+        .group_by(Attempt.model)
+    )
+    running = session.execute(of_chats.union_all(of_replays)).all()
     # Priced as steps of average size, since one request of their sum might cross a price tier.
     costs = (
         steps * (prices.cost_of(session, model_id, Usage(tokens // steps, 0)) or 0)

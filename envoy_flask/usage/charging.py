@@ -27,11 +27,18 @@ def record(
     session: Session, chat: Chat, message: Message, usage: Usage, *, estimated: bool, free: bool
 ) -> None:
     """Add one attempt's usage. A step may be charged for several."""
+    model_id = message.model or chat.model
+    usage, cost = charge_day(session, chat, model_id, usage, estimated=estimated, free=free)
+    _charge_message(message, usage, cost, estimated)
+
+
+def charge_day(
+    session: Session, chat: Chat, model_id: str, usage: Usage, *, estimated: bool, free: bool
+) -> tuple[Usage, float | None]:
+    """Add to the totals of the chat's person, and return what was counted, with its cost."""
     billed, counts = usage.cost, (usage.input, usage.output, usage.cache_read, usage.cache_write)
     usage = Usage(*(min(max(count, 0), _MOST_TOKENS) for count in counts))
-    model_id = message.model or chat.model
     cost = 0.0 if free else prices.cost_of(session, model_id, usage) if billed is None else billed
-    _charge_message(message, usage, cost, estimated)
 
     tokens = usage.input + usage.output
     amounts = {
@@ -51,6 +58,7 @@ def record(
         "user_name": "Visitors" if chat.user_id is None else chat.user_name,
     }
     add_up(session, DailyUsage, row, amounts)
+    return usage, cost
 
 
 def add_up(session: Session, table: Any, row: dict[str, Any], amounts: Mapping[str, float]) -> None:

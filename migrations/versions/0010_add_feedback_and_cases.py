@@ -10,6 +10,7 @@ down_revision = "0009"
 def upgrade() -> None:
     _add_cases()
     _add_feedback()
+    _add_replays()
 
 
 def _add_feedback() -> None:
@@ -50,3 +51,29 @@ def _add_cases() -> None:
         *(sa.Column(name, sa.Text, nullable=False) for name in columns),
         sa.PrimaryKeyConstraint("owner", "key", name="pk_envoy_case"),
     )
+
+
+def _add_replays() -> None:
+    whole = ("id", "owner", "user_id", "user_name", "plan")
+    op.create_table(
+        "envoy_replay",
+        *(sa.Column(name, sa.Text, nullable=False) for name in whole),
+        sa.Column("created_at", sa.DateTime, nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_envoy_replay"),
+    )
+    texts = ("id", "replay_id", "case_key", "side", "model", "status")
+    numbers = ("position", "input_estimate", "tokens", "deaths")
+    op.create_table(
+        "envoy_replay_attempt",
+        *(sa.Column(name, sa.Text, nullable=False) for name in texts),
+        *(sa.Column(name, sa.Integer, nullable=False) for name in numbers),
+        *(sa.Column(name, sa.Text) for name in ("result", "lease_token")),
+        sa.Column("cost", sa.Double),
+        sa.Column("lease_until", sa.DateTime),
+        sa.PrimaryKeyConstraint("id", name="pk_envoy_replay_attempt"),
+        sa.ForeignKeyConstraint(
+            ["replay_id"], ["envoy_replay.id"], name="fk_envoy_replay_attempt_replay_id"
+        ),
+    )
+    for name in ("replay_id", "status"):
+        op.create_index(f"ix_envoy_replay_attempt_{name}", "envoy_replay_attempt", [name])
