@@ -50,6 +50,7 @@ NOT_PAGES = {
     "envoy.sidebar.parts",
     "envoy.socket.live",
     "envoy.socket.sidebar",
+    "envoy.trying.progress",  # Part of an editor. See test_trying.py.
     "envoy.undoing.undone",  # It only redirects.
 }
 SIGNED_OUT = {"accounts.session.sign_in", "accounts.setup.index"}

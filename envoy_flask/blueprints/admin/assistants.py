@@ -16,8 +16,8 @@ from envoy_flask.blueprints.admin.editing import (
     listed,
     save_from_button,
     serial,
-    submit,
 )
+from envoy_flask.blueprints.admin.trying import try_or_submit
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.form_pages import Page
 from envoy_flask.blueprints.view import notify, public_url
@@ -101,7 +101,7 @@ def _submit(key: str, *, new: bool) -> Page | Response:
         "public": "public" in posted,
         "daily_tokens": _tokens(posted.get("daily_tokens", "")) if "capped" in posted else None,
     }
-    if form := submit([Edit("assistant", key, values, new)]):
+    if form := try_or_submit([Edit("assistant", key, values, new)]):
         return _render(form)
     notify(f"{values['name']} is saved.")
     return redirect(url_for(".edit", key=key))

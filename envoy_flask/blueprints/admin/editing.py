@@ -70,6 +70,24 @@ class EditorForm:
     def errors(self) -> dict[str, str]:
         return self.rejected.about(self.edits[0].kind, self.name) if self.rejected else {}
 
+    @property
+    def cases(self) -> dict[str, list[str]]:
+        """Those that a change to this thing could break, by assistant."""
+        now, kind = self.configuration, self.edits[0].kind
+        if self.new or not now.cases:
+            return {}
+        if kind == "prompt":
+            affected = now.assistants_with_prompt(self.name)
+        elif kind == "toolset":
+            affected = [
+                key
+                for key, each in now.assistants.items()
+                if each.toolset and self.name in now.all_toolsets.mentions(each.toolset)
+            ]
+        else:
+            affected = [self.name] if kind == "assistant" else []
+        return {key: cases for key in affected if (cases := now.cases_of(key))}
+
     def render(self, template: str, **context: Any) -> Page:
         return render_form(template, self.fields, self.refusal, form=self, **context)
 

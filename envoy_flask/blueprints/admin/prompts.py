@@ -6,7 +6,8 @@ from flask import Blueprint, redirect, render_template, request, url_for
 from werkzeug import Response
 
 from envoy_flask.blueprints.access import admins
-from envoy_flask.blueprints.admin.editing import EditorForm, configuration, submit
+from envoy_flask.blueprints.admin.editing import EditorForm, configuration
+from envoy_flask.blueprints.admin.trying import try_or_submit
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.form_pages import Page
 from envoy_flask.blueprints.view import notify
@@ -116,7 +117,7 @@ def unarchive(name: str) -> Response:
 def _submit(name: str, *, new: bool) -> Page | Response:
     values = {field: request.form.get(field, "") for field in ("description", "body")}
     archived = bool(read_opened(request.form).get("archived"))
-    if form := submit([Edit("prompt", name, values | {"archived": archived}, new)]):
+    if form := try_or_submit([Edit("prompt", name, values | {"archived": archived}, new)]):
         return form.render(_EDITOR)
     notify(f"{name} is saved.")
     return redirect(url_for(".show", name=name))

@@ -12,8 +12,8 @@ from envoy_flask.blueprints.admin.editing import (
     EditorForm,
     configuration,
     serial,
-    submit,
 )
+from envoy_flask.blueprints.admin.trying import try_or_submit
 from envoy_flask.blueprints.current import person, rt
 from envoy_flask.blueprints.form_pages import Page
 from envoy_flask.blueprints.view import notify
@@ -104,7 +104,7 @@ def _submit(key: str, *, new: bool) -> Page | Response:
     edits = toolset_editor.read(key, new=new)
     if "preview" in request.form:
         return toolset_editor.render(EditorForm(configuration(), edits))
-    if form := submit(edits):
+    if form := try_or_submit(edits):
         return toolset_editor.render(form)
     notify(f"{key} is saved. Chats that use it follow at their next step.")
     return redirect(url_for(".edit", key=key, viewer=request.form.get("viewer") or None))
