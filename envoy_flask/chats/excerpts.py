@@ -3,14 +3,15 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import Text, select, type_coerce
 from sqlalchemy.orm import Session
 
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Message
-from envoy_flask.db.tables.feedback import SharedCall, SharedMessage
+from envoy_flask.db.tables.feedback import Excerpt, SharedCall, SharedMessage
 from envoy_flask.tools.masking import MASK, redact, redact_json
 from envoy_flask.tools.provenance import leaves
 
@@ -18,6 +19,8 @@ from envoy_flask.tools.provenance import leaves
 def secrets_in(session: Session, chat_id: str) -> list[str]:
     """What the chat's calls mask. Its person may have typed that, or the model repeated it."""
     calls = select(Call.shown_arguments, Call.arguments, Call.asked_arguments)
+    stored = type_coerce(Call.shown_arguments, Text)
+    calls = calls.where(stored.contains(json.dumps(MASK), autoescape=True))
     found: list[Any] = []
     for shown, valid, asked in session.execute(calls.filter_by(chat_id=chat_id)):
         found += _masked(shown, valid)
@@ -40,24 +43,47 @@ def _masked(shown: Any, real: Any) -> Iterator[Any]:
 
 def shared_message(message: Message, secrets: Sequence[str]) -> SharedMessage:
     """`message` must have been read with its calls and attachments."""
-    return SharedMessage(
+    plain = SharedMessage(
         turn=message.turn,
         role=message.role,
-        text=redact(message.text, secrets),
-        context=redact(message.context, secrets),
-        files=tuple(redact(file.name, secrets) for file in message.attachments),
-        calls=tuple(_shared_call(call, secrets) for call in message.calls),
-        error=message.error and redact(message.error, secrets),
+        text=message.text,
+        context=message.context,
+        files=tuple(file.name for file in message.attachments),
+        calls=tuple(map(_shared_call, message.calls)),
+        error=message.error,
         copied_from=message.copied_from,
     )
+    return _without(plain, secrets)
 
 
-def _shared_call(call: Call, secrets: Sequence[str]) -> SharedCall:
+def _shared_call(call: Call) -> SharedCall:
     return SharedCall(
         id=call.copy_of or call.id,
         tool=call.tool,
-        arguments=redact_json(call.shown_arguments, secrets),
+        arguments=call.shown_arguments,
         status=call.status,
-        result=None if call.status == "declined" else redact_json(call.output.result, secrets),
+        result=None if call.status == "declined" else call.output.result,
         is_edited=call.origin.is_edited,
+    )
+
+
+def masked(excerpt: Excerpt, secrets: Sequence[str]) -> Excerpt:
+    messages = tuple(_without(each, secrets) for each in excerpt.messages)
+    return Excerpt(messages, redact(excerpt.instructions, secrets))
+
+
+def _without(message: SharedMessage, secrets: Sequence[str]) -> SharedMessage:
+    def hide(value: Any) -> Any:
+        return redact_json(value, secrets)
+
+    return replace(
+        message,
+        text=hide(message.text),
+        context=hide(message.context),
+        files=tuple(map(hide, message.files)),
+        calls=tuple(
+            replace(call, arguments=hide(call.arguments), result=hide(call.result))
+            for call in message.calls
+        ),
+        error=message.error and hide(message.error),
     )

@@ -211,3 +211,14 @@ def test_review_lists_declined_and_edited_calls_from_the_ledger_alone(site, prov
     assert "Too much" in page
     assert "Private words" not in page
     assert not verify(site.rt.store).faults
+
+
+@pytest.mark.both_databases
+def test_a_value_that_becomes_a_secret_after_the_rating_is_masked_too(site, provider):
+    chat_id, admin = talk(site, provider, "hunter2"), site.api("admin")
+    feedback_id = rate(site, chat_id, 1).json["id"]
+    provider.script(Reply(calls=[("unlock", {"door": "front", "pin": "hunter2"})]))
+    site.api().send(chat_id, "Use it")
+    site.api().wait(chat_id, "idle")
+    for found in (*listed(site), admin.get(f"/api/feedback/{feedback_id}").json):
+        assert [each["text"] for each in found["messages"]] == [MASK, f"Answer to {MASK}"]
