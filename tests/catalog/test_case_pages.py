@@ -115,3 +115,21 @@ def test_a_toolset_and_an_assistant_warn_too(site, admin):
     assert put(api, "toolsets/inner", tools=["find"])["warnings"] == [warning]
     submit(admin, "/assistants/desk", toolset="")
     assert warning in text_of(admin.get("/assistants/desk"))
+
+
+def test_an_import_warns_and_its_export_changes_nothing(site, tmp_path):
+    def run(*words):
+        return site.app.test_cli_runner().invoke(args=["envoy", *words, "--owner", "north"]).output
+
+    file = tmp_path / "envoy.toml"
+    file.write_text(
+        '[prompts.tone]\nbody = "Call cancel_order."\n'
+        '[cases.a]\nassistant = "desk"\nmessages = ["Hi"]\nexpect = { never = ["refnd"] }\n'
+        f'results = [{{ tool = "find", result = {LONG} }}]\n'
+    )
+    for said in (run("import", str(file), "--check"), run("import", str(file))):
+        assert "'cancel_order', which no plugin offers" in said
+        assert "Did you mean 'refund'?" in said
+    file.write_text(run("export"))
+    assert LONG in file.read_text()
+    assert "0 changes made" in run("import", str(file))
