@@ -22,6 +22,7 @@ from tests.support.catalog import put
 from tests.support.chat_page import TOOLS
 from tests.support.host import User, calls_of
 from tests.support.provider_server import Reply
+from tests.support.waiting import until
 
 PRIVATE = "northern-business"
 
@@ -56,11 +57,13 @@ NOT_FOUND = endpoints("""
     api_credentials.remove connections.show connections.connect connections.callback
     rules.edit rules.enforce rules.tool api_catalog.get_rule api_catalog.delete_rule
     api_cases.show api_cases.delete cases.edit cases.delete
+    api_evals.show api_evals.stop
     api_calls.undo undoing.undo undoing.undone
 """)
 
 # They start a chat from the other tenant's toolset, prompt or assistant.
 UNKNOWN_CHOICE = ["api_chats.create", "chats.start", "panel.start", "api_calls.create"]
+UNKNOWN_CHOICE += ["api_evals.start", "api_evals.estimate"]
 
 # They read or write the asker's own tenant.
 OWN = endpoints("""
@@ -198,6 +201,8 @@ class North:
             "api_catalog.put_assistant": {"name": "Southern"},
             "api_catalog.trial_of_rule": {"tools": ["refund"], "deny": True},
             "api_chats.create": {"assistant": self.names["key"]},
+            "api_evals.start": {"assistant": self.names["key"]},
+            "api_evals.estimate": {"assistant": self.names["key"]},
             "api_chats.change": {"title": "Mine"},
             "api_chats.send": {"text": "Hello"},
         }.get(endpoint, {})
@@ -246,6 +251,8 @@ def north(site, provider):
         file_id = db.scalar(select(Attachment.id))
         public_id = db.scalar(select(Assistant.public_id))
         token_id = db.scalar(select(Token.id).where(Token.user_id == "admin"))
+    replay = admin.post("/api/evals", json={"assistant": "north-key", "repeats": 1})
+    until(lambda: admin.get(f"/api/evals/{replay.json['id']}").json["status"] == "done")
     return North(
         {
             "chat_id": chat_id,
@@ -261,6 +268,7 @@ def north(site, provider):
             "tool": "refund",
             "turn": 1,
             "grant_id": "grant",
+            "eval_id": replay.json["id"],
             "feedback_id": "rating",
             "position": 0,
             "issuer": "issuer",
