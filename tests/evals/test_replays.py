@@ -13,11 +13,12 @@ from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.db.tables.replay import Attempt, Replay
-from envoy_flask.db.tables.usage import DailyUsage
+from envoy_flask.db.tables.usage import DailyUsage, Price
 from envoy_flask.jobs.job import REPLAY_THREADS, Job
-from tests.support.accounting import rows_of
+from tests.support.accounting import add, rows_of
 from tests.support.catalog import put
 from tests.support.driving import unstarted
+from tests.support.host import MODEL
 from tests.support.provider_server import Reply
 from tests.support.waiting import until
 
@@ -179,3 +180,20 @@ def test_command_tries_a_file_without_importing_it(site, tmp_path):
     result = run(site, "desk", "--file", str(file))
     assert (result.exit_code, "It did not call pay" in result.output) == (1, True)
     assert (run(site).exit_code, RAN) == (0, [])
+
+
+def test_rules_decide_which_tools_are_offered(site):
+    admin, large = site.api("admin"), {"field": "args.amount", "op": ">", "value": 5.5}
+    put(admin, "rules/large", tools=["pay"], when=[large], approver=["lead", "finance"])
+    assert (ended(site, start(site))["passed"], run(site).exit_code) == (1, 0)
+    put(admin, "rules/pay", deny=True)
+    assert ended(site, start(site))["failed"] == 1
+
+
+def test_estimate_has_a_price_and_sends_nothing(site, provider):
+    add(site.rt.store, Price(model=MODEL, input=1, output=1))
+    body = {"assistant": "desk", "draft": {"toolset": None}}
+    found = site.api("admin").post("/api/evals/estimate", json=body).json
+    assert (found["cases"], found["attempts"], provider.requests) == (["late"], 6, [])
+    assert 0 < found["cost"] == pytest.approx(found["tokens"] / 1e6)
+    assert ended(site, start(site))["costs"] == {"saved": pytest.approx(30 / 1e6)}
