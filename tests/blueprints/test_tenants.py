@@ -57,7 +57,7 @@ NOT_FOUND = endpoints("""
     api_credentials.remove connections.show connections.connect connections.callback
     rules.edit rules.enforce rules.tool api_catalog.get_rule api_catalog.delete_rule
     api_cases.show api_cases.delete cases.edit cases.delete
-    api_evals.show api_evals.stop
+    api_evals.show api_evals.stop trying.progress
     api_calls.undo undoing.undo undoing.undone
 """)
 

@@ -92,8 +92,27 @@ def test_a_draft_that_cannot_be_saved_is_not_tried(shop, page):
     expect(page.locator("#replay")).to_have_count(0)
 
 
-def test_nothing_is_offered_without_cases(shop):
-    assert "Try on" not in shop.signed_in("admin").get("/prompts/_new").text
+def test_prompt_is_tried_on_the_cases_of_all_its_assistants_and_no_others(shop, page):
+    admin = shop.api("admin")
+    put(admin, "prompts/shared", body="Be brief.")
+    sign_in(page, shop, "admin", "/prompts/shared/edit")
+    expect(page.get_by_role("button", name="Try on")).to_have_count(0)
+    for key in ("first", "second"):
+        put(admin, f"assistants/{key}", prompts=["shared"])
+        put(admin, f"cases/{key}", assistant=key, messages=["Hi"], expect={"says": ["demo"]})
+    page.reload()
+    page.get_by_label("Text").fill("Be thorough.")
+    press(page, "Try on 2 cases")
+    press(page, "Start")
+    expect(page.locator("#replay summary")).to_contain_text(["first", "second"])
+    expect(page.locator("#replay")).to_contain_text("2 still pass")
+    page.goto(f"{shop.url}/assistants/first")
+    page.get_by_label("Toolset").select_option("shop")
+    press(page, "Try on 1 case")
+    press(page, "Start")
+    expect(page.locator("#replay")).to_contain_text("1 still passes")
+    for key in ("first", "second"):
+        admin.delete(f"/api/cases/{key}")
 
 
 def test_shops_cases_pass_from_their_file_and_fail_without_the_refund(shop, tmp_path):

@@ -35,10 +35,10 @@ class TriedForm(EditorForm):
     problem: str | None = None
 
 
-@bp.get("/<replay_id>")
+@bp.get("/<eval_id>")
 @admins
-def progress(replay_id: str) -> dict[str, str]:
-    report = evals.read(rt.chats, person(), replay_id)
+def progress(eval_id: str) -> dict[str, str]:
+    report = evals.read(rt.chats, person(), eval_id)
     return {"html": render_template("envoy/catalog/replay_report.html", report=report)}
 
 
