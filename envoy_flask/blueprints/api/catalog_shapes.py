@@ -2,7 +2,13 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import (
+    BaseModel,
+    Field,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from envoy_flask.blueprints.api.bodies import partial
 from envoy_flask.catalog.definitions import (
@@ -63,8 +69,12 @@ class Warned(BaseModel):
     warnings: list[str] = Field(
         default_factory=list,
         description="After a PUT, if there are any: tools that are named but not to be had.",
-        exclude_if=lambda warnings: not warnings,
     )
+
+    # A return annotation would replace the model's schema in the OpenAPI document.
+    @model_serializer(mode="wrap")
+    def _without_empty_warnings(self, dump: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        return {name: value for name, value in dump(self).items() if name != "warnings" or value}
 
     def warning_of(self, warnings: list[str]) -> Self:
         return self.model_copy(update={"warnings": warnings})
