@@ -7,17 +7,15 @@ from typing import Annotated, Any, Generic, Literal, NamedTuple, TypeVar
 from pydantic import Field
 from sqlalchemy import ColumnElement, Select, Text, func, literal, select, text, tuple_, type_coerce
 from sqlalchemy.orm import Session, aliased, defer
-from sqlalchemy.orm.attributes import set_committed_value
 
 from envoy_flask.audit.ledger import cursor_of, moment_of
-from envoy_flask.chats.excerpts import masked, secrets_in
+from envoy_flask.chats.excerpts import mask_later_secrets
 from envoy_flask.db.tables.base import UtcTime
 from envoy_flask.db.tables.feedback import Feedback
 from envoy_flask.db.tables.ledger import IS_CORRECTION, LedgerEntry
 from envoy_flask.db.tables.prompt import Prompt, PromptVersion
 from envoy_flask.errors import Missing
 from envoy_flask.forms import Form
-from envoy_flask.tools.masking import redact
 
 T = TypeVar("T")
 _MOST_CHOICES = 500
@@ -57,7 +55,7 @@ def rating(session: Session, owner: str, feedback_id: str) -> Feedback:
     found = session.get(Feedback, feedback_id)
     if found is None or found.owner != owner:
         raise Missing("There is no such rating. It may have been taken back.")
-    _mask_later_secrets(session, found, "earlier", "rated")
+    mask_later_secrets(session, found, "earlier", "rated")
     return found
 
 
@@ -67,16 +65,8 @@ def ratings(session: Session, owner: str, wanted: RatingFilter) -> Page[Feedback
         query = query.filter_by(rating=wanted.rating)
     page = _page(session, query, Feedback, owner, wanted)
     for row in page.rows:
-        _mask_later_secrets(session, row, "rated")
+        mask_later_secrets(session, row, "rated")
     return page
-
-
-def _mask_later_secrets(session: Session, row: Feedback, *excerpts: str) -> None:
-    """What was typed before the rating may have become a secret argument after it."""
-    if secrets := secrets_in(session, row.chat_id):
-        set_committed_value(row, "note", redact(row.note, secrets))
-        for name in excerpts:
-            set_committed_value(row, name, masked(getattr(row, name), secrets))
 
 
 def corrections(session: Session, owner: str, wanted: CorrectionFilter) -> Page[LedgerEntry]:

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from envoy_flask import exact_json
 from envoy_flask.chats import sharing
-from envoy_flask.chats.excerpts import secrets_in, shared_message
+from envoy_flask.chats.excerpts import mask_later_secrets, secrets_in, shared_message
 from envoy_flask.chats.transcript import messages_of
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.feedback import Feedback, SharedCall, SharedMessage
@@ -22,6 +22,7 @@ def of_rating(session: Session, admin: Person, feedback_id: str) -> dict[str, An
     rating = session.scalar(select(Feedback).filter_by(id=feedback_id, owner=admin.owner))
     if rating is None:
         raise Missing("There is no such rating. It may have been taken back.")
+    mask_later_secrets(session, rating, "earlier", "rated")
     return _draft(rating.assistant, rating.messages)
 
 

@@ -175,6 +175,7 @@ def discard(tx: ChatTransaction, which: ColumnElement[bool]) -> None:
     detached = [call.id for call in tx.open_detached()]
     if detached and tx.session.scalar(select(exists().where(its_calls, Call.id.in_(detached)))):
         raise Conflict("A call of this turn is still open. Withdraw it, or let it end first.")
+    ratings.store_masks(tx)
     # SQLite uses the ids again.
     for message in tx.session.scalars(select(Message).where(which)).all():
         tx.session.expunge(message)

@@ -8,10 +8,11 @@ from typing import Any
 
 from sqlalchemy import Text, select, type_coerce
 from sqlalchemy.orm import Session
+from sqlalchemy.orm.attributes import set_committed_value
 
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Message
-from envoy_flask.db.tables.feedback import Excerpt, SharedCall, SharedMessage
+from envoy_flask.db.tables.feedback import Excerpt, Feedback, SharedCall, SharedMessage
 from envoy_flask.tools.masking import MASK, redact, redact_json
 from envoy_flask.tools.provenance import leaves
 
@@ -65,6 +66,14 @@ def _shared_call(call: Call) -> SharedCall:
         result=None if call.status == "declined" else call.output.result,
         is_edited=call.origin.is_edited,
     )
+
+
+def mask_later_secrets(session: Session, row: Feedback, *excerpts: str) -> None:
+    """For reading: what was typed before the rating may have become a secret argument after it."""
+    if secrets := secrets_in(session, row.chat_id):
+        set_committed_value(row, "note", redact(row.note, secrets))
+        for name in excerpts:
+            set_committed_value(row, name, masked(getattr(row, name), secrets))
 
 
 def masked(excerpt: Excerpt, secrets: Sequence[str]) -> Excerpt:

@@ -8,7 +8,7 @@ from pydantic import Field
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session, defer
 
-from envoy_flask.chats.excerpts import secrets_in, shared_message
+from envoy_flask.chats.excerpts import masked, secrets_in, shared_message
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.transcript import last_message, messages_of
 from envoy_flask.chats.turns import ChatTransaction
@@ -111,6 +111,16 @@ def take_back(
             for step in reply if reply and reply[0].id == row.reply_id else ():
                 step.rating = None
                 tx.touch(step)
+
+
+def store_masks(tx: ChatTransaction) -> None:
+    """Before calls are erased, since only they say which of a rating's words are secret."""
+    rows = tx.session.scalars(select(Feedback).filter_by(chat_id=tx.chat.id)).all()
+    if rows and (secrets := secrets_in(tx.session, tx.chat.id)):
+        for row in rows:
+            row.note = redact(row.note, secrets)
+            row.earlier, row.rated = masked(row.earlier, secrets), masked(row.rated, secrets)
+        tx.session.flush()
 
 
 def leave_turn(tx: ChatTransaction, turn: int) -> None:

@@ -222,3 +222,22 @@ def test_a_value_that_becomes_a_secret_after_the_rating_is_masked_too(site, prov
     site.api().wait(chat_id, "idle")
     for found in (*listed(site), admin.get(f"/api/feedback/{feedback_id}").json):
         assert [each["text"] for each in found["messages"]] == [MASK, f"Answer to {MASK}"]
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize("then", ["kept", "deleted", "answered again"])
+def test_what_becomes_a_secret_after_the_rating_stays_masked(site, provider, then):
+    chat_id, agent = talk(site, provider, "My pin is hunter2", "Thanks"), site.api()
+    shared = rate(site, chat_id, 2, note="It has hunter2").json["id"]
+    provider.script(Reply(calls=[("unlock", {"door": "front", "pin": "hunter2"})]), Reply("Open"))
+    agent.send(chat_id, "Unlock")
+    agent.wait(chat_id, "idle")
+    if then == "deleted":
+        assert agent.delete(f"/api/chats/{chat_id}/turns/3").status_code < 300
+    elif then == "answered again":
+        provider.script(Reply("No"))
+        assert agent.post(f"/api/chats/{chat_id}/turns/3/again", json={}).status_code < 300
+        agent.wait(chat_id, "idle")
+    for path in (f"/review/ratings/{shared}", f"/cases/_new?feedback={shared}"):
+        page = site.signed_in("admin").get(path).text
+        assert ("My pin is" in page, "hunter2" in page) == (True, False), path
