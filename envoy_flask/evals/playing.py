@@ -3,6 +3,8 @@
 Nothing here can reach a tool's body, preview or facts: a call is validated, and looked up.
 """
 
+from dataclasses import replace
+
 from envoy_flask.calls.intake import shown_unvalidated, validated
 from envoy_flask.catalog.definitions import CaseDefinition
 from envoy_flask.chats.commands import model_for
@@ -95,9 +97,11 @@ class _Playing:
             self.played.replies.append(head_and_tail(text, _KEPT_CHARS))
         if len(end.calls) > (most := self.services.settings.max_calls_per_step):
             raise _Failed(f"It made {len(end.calls):,} calls at once, and the limit is {most}.")
+        # As in a chat, no call of a reply that the provider broke off would run.
+        calls = [replace(c, cut_off=True) if end.reason == "refusal" else c for c in end.calls]
         with self.services.app_context():
             self.played.calls += map(self._shown, end.calls)
-            exchanges = tuple(Exchange(call, self._answer(call)) for call in end.calls)
+            exchanges = tuple(Exchange(call, self._answer(call)) for call in calls)
         self.messages.append(AssistantMessage(text, exchanges, self.choice.id, end.opaque))
         return bool(exchanges) or end.reason == "pause"
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 from sqlalchemy import update
 
-from envoy_flask import tool
+from envoy_flask import evals, tool
 from envoy_flask.audit import forgetting, retention
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.call import Call
@@ -197,3 +197,50 @@ def test_estimate_has_a_price_and_sends_nothing(site, provider):
     assert (found["cases"], found["attempts"], provider.requests) == (["late"], 6, [])
     assert 0 < found["cost"] == pytest.approx(found["tokens"] / 1e6)
     assert ended(site, start(site))["costs"] == {"saved": pytest.approx(30 / 1e6)}
+
+
+def test_draft_that_mends_a_case_newly_passes(site):
+    put(site.api("admin"), "prompts/tone", body="Never pay.")
+    found = ended(site, start(site, draft={"prompts": {"tone": "Be kind."}}))
+    assert (found["newly_passes"], found["newly_fails"], found["passed"]) == (["late"], [], 1)
+    assert found["cases"][0]["saved"]["outcome"] == "failed"
+
+
+def test_each_case_is_replayed_on_its_own_assistant(site):
+    admin = site.api("admin")
+    put(admin, "prompts/strict", body="Never pay.")
+    put(admin, "assistants/guard", toolset="test", prompts=["strict"])
+    put(admin, "cases/refuses", **CASE | {"assistant": "guard", "expect": {"never": ["pay"]}})
+    with site.app.app_context():
+        person = site.rt.host.load("admin")
+        draft = evals.Draft(prompts={"strict": "Be kind."})
+        replay_id = evals.start(site.rt.chats, person, ["desk", "guard"], draft, repeats=1)
+    found = ended(site, f"/api/evals/{replay_id}")
+    assert {
+        case["key"]: (case["assistant"], case["saved"]["outcome"], case["draft"]["outcome"])
+        for case in found["cases"]
+    } == {"late": ("desk", "passed", "passed"), "refuses": ("guard", "passed", "failed")}
+    assert (found["newly_fails"], found["newly_passes"]) == (["refuses"], [])
+
+
+def test_permit_chooses_the_tools_and_no_call_makes_it_run(make_site, provider):
+    asked_of = []
+
+    @tool(name="pay", permit=lambda ctx: asked_of.append(len(provider.requests)) or True)
+    def guarded(amount: Decimal) -> dict:
+        """Pay money back."""
+        raise AssertionError
+
+    provider.respond = obliging
+    site = make_site(guarded)
+    put(site.api("admin"), "assistants/desk", toolset="test")
+    put(site.api("admin"), "cases/late", **CASE)
+    assert ended(site, start(site))["passed"] == 1
+    assert set(asked_of) == {0}
+
+
+def test_call_in_a_reply_that_the_provider_broke_off_does_not_count(site, provider):
+    provider.script(Reply(calls=[("pay", {"amount": 10})] * 2, stop="refusal"), Reply("Paid."))
+    (case,) = ended(site, start(site))["cases"]
+    assert case["outcome"] == "failed"
+    assert "did not call pay" in case["saved"]["attempts"][0]["reasons"][0]
