@@ -1,5 +1,6 @@
 """Replays, through the API and the command, on a provider's server on loopback."""
 
+from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
 
@@ -14,6 +15,7 @@ from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.db.tables.replay import Attempt, Replay
 from envoy_flask.db.tables.usage import DailyUsage, Price
+from envoy_flask.evals.asking import Asker
 from envoy_flask.jobs.job import REPLAY_THREADS, Job
 from tests.support.accounting import add, rows_of
 from tests.support.catalog import put
@@ -239,8 +241,15 @@ def test_permit_chooses_the_tools_and_no_call_makes_it_run(make_site, provider):
     assert set(asked_of) == {0}
 
 
-def test_call_in_a_reply_that_the_provider_broke_off_does_not_count(site, provider):
-    provider.script(Reply(calls=[("pay", {"amount": 10})] * 2, stop="refusal"), Reply("Paid."))
+def test_call_in_a_reply_that_the_provider_broke_off_does_not_count(site, monkeypatch):
+    ask = Asker.ask
+
+    def refusing(*arguments):
+        """Envoy's own providers drop a refused reply's calls. A plugin's may keep them."""
+        text, end = ask(*arguments)
+        return text, replace(end, reason="refusal") if end.calls else end
+
+    monkeypatch.setattr(Asker, "ask", refusing)
     (case,) = ended(site, start(site))["cases"]
     assert case["outcome"] == "failed"
     assert "did not call pay" in case["saved"]["attempts"][0]["reasons"][0]
