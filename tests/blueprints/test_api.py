@@ -141,6 +141,7 @@ def test_openapi_document_is_valid_and_describes_every_body(site):
         "/api/chats/{chat_id}/retry",
         "/api/chats/{chat_id}/stop",
         "/api/chats/{chat_id}/readers/{reader}",
+        "/api/evals/{eval_id}/stop",
         "/api/shared/{chat_id}/copy",
     }
 
