@@ -25,7 +25,8 @@ function follow() {
 }
 
 if (progress) {
-  follow();
+  // A reload or Forward brings back the page as it was at Start, so ask at once.
+  if (progress.querySelector("progress")) refresh();
   panel.closest("form").addEventListener("input", ({ target }) => {
     if (target.name && target.name !== "viewer") panel.querySelector("[data-outdated]").hidden = false;
   });
