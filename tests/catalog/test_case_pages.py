@@ -61,6 +61,7 @@ def test_a_case_comes_filled_in_with_secrets_masked(site, admin, provider, sourc
     else:
         put(agent, f"chats/{chat_id}/turns/1/feedback", rating="down")
         shared = admin.get("/api/feedback").json["feedback"][0]["id"]
+        assert f'/cases/_new?feedback={shared}"' in admin.get("/review").text
     path = f"/cases/_new?{source}={shared}"
     assert site.signed_in("outsider").get(path).status_code == 404
     assert "hunter22" not in admin.get(path).text
