@@ -35,6 +35,8 @@ def open_site(url, provider, desk):
 def configure(site):
     """Gives the paths at which the configuration is read back."""
     admin, operator = site.api("admin"), site.signed_in("operator")
+    daily = {"sum": "args.amount", "per": "person", "period": "day", "op": ">", "value": 5000}
+    case = {"assistant": "helper", "messages": ["Refund $10."], "expect": {"says": ["$10"]}}
     assistant = {"prompts": ["tone"], "toolset": "desk", "openers": ["Hello"]}
     for path, body in [
         ("/api/prompts/tone", {"body": "Be brief."}),
@@ -46,6 +48,8 @@ def configure(site):
         ("/api/budgets/tools/refund", {"calls_per_hour": 10}),
         ("/api/settings", {"assistants_only": True, "two_people": True}),
         ("/api/rules/lookup", {"untrusted": True}),
+        ("/api/rules/daily", {"tools": ["refund"], "when": [daily], "deny": True}),
+        ("/api/cases/small", case),
         ("/api/automations/daily", {"assistant": "helper", "message": "Go.", "paused": True}),
     ]:
         assert admin.put(path, json=body).status_code == 200, path
@@ -59,6 +63,7 @@ def configure(site):
         "/api/rules",
         "/api/assistants",
         "/api/automations",
+        "/api/cases/small",
         "/api/settings",
     ]
 
@@ -85,8 +90,10 @@ def main():
     with tempfile.TemporaryDirectory() as folder, ProviderServer() as provider:
         path = Path(folder, "envoy.db")
         site = open_site(f"sqlite:///{path}", provider, Desk())
-        paths = [*configure(site), "/api/ledger"]
+        paths = [*configure(site), "/api/ledger", "/api/feedback"]
         chat = converse(site, provider)
+        rated = site.api().put(f"/api/chats/{chat['id']}/turns/1/feedback", json={"rating": "up"})
+        assert rated.status_code == 200, rated.text
         site.api().put(f"/api/chats/{chat['id']}/readers/role:admin")
         direct = make_call(site.api("admin"), ("lookup", {"order": 8}), headers=KEY)
         paths.append(f"/api/calls/{at_rest(site.api('admin'), direct)['id']}")

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from alembic import command
 from alembic.config import Config
-from sqlalchemy import Engine, MetaData, create_engine, event, func, select
+from sqlalchemy import Engine, MetaData, Table, create_engine, event, func, select
 
 from envoy_flask.db import schema
 from envoy_flask.standalone import accounts, passwords
@@ -37,7 +37,10 @@ def on_postgresql(path, url):
         command.upgrade(config, source.scalar(select(versions)))
         for table in (table for table in tables.sorted_tables if table is not versions):
             if rows := source.execute(select(table)).mappings().all():
-                target.execute(table.insert(), rows)
+                # With PostgreSQL's own types, since SQLite's INTEGER is wider.
+                there = Table(table.name, MetaData(), autoload_with=target)
+                target.execute(there.delete())
+                target.execute(there.insert(), rows)
                 if isinstance(rows[0].get("id"), int):
                     sequence = func.pg_get_serial_sequence(table.name, "id")
                     target.execute(select(func.setval(sequence, func.max(table.c.id))))
