@@ -159,6 +159,8 @@ def _leave_ledger(store: Store, user_id: str, alias: str) -> int:
     with store.read() as session:
         ids = session.scalars(select(LedgerEntry.id).where(theirs)).all()
     for start in range(0, len(ids), _BATCH):
+        if start:
+            store.give_way()
         some = LedgerEntry.id.in_(ids[start : start + _BATCH])
         with store.write() as session, chain.erasing(session, some) as these:
             batch = select(LedgerEntry).where(these)

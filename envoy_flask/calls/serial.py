@@ -111,7 +111,9 @@ def _give_up(services: CallServices, call: Call, lease: Lease) -> None:
     queued = queued.where(Call.id != call.id)
     with services.store.write() as session:
         session.execute(delete(SerialKey).where(SerialKey.lease_token == lease.token))
-        in_turns = queued.order_by(_is_of(call.caller_id), Call.since)
+        # One person may have many callers, such as a conversation for each call.
+        is_theirs = Call.user_id.is_not_distinct_from(call.user_id)
+        in_turns = queued.order_by(is_theirs, _is_of(call.caller_id), Call.since)
         following = session.scalar(in_turns.limit(1))
     if following:
         services.dispatch(Job.of(following))

@@ -37,6 +37,7 @@ _PASSING_STATES = ("08", "28", "40", "53", "55", "57", "58", postgres.STANDBY, "
 _LASTING_SQLITE = ("SQLITE_ERROR", "SQLITE_READONLY", "SQLITE_CORRUPT", "SQLITE_TOOBIG")
 _NEW_RULES = "envoy_new_rules"
 _SQLITE_BUSY_MS = 30_000
+_SQLITE_LONGEST_RETRY_SECONDS = 0.1
 _SQLITE_CACHE_KB = 256
 _CHECKPOINT_TRIES, _CHECKPOINT_PATIENCE_MS = 10, 500
 _LONGEST_IDLE_SECONDS = 10
@@ -147,6 +148,11 @@ class Store:
                     listener(owner, tools)
                 except Exception:
                     log.exception("The rules are saved, but have not reached the waiting calls")
+
+    def give_way(self) -> None:
+        """Between the batches of a long job. SQLite's waiting writers only try now and then."""
+        if self.is_sqlite:
+            time.sleep(_SQLITE_LONGEST_RETRY_SECONDS)
 
     def config(self, owner: str | None) -> owner_config.OwnerConfig:
         """As it is now. Under a caller's lock, use `Transaction.config`."""

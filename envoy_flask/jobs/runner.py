@@ -49,6 +49,8 @@ class Runner:
         self._active: set[Job] = set()
         self._shares: Counter[tuple[str, ...]] = Counter()
         self._fairness = Fairness()
+        self._left_out: set[str] = set()
+        """The tools that had no room, since the last sweep, for a user who was not running them."""
         self._waiting_since: dict[Job, float] = {}
         self._passed_at: dict[str, float] = {}
         self._activity = threading.Condition()
@@ -98,10 +100,29 @@ class Runner:
     def offer(self, job: Job, run: Callable[[Job], None] | None = None) -> bool:
         """Run a job here and now, if there is room. `run` stands in for its handler."""
         with self._activity:
+            if job.tool in self._left_out and self._is_user_served(job):
+                # Otherwise a stream of new calls takes each thread before the sweep hands it on.
+                self._turned_away = True
+                if self._has_room(job):
+                    self._sweep_now.set()
+                return False
+            return self._start(job, run)
+
+    def _is_user_served(self, job: Job) -> bool:
+        """Whether it is a call of a tool that its user is running here already."""
+        alike = ("call", job.tool, job.user_id)
+        return job.kind == "call" and any(
+            (each.kind, each.tool, each.user_id) == alike for each in self._active
+        )
+
+    def _start(self, job: Job, run: Callable[[Job], None] | None = None) -> bool:
+        with self._activity:
             if not self.takes_jobs:
                 return False
             if job in self._active or not self._has_room(job):
                 self._turned_away = True
+                if job.kind == "call" and not self._is_user_served(job):
+                    self._left_out.add(job.tool)
                 return False
             try:
                 spawn(job.kind, self._run, job, run or self.handlers[job.kind].run)
@@ -119,8 +140,11 @@ class Runner:
         with self._activity:
             running = set(self._active)
         overdue = self.leases.overdue_tools()
-        for job in self._fairness.in_turns(waiting, running):
-            if (job not in in_line and self.offer(job)) or job in running or not self.takes_jobs:
+        in_turns = self._fairness.in_turns(waiting, running)
+        with self._activity:
+            self._left_out.clear()
+        for job in in_turns:
+            if (job not in in_line and self._start(job)) or job in running or not self.takes_jobs:
                 continue
             waited = now - self._waiting_since.setdefault(job, before.get(job, now))
             limit = self._settings.max_queue_seconds

@@ -49,3 +49,22 @@ def test_calls_of_one_step_run_in_the_order_asked(make_site, shop, provider):
     provider.script(asks_for(*map(refund, range(1, 6))))
     make_site(shop.refund(consent="never")).api().ask()
     assert [amount for _, amount in shop.paid] == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("conversations", [1, 6])
+def test_people_take_turns_at_a_key_each_in_the_order_sent(make_site, shop, conversations):
+    site = make_site(shop.refund(consent="never"))
+    api, other = site.api(), site.api("colleague")
+    shop.may_go_on.clear()
+    for amount in range(1, 7):
+        body = {"toolset": "test", "tool": "refund", "arguments": refund(amount)[1]}
+        body["conversation"] = str(amount % conversations)
+        assert api.post("/api/calls", json=body).status_code == 201
+        until(lambda: shop.paid)
+    make_call(other, refund(99))
+    shop.may_go_on.set()
+    until(lambda: len(shop.paid) == 7)
+    amounts = [amount for _, amount in shop.paid]
+    assert amounts.index(99) == 1
+    if conversations == 1:
+        assert amounts == [1, 99, 2, 3, 4, 5, 6]

@@ -1,5 +1,7 @@
 """No one user or tool keeps the others' work from starting, and health says when one tries."""
 
+from threading import Event
+
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -76,3 +78,22 @@ def test_metrics_count_providers_failures_and_waits(make_site, provider):
 
     until(lambda: samples().get(("envoy_provider_first_event_seconds_count", None)) == 1)
     assert samples()["envoy_provider_requests_total", "unavailable"] == 1
+
+
+def test_new_calls_do_not_take_the_thread_that_another_user_waits_for(make_site):
+    site = make_site(config={"ENVOY_THREADS_PER_TOOL": 2})
+    site.api().get("/healthz")
+    runner, sweeping, done = site.rt.runner, Event(), Event()
+    ends = [Event(), done]
+    runner.sweep._offer_all = lambda *_: (sweeping.set(), done.wait(30))
+    assert sweeping.wait(30)
+    try:
+        for number, end in enumerate(ends):
+            assert runner.offer(job("north", "a", number), lambda _, end=end: end.wait(30))
+        assert not runner.offer(job("north", "b"), id)
+        ends[0].set()
+        until(lambda: job("north", "a", 0) not in runner._active)
+        assert not runner.offer(job("north", "a", 2), id)
+        assert runner.offer(job("north", "b"), id)
+    finally:
+        done.set()
