@@ -93,6 +93,7 @@ class Settings(Form):
     threads_per_tool: PositiveInt = 16
     max_turns_per_user: PositiveInt = 20
     max_open_calls: PositiveInt = 200
+    max_calls_per_minute: PositiveInt = 12_000
     max_open_runs: PositiveInt = 200
     agent_wait_seconds: Seconds = 3
     max_sockets: NonNegativeInt = 1200
@@ -106,6 +107,7 @@ class Settings(Form):
     max_attachments: PositiveInt = 5
     max_unpacked_bytes: PositiveInt = 50 * MB
     max_json_depth: PositiveInt = 64
+    max_argument_chars: PositiveInt = MB
     max_calls_per_step: PositiveInt = 32
     max_result_bytes: PositiveInt = MB
     max_result_chars: PositiveInt = 20_000

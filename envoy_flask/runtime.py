@@ -47,6 +47,7 @@ from envoy_flask.live.following import TurnReaders
 from envoy_flask.live.hub import Hub
 from envoy_flask.live.viewers import Viewers
 from envoy_flask.plugins.registry import Registry
+from envoy_flask.usage.rate_limits import MinuteCounter
 from envoy_flask.usage.tally import Tally
 
 
@@ -112,6 +113,7 @@ class Runtime:
             self.settings.public_url and self.settings.public_url.removesuffix(url_prefix),
             progress_listeners=[],
             kinds={"": ChatTransaction, direct.PREFIX: direct.DirectTransaction},
+            direct_calls=MinuteCounter(),
         )
         self.chats = ChatServices(
             **vars(self.calls), drafts=self.drafts, runner=self.runner, tally=self.tally

@@ -66,6 +66,22 @@ def head_and_tail(text: str, limit: int) -> str:
     return text[: kept - tail] + mark.format(len(text) - kept) + text[len(text) - tail :]
 
 
+def abridged(values: dict[str, Any], limit: int) -> dict[str, Any]:
+    """The entries that fit in about `limit` characters of JSON, and a note of the rest.
+
+    A value is kept whole or not at all, since part of a secret could not be found and hidden.
+    """
+    kept: dict[str, Any] = {}
+    for key, value in values.items():
+        size = len(json.dumps(value, ensure_ascii=False))
+        entry = {key: value if size <= limit else f"[{size:,} characters left out]"}
+        limit -= len(json.dumps(entry, ensure_ascii=False))
+        if limit < 0:
+            return kept | {"…": f"[{len(values) - len(kept):,} more left out]"}
+        kept |= entry
+    return kept
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A "did you mean" sentence for an unknown name, or an empty string."""
     close = difflib.get_close_matches(name[:100], known, n=1, cutoff=0.75)

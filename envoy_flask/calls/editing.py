@@ -5,9 +5,10 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any
 
+from envoy_flask import exact_json
 from envoy_flask.calls.approvals import NO_SUCH_CALL, Subject
 from envoy_flask.calls.gathering import Gatherer, Proposal
-from envoy_flask.calls.intake import argument_columns
+from envoy_flask.calls.intake import argument_columns, check_length
 from envoy_flask.calls.services import CallServices
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.call_values import Trust
@@ -80,6 +81,7 @@ def checked_edit(
             raise NotAllowed(f"The call can no longer run. {denial.reason}")
         try:
             whole = _unmasked(given, call.shown_arguments, call.arguments)
+            check_length(services, exact_json.dumps(whole))
             arguments = tool.validate(whole, services.settings.max_json_depth)
         except Invalid as error:
             raise BadInput(str(error), field="arguments") from None

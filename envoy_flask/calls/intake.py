@@ -1,5 +1,7 @@
 """Taking in new calls: gathering first, then storing each with its verdict."""
 
+import json
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -15,15 +17,21 @@ from envoy_flask.db.tables.base import new_id
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.call_values import Followup, Origin, Trust
 from envoy_flask.db.tables.caller import Caller
+from envoy_flask.db.tables.direct import DirectCaller
 from envoy_flask.db.transactions import Superseded, Transaction
+from envoy_flask.errors import LimitReached
 from envoy_flask.providers.messages import CallRequest
+from envoy_flask.text import abridged, head_and_tail
 from envoy_flask.tools.contracts.parsing import parse_arguments
 from envoy_flask.tools.declaring import Tool
 from envoy_flask.tools.errors import Invalid
 from envoy_flask.tools.gate_values import Deny, Run, Verdict
+from envoy_flask.tools.masking import MASK
 from envoy_flask.tools.provenance import SourceTexts
 
 _NAME_CHARS = 128
+_REFUSED_CHARS = 4000
+_ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{4}|.)")
 Claim = Callable[[Transaction, Call, Run], None]
 """Starts a call in the transaction that stores it."""
 
@@ -51,6 +59,8 @@ def gather_all(
 ) -> list[NewCall]:
     if not asked:
         return []
+    if isinstance(caller, DirectCaller):
+        _require_pace(services, caller)
     with services.app_context():
         gatherer = Gatherer.of(services, caller)
         if len(asked) > services.settings.max_calls_per_step:
@@ -64,6 +74,17 @@ def gather_one(services: CallServices, caller: Caller, asked: CallRequest, trust
         return _gather(Gatherer.of(services, caller), asked, None, trust)
 
 
+def _require_pace(services: CallServices, caller: DirectCaller) -> None:
+    """Toolsets and conversations share the count, or a new one would start afresh."""
+    limit = services.settings.max_calls_per_minute
+    whose = (caller.owner, caller.user_id, caller.token_id)
+    if seconds := services.direct_calls.seconds_to_wait(limit, whose):
+        raise LimitReached(
+            f"You have made {limit:,} calls within a minute, which is the limit "
+            f"(ENVOY_MAX_CALLS_PER_MINUTE). Try again in {seconds} s."
+        )
+
+
 def _one_for_too_many(gatherer: Gatherer, asked: Sequence[CallRequest]) -> NewCall:
     """Only the first is kept, to carry the answer, so that a runaway reply costs one row."""
     services, first = gatherer.services, asked[0]
@@ -73,7 +94,7 @@ def _one_for_too_many(gatherer: Gatherer, asked: Sequence[CallRequest]) -> NewCa
         f"{services.settings.max_calls_per_step} (ENVOY_MAX_CALLS_PER_STEP). None of them ran. "
         "Split them over several steps, starting again with this one."
     )
-    columns = _columns(gatherer.caller, first) | shown_unvalidated(services, tool, first.arguments)
+    columns = _columns(gatherer.caller, first) | _shown_refused(gatherer, tool, first)
     return NewCall(columns, None, Deny(problem, type="invalid"))
 
 
@@ -83,7 +104,8 @@ def _columns(caller: Caller, asked: CallRequest) -> dict[str, Any]:
         **caller.call_columns,
         "origin": Origin(asked.id, caller.via, caller.triggered_by),
         "tool": asked.name[:_NAME_CHARS],
-        "asked_arguments": asked.arguments,
+        # Only a chat's model is sent its own text again.
+        "asked_arguments": "" if isinstance(caller, DirectCaller) else asked.arguments,
     }
 
 
@@ -98,7 +120,7 @@ def _gather(
     tool = gatherer.toolbox.inventory.tools.get(asked.name)
     columns = _columns(caller, asked)
     if tool is None:
-        return NewCall(columns | shown_unvalidated(services, tool, asked.arguments), None)
+        return NewCall(columns | _shown_refused(gatherer, tool, asked), None)
     columns.update(plugin=gatherer.plugin_of(tool), access=tool.access)
     if tool.safeguards.undo:
         columns["followup"] = Followup(can_undo=True)
@@ -111,9 +133,10 @@ def _gather(
         try:
             arguments = validated(services, tool, asked)
         except Invalid as error:
-            request = replace(request, objection=Deny(str(error), type="invalid"))
+            problem = head_and_tail(str(error), _REFUSED_CHARS)
+            request = replace(request, objection=Deny(problem, type="invalid"))
     if arguments is None:
-        columns |= shown_unvalidated(services, tool, asked.arguments)
+        columns |= _shown_refused(gatherer, tool, asked)
         return NewCall(columns, gatherer.gathered(tool, request, columns["id"]))
 
     trust = replace(inherited or Trust(caller.mark), returns=gatherer.toolbox.returns(tool.name))
@@ -128,7 +151,18 @@ def _gather(
 def validated(services: CallServices, tool: Tool, asked: CallRequest) -> dict[str, Any]:
     if asked.cut_off:
         raise Invalid("The call was cut off before its arguments ended, so it did not run.")
+    check_length(services, asked.arguments)
     return tool.validate(asked.arguments, services.settings.max_json_depth)
+
+
+def check_length(services: CallServices, raw: str) -> None:
+    """An escape counts as one character, so that the limit is the same in every alphabet."""
+    limit = services.settings.max_argument_chars
+    if len(raw) > limit and (length := len(_ESCAPE.sub("_", raw))) > limit:
+        raise Invalid(
+            f"The arguments have {length:,} characters as JSON, and the limit is {limit:,} "
+            "(ENVOY_MAX_ARGUMENT_CHARS)."
+        )
 
 
 def _traced(
@@ -148,6 +182,16 @@ def argument_columns(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
         "shown_arguments": tool.mask(arguments),
         "summary": tool.summarize(arguments),
     }
+
+
+def _shown_refused(gatherer: Gatherer, tool: Tool | None, asked: CallRequest) -> dict[str, Any]:
+    """Anyone can make a call that cannot run, so little of it is kept."""
+    columns = shown_unvalidated(gatherer.services, tool, asked.arguments)
+    shown = columns["shown_arguments"]
+    if not isinstance(gatherer.caller, DirectCaller) and json.dumps(MASK) in json.dumps(shown):
+        # A shared chat finds the secrets to hide in its messages by where the masks are.
+        return columns
+    return {"shown_arguments": abridged(shown, _REFUSED_CHARS)}
 
 
 def shown_unvalidated(services: CallServices, tool: Tool | None, raw: str) -> dict[str, Any]:

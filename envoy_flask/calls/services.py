@@ -20,6 +20,7 @@ from envoy_flask.host.database import HostDatabase
 from envoy_flask.host.people import People
 from envoy_flask.jobs.job import Job
 from envoy_flask.jobs.leases import Leases
+from envoy_flask.usage.rate_limits import MinuteCounter
 
 T = TypeVar("T")
 
@@ -45,6 +46,7 @@ class CallServices:
     """Each gets a call's id and every line that it reports. For the testing kit."""
     kinds: Mapping[str, type[Transaction]]
     """Each kind of caller, by what its ids have before a hyphen."""
+    direct_calls: MinuteCounter
 
     def app_context(self) -> AbstractContextManager[Any]:
         """For the host's and the plugins' code."""

@@ -1,6 +1,10 @@
-"""Sliding-window rate limits that stay exact however many processes count at once."""
+"""Rate limits: exact ones in the database, and a rough one that costs no statement."""
 
 import math
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Hashable
 from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, delete, select
@@ -30,3 +34,23 @@ class RateLimiter:
 
     def prune(self) -> None:
         self._session.execute(delete(self._at.class_).where(self._at <= self._start))
+
+
+class MinuteCounter:
+    """Counts in this process's memory, and forgets everything once a minute."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock, self._lock = clock, threading.Lock()
+        self._counts: Counter[Hashable] = Counter()
+        self._ends = -math.inf
+
+    def seconds_to_wait(self, limit: int, whose: Hashable) -> int:
+        """0 if there is room now, and then the act is counted."""
+        with self._lock:
+            if (now := self._clock()) >= self._ends:
+                self._counts.clear()
+                self._ends = now + MINUTE.total_seconds()
+            if self._counts[whose] >= limit:
+                return math.ceil(self._ends - now)
+            self._counts[whose] += 1
+            return 0
