@@ -33,12 +33,17 @@ class Text:
 
     def contains(self, value: str) -> bool:
         """Whether the value stands here at all, if only as part of a word."""
-        return self._scan(value, self.text)
+        return self._scan(value, self.text, self._characters.issuperset(value))
 
-    def _scan(self, sought: str, text: str) -> bool:
+    def _scan(self, sought: str, text: str, is_possible: bool = True) -> bool:
         # A call can hold thousands of values, and each scan reads the whole text.
         self._scans_left -= 1
-        return self._scans_left >= 0 and sought in text
+        return self._scans_left >= 0 and is_possible and sought in text
+
+    @cached_property
+    def _characters(self) -> set[str]:
+        """A text of few different characters is the slowest to scan, and these rule most out."""
+        return set(self.text)
 
     @cached_property
     def _line(self) -> str:
