@@ -81,6 +81,11 @@ def _claim(tx: ChatTransaction, services: ChatServices, lease: Lease) -> HeldSte
     return HeldStep(services, lease, tx, message)
 
 
+def _read_history(services: ChatServices, step: Message, request_bytes: int) -> History:
+    with services.store.peek() as session:
+        return history_before(session, step, request_bytes)
+
+
 class _Step:
     def __init__(self, held: HeldStep) -> None:
         self.held, self.services, self.lease = held, held.services, held.lease
@@ -122,7 +127,9 @@ class _Step:
         key = self.chat.assistant
         assistant = services.catalog.assistant(self.chat.owner, key) if key else None
         bare = bare_request(services, choice, context, assistant, self.message.step == 1)
-        self.fitting = fitting = Fitting(choice, bare, self._read_history, self.chat.model_limits)
+        # A method here would make a cycle, which keeps the files in memory after the step.
+        read_history = partial(_read_history, services, self.message)
+        self.fitting = fitting = Fitting(choice, bare, read_history, self.chat.model_limits)
         retries = 0
         while not self.lease.cancel.is_set() and not services.runner.draining:
             self.marks = Marks(services.store, self.chat, context.toolbox, fitting.history)
@@ -159,10 +166,6 @@ class _Step:
         lacks_search = self.fitting.request.options.web_search and self.chat.search_is_off
         notes = [self.fitting.notice, SEARCH_IS_OFF if lacks_search else None]
         return " ".join(filter(None, notes)) or None
-
-    def _read_history(self, request_bytes: int) -> History:
-        with self.services.store.peek() as session:
-            return history_before(session, self.message, request_bytes)
 
     def _measured(self, choice: OfferedModel, request: Request) -> ReplyEnd | None:
         facts = {

@@ -1,6 +1,7 @@
 """A chat never dies of its own history."""
 
 import base64
+import gc
 import io
 import json
 import re
@@ -55,6 +56,19 @@ def test_bytes_are_budgeted_and_old_files_go_before_any_text(site, provider):
         ["File 1", "File 2"],
     )
     assert last["notice"] == "To fit the size of a request, 1 file was left out."
+
+
+def test_files_are_freed_when_their_step_ends_without_the_cycle_collector(site, provider):
+    def is_held():
+        return any(type(each) is Blob and each.name == "freed.pdf" for each in gc.get_objects())
+
+    gc.disable()
+    try:
+        last = tell(site, site.api().new_chat(), "Read", Blob("freed.pdf", "", b"%PDF-1.7"))
+        assert last["error"] is None
+        until(lambda: not is_held())
+    finally:
+        gc.enable()
 
 
 def test_images_are_scaled_once_there_are_too_many_for_their_size(site, provider):
