@@ -1,25 +1,23 @@
-"""The standalone app: a host that brings its own accounts and mounts the extension."""
+"""The standalone app: a host that brings its own accounts and mounts the extension.
+
+Each function imports what it needs, so that `envoy-flask --help` does not load the whole product.
+"""
 
 import logging
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from flask import Flask
 from flask.cli import ScriptInfo
-from flask_migrate import Migrate
-from flask_sqlalchemy import SQLAlchemy
 from werkzeug.exceptions import HTTPException
 from werkzeug.middleware.proxy_fix import ProxyFix
 
-from envoy_flask import cli, serving
-from envoy_flask.blueprints import failures
-from envoy_flask.config import Settings
-from envoy_flask.db import postgres, schema
-from envoy_flask.db.store import OUTAGES
+from envoy_flask import cli
 from envoy_flask.errors import SetupError
-from envoy_flask.extension import Envoy
-from envoy_flask.standalone import accounts, first_admin, pages, sessions, sign_on, storage
+
+if TYPE_CHECKING:
+    from flask_sqlalchemy import SQLAlchemy
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +27,14 @@ _GUNICORN_GIVES_UP = 4
 
 def create_app(config: Mapping[str, Any] | None = None) -> Flask:
     """`config` is Flask's; an `ENVOY_` key in it wins over the environment."""
+    from flask_migrate import Migrate
+
+    from envoy_flask.blueprints import failures
+    from envoy_flask.config import Settings
+    from envoy_flask.db import postgres, schema
+    from envoy_flask.extension import Envoy
+    from envoy_flask.standalone import accounts, pages, sessions, sign_on, storage
+
     config = config or {}
     settings = Settings.load(config)
     sign_on.check_settings(settings)
@@ -83,6 +89,10 @@ def main() -> None:
 
 
 def _announce(app: Flask) -> None:
+    from envoy_flask import serving
+    from envoy_flask.db.store import OUTAGES
+    from envoy_flask.standalone import first_admin
+
     rt = app.extensions["envoy"]
     try:
         rt.check_schema()
@@ -93,7 +103,9 @@ def _announce(app: Flask) -> None:
         log.warning("The database cannot be reached. Pages will say so until it is back.")
 
 
-def _connect(app: Flask) -> SQLAlchemy:
+def _connect(app: Flask) -> "SQLAlchemy":
+    from flask_sqlalchemy import SQLAlchemy
+
     try:
         return SQLAlchemy(app)
     except ImportError:

@@ -1,24 +1,45 @@
 """The command line: `envoy-flask`, and in a host `flask envoy`.
 
-Each module here gives both its `command`, or its list of `COMMANDS`.
+Each module here gives both its `command`, or its list of `COMMANDS`. A new command needs a line
+in `SUMMARIES`, from which `--help` is written without loading the rest of the product.
 """
 
 import functools
 import importlib
 import pkgutil
 from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import click
 from flask import current_app
 from flask.cli import with_appcontext
 
-from envoy_flask.db.store import OUTAGES
 from envoy_flask.errors import Refusal, SetupError
-from envoy_flask.runtime import Runtime
+
+if TYPE_CHECKING:
+    from envoy_flask.runtime import Runtime
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+SUMMARIES = {
+    "doctor": "Check the installation.",
+    "eval": "Replay the cases of an assistant, or all.",
+    "export": "Write the catalog to a file.",
+    "forget": "Erase a user's chats.",
+    "import": "Apply a file such as `export` writes: all of it, or none.",
+    "ledger": "Check that nobody has tampered with the ledger.",
+    "new-plugin": "Write a plugin package, with tests, into a new folder.",
+    "pause": "Let no write or send start, for any owner, until `resume`.",
+    "plugins": "List each plugin with its tools, toolsets and models.",
+    "reseal": "Encrypt stored secrets under the current secret key.",
+    "resume": "End the pause that `pause` began.",
+    "serve": "Upgrade the database, then serve under gunicorn.",
+    "tokens": "Make API tokens.",
+    "upgrade": "Create or update Envoy's tables.",
+    "users": "Manage the standalone app's users.",
+    "worker": "Run steps and calls, when ENVOY_REDIS_URL is set.",
+}
 
 
 class _Commands(click.Group):
@@ -37,7 +58,13 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return self._found.get(cmd_name)
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(SUMMARIES.items()))
+
     def invoke(self, ctx: click.Context) -> Any:
+        from envoy_flask.db.store import OUTAGES
+
         try:
             return super().invoke(ctx)
         except (SetupError, Refusal) as error:
@@ -52,7 +79,7 @@ def commands() -> None:
     """Run and look after Envoy."""
 
 
-def pass_runtime(function: Callable[Concatenate[Runtime, P], T]) -> Callable[P, T]:
+def pass_runtime(function: Callable[Concatenate["Runtime", P], T]) -> Callable[P, T]:
     """Run a command in an app context on a current schema, with `rt` as its first argument."""
 
     @functools.wraps(function)

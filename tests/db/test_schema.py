@@ -20,7 +20,7 @@ from tests.support.servers import environment
 
 # Everything is imported before the signal, so that the upgrades themselves overlap.
 UPGRADE_ON_SIGNAL = """
-import envoy_flask.app, envoy_flask.cli as cli
+import flask_migrate, envoy_flask.app, envoy_flask.extension, envoy_flask.cli as cli
 cli.commands.list_commands(None)
 print("ready", flush=True)
 input()
