@@ -15,11 +15,11 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmarks.speed import compare, growth, overheads, reach, rules, scaled, trial
+from benchmarks.speed import compare, gate, growth, overheads, reach, rules, scaled, trial
 from benchmarks.speed.processes import CORES, HARNESS_CORE
 from benchmarks.speed.servers import CHAINLIT
 
-PARTS = ("compare", "reach", "overheads", "turns", "growth", "rules", "trial", "scaled")
+PARTS = ("compare", "reach", "overheads", "turns", "growth", "gate", "rules", "trial", "scaled")
 
 
 @click.command()
@@ -41,6 +41,7 @@ def main(parts: tuple[str, ...], repeats: int, chart: Path | None) -> None:
         "overheads": overheads.run,
         "turns": reach.run_turns,
         "growth": growth.run,
+        "gate": gate.run,
         "rules": rules.run,
         "trial": trial.run,
         "scaled": scaled.run,

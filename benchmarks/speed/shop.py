@@ -1,0 +1,79 @@
+"""An app in this process with one write, which does nothing, and the ways to call it."""
+
+import itertools
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from flask import Flask
+from flask_sqlalchemy import SQLAlchemy
+from sqlalchemy import create_engine
+
+from envoy_flask import Envoy, Toolset, tool
+from envoy_flask.db import schema
+from envoy_flask.db.store import Store
+from envoy_flask.db.tables.token import issue_token
+from envoy_flask.person import SHARED_OWNER
+
+
+@dataclass(frozen=True)
+class _User:
+    id: str
+
+
+def _refund(order: int, amount: int) -> dict[str, int]:
+    """Refund an order."""
+    return {"order": order}
+
+
+class Shop:
+    def __init__(self, stack: ExitStack) -> None:
+        url = f"sqlite:///{Path(stack.enter_context(tempfile.TemporaryDirectory()))}/envoy.db"
+        self.store = Store(create_engine(url))
+        stack.callback(self.store.engine.dispose)
+        schema.upgrade(self.store)
+        app, tools = Flask("shop"), [tool(_refund, name="refund")]
+        app.config.update(SQLALCHEMY_DATABASE_URI=url, SECRET_KEY="b" * 32, ENVOY_PLUGINS=[])
+        self._envoy = Envoy(
+            app,
+            SQLAlchemy(app),
+            url_prefix="/envoy",
+            current_user=lambda: None,
+            load_user=_User,
+            roles=lambda user: {user.id},
+            tools=tools,
+            toolsets=[Toolset("shop", tools=tools)],
+        )
+        with self.store.write() as session:
+            self._admin = issue_token(session, "admin", "admin")
+            self._agent = issue_token(
+                session, "clerk", "agent", owner=SHARED_OWNER, toolsets=["shop"], trusted=True
+            )
+        self._client, self._orders = app.test_client(), itertools.count()
+
+    def deny(self, key: str, *when: dict[str, Any]) -> None:
+        rule = {"tools": ["refund"], "when": when, "deny": True}
+        self._ask(self._admin, "PUT", f"/api/rules/{key}", rule)
+
+    def call_over_mcp(self) -> None:
+        order = next(self._orders)
+        params = {"name": "refund", "arguments": {"order": order, "amount": 5}}
+        body = {"jsonrpc": "2.0", "id": order, "method": "tools/call", "params": params}
+        answer = self._ask(self._agent, "POST", "/mcp/shop", body)
+        if answer["result"].get("structuredContent") != {"order": order}:
+            raise RuntimeError(f"The call did not run: {answer}")
+
+    def call_from_python(self) -> None:
+        order = next(self._orders)
+        call = self._envoy.call("clerk", "refund", {"order": order, "amount": 5}, toolset="shop")
+        if call.wait().result != {"order": order}:
+            raise RuntimeError(f"The call did not run: {call.info}")
+
+    def _ask(self, token: str, method: str, path: str, body: object) -> Any:
+        headers = {"Authorization": f"Bearer {token}"}
+        answer = self._client.open(f"/envoy{path}", method=method, json=body, headers=headers)
+        if answer.status_code != 200:
+            raise RuntimeError(f"{path} answered {answer.status_code}: {answer.text}")
+        return answer.json
