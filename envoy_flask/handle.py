@@ -38,9 +38,10 @@ def acting(rt: Runtime, user: Any) -> Person:
 class CallHandle:
     """From `Envoy.call`. Each property reads the call as it is now."""
 
-    def __init__(self, rt: Runtime, call_id: str) -> None:
+    def __init__(self, rt: Runtime, caller_id: str, call_id: str) -> None:
         self.id = call_id
         self._rt = rt
+        self._caller_id = caller_id
 
     @property
     def info(self) -> CallInfo:
@@ -48,21 +49,22 @@ class CallHandle:
 
     @property
     def status(self) -> str:
-        return self.info.status
+        return direct.status_of(self._rt.calls, self.id)
 
     @property
     def result(self) -> Any:
-        return direct.read(self._rt.calls, self.id).output.result
+        return direct.result_of(self._rt.calls, self.id)
 
     def wait(self, timeout: float | None = None) -> Self:
         """Until it has its outcome or waits for a person. Raises `TimeoutError`."""
-        rt, seconds = self._rt, math.inf if timeout is None else timeout
-        for call in direct.watch(
-            rt.calls, rt.turn_readers, direct.read(rt.calls, self.id), seconds
-        ):
-            if call.is_settled or call.status == "pending":
-                return self
-        raise TimeoutError(f"The call is still under way after {timeout:g} seconds.")
+        give_up = time.monotonic() + (math.inf if timeout is None else timeout)
+        with self._rt.turn_readers.listening(self._caller_id) as changed:
+            while self.status in ("queued", "running"):
+                if (left := give_up - time.monotonic()) <= 0:
+                    raise TimeoutError(f"The call is still under way after {timeout:g} seconds.")
+                changed.wait(min(left, direct.POLL_SECONDS))
+                changed.clear()
+        return self
 
 
 class ChatHandle:

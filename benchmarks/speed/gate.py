@@ -14,12 +14,11 @@ from statistics import median
 from sqlalchemy import insert, select
 
 from benchmarks.speed.figures import print_table, spread
-from benchmarks.speed.servers import ROOT
 from benchmarks.speed.shop import Shop
 from envoy_flask.db.tables.base import new_id
 from envoy_flask.db.tables.call import Call
 
-_CTRLRUN = ROOT / ".venv-ctrlrun" / "bin" / "python"
+_CTRLRUN = Path(__file__).parents[2] / ".venv-ctrlrun" / "bin" / "python"
 _ROUNDS, _CALLS_A_ROUND, _HISTORY = 15, 20, 100_000
 
 

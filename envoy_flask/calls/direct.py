@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, delete, inspect, select, update
-from sqlalchemy.orm import Session, joinedload, selectinload
+from sqlalchemy import ColumnElement, Executable, bindparam, delete, inspect, select, update
+from sqlalchemy.orm import Session, joinedload
 
 from envoy_flask import exact_json
 from envoy_flask.calls import intake, running
 from envoy_flask.calls.applying import Cause, apply
 from envoy_flask.calls.approvals import NO_SUCH_CALL
 from envoy_flask.calls.services import CallServices
+from envoy_flask.db.states import STATUS_OF
 from envoy_flask.db.store import advisory_lock
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call, Decision
@@ -33,9 +34,13 @@ from envoy_flask.tools.running import Outcome
 
 PREFIX = "direct"
 SAME_CALL_FOR = timedelta(minutes=10)
-_POLL_SECONDS = 0.5
+POLL_SECONDS = 0.5
 _GONE = Outcome.error("declined", "declined", "Its requester is gone.")
 _CONVERSATION_CHARS = 255
+# Built once: a client asks these several times a call, and building one costs more than running it.
+_BY_ID = Call.id == bindparam("call")
+_WHOLE = select(Call).where(_BY_ID).options(joinedload(Call.decisions), joinedload(Call.files))
+_STATE, _OUTPUT = select(Call.state).where(_BY_ID), select(Call.output).where(_BY_ID)
 
 
 class DirectTransaction(Transaction):
@@ -207,13 +212,18 @@ def _twin_that_ran(
 def _has_written_since(tx: Transaction, first: Call, conversation: Conversation | None) -> bool:
     is_named = conversation and not conversation.is_session
     others = select(Call.id).where(
-        Call.direct_id == tx.caller.id if is_named else tx.caller.its_calls,
+        # Not `==`, for which the database would walk through the conversation's whole history.
+        Call.direct_id.startswith(tx.caller.id) if is_named else tx.caller.its_calls,
+        Call.direct_id.is_not(None),
         Call.id != first.id,
         Call.access == "write",
         ~Call.has_status("failed", "denied", "declined"),
         (Call.created_at >= first.created_at) | (Call.finished_at >= first.started_at),
     )
-    return tx.session.scalar(others.limit(1)) is not None
+    # Each such call is in one of these two stretches of the index. The margin allows for a clock
+    # that was set back.
+    lately = Call.finished_at >= first.created_at - SAME_CALL_FOR, Call.finished_at.is_(None)
+    return any(tx.session.scalar(others.where(when).limit(1)) for when in lately)
 
 
 def require_room(tx: Transaction) -> None:
@@ -227,13 +237,28 @@ def require_room(tx: Transaction) -> None:
 
 def read(services: CallServices, call_id: str, agent: Token | None = None) -> Call:
     """With its files. For an agent, only a call of its own."""
-    parts = [joinedload(Call.decisions), selectinload(Call.files)]
-    with services.store.read() as session:
-        call = session.get(Call, call_id, options=parts)
+    with services.store.peek() as session:
+        call = session.scalars(_WHOLE, {"call": call_id}).unique().one_or_none()
         caller = session.get(DirectCaller, call.direct_id or "") if call and agent else None
     if call is None or (agent and (caller is None or caller.token_id != agent.id)):
         raise Missing(NO_SUCH_CALL)
     return call
+
+
+def status_of(services: CallServices, call_id: str) -> str:
+    return STATUS_OF[_column(services, _STATE, call_id)]
+
+
+def result_of(services: CallServices, call_id: str) -> Any:
+    return _column(services, _OUTPUT, call_id).result
+
+
+def _column(services: CallServices, query: Executable, call_id: str) -> Any:
+    with services.store.peek() as session:
+        row = session.connection().execute(query, {"call": call_id}).first()
+    if row is None:
+        raise Missing(NO_SUCH_CALL)
+    return row[0]
 
 
 def watch(
@@ -247,7 +272,7 @@ def watch(
             yield (call := call if call.is_settled else read(services, call.id))
             if call.is_settled or (left := give_up - time.monotonic()) <= 0:
                 return
-            changed.wait(min(left, _POLL_SECONDS))
+            changed.wait(min(left, POLL_SECONDS))
 
 
 def recent(services: CallServices, agent: Token, limit: int) -> Sequence[Call]:

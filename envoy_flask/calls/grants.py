@@ -1,6 +1,6 @@
 """Standing approvals: giving one with a decision, spending it at a claim, listing and revoking."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, Decimal, localcontext
 from typing import Annotated, Any, Literal
@@ -114,15 +114,16 @@ def find_matching(
     )
     with services.store.read() as session:
         found = session.scalars(live.order_by(Grant.ends_at, Grant.id)).all()
-    fitting = [
-        grant.id
+    roomy = [
+        grant
         for grant in found
-        if role in grant.roles
-        and grant.argument == argument
-        and _has_room(grant, amount)
-        and (giver := _giver_of(services, grant))
-        and approvals.roles_held(services, giver, call, [role])
+        if role in grant.roles and grant.argument == argument and _has_room(grant, amount)
     ]
+    givers = _end_lapsed(services, roomy)
+    able = {
+        id for id, giver in givers.items() if approvals.roles_held(services, giver, call, [role])
+    }
+    fitting = [grant.id for grant in roomy if not grant.ended and grant.giver_id in able]
     return MatchingGrants(fitting, role, amount) if fitting else None
 
 
@@ -167,9 +168,7 @@ def visible_to(services: CallServices, person: Person) -> list[tuple[Grant, str]
     newest = select(Grant).where(_reach_of(person)).order_by(Grant.ends_at.desc(), Grant.id)
     with services.store.read() as session:
         grants, now = session.scalars(newest.limit(_LISTED)).all(), database_now(session)
-    for grant in grants:
-        if grant.state(now) == "active":
-            _giver_of(services, grant)
+    _end_lapsed(services, [grant for grant in grants if grant.state(now) == "active"])
     return [(grant, grant.state(now)) for grant in grants]
 
 
@@ -196,7 +195,9 @@ def others_active(services: CallServices, grant: Grant) -> int:
         others = others.where(or_(Grant.caller_id.is_(None), Grant.caller_id == grant.caller_id))
     with services.store.read() as session:
         found, now = session.scalars(others).all(), database_now(session)
-    return sum(each.state(now) == "active" and bool(_giver_of(services, each)) for each in found)
+    active = [each for each in found if each.state(now) == "active"]
+    _end_lapsed(services, active)
+    return sum(not each.ended for each in active)
 
 
 def _reach_of(person: Person) -> Any:
@@ -205,14 +206,17 @@ def _reach_of(person: Person) -> Any:
     return for_them | (Grant.giver_id == person.id)
 
 
-def _giver_of(services: CallServices, grant: Grant) -> Person | None:
-    """None once they have lost the role, which ends the grant even if the role comes back."""
-    giver = services.host.load(grant.giver_id)
-    if not grant.has_lapsed(giver, services.host.can_decide is not None):
-        return giver
-    grant.ended = "role_lost"
-    services.people.end_lapsed_grants(grant.giver_id, giver)
-    return None
+def _end_lapsed(services: CallServices, grants: Sequence[Grant]) -> dict[str, Person]:
+    """A lost role ends a grant even if it comes back. Returns the givers of the rest, by id."""
+    givers = {id: services.host.load(id) for id in {grant.giver_id for grant in grants}}
+    host_decides = services.host.can_decide is not None
+    lapsed = [each for each in grants if each.has_lapsed(givers[each.giver_id], host_decides)]
+    for grant in lapsed:
+        grant.ended = "role_lost"
+    for giver_id in {grant.giver_id for grant in lapsed}:
+        services.people.end_lapsed_grants(giver_id, givers[giver_id])
+    left = {grant.giver_id for grant in grants if not grant.ended}
+    return {id: giver for id, giver in givers.items() if giver and id in left}
 
 
 def _amount(tool: Tool, request: Request, arguments: dict[str, Any]) -> Decimal | None:

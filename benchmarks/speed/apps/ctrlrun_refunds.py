@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-import ctrlrun
+import ctrlrun  # type: ignore[import-not-found]
 
 POLICY = """
 schema: ctrlrun.policy/v2

@@ -50,6 +50,7 @@ class Call(Leased, Base):
         Index(None, "state", "owner"),
         Index(None, "serial_key", "state", **where("serial_key IS NOT NULL")),
         Index(None, "direct_id", "created_at", **where("direct_id IS NOT NULL")),
+        Index(None, "finished_at", **where("direct_id IS NOT NULL")),
     )
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
@@ -117,12 +118,7 @@ class Call(Leased, Base):
     @classmethod
     def new(cls, **columns: Any) -> "Call":
         """With its defaults in place at once. The ORM would fill them in only as it inserts."""
-        defaults = {
-            column.key: column.default.arg
-            for column in cls.__table__.columns
-            if isinstance(column.default, ScalarElementColumnDefault)
-        }
-        return cls(**defaults | columns, decisions=[])
+        return cls(**_DEFAULTS | columns, decisions=[])
 
     @classmethod
     def has_status(cls, *statuses: str) -> ColumnElement[bool]:
@@ -189,6 +185,13 @@ class Call(Leased, Base):
         is_theirs = any(not each.approved and each.role == REQUESTER for each in self.decisions)
         awaited = gate.awaited(self.consent, self.approvals, self.user_id)
         return is_theirs and any(role != REQUESTER for role in awaited)
+
+
+_DEFAULTS = {
+    column.key: column.default.arg
+    for column in Call.__table__.columns
+    if isinstance(column.default, ScalarElementColumnDefault)
+}
 
 
 class SerialKey(Base):
