@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Executable, bindparam, delete, inspect, select, update
+from sqlalchemy import ColumnElement, Executable, bindparam, delete, func, inspect, select, update
 from sqlalchemy.orm import Session, joinedload
 
 from envoy_flask import exact_json
@@ -37,6 +37,7 @@ SAME_CALL_FOR = timedelta(minutes=10)
 POLL_SECONDS = 0.5
 _GONE = Outcome.error("declined", "declined", "Its requester is gone.")
 _CONVERSATION_CHARS = 255
+_ERASED_AT_ONCE = 1000
 # Built once: a client asks these several times a call, and building one costs more than running it.
 _BY_ID = Call.id == bindparam("call")
 _WHOLE = select(Call).where(_BY_ID).options(joinedload(Call.decisions), joinedload(Call.files))
@@ -299,14 +300,26 @@ def erase_callers_of(services: CallServices, user_id: str) -> None:
     with services.store.read() as session:
         keys = session.scalars(select(DirectCaller.id).filter_by(user_id=user_id)).all()
     for key in keys:
-        with services.locked(key) as tx:
-            calls = tx.session.scalars(select(Call).filter_by(direct_id=key)).all()
-            for call in calls:
-                if call.status in ("pending", "queued"):
-                    apply(tx, call, _GONE, Cause(rule="stop"))
-            if not (is_busy := any(call.status == "running" for call in calls)):
-                tx.session.flush()
-                erase_calls(tx.session, Call.direct_id == key)
+        while _erase_batch(services, key):
+            services.store.give_way()
+
+
+def _erase_batch(services: CallServices, key: str) -> bool:
+    """Whether more is left. The caller goes with its last calls."""
+    # Not by `direct_id` alone, whose index would lead through the caller's whole history.
+    its_own = select(Call).where(func.coalesce(Call.chat_id, Call.direct_id) == key)
+    some = select(Call.id).filter_by(direct_id=key).limit(_ERASED_AT_ONCE)
+    with services.locked(key) as tx:
+        is_open = Call.has_status("pending", "queued", "running")
+        calls = tx.session.scalars(its_own.where(is_open)).all()
+        for call in calls:
+            if call.status in ("pending", "queued"):
+                apply(tx, call, _GONE, Cause(rule="stop"))
+        if not any(call.status == "running" for call in calls):
+            tx.session.flush()
+            ids = tx.session.scalars(some).all()
+            erase_calls(tx.session, Call.id.in_(ids))
+            if not (is_more_left := len(ids) == _ERASED_AT_ONCE):
                 tx.session.execute(delete(DirectCaller).where(DirectCaller.id == key))
-        if is_busy:
-            raise Conflict("A call of theirs is still running. Try again once it has ended.")
+            return is_more_left
+    raise Conflict("A call of theirs is still running. Try again once it has ended.")
