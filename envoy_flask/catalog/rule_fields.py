@@ -11,7 +11,7 @@ from envoy_flask.catalog.rule_words import name_of
 from envoy_flask.db.past_calls import PARTS, request_in
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.tools.declaring import Tool
-from envoy_flask.tools.fields import BUILT_IN, comparable, kind_at, kind_of_value
+from envoy_flask.tools.fields import BUILT_IN, comparable, kind_at, kind_of_value, roots_of
 from envoy_flask.tools.gate_values import Request
 from envoy_flask.tools.masking import MASK
 
@@ -90,15 +90,7 @@ def _recent_requests(session: Session, owner: str, tools: Sequence[Tool]) -> lis
 
 
 def _values_in(request: Request) -> Iterator[tuple[str, Any]]:
-    for root, value in {
-        "args": request.arguments,
-        "facts": request.facts,
-        "state": request.state,
-        "person": {"id": request.user_id, "roles": sorted(request.roles)},
-        "assistant": request.assistant,
-        "caller": request.caller,
-        "marked": request.mark is not None,
-    }.items():
+    for root, value in roots_of(request).items():
         yield from _walk(root, value)
 
 

@@ -91,20 +91,25 @@ def comparable(value: Any, kind: str | None = "undeclared") -> Any:
     return Decimal(str(value)) if is_number else value
 
 
+def roots_of(request: Request) -> dict[str, Any]:
+    """What the first word of a path names."""
+    return {
+        "args": request.arguments,
+        "facts": request.facts,
+        "state": request.state,
+        "person": {"id": request.user_id, "roles": sorted(request.roles)},
+        "assistant": request.assistant,
+        "caller": request.caller,
+        "marked": request.mark is not None,
+    }
+
+
 class Fields:
     """The values of one request. Each is looked up once, however many rules read it."""
 
     def __init__(self, request: Request) -> None:
         self._kinds, self._found = request.kinds or _UNKNOWN_TOOL, dict[str, list[Any]]()
-        self._whole = {
-            "args": request.arguments,
-            "facts": request.facts,
-            "state": request.state,
-            "person": {"id": request.user_id, "roles": sorted(request.roles)},
-            "assistant": request.assistant,
-            "caller": request.caller,
-            "marked": request.mark is not None,
-        }
+        self._whole = roots_of(request)
 
     def each(self, path: str) -> list[Any]:
         """One value, or None where it is missing. With a `*` in the path, one for each item."""
