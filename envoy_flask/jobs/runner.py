@@ -106,7 +106,7 @@ class Runner:
                 if self._has_room(job):
                     self._sweep_now.set()
                 return False
-            return self._start(job, run)
+            return self.start_job(job, run)
 
     def _is_user_served(self, job: Job) -> bool:
         """Whether it is a call of a tool that its user is running here already."""
@@ -115,7 +115,8 @@ class Runner:
             (each.kind, each.tool, each.user_id) == alike for each in self._active
         )
 
-    def _start(self, job: Job, run: Callable[[Job], None] | None = None) -> bool:
+    def start_job(self, job: Job, run: Callable[[Job], None] | None = None) -> bool:
+        """As `offer`, whoever else is waiting. Every job starts here."""
         with self._activity:
             if not self.takes_jobs:
                 return False
@@ -144,7 +145,11 @@ class Runner:
         with self._activity:
             self._left_out.clear()
         for job in in_turns:
-            if (job not in in_line and self._start(job)) or job in running or not self.takes_jobs:
+            if (
+                (job not in in_line and self.start_job(job))
+                or job in running
+                or not self.takes_jobs
+            ):
                 continue
             waited = now - self._waiting_since.setdefault(job, before.get(job, now))
             limit = self._settings.max_queue_seconds

@@ -101,7 +101,7 @@ def test_changed_call_takes_no_decision_without_its_revision(make_site, desk, wa
 
 def queued_a_day_ago(site, monkeypatch, request, approver=None):
     with monkeypatch.context() as stopped:
-        stopped.setattr(site.rt.runner, "offer", lambda job, run=None: run is None)
+        stopped.setattr(site.rt.runner, "start_job", lambda job, run=None: run is None)
         call = make_call(site.api(), request)
         if approver:
             site.api(approver).decide(call["id"], grant={"seconds": 600})
@@ -142,9 +142,11 @@ def test_write_that_only_waited_its_turn_runs(make_site, desk, provider, decisio
 def test_each_write_of_a_line_that_stood_still_asks(make_site, desk, provider, monkeypatch):
     site = make_site(desk.refund(consent="never", serial=True))
     provider.script(asks_for(refund_of(1), refund_of(2)))
-    offer = site.rt.runner.offer
+    start = site.rt.runner.start_job
     with monkeypatch.context() as stopped:
-        stopped.setattr(site.rt.runner, "offer", lambda job: bool(job.tool) or offer(job))
+        stopped.setattr(
+            site.rt.runner, "start_job", lambda job, run=None: bool(job.tool) or start(job)
+        )
         site.envoy.start_chat("agent", toolset="test").send("Refund both.")
         until(lambda: rows_of(site.rt.store, Call))
         a_day_passes(site)

@@ -72,7 +72,7 @@ def test_picker_picks_what_is_shown_and_previews_for_anyone(server, page):
     sign_in(page, server, "admin", "/toolsets/_new")
     page.get_by_label("Show", exact=True).select_option("Writing")
     page.get_by_role("button", name="Pick all shown of shop").click()
-    expect(page.locator("[name=tools]:checked")).to_have_count(1)
+    expect(page.locator("[name=tools]:checked")).to_have_count(2)
     expect(page.get_by_text("Unsaved changes")).to_be_visible()
 
     page.get_by_label("Show", exact=True).select_option("All tools")

@@ -103,7 +103,8 @@ def test_change_of_the_clocks_makes_one_run_that_day(after, expected):
 def test_burst_is_queued_to_its_bound(make, provider):
     site = make({"ENVOY_MAX_TURNS_PER_USER": 2, "ENVOY_MAX_OPEN_RUNS": 5})
     go_on = threading.Event()
-    offer, site.rt.runner.offer = site.rt.runner.offer, lambda job: go_on.is_set() and offer(job)
+    start = site.rt.runner.start_job
+    site.rt.runner.start_job = lambda job, run=None: go_on.is_set() and start(job, run)
     admin = site.api("admin")
     assert [admin.post(RUNS, json={}).status_code for _ in range(6)] == [202] * 5 + [429]
     admin.send(admin.new_chat())

@@ -68,7 +68,7 @@ class Stage(Provider):
         self.site = unstarted(make_site(*self._tools(), config=config, providers=[self]))
         self.site.users.update({name: User(name, "north", set(ROLES[name])) for name in ROLES})
         self.rt = self.site.rt
-        self.rt.runner.offer = lambda job, run=None: False if run else self.queued.append(job)
+        self.rt.runner.start_job = lambda job, run=None: False if run else self.queued.append(job)
         self.admin, self.is_paused = self.site.api("admin"), False
         for key, rule in RULES.items():
             assert self.admin.put(f"/api/rules/{key}", json=rule).status_code == 200
