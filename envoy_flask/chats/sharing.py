@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, and_, delete, or_, select
@@ -121,12 +122,15 @@ def copy(services: ChatServices, person: Person, chat_id: str, origin: commands.
         tx.session.execute(select(Chat.id).filter_by(id=chat_id).with_for_update(read=True))
         source = find(tx.session, person, chat_id)
         tx.chat.mark, tx.chat.search_is_off = source.mark, source.search_is_off
-        for message in tx.session.scalars(messages_of(chat_id).where(source.shown_messages)).all():
-            _copy_message(tx, message, source.user_id)
+        messages = tx.session.scalars(messages_of(chat_id).where(source.shown_messages)).all()
+        new_ids = {each.id: _copy_message(tx, each, source.user_id) for each in messages}
+        for message in messages:
+            for original in message.calls:
+                _copy_call(tx, original, message.id, new_ids)
     return chat.id
 
 
-def _copy_message(tx: ChatTransaction, source: Message, author: str | None) -> None:
+def _copy_message(tx: ChatTransaction, source: Message, author: str | None) -> int:
     if source.is_open or any(not (call.is_settled or _waits(call)) for call in source.calls):
         raise Conflict("This chat is still at work. Copy it once its reply has ended.")
     message = Message(chat_id=tx.chat.id, is_copy=True, **_fields(source, _OF_MESSAGE))
@@ -134,24 +138,44 @@ def _copy_message(tx: ChatTransaction, source: Message, author: str | None) -> N
     tx.session.add(message)
     tx.session.flush()
     _copy_files(tx, source.attachments, message_id=message.id)
-    for original in source.calls:
-        call = Call(**tx.chat.call_columns, **_fields(original, _OF_CALL), message_id=message.id)
-        call.copy_of = original.copy_of or original.id
-        call.origin = Origin(original.origin.provider_id, is_edited=original.origin.is_edited)
-        call.trust = Trust(original.trust.mark, returns=original.trust.returns)
-        call.consent = Consent(preview=original.consent.preview)
-        late_result, resolution = original.followup.late_result, original.followup.resolution
-        call.followup = Followup(late_result=late_result, resolution=resolution)
-        # The reader has seen only masked secrets, and their model gets no more.
-        call.asked_arguments = json.dumps(original.shown_arguments)
-        call.arguments = None if original.arguments is None else original.shown_arguments
-        call.decisions = [Decision(**_fields(each, _OF_DECISION)) for each in original.decisions]
-        if _waits(original):
-            call.state, call.output = _LEFT_BEHIND.status, Output(result=_LEFT_BEHIND.result)
-            call.model_text = _LEFT_BEHIND.model_text
-        tx.session.add(call)
-        tx.session.flush()
-        _copy_files(tx, original.files, call_id=call.id)
+    return message.id
+
+
+def _copy_call(tx: ChatTransaction, original: Call, step: int, new_ids: dict[int, int]) -> None:
+    call = Call(**tx.chat.call_columns, **_fields(original, _OF_CALL), message_id=new_ids[step])
+    call.copy_of = original.copy_of or original.id
+    call.origin = Origin(original.origin.provider_id, is_edited=original.origin.is_edited)
+    call.trust = Trust(original.trust.mark, returns=original.trust.returns)
+    call.consent = Consent(preview=original.consent.preview)
+    call.followup = _followup_in_copy(original.followup, new_ids)
+    # The reader has seen only masked secrets, and their model gets no more.
+    call.asked_arguments = json.dumps(original.shown_arguments)
+    call.arguments = None if original.arguments is None else original.shown_arguments
+    call.decisions = [Decision(**_fields(each, _OF_DECISION)) for each in original.decisions]
+    if _waits(original):
+        call.state, call.output = _LEFT_BEHIND.status, Output(result=_LEFT_BEHIND.result)
+        call.model_text = _LEFT_BEHIND.model_text
+        if call.followup.is_detached:
+            tx.tell_model(call, kind="outcome")
+    tx.session.add(call)
+    tx.session.flush()
+    _copy_files(tx, original.files, call_id=call.id)
+
+
+def _followup_in_copy(followup: Followup, new_ids: dict[int, int]) -> Followup:
+    """Each note keeps its place among the messages, which have new ids."""
+    notes = tuple(
+        replace(note, after=max((new_ids[old] for old in new_ids if old <= note.after), default=0))
+        for note in followup.later_notes
+    )
+    undo = followup.undo
+    return Followup(
+        is_detached=followup.is_detached,
+        later_notes=notes,
+        late_result=followup.late_result,
+        resolution=followup.resolution,
+        undo=undo if undo and undo.status in ("ok", "unknown") else None,
+    )
 
 
 def _waits(call: Call) -> bool:

@@ -96,6 +96,15 @@ def test_card_model_and_ledger_follow_an_undo(desk, provider):
     api.wait(chat["id"], "idle")
     assert str(provider.requests[-1]).count("has undone it") == 1
 
+    api.put(f"/api/chats/{chat['id']}/readers/role:admin")
+    copy = (reader := site.api("admin")).post(f"/api/shared/{chat['id']}/copy").json["id"]
+    text = admin.get(f"/chats/{copy}").text
+    assert "has been undone" in text
+    assert second["id"] not in text
+    reader.send(copy)
+    reader.wait(copy, "idle")
+    assert str(provider.requests[-1]).count("has undone it") == 1
+
 
 def test_declined_undo_is_tried_again_after_the_chat_is_gone(desk, provider, reopened):
     site = desk(consent="always")

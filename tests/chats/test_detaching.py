@@ -57,6 +57,13 @@ def last_request(envoy):
     return envoy.model.requests[-1].messages
 
 
+def copy_of(envoy, chat):
+    chat.act(sharing.share, chat.id, "role:lead")
+    with envoy.app.app_context():
+        copy_id = sharing.copy(envoy.rt.chats, envoy.person(LEAD), chat.id, "api")
+    return type(chat)(envoy, copy_id, LEAD)
+
+
 def test_outcome_comes_as_a_note_and_history_stays(envoy, desk, call):
     chat, before = call.chat, last_request(envoy)
     assert (chat.state, call.status) == ("idle", "pending")
@@ -171,15 +178,32 @@ def test_its_turn_stays_and_a_copy_or_a_deletion_runs_nothing(envoy, desk, call)
     for discard in (sending.answer_again, commands.delete_turn):
         with pytest.raises(Conflict, match="still open"):
             chat.act(discard, chat.id, 1)
-    chat.act(sharing.share, chat.id, "role:lead")
-    with envoy.app.app_context():
-        copy_id = sharing.copy(envoy.rt.chats, envoy.person(LEAD), chat.id, "api")
-    assert [each.status for each in type(chat)(envoy, copy_id, LEAD).calls] == ["declined"]
+    copy = copy_of(envoy, chat)
+    assert [each.status for each in copy.calls] == ["declined"]
+    copy.send("Well?")
+    assert "It has ended: declined" in last_request(envoy)[-1].text
 
     chat.act(commands.delete, chat.id)
     with pytest.raises(Missing):
         chat.act(deciding.decide, call.id, True, by=LEAD)
     assert desk.paid == []
+
+
+def test_model_of_a_copy_hears_the_same_news_in_the_same_places(envoy, desk, call):
+    def heard(chat):
+        chat.send("And now?")
+        return [each.text for each in last_request(envoy)]
+
+    desk.during = lambda ctx: 1 / 0
+    chat = call.chat.send("Anything else?")
+    call.approve(by=LEAD)
+    chat.send("Well?")
+    chat.act(reporting.resolve, call.id, True, "")
+    copy = copy_of(envoy, copy_of(envoy, chat))
+    told = heard(copy)
+    assert "It has ended: unknown" in told[-3]
+    assert "took effect" in told[-1]
+    assert told == heard(chat)
 
 
 @pytest.mark.parametrize("discard", [sending.answer_again, commands.delete_turn])
