@@ -38,10 +38,9 @@ def acting(rt: Runtime, user: Any) -> Person:
 class CallHandle:
     """From `Envoy.call`. Each property reads the call as it is now."""
 
-    def __init__(self, rt: Runtime, caller_id: str, call_id: str) -> None:
+    def __init__(self, rt: Runtime, call_id: str) -> None:
         self.id = call_id
         self._rt = rt
-        self._caller_id = caller_id
 
     @property
     def info(self) -> CallInfo:
@@ -57,14 +56,11 @@ class CallHandle:
 
     def wait(self, timeout: float | None = None) -> Self:
         """Until it has its outcome or waits for a person. Raises `TimeoutError`."""
-        give_up = time.monotonic() + (math.inf if timeout is None else timeout)
-        with self._rt.turn_readers.listening(self._caller_id) as changed:
-            while self.status in ("queued", "running"):
-                if (left := give_up - time.monotonic()) <= 0:
-                    raise TimeoutError(f"The call is still under way after {timeout:g} seconds.")
-                changed.wait(min(left, direct.POLL_SECONDS))
-                changed.clear()
-        return self
+        rt, seconds = self._rt, math.inf if timeout is None else timeout
+        with closing(direct.watch(rt.calls, rt.turn_readers, self.id, seconds)) as statuses:
+            if any(status not in ("queued", "running") for status in statuses):
+                return self
+        raise TimeoutError(f"The call is still under way after {timeout:g} seconds.")
 
 
 class ChatHandle:

@@ -6,14 +6,15 @@ import threading
 from collections.abc import Callable, Generator, Hashable
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
+from itertools import chain
 
 from flask import request
 from werkzeug.exceptions import HTTPException
 
 from envoy_flask.blueprints.current import act_as, person, person_or_none, runtime
 from envoy_flask.calls import direct
+from envoy_flask.db.states import OUTCOMES
 from envoy_flask.db.store import OUTAGES
-from envoy_flask.db.tables.call import Call
 from envoy_flask.errors import NotSignedIn, Refusal
 from envoy_flask.live.sidebars import OpenSidebar
 from envoy_flask.live.viewers import Viewer
@@ -44,20 +45,19 @@ def watched(
     return rt.viewers.watching(Viewer(someone, credentials, is_admitted, end, sidebar))
 
 
-def wait_for(call: Call, seconds: float) -> Generator[Call, None, None]:
-    """As `direct.watch`. Raises `NotSignedIn` at the end if the person's access has ended."""
+def wait_for(
+    call_id: str, seconds: float, chat_id: str | None = None
+) -> Generator[str, None, None]:
+    """As `direct.watch`. Raises `NotSignedIn` after a wait if the person's access has ended."""
     rt, before, ended = runtime(), person(), threading.Event()
-    if call.is_settled:
-        yield call
-        return
-    with (
-        watched(ended.set),
-        closing(direct.watch(rt.calls, rt.turn_readers, call, seconds)) as states,
-    ):
-        for state in states:
-            yield state
-            if ended.is_set():
-                break
+    with closing(direct.watch(rt.calls, rt.turn_readers, call_id, seconds, chat_id)) as statuses:
+        if (first := next(statuses)) in OUTCOMES:
+            return
+        with watched(ended.set):
+            for status in chain([first], statuses):
+                yield status
+                if ended.is_set():
+                    break
     now = _readmission()()
     if now is None or (now.id, now.owner) != (before.id, before.owner):
         raise NotSignedIn("Your access ended while this request waited.")

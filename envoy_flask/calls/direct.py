@@ -14,11 +14,12 @@ from envoy_flask.calls import intake, running
 from envoy_flask.calls.applying import Cause, apply
 from envoy_flask.calls.approvals import NO_SUCH_CALL
 from envoy_flask.calls.services import CallServices
-from envoy_flask.db.states import STATUS_OF
+from envoy_flask.db.states import OUTCOMES, STATUS_OF
 from envoy_flask.db.store import advisory_lock
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call, Decision
 from envoy_flask.db.tables.call_values import UndoState
+from envoy_flask.db.tables.chat import Message
 from envoy_flask.db.tables.direct import DirectCaller
 from envoy_flask.db.tables.idempotency import IdempotencyKey, Repeated, digest
 from envoy_flask.db.tables.token import Token
@@ -29,12 +30,13 @@ from envoy_flask.errors import BadInput, Conflict, LimitReached, Missing, NotAll
 from envoy_flask.live.following import TurnReaders
 from envoy_flask.person import Person
 from envoy_flask.providers.messages import CallRequest
+from envoy_flask.tools.declaring import Tool
 from envoy_flask.tools.gate import UNSEEN
 from envoy_flask.tools.running import Outcome
 
 PREFIX = "direct"
 SAME_CALL_FOR = timedelta(minutes=10)
-POLL_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 _GONE = Outcome.error("declined", "declined", "Its requester is gone.")
 _CONVERSATION_CHARS = 255
 _ERASED_AT_ONCE = 1000
@@ -42,10 +44,19 @@ _ERASED_AT_ONCE = 1000
 _BY_ID = Call.id == bindparam("call")
 _WHOLE = select(Call).where(_BY_ID).options(joinedload(Call.decisions), joinedload(Call.files))
 _STATE, _OUTPUT = select(Call.state).where(_BY_ID), select(Call.output).where(_BY_ID)
+_CALLER = select(DirectCaller).where(DirectCaller.id == bindparam("caller"))
+_OF_AGENT = _WHOLE.join(DirectCaller, DirectCaller.id == Call.direct_id).where(
+    DirectCaller.token_id == bindparam("agent")
+)
 
 
 class DirectTransaction(Transaction):
     table, missing = DirectCaller, NO_SUCH_CALL
+
+    def touch(self, row: Message | Call) -> None:
+        """An agent may wait for dozens of calls at once, so each has hints of its own."""
+        super().touch(row)
+        self.hints.add(("chat", str(row.id)))
 
     def advance(self) -> None:
         """Whether a call can be undone again is decided in the commit that moves its undo."""
@@ -61,6 +72,8 @@ class DirectTransaction(Transaction):
 class Made:
     call_id: str
     is_repeat: bool = False
+    tool: Tool | None = None
+    """Known for a new call, unless no tool has its name."""
 
 
 @dataclass(frozen=True)
@@ -89,10 +102,14 @@ def caller_for(
     conversation: Conversation | None = None,
 ) -> DirectCaller:
     """A new one is not stored until it makes a call."""
+    admit(services, person, toolset, agent)
+    return admitted_caller(services, person, toolset, agent, conversation)
+
+
+def admit(services: CallServices, person: Person, toolset: str, agent: Token | None) -> None:
     if agent and toolset not in (agent.toolsets or ()):
         raise NotAllowed(f"This token is not for the toolset {toolset!r}.")
     services.catalog.plan_calls(person, toolset)
-    return admitted_caller(services, person, toolset, agent, conversation)
 
 
 def admitted_caller(
@@ -107,7 +124,7 @@ def admitted_caller(
     if conversation:
         key += f".{digest(key, conversation.name, conversation.is_session)[:24]}"
     with services.store.peek() as session:
-        caller = session.get(DirectCaller, key)
+        caller = session.scalar(_CALLER, {"caller": key})
     if caller is None:
         caller = DirectCaller(
             id=key, owner=person.owner, user_id=person.id, toolset=toolset, plugin_state={}
@@ -176,7 +193,7 @@ def make(
                 each.keep(tx.session, call.id)
     except Repeated as repeated:
         return Made(repeated.made, is_repeat=True)
-    return Made(call.id)
+    return Made(call.id, tool=new.gathered.tool if new.gathered else None)
 
 
 def store_if_new(services: CallServices, caller: DirectCaller) -> None:
@@ -238,10 +255,10 @@ def require_room(tx: Transaction) -> None:
 
 def read(services: CallServices, call_id: str, agent: Token | None = None) -> Call:
     """With its files. For an agent, only a call of its own."""
+    query, whose = (_OF_AGENT, {"agent": agent.id}) if agent else (_WHOLE, {})
     with services.store.peek() as session:
-        call = session.scalars(_WHOLE, {"call": call_id}).unique().one_or_none()
-        caller = session.get(DirectCaller, call.direct_id or "") if call and agent else None
-    if call is None or (agent and (caller is None or caller.token_id != agent.id)):
+        call = session.scalars(query, {"call": call_id, **whose}).unique().one_or_none()
+    if call is None:
         raise Missing(NO_SUCH_CALL)
     return call
 
@@ -263,17 +280,21 @@ def _column(services: CallServices, query: Executable, call_id: str) -> Any:
 
 
 def watch(
-    services: CallServices, turn_readers: TurnReaders, call: Call, seconds: float
-) -> Generator[Call, None, None]:
-    """Yield the call repeatedly, until it has settled or the time is up."""
+    services: CallServices,
+    turn_readers: TurnReaders,
+    call_id: str,
+    seconds: float,
+    chat_id: str | None = None,
+) -> Generator[str, None, None]:
+    """Yield the call's status whenever it may have changed, until it settles or the time is up."""
     give_up = time.monotonic() + seconds
-    with turn_readers.listening(call.caller_id) as changed:
+    with turn_readers.listening(chat_id or call_id) as changed:
         while True:
-            changed.clear()
-            yield (call := call if call.is_settled else read(services, call.id))
-            if call.is_settled or (left := give_up - time.monotonic()) <= 0:
+            yield (status := status_of(services, call_id))
+            if status in OUTCOMES or (left := give_up - time.monotonic()) <= 0:
                 return
-            changed.wait(min(left, POLL_SECONDS))
+            changed.wait(min(left, _POLL_SECONDS))
+            changed.clear()
 
 
 def recent(services: CallServices, agent: Token, limit: int) -> Sequence[Call]:

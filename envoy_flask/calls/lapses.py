@@ -13,7 +13,7 @@ from envoy_flask.db.store import OUTAGES
 from envoy_flask.db.tables.base import Clock
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.grant import IN_FORCE, Grant
-from envoy_flask.db.tables.token import Token
+from envoy_flask.db.tables.token import Token, find_token
 from envoy_flask.errors import Missing
 from envoy_flask.jobs import periodic
 from envoy_flask.tools.gate_values import Deny
@@ -56,7 +56,7 @@ def deny_calls_of_ended_tokens(services: CallServices) -> None:
 
 
 def token_denial(session: Session, token_id: str | None) -> Deny | None:
-    token = session.get(Token, token_id)
+    token = find_token(session, token_id)
     if token and not token.has_expired:
         return None
     end = "has expired" if token else "was revoked"

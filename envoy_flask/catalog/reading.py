@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 
 from sqlalchemy import select
 
@@ -20,6 +21,7 @@ from envoy_flask.plugins.registry import Registry
 from envoy_flask.tools.toolsets import Toolset, ToolsetError
 
 _NOT_PUBLIC = "This assistant is not open to visitors."
+_TOOLSETS_KEPT = 1000
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,42 @@ class ChatPlan:
     prompt_version_ids: list[int] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class _Resolved:
+    """What a toolset comes to. It holds for as long as this configuration and this inventory do."""
+
+    config: OwnerConfig
+    inventory: Inventory
+    key: str | None
+
+    @property
+    def _toolsets(self) -> Toolsets:
+        return Toolsets(self.inventory, self.config.toolsets)
+
+    @cached_property
+    def toolbox(self) -> Toolbox:
+        return self._toolsets.toolbox(self.key, self.config.rules)
+
+    @cached_property
+    def wanted_of_plugins(self) -> frozenset[str]:
+        return frozenset(self._toolsets.mentions(self.key or "") - self.config.toolsets.keys())
+
+    @cached_property
+    def cycle(self) -> str | None:
+        try:
+            self._toolsets.tool_names(self.key or "")
+        except ToolsetError as error:
+            return str(error)
+        return None
+
+
 class Catalog:
     def __init__(self, store: Store, registry: Registry, environment: Environment) -> None:
         self.known_tools = KnownTools(store)
         self.store = store
         self.registry = registry
         self.models = OfferedModels(store, registry, environment, self.inventory)
+        self._resolved = lru_cache(_TOOLSETS_KEPT)(_Resolved)
 
     def disabled_plugins(self, owner: str | None) -> frozenset[str]:
         return self.store.config(owner).disabled_plugins
@@ -52,8 +84,7 @@ class Catalog:
         Without a `user_id` it lacks those that a server lists for one person.
         """
         config = self.store.config(owner)
-        toolsets = self._once_discovered(config, owner, user_id or "", key)
-        return self.with_pins(toolsets.toolbox(key, config.rules))
+        return self.with_pins(self._once_discovered(config, owner, user_id or "", key))
 
     def with_pins(self, toolbox: Toolbox) -> Toolbox:
         """The same, knowing which of its pinned tools have changed."""
@@ -68,22 +99,22 @@ class Catalog:
         for key in every.keys:
             if _holds(person, every.roles(key)) and (among is None or key in among):
                 theirs = self._once_discovered(config, person.owner, person.id, key)
-                if tool in theirs.toolbox(key, config.rules).tools:
+                if tool in theirs.tools:
                     return key
         raise BadInput(f"None of your toolsets has the tool {tool[:100]!r}.", field="toolset")
 
     def _once_discovered(
         self, config: OwnerConfig, owner: str, user_id: str, key: str | None
-    ) -> Toolsets:
+    ) -> Toolbox:
         """A process that has just started would deny a tool that it is still discovering."""
         if key is not None:
             so_far = self.registry.inventory(config.disabled_plugins, config.name_choices)
-            wanted = Toolsets(so_far, config.toolsets).mentions(key)
-            self.registry.wait_for(wanted - config.toolsets.keys(), config.disabled_plugins)
-        return self._toolsets(config, owner, user_id)
+            wanted = self._resolved(config, so_far, key).wanted_of_plugins
+            self.registry.wait_for(wanted, config.disabled_plugins)
+        return self._resolved(config, self._offered(config).seen_by(owner, user_id), key).toolbox
 
-    def _toolsets(self, config: OwnerConfig, owner: str, user_id: str | None = None) -> Toolsets:
-        return Toolsets(self._offered(config).seen_by(owner, user_id), config.toolsets)
+    def _toolsets(self, config: OwnerConfig, owner: str) -> Toolsets:
+        return Toolsets(self._offered(config).seen_by(owner), config.toolsets)
 
     def _offered(self, config: OwnerConfig) -> Inventory:
         inventory = self.registry.inventory(config.disabled_plugins, config.name_choices)
@@ -187,10 +218,8 @@ class Catalog:
         if key not in toolsets:
             raise BadInput(f"There is no toolset {key!r}.", field="toolset")
         _require(person, toolsets.roles(key), f"The toolset {key!r}")
-        try:
-            toolsets.tool_names(key)
-        except ToolsetError as error:
-            raise BadInput(f"{error} Ask an admin to correct it.", field="toolset") from None
+        if cycle := self._resolved(config, toolsets.inventory, key).cycle:
+            raise BadInput(f"{cycle} Ask an admin to correct it.", field="toolset")
 
     def _pin(self, owner: str, names: list[str], *, archived_too: bool) -> list[int]:
         newest = (

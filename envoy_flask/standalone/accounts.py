@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from pydantic import Field, field_validator
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session
 
 from envoy_flask.audit.mail import is_address
@@ -29,6 +29,8 @@ from envoy_flask.saves import (
 from envoy_flask.standalone import passwords
 
 log = logging.getLogger(__name__)
+
+_BY_ID = select(Account).where(Account.id == bindparam("id"))
 
 
 class _Entries(Form):
@@ -118,7 +120,7 @@ def roles_of(account: Account) -> set[str]:
 
 def find(store: Store, name: str) -> Account | None:
     with store.peek() as session:
-        return session.get(Account, id_for(name))
+        return session.scalar(_BY_ID, {"id": id_for(name)})
 
 
 def get(store: Store, name: str) -> Account:

@@ -146,8 +146,9 @@ def show(call_id: str, query: CallQuery) -> CallJson:
             suppress(Unavailable, LimitReached),
             rt.hub.stream_slot(person().id, rt.settings.max_streams_per_user),
         ):
-            *_, call = wait_for(call, min(query.wait, _LONGEST_WAIT))
-        _require_sight(call)
+            for _ in wait_for(call.id, min(query.wait, _LONGEST_WAIT), call.chat_id):
+                pass
+        call = _visible(call_id)
     if approvals.is_requester(person(), call):
         return call_json(call)
     if call.shows_live_data and approvals.roles_to_approve(rt.calls, person(), call):
@@ -176,13 +177,9 @@ def file(call_id: str, position: int) -> Response:
 
 def _visible(call_id: str) -> Call:
     call = direct.read(rt.calls, call_id, agent())
-    _require_sight(call)
-    return call
-
-
-def _require_sight(call: Call) -> None:
     if not approvals.may_see(rt.calls, person(), call):
         raise Missing(approvals.NO_SUCH_CALL)
+    return call
 
 
 @bp.post("/calls/<call_id>/decision")

@@ -60,16 +60,16 @@ def serve(toolset: str) -> Response:
     csrf.check_origin()
     if agent() is None:
         raise NotAllowed("This is for agents' tokens. Make one on the API tokens page.")
-    caller = direct.caller_for(rt.calls, person(), toolset, agent())
+    direct.admit(rt.calls, person(), toolset, agent())
     try:
         body = json_value()
     except BadInput as refusal:
         return _json({"id": None, "error": _Fault(_PARSE_ERROR, refusal.message).error}, 400)
     if isinstance(body, list):
-        return _serve_batch(caller, body, answer_by)
+        return _serve_batch(toolset, body, answer_by)
     if _needs_no_answer(body):
         return Response(status=202)
-    return _Exchange(caller, _object(body), answer_by).respond()
+    return _Exchange(toolset, _object(body), answer_by).respond()
 
 
 def _needs_no_answer(message: Any) -> bool:
@@ -77,7 +77,7 @@ def _needs_no_answer(message: Any) -> bool:
     return _object(message).get("jsonrpc") == "2.0" and not {"id", "method"} <= message.keys()
 
 
-def _serve_batch(caller: DirectCaller, batch: list[Any], answer_by: float) -> Response:
+def _serve_batch(toolset: str, batch: list[Any], answer_by: float) -> Response:
     problem = None
     # A request that names no revision counts as one of 2025-03-26.
     if request.headers.get("MCP-Protocol-Version", _WITH_BATCHES) != _WITH_BATCHES:
@@ -91,7 +91,7 @@ def _serve_batch(caller: DirectCaller, batch: list[Any], answer_by: float) -> Re
     # Every call is made before any is waited for, so that they share the wait.
     begun: list[Iterator[Json]] = []
     for message in (_object(each) for each in batch if not _needs_no_answer(each)):
-        exchange = _Exchange(caller, message, answer_by)
+        exchange = _Exchange(toolset, message, answer_by)
         try:
             begun.append(exchange.begin())
         except _Fault as fault:
@@ -103,8 +103,8 @@ def _serve_batch(caller: DirectCaller, batch: list[Any], answer_by: float) -> Re
 
 
 class _Exchange:
-    def __init__(self, caller: DirectCaller, message: Json, answer_by: float) -> None:
-        self.caller, self.message, self.id = caller, message, message.get("id")
+    def __init__(self, toolset: str, message: Json, answer_by: float) -> None:
+        self.toolset, self.message, self.id = toolset, message, message.get("id")
         self.answer_by = answer_by
         self.params = _object(message.get("params"))
         self.meta = _object(self.params.get("_meta"))
@@ -114,10 +114,6 @@ class _Exchange:
         """Carry the request out. What is returned waits, and ends with the response."""
         self._check_envelope()
         self.conversation = self._conversation()
-        if self.conversation:
-            self.caller = direct.caller_for(
-                rt.calls, person(), self.caller.toolset or "", agent(), self.conversation
-            )
         if self.message["method"] == "tools/call":
             return self._call()
         return iter([self._reply(self._about(self.message["method"]))])
@@ -146,6 +142,9 @@ class _Exchange:
         if method == "initialize":
             response.headers[_SESSION_HEADER] = secrets.token_urlsafe(24)
         return response
+
+    def _caller(self) -> DirectCaller:
+        return direct.admitted_caller(rt.calls, person(), self.toolset, agent(), self.conversation)
 
     def _conversation(self) -> direct.Conversation | None:
         name, session = self.meta.get(_CONVERSATION_KEY), request.headers.get(_SESSION_HEADER)
@@ -182,13 +181,13 @@ class _Exchange:
         if method not in ("initialize", "server/discover", "tools/list"):
             raise _Fault(_NO_SUCH_METHOD, f"There is no method {method[:100]!r}.")
         with rt.app.app_context():
-            gatherer = Gatherer.of(rt.calls, self.caller)
+            gatherer = Gatherer.of(rt.calls, self._caller())
             tools = gatherer.offered() if method == "tools/list" else []
         toolbox = gatherer.toolbox
         if method == "tools/list":
             listed = [shapes.tool_json(t, toolbox) for t in tools if t.name != shapes.OUTCOME]
             return {"tools": [*listed, shapes.OUTCOME_TOOL], **_UNCACHED}
-        server = {"name": f"envoy-{self.caller.toolset}", "version": version("envoy-flask")}
+        server = {"name": f"envoy-{self.toolset}", "version": version("envoy-flask")}
         offer = {"capabilities": {"tools": {}}, "instructions": toolbox.description}
         if method == "server/discover":
             info = {"_meta": {"io.modelcontextprotocol/serverInfo": server}}
@@ -207,7 +206,7 @@ class _Exchange:
             else:
                 made = direct.make(
                     rt.calls,
-                    self.caller,
+                    self._caller(),
                     name,
                     arguments,
                     key=idempotency_key(),
@@ -215,13 +214,13 @@ class _Exchange:
                     token=agent(),
                     conversation=self.conversation,
                 )
-            call = direct.read(rt.calls, made.call_id, agent())
+            call = None if made.tool else direct.read(rt.calls, made.call_id, agent())
         except (BadInput, LimitReached, Missing) as refusal:
             return iter([self._reply(shapes.refusal_json(refusal.message))])
         rt.db.session.rollback()
-        if name != shapes.OUTCOME and call.plugin is None:
+        if call and name != shapes.OUTCOME and call.plugin is None:
             raise _Fault(_INVALID_PARAMS, f"There is no tool named {call.tool!r}.")
-        return self._follow(call, made.is_repeat)
+        return self._follow(made)
 
     def _streamed(self, messages: Iterator[Json]) -> Iterator[Json]:
         """Once a stream has begun, it is too late for a 401."""
@@ -230,9 +229,9 @@ class _Exchange:
         except NotSignedIn as refusal:
             yield {"id": self.id, "error": _Fault(_INVALID_REQUEST, refusal.message).error}
 
-    def _follow(self, call: Call, is_repeat: bool) -> Iterator[Json]:
+    def _follow(self, made: direct.Made) -> Iterator[Json]:
         """Yield progress notifications, and then the response."""
-        url, said, said_at, count = public_url(f"/approvals/{call.id}"), "", 0.0, 0
+        url, said, said_at, count = public_url(f"/approvals/{made.call_id}"), "", 0.0, 0
         seconds = self.answer_by - time.monotonic()
         with ExitStack() as held:
             try:
@@ -240,10 +239,12 @@ class _Exchange:
                     rt.hub.stream_slot(person().id, rt.settings.max_streams_per_user)
                 )
             except (Unavailable, LimitReached):
-                seconds = 0 if call.status == "pending" else min(seconds, _NO_SLOT_SECONDS)
-            states = held.enter_context(closing(wait_for(call, seconds)))
-            for call in states:
-                if call.is_settled:
+                is_pending = direct.status_of(rt.calls, made.call_id) == "pending"
+                seconds = 0 if is_pending else min(seconds, _NO_SLOT_SECONDS)
+            for _ in held.enter_context(closing(wait_for(made.call_id, seconds))):
+                if "progressToken" not in self.meta:
+                    continue
+                if (call := direct.read(rt.calls, made.call_id)).is_settled:
                     continue
                 now, progress = time.monotonic(), shapes.progress_of(call, url)
                 if progress != said or now - said_at > _PROGRESS_SECONDS:
@@ -251,8 +252,9 @@ class _Exchange:
                     token = self.meta.get("progressToken")
                     news = {"progressToken": token, "progress": count, "message": progress}
                     yield {"method": "notifications/progress", "params": news}
-        tool = rt.catalog.inventory(call.owner).tools.get(call.tool)
-        yield self._reply(shapes.result_json(call, tool, url, _files_of(call), is_repeat))
+        call = direct.read(rt.calls, made.call_id)
+        tool = made.tool or rt.catalog.inventory(call.owner).tools.get(call.tool)
+        yield self._reply(shapes.result_json(call, tool, url, _files_of(call), made.is_repeat))
 
     def _reply(self, result: Json) -> Json:
         return {

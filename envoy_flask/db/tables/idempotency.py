@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from envoy_flask import exact_json
@@ -22,6 +23,9 @@ class IdempotencyRecord(Base):
     request: Mapped[str]
     made: Mapped[str]
     created_at: Mapped[datetime] = mapped_column(default=utc_now, index=True)
+
+
+_BY_KEY = select(IdempotencyRecord).where(IdempotencyRecord.key == bindparam("key"))
 
 
 def digest(*parts: Any) -> str:
@@ -45,7 +49,7 @@ class IdempotencyKey:
         return cls(digest(scope, key), digest(request))
 
     def earlier(self, session: Session) -> str | None:
-        record = session.get(IdempotencyRecord, self.key)
+        record = session.scalar(_BY_KEY, {"key": self.key})
         if record and record.request != self.request:
             raise BadInput("This idempotency key was used before, with another request.")
         return record.made if record else None

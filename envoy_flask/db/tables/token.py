@@ -5,7 +5,7 @@ import secrets
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from envoy_flask.db.tables.base import Base, flag, new_id, utc_now
@@ -47,6 +47,15 @@ class Token(Base):
         return self.expires_at is not None and self.expires_at <= utc_now()
 
 
+# Built once, as every request with a token asks them.
+_BY_DIGEST = select(Token).where(Token.digest == bindparam("digest"))
+_BY_ID = select(Token).where(Token.id == bindparam("id"))
+
+
+def find_token(session: Session, token_id: str | None) -> Token | None:
+    return session.scalar(_BY_ID, {"id": token_id})
+
+
 def new_secret() -> str:
     return f"envoy_{secrets.token_urlsafe(32)}"
 
@@ -58,7 +67,7 @@ def issue_token(session: Session, user_id: str, label: str, **columns: Any) -> s
 
 
 def live_token(session: Session, secret: str) -> Token | None:
-    token = session.scalar(select(Token).filter_by(digest=digest_of(secret)))
+    token = session.scalar(_BY_DIGEST, {"digest": digest_of(secret)})
     if token is None or token.has_expired:
         return None
     return None if token.secret_expires_at and token.secret_expires_at <= utc_now() else token

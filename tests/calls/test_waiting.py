@@ -1,0 +1,28 @@
+"""Waiting for the outcome of a call with no chat."""
+
+import pytest
+
+from tests.support.shop import at_rest, make_call, refund
+from tests.support.waiting import until
+
+
+def test_python_waits_for_an_outcome_or_a_person_and_no_longer_than_asked(make_site, shop):
+    site = make_site(shop.refund(consent=lambda ctx, args: args["amount"] > 10))
+    assert site.envoy.call("agent", *refund(50)).wait().status == "pending"
+    shop.may_go_on.clear()
+    call = site.envoy.call("agent", *refund(5))
+    with pytest.raises(TimeoutError):
+        call.wait(0.01)
+    shop.may_go_on.set()
+    assert call.wait().status == "ok"
+
+
+def test_call_wakes_only_those_who_wait_for_it(make_site, shop):
+    site = make_site(shop.refund(consent="always"))
+    api, hints = site.api(), []
+    first, second = (make_call(api, refund(5, order)) for order in (1, 2))
+    site.rt.bus.listen(lambda _topic, key: hints.append(key))
+    api.decide(first["id"])
+    assert at_rest(api, first)["status"] == "ok"
+    until(lambda: first["id"] in hints)
+    assert second["id"] not in hints
