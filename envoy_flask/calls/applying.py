@@ -16,7 +16,7 @@ from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.call_values import LateResult, Output, Resolution
 from envoy_flask.db.tables.caller import known_as
-from envoy_flask.db.tables.ledger import LedgerEntry, RuleMatch
+from envoy_flask.db.tables.ledger import RuleMatch
 from envoy_flask.db.transactions import Transaction
 from envoy_flask.events import Event
 from envoy_flask.jobs.leases import Lease
@@ -286,49 +286,49 @@ def _as_stored(request: Request) -> Request:
 
 def _append(tx: Transaction, call: Call, event: str, cause: Cause, **columns: Any) -> None:
     """Write the ledger's entry, and have observers told once it is committed."""
-    actor, preview = cause.actor, call.consent.preview
-    entry = LedgerEntry(
-        at=tx.now,
-        owner=call.owner,
-        chat_id=known_as(call.caller_id),
-        call_id=call.id,
-        user_id=call.user_id,
-        user_name=call.user_name,
-        tool=call.tool,
-        arguments=call.shown_arguments,
-        event=event,
-        status=call.status,
-        final=event == "settled",
-        actor_id=actor.id if actor and not actor.is_visitor else None,
-        actor_name=actor.name if actor else cause.actor_name,
-        role=", ".join(filter(None, cause.roles)) or None,
-        rule=cause.rule,
-        reason=head_and_tail(cause.reason, _REASON_CHARS) if cause.reason else None,
-        preview=preview.blocks if preview and (call.status == "pending" or cause.roles) else None,
-        grant_id=cause.grant_id,
-        via=call.origin.via,
-        undoes=call.undoes,
-        mark=call.trust.mark,
-        sources=call.trust.origins or None,
-        request=cause.request and _as_stored(cause.request),
+    actor, preview, status = cause.actor, call.consent.preview, call.status
+    entry = {
+        "at": tx.now,
+        "owner": call.owner,
+        "chat_id": known_as(call.caller_id),
+        "call_id": call.id,
+        "user_id": call.user_id,
+        "user_name": call.user_name,
+        "tool": call.tool,
+        "arguments": call.shown_arguments,
+        "event": event,
+        "status": status,
+        "final": event == "settled",
+        "actor_id": actor.id if actor and not actor.is_visitor else None,
+        "actor_name": actor.name if actor else cause.actor_name,
+        "role": ", ".join(filter(None, cause.roles)) or None,
+        "rule": cause.rule,
+        "reason": head_and_tail(cause.reason, _REASON_CHARS) if cause.reason else None,
+        "preview": preview.blocks if preview and (status == "pending" or cause.roles) else None,
+        "grant_id": cause.grant_id,
+        "via": call.origin.via,
+        "undoes": call.undoes,
+        "mark": call.trust.mark,
+        "sources": call.trust.origins or None,
+        "request": cause.request and _as_stored(cause.request),
         **columns,
-    )
-    if event == "edited" or call.status == "declined":
-        entry.assistant = tx.caller.assistant
-        entry.prompt_version_ids = list(tx.caller.prompt_version_ids)
-    tx.session.add(entry)
+    }
+    if event == "edited" or status == "declined":
+        entry["assistant"] = tx.caller.assistant
+        entry["prompt_version_ids"] = list(tx.caller.prompt_version_ids)
+    tx.entries.append(entry)
     tx.touch(call)
     tx.announce(
         Event(
             f"call.{event}",
             tx.now,
-            entry.chat_id,
+            entry["chat_id"],
             call.owner,
             call_info(call),
-            entry.actor_id,
-            entry.reason,
+            entry["actor_id"],
+            entry["reason"],
             tx.link(tx.page_of(call)),
             deepcopy(call.output.result) if event == "settled" else None,
         )
     )
-    log.info("chat=%s call=%s %s, now %s", call.caller_id, call.id, event, call.status)
+    log.info("chat=%s call=%s %s, now %s", call.caller_id, call.id, event, status)

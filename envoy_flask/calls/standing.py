@@ -4,8 +4,9 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import cache
 
-from sqlalchemy import select
+from sqlalchemy import Executable, bindparam, exists, select
 from sqlalchemy.orm import Session
 
 from envoy_flask.calls import credentials, grants
@@ -14,7 +15,7 @@ from envoy_flask.db.owner_config import OwnerConfig
 from envoy_flask.db.states import CallState
 from envoy_flask.db.store import database_now
 from envoy_flask.db.tables.call import Call
-from envoy_flask.db.tables.caller import Caller
+from envoy_flask.db.tables.caller import Caller, family_of
 from envoy_flask.db.totals import Totals
 from envoy_flask.db.transactions import Superseded, Transaction
 from envoy_flask.tools import gate, matching
@@ -92,8 +93,8 @@ def read(
     lock: bool = False,
 ) -> Standing:
     """All of it but the grant."""
-    unknown = select(Call.id).filter_by(state=CallState.UNKNOWN, tool=request.tool.name)
-    is_uncertain = session.scalar(unknown.where(caller.its_calls).limit(1)) is not None
+    which = {"owner": caller.owner, "family": family_of(caller.id), "tool": request.tool.name}
+    is_uncertain = bool(session.scalar(_has_unknown(type(caller)), which))
     standing = Standing(two_people=config.preferences.two_people, is_uncertain=is_uncertain)
     if config.pause:
         standing = replace(standing, pause=config.pause.explained(to_visitor=request.is_visitor))
@@ -108,3 +109,10 @@ def read(
     is_delayed = call.status == "queued" and waited > timedelta(seconds=settings.max_queue_seconds)
     standing = replace(standing, consent=call.consent, approvals=tuple(call.approvals))
     return replace(standing, repeats=call.origin.repeats, is_delayed=is_delayed)
+
+
+@cache
+def _has_unknown(kind: type[Caller]) -> Executable:
+    its = kind.calls_of(bindparam("owner"), bindparam("family"))
+    unknown = (Call.state == CallState.UNKNOWN) & (Call.tool == bindparam("tool"))
+    return select(exists().where(its, unknown))

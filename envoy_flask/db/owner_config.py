@@ -25,11 +25,11 @@ from envoy_flask.db.tables.webhook import Webhook
 from envoy_flask.tools.rules import Rule, RulesByTool, by_tool
 
 MAX_OWNERS = 1000
+REVISION = select(ConfigRevision.__table__)
 
 _OF_PLUGINS = (PluginSwitch, NameChoice)
 _OF_OWNERS = (SavedToolset, ToolRule, Assistant, Preferences, ToolLimit, Budget, Webhook, Pause)
 _TABLES = frozenset(each.__table__ for each in (*_OF_PLUGINS, *_OF_OWNERS))
-_REVISION = select(ConfigRevision.__table__)
 _EDITED = "envoy_edited_config"
 
 
@@ -61,9 +61,14 @@ class OwnerConfigs:
         self._kept: OrderedDict[str | None, OwnerConfig] = OrderedDict()
         self._lock = threading.Lock()
 
-    def current(self, connection: Connection, owner: str | None) -> OwnerConfig:
-        """One statement, unless something has changed. With no owner, plugins are as for anyone."""
-        revision = connection.execute(_REVISION).scalar_one()
+    def current(
+        self, connection: Connection, owner: str | None, revision: str | None = None
+    ) -> OwnerConfig:
+        """With no owner, plugins are as for anyone.
+
+        Unless something has changed it takes one statement, or none with a `revision` just read.
+        """
+        revision = revision or connection.execute(REVISION).scalar_one()
         if _EDITED in connection.info:
             # This transaction's own edits may yet be rolled back.
             return _load(connection, owner, revision)
@@ -71,7 +76,7 @@ class OwnerConfigs:
         while config is None or config.revision != revision:
             config = _load(connection, owner, revision)
             # An edit that was committed meanwhile would be in some of the tables only.
-            revision = connection.execute(_REVISION).scalar_one()
+            revision = connection.execute(REVISION).scalar_one()
         with self._lock:
             self._kept[owner] = config
             self._kept.move_to_end(owner)

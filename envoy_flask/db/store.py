@@ -14,7 +14,18 @@ from contextlib import contextmanager, nullcontext, suppress
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Engine, delete, event, false, func, select, text
+from sqlalchemy import (
+    BigInteger,
+    Connection,
+    Engine,
+    bindparam,
+    delete,
+    event,
+    false,
+    func,
+    select,
+    text,
+)
 from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
@@ -41,6 +52,11 @@ _SQLITE_LONGEST_RETRY_SECONDS = 0.1
 _SQLITE_CACHE_KB = 256
 _CHECKPOINT_TRIES, _CHECKPOINT_PATIENCE_MS = 10, 500
 _LONGEST_IDLE_SECONDS = 10
+_HOLD = select(func.pg_advisory_xact_lock(bindparam("number", type_=BigInteger)))
+_SHARE = select(
+    *(func.pg_advisory_xact_lock_shared(bindparam(key, type_=BigInteger)) for key in ("all", "own"))
+)
+_NOW = select(Clock())
 
 
 class DatabaseFault(SetupError):
@@ -246,7 +262,7 @@ def advisory_lock(session: Session, name: str) -> None:
     """Hold back other transactions that give the same name until this one ends."""
     # SQLite allows only one writer anyway.
     if session.get_bind().dialect.name == "postgresql":
-        session.execute(select(func.pg_advisory_xact_lock(_lock_number(name))))
+        session.execute(_HOLD, {"number": _lock_number(name)})
 
 
 def hold_policy(session: Session, owner: str | None) -> None:
@@ -262,8 +278,9 @@ def announce_rules(session: Session, owner: str, tools: Collection[str]) -> None
 def share_policy(session: Session, owner: str) -> None:
     """For a claim: the policy that it reads after this stays in force until it commits."""
     if session.get_bind().dialect.name == "postgresql":
-        numbers = map(_lock_number, ("policy", f"policy:{owner}"))
-        session.execute(select(*map(func.pg_advisory_xact_lock_shared, numbers)))
+        session.execute(
+            _SHARE, {"all": _lock_number("policy"), "own": _lock_number(f"policy:{owner}")}
+        )
 
 
 def _lock_number(name: str) -> int:
@@ -271,4 +288,4 @@ def _lock_number(name: str) -> int:
 
 
 def database_now(session: Session) -> datetime:
-    return session.execute(select(Clock())).scalar_one()
+    return session.execute(_NOW).scalar_one()

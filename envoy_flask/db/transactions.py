@@ -17,7 +17,8 @@ from sqlalchemy import Executable, bindparam, select, update
 from sqlalchemy.orm import Session
 
 from envoy_flask.config import Settings
-from envoy_flask.db.owner_config import OwnerConfig
+from envoy_flask.db.owner_config import REVISION, OwnerConfig
+from envoy_flask.db.seal import entries
 from envoy_flask.db.store import OUTAGES, Store, share_policy
 from envoy_flask.db.tables.base import Clock
 from envoy_flask.db.tables.call import Call
@@ -49,10 +50,15 @@ class Transaction:
     table: ClassVar[Any]
     missing: ClassVar[str]
 
-    def __init__(self, session: Session, caller: Caller, source: "Transactions") -> None:
+    def __init__(
+        self, session: Session, caller: Caller, source: "Transactions", config_revision: str
+    ) -> None:
         self.session, self.caller, self.now = session, caller, caller.changed_at
         self.settings, self.link, self._outbox = source.settings, source.link, source.outbox
-        self._configs = source.store.configs
+        self._store = source.store
+        self._config_revision: str | None = config_revision
+        self.entries: list[dict[str, Any]] = []
+        """For the ledger. They are inserted together, just before the commit."""
         self.queued: list[Message | Call] = []
         self.moved: list[Call] = []
         self.hints: set[tuple[Topic, str]] = {("chat", caller.id)}
@@ -60,7 +66,8 @@ class Transaction:
 
     @cached_property
     def config(self) -> OwnerConfig:
-        return self._configs.current(self.session.connection(), self.caller.owner)
+        connection = self.session.connection()
+        return self._store.configs.current(connection, self.caller.owner, self._config_revision)
 
     @property
     def totals(self) -> Totals:
@@ -68,8 +75,15 @@ class Transaction:
 
     def share_policy(self) -> None:
         """From here to the commit, no rule is saved and no pause begins."""
-        share_policy(self.session, self.caller.owner)
-        vars(self).pop("config", None)
+        # On SQLite that has been so since the transaction began.
+        if not self._store.is_sqlite:
+            share_policy(self.session, self.caller.owner)
+            self._config_revision = None
+            vars(self).pop("config", None)
+
+    def finish(self) -> None:
+        self.advance()
+        entries.append(self.session, self.entries)
 
     def advance(self) -> None:
         """Act on the calls that have `moved`. It is called once, just before the commit."""
@@ -118,7 +132,7 @@ class Transactions:
         with self.store.write() as session:
             tx = self._begin(session, kind, caller_id, person)
             yield tx
-            tx.advance()
+            tx.finish()
         self.after_commit(tx)
 
     @contextmanager
@@ -130,7 +144,7 @@ class Transactions:
             session.expunge(caller)
             tx = self._begin(session, kind, caller.id)
             yield tx
-            tx.advance()
+            tx.finish()
         self.after_commit(tx)
 
     @contextmanager
@@ -142,17 +156,18 @@ class Transactions:
             each = {key: self._begin(session, kinds[key], key) for key in sorted(kinds)}
             yield each
             for tx in each.values():
-                tx.advance()
+                tx.finish()
         for tx in each.values():
             self.after_commit(tx)
 
     def _begin(
         self, session: Session, kind: type[Tx], caller_id: str, person: Person | None = None
     ) -> Tx:
-        caller = session.scalar(_lock(kind.table), {"caller": caller_id})
-        if caller is None or (person and not caller.belongs_to(person)):
+        row = session.execute(_lock(kind.table), {"caller": caller_id}).first()
+        if row is None or (person and not row[0].belongs_to(person)):
             raise Missing(kind.missing)
-        return kind(session, caller, self)
+        caller, config_revision = row
+        return kind(session, caller, self, config_revision)
 
     def retrying(self, kind: type[Tx], caller_id: str, write: Callable[..., T], *args: Any) -> T:
         """Call `write(tx, *args)`, waiting out an outage: what a job learned must not be lost.
@@ -176,5 +191,6 @@ class Transactions:
 @cache
 def _lock(table: Any) -> Executable:
     raised = update(table.__table__).values(revision=table.revision + 1, changed_at=Clock())
-    one = raised.where(table.id == bindparam("caller")).returning(*table.__table__.c)
-    return select(table).from_statement(one)
+    one = raised.where(table.id == bindparam("caller"))
+    config = REVISION.scalar_subquery().label("config_revision")
+    return select(table, config).from_statement(one.returning(*table.__table__.c, config))

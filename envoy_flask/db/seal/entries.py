@@ -7,11 +7,22 @@ not rename a column, change a default or rewrite a value.
 import hashlib
 import json
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, TypeAlias
 
-from sqlalchemy import Column, Connection, False_, Select, Table, select, type_coerce
+from sqlalchemy import (
+    Column,
+    Connection,
+    Dialect,
+    False_,
+    MetaData,
+    Select,
+    Table,
+    select,
+    type_coerce,
+)
 from sqlalchemy.orm import Session
 from sqlalchemy.types import NullType
 
@@ -30,6 +41,9 @@ def _default_of(column: Column[Any]) -> str | None:
 
 _COLUMNS = LedgerEntry.metadata.tables[LedgerEntry.__tablename__].columns
 _DEFAULTS = {column.name: _default_of(column) for column in _COLUMNS}
+_BLANK = {each.name: getattr(each.default, "arg", None) for each in _COLUMNS if each.name != "id"}
+# Its columns have no types, which would encode the values a second time.
+_INSERT = Table(LedgerEntry.__tablename__, MetaData(), *map(Column, _BLANK)).insert()
 
 
 def as_stored(table: Any) -> "Select[*tuple[Any, ...]]":
@@ -50,29 +64,53 @@ def text_of(value: Any) -> str | None:
 
 
 def _content(entry: Stored, *without: str) -> str:
-    texts = ((name, text_of(value)) for name, value in entry.items() if name not in without)
-    return json.dumps(sorted(pair for pair in texts if pair[1] != _DEFAULTS.get(pair[0])))
+    texts = [
+        (name, text)
+        for name, value in entry.items()
+        if (text := text_of(value)) != _DEFAULTS.get(name) and name not in without
+    ]
+    return json.dumps(sorted(texts))
 
 
 def digest_of(entry: Stored, salt: object) -> str:
     return hashlib.sha256(f"{salt}\0{_content(entry)}".encode()).hexdigest()
 
 
+def append(session: Session, entries: Sequence[Mapping[str, Any]]) -> None:
+    """Sign entries, given by their columns, and insert them in one statement. It takes no lock."""
+    if entries:
+        connection = session.connection()
+        connection.execute(_INSERT, [_signed(session, connection, each) for each in entries])
+
+
 def add_proof(_: object, connection: Connection, entry: LedgerEntry) -> None:
-    """Sign an entry that is about to be inserted. It takes no statement and no lock."""
-    session, dialect = Session.object_session(entry), connection.dialect
-    if session is None or not session.info.get(SECRET_KEYS):
-        return
-    stored = {}
-    for column in _COLUMNS:
-        value = getattr(entry, column.name)
-        if value is None:
-            value = getattr(column.default, "arg", None)
-        bind = column.type.dialect_impl(dialect).bind_processor(dialect)
-        stored[column.name] = bind(value) if bind else value
-    nonce = secrets.token_hex(12)
-    signature = Signer.of(session).sign("entry", nonce + _content(stored, "id", "proof"))
-    entry.proof = f"{nonce}.{signature}"
+    """Sign an entry that the ORM is about to insert."""
+    if session := Session.object_session(entry):
+        columns = {name: getattr(entry, name) for name in _BLANK}
+        entry.proof = _signed(session, connection, columns)["proof"]
+
+
+def _signed(session: Session, connection: Connection, entry: Mapping[str, Any]) -> dict[str, Any]:
+    """Its values as the driver gets them, so that what is signed is what is stored."""
+    encoders = _encoders(connection.dialect)
+    given = {name: value for name, value in entry.items() if value is not None}
+    stored = {
+        name: None if value is None else encoders[name](value)
+        for name, value in (_BLANK | given).items()
+    }
+    if session.info.get(SECRET_KEYS):
+        nonce = secrets.token_hex(12)
+        signature = Signer.of(session).sign("entry", nonce + _content(stored, "proof"))
+        stored["proof"] = f"{nonce}.{signature}"
+    return stored
+
+
+@lru_cache
+def _encoders(dialect: Dialect) -> dict[str, Callable[[Any], Any]]:
+    return {
+        column.name: column.type.dialect_impl(dialect).bind_processor(dialect) or (lambda it: it)
+        for column in _COLUMNS
+    }
 
 
 def proven_nonce(entry: Stored, signer: Signer) -> str | None:

@@ -1,9 +1,9 @@
 """Calls, and the decisions that people make on them."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
-from sqlalchemy import ColumnElement, ForeignKey, Index, case
+from sqlalchemy import ColumnElement, ForeignKey, Index, Text, bindparam, case, literal, select
 from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, Session, joinedload, mapped_column, relationship
 from sqlalchemy.sql.schema import ScalarElementColumnDefault
@@ -122,7 +122,9 @@ class Call(Leased, Base):
 
     @classmethod
     def has_status(cls, *statuses: str) -> ColumnElement[bool]:
-        return cls.state.in_([state for state in STATUS_OF if STATUS_OF[state] in statuses])
+        # A list of plain values would have the statement's text put together at each use.
+        states = (literal(state, Text) for state in STATUS_OF if STATUS_OF[state] in statuses)
+        return cls.state.in_(list(states))
 
     @hybrid_property
     def status(self) -> str:
@@ -204,6 +206,11 @@ class SerialKey(Base):
     lease_until: Mapped[datetime]
 
 
+_WITH_DECISIONS = select(Call).where(Call.id == bindparam("id")).options(joinedload(Call.decisions))
+
+
 def find_call(session: Session, call_id: str) -> Call | None:
     """With its decisions in one query, where `session.get` would make two."""
-    return session.get(Call, call_id, options=[joinedload(Call.decisions)])
+    if loaded := session.identity_map.get(session.identity_key(Call, call_id)):
+        return cast(Call, loaded)
+    return session.scalars(_WITH_DECISIONS, {"id": call_id}).unique().one_or_none()

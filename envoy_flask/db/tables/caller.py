@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Protocol
 
-from sqlalchemy import ColumnElement
+from sqlalchemy import BindParameter, ColumnElement
 
 from envoy_flask.person import Person
 from envoy_flask.tools.gate_values import CallerKind
 
+TextOrParameter = str | BindParameter[str]
 HEIR_PREFIX = "direct-of."
 """With a deleted chat's id, that of the direct caller which holds its `unknown` calls."""
 
@@ -16,6 +17,11 @@ HEIR_PREFIX = "direct-of."
 def known_as(caller_id: str) -> str:
     """The id that the ledger, events and tools use. A deleted chat's calls keep the chat's id."""
     return caller_id.removeprefix(HEIR_PREFIX)
+
+
+def family_of(caller_id: str) -> str:
+    """The part of its id that a direct caller shares with its conversations."""
+    return caller_id.partition(".")[0]
 
 
 class Caller(Protocol):
@@ -60,6 +66,10 @@ class Caller(Protocol):
     @property
     def is_attended(self) -> bool:
         """Whether a person is there to connect an account or to answer a question."""
+
+    @staticmethod
+    def calls_of(owner: TextOrParameter, family: TextOrParameter) -> ColumnElement[bool]:
+        """`its_calls` for any caller of this kind."""
 
     @property
     def its_calls(self) -> ColumnElement[bool]: ...

@@ -10,6 +10,7 @@ from envoy_flask.db.states import ChatState, StepState, check_move
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.base import Base, Leased, Serial, counter, flag, new_id, utc_now, where
 from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.caller import TextOrParameter
 from envoy_flask.person import Person
 from envoy_flask.tools.gate_values import CallerKind
 
@@ -102,9 +103,13 @@ class Chat(Base):
         its = Message.chat_id == self.id
         return its & (Message.turn == 1) if self.is_run_only else its
 
+    @staticmethod
+    def calls_of(owner: TextOrParameter, family: TextOrParameter) -> ColumnElement[bool]:
+        return Call.chat_id == family
+
     @property
     def its_calls(self) -> ColumnElement[bool]:
-        return Call.chat_id == self.id
+        return self.calls_of(self.owner, self.id)
 
     @property
     def call_columns(self) -> dict[str, Any]:

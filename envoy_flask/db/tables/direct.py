@@ -12,6 +12,7 @@ from sqlalchemy.orm import Mapped, mapped_column, validates
 
 from envoy_flask.db.tables.base import Base, utc_now
 from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.caller import TextOrParameter, family_of
 from envoy_flask.person import Person
 from envoy_flask.tools.gate_values import CallerKind
 
@@ -43,10 +44,14 @@ class DirectCaller(Base):
     meanwhile: ClassVar[None] = None
     is_attended: ClassVar[bool] = False
 
+    @staticmethod
+    def calls_of(owner: TextOrParameter, family: TextOrParameter) -> ColumnElement[bool]:
+        """Spans all its conversations, so that a new one escapes no limit and no `unknown` call."""
+        return (Call.owner == owner) & Call.direct_id.startswith(family)
+
     @property
     def its_calls(self) -> ColumnElement[bool]:
-        """Spans all its conversations, so that a new one escapes no limit and no `unknown` call."""
-        return (Call.owner == self.owner) & Call.direct_id.startswith(self.id.partition(".")[0])
+        return self.calls_of(self.owner, family_of(self.id))
 
     @property
     def keeps_state(self) -> bool:
