@@ -15,11 +15,11 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmarks.speed import compare, gate, growth, overheads, reach, rules, scaled, trial
+from benchmarks.speed import compare, gate, growth, overheads, reach, release, rules, scaled, trial
 from benchmarks.speed.processes import CORES, HARNESS_CORE
 from benchmarks.speed.servers import CHAINLIT
 
-PARTS = ("compare", "reach", "overheads", "turns", "growth", "gate", "rules", "trial", "scaled")
+PARTS = ("compare", "reach", "overheads", "release", "turns", "growth", "gate", "rules", "trial", "scaled")
 
 
 @click.command()
@@ -39,6 +39,7 @@ def main(parts: tuple[str, ...], repeats: int, chart: Path | None) -> None:
         "compare": lambda: compare.run(repeats, chart),
         "reach": lambda: reach.run(repeats),
         "overheads": overheads.run,
+        "release": release.run,
         "turns": reach.run_turns,
         "growth": growth.run,
         "gate": gate.run,

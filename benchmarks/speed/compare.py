@@ -10,7 +10,7 @@ from benchmarks.speed.figures import print_table, spread
 from benchmarks.speed.servers import Chainlit, Envoy, Relay, Server
 
 _SERVERS: tuple[type[Server], ...] = (Envoy, Relay, Chainlit)
-_STAIRS = (*range(30, 50, 5), *range(50, 140, 10), *range(140, 301, 20))
+_STAIRS = (*range(30, 50, 5), *range(50, 140, 10), *range(140, 301, 20), *range(340, 501, 40))
 _SECONDS_ON_A_STAIR = 3
 
 

@@ -47,13 +47,16 @@ def on_server_core() -> Iterator[None]:
         os.sched_setaffinity(0, {HARNESS_CORE})
 
 
+def bare_env(code: Path, folder: Path) -> dict[str, str]:
+    """Nothing is inherited, so no key, proxy or telemetry setting of this shell."""
+    return {"PATH": os.defpath, "HOME": str(folder), "PYTHONPATH": f"{code}{os.pathsep}{folder}"}
+
+
 @contextmanager
 def running(command: Sequence[str], folder: Path, env: Mapping[str, str]) -> Iterator[Tree]:
-    """It inherits no environment, so no key, proxy or telemetry setting of this shell."""
-    bare = {"PATH": os.defpath, "HOME": str(folder), "PYTHONPATH": f"{ROOT}{os.pathsep}{folder}"}
     with (folder / "log").open("a") as log, on_server_core():
         process = subprocess.Popen(
-            command, cwd=folder, env=bare | dict(env), stdout=log, stderr=log, process_group=0
+            command, cwd=folder, env=env, stdout=log, stderr=log, process_group=0
         )
     try:
         yield Tree(process.pid)

@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
@@ -15,16 +16,14 @@ import httpx2
 from sqlalchemy import create_engine
 
 from benchmarks.speed.markdown import tokens
-from benchmarks.speed.processes import ROOT, Tree, running
+from benchmarks.speed.processes import ROOT, Tree, bare_env, running
 from benchmarks.speed.provider import Provider, Reply
 from benchmarks.speed.tabs import ChainlitTab, EnvoyTab, RelayTab, Tab
-from envoy_flask.db import schema
 from envoy_flask.db.store import Store
-from envoy_flask.db.tables.account import Account
-from envoy_flask.db.tables.token import issue_token
 from scripts.services import free_port
 
 CHAINLIT = ROOT / ".venv-chainlit" / "bin"
+_APPS = Path(__file__).parent / "apps"
 _START_SECONDS = 120
 USERS = 200
 
@@ -32,8 +31,9 @@ USERS = 200
 class Server(ABC):
     name: str
 
-    def __init__(self, env: Mapping[str, str] | None = None) -> None:
-        self.env = dict(env or {})
+    def __init__(self, env: Mapping[str, str] | None = None, code: Path = ROOT) -> None:
+        """`code` is the checkout that it runs from."""
+        self.env, self.code = dict(env or {}), code
         self.provider = Provider()
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -49,6 +49,7 @@ class Server(ABC):
     async def __aenter__(self) -> Self:
         async with self.stack:
             self.folder = Path(self.stack.enter_context(tempfile.TemporaryDirectory()))
+            self.env = bare_env(self.code, self.folder) | self.env
             await self.stack.enter_async_context(self.provider.serving())
             self.env |= {"ANTHROPIC_BASE_URL": self.provider.url, "ANTHROPIC_API_KEY": "loopback"}
             self.http = await self.stack.enter_async_context(_client(self.url))
@@ -112,13 +113,10 @@ class Envoy(Server):
         self._install_plugin()
         self.store = Store(create_engine(self.env["ENVOY_DATABASE_URL"]))
         self.stack.callback(self.store.engine.dispose)
-        schema.upgrade(self.store)
-        with self.store.write() as session:
-            names = [f"user-{number}" for number in range(USERS)]
-            session.add_all(Account(id=n, name=n, password_hash="", roles=["admin"]) for n in names)
-            self.tokens = [issue_token(session, name, "bench") for name in names]
+        making = [sys.executable, str(_APPS / "accounts.py"), str(USERS)]
+        self.tokens = subprocess.check_output(making, env=self.env, text=True).split()
         self._chats = 0
-        self._run_gunicorn("--config", str(ROOT / "gunicorn.conf.py"), "wsgi:app")
+        self._run_gunicorn("--config", str(self.code / "gunicorn.conf.py"), "wsgi:app")
 
     def _install_plugin(self) -> None:
         metadata = self.folder / "bench-0.dist-info"
@@ -160,7 +158,7 @@ class Chainlit(Server):
     def _start(self) -> None:
         # Chainlit itself has no telemetry any more. A library that it installs has.
         self.env |= {"TRACELOOP_TELEMETRY": "false", "OTEL_SDK_DISABLED": "true"}
-        handler = shutil.copy(Path(__file__).parent / "apps" / "chainlit_handler.py", self.folder)
+        handler = shutil.copy(_APPS / "chainlit_handler.py", self.folder)
         place = ["--host", "127.0.0.1", "--port", str(self.port)]
         self._run("web", str(CHAINLIT / "chainlit"), "run", str(handler), "--headless", *place)
 
