@@ -19,7 +19,18 @@ from benchmarks.speed import compare, gate, growth, overheads, reach, release, r
 from benchmarks.speed.processes import CORES, HARNESS_CORE
 from benchmarks.speed.servers import CHAINLIT
 
-PARTS = ("compare", "reach", "overheads", "release", "turns", "growth", "gate", "rules", "trial", "scaled")
+PARTS = (
+    "compare",
+    "reach",
+    "overheads",
+    "release",
+    "turns",
+    "growth",
+    "gate",
+    "rules",
+    "trial",
+    "scaled",
+)
 
 
 @click.command()

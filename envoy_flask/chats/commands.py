@@ -16,6 +16,7 @@ from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.transcript import erase_chat, erase_messages
 from envoy_flask.chats.turns import NO_SUCH_CHAT, ChatTransaction
 from envoy_flask.config import Settings
+from envoy_flask.db.rows import find_row
 from envoy_flask.db.states import CallState
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call
@@ -98,7 +99,7 @@ def model_for(
 
 def get(services: ChatServices, person: Person, chat_id: str) -> Chat:
     with services.store.peek() as session:
-        chat = session.get(Chat, chat_id)
+        chat = find_row(session, Chat, chat_id)
     if chat is None or not chat.belongs_to(person):
         raise Missing(NO_SUCH_CHAT)
     return chat

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from sqlalchemy import and_, func, select
+from sqlalchemy import and_, bindparam, func, select
 from sqlalchemy.orm import Session
 
 from envoy_flask.chats import commands, ratings, turns, visitors
@@ -24,6 +24,14 @@ from envoy_flask.person import Person
 from envoy_flask.providers.messages import Blob
 
 _ARGUMENTS_CHARS = 500
+_LAST_TURN = (
+    select(Message.turn).filter_by(chat_id=bindparam("chat")).order_by(Message.id.desc()).limit(1)
+)
+_RESPONDING = select(func.count()).where(
+    Chat.state == "responding", Chat.owner == bindparam("owner"), Chat.automation.is_(None)
+)
+_OF_USER = _RESPONDING.where(Chat.user_id == bindparam("person"))
+_OF_VISITOR = _RESPONDING.where(Chat.visitor_id == bindparam("person"))
 
 
 class Context(NamedTuple):
@@ -67,8 +75,8 @@ def send(
 
 def start_turn(tx: ChatTransaction, text: str, files: Sequence[Blob], context: Context) -> None:
     chat = tx.chat
-    last = last_message(tx.session, chat.id)
-    turn = max(last.turn if last else 0, chat.last_deleted_turn) + 1
+    last_turn = tx.session.connection().scalar(_LAST_TURN, {"chat": chat.id})
+    turn = max(last_turn or 0, chat.last_deleted_turn) + 1
     message = Message(chat_id=chat.id, turn=turn, role="user", text=text)
     message.context, message.context_kind = context
     tx.touch(message)
@@ -165,14 +173,9 @@ def _require_room(tx: ChatTransaction, person: Person) -> None:
     commands.require_idle(tx.chat)
     advisory_lock(tx.session, f"turns:{person.id}")
     limit = tx.settings.max_turns_per_user
-    whose = Chat.visitor_id if person.is_visitor else Chat.user_id
-    responding = select(func.count()).where(
-        Chat.state == "responding",
-        Chat.owner == person.owner,
-        whose == person.id,
-        Chat.automation.is_(None),
-    )
-    if tx.session.execute(responding).scalar_one() >= limit:
+    responding = _OF_VISITOR if person.is_visitor else _OF_USER
+    whose = {"owner": person.owner, "person": person.id}
+    if tx.session.connection().execute(responding, whose).scalar_one() >= limit:
         raise LimitReached(
             f"You have {limit} replies under way, which is the limit (ENVOY_MAX_TURNS_PER_USER). "
             "Wait for one to end."

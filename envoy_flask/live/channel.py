@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from sqlalchemy import case, func, select
 
+from envoy_flask.db.rows import find_row
 from envoy_flask.db.store import Store
 from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.live.frames import ChatRenderer, Frame, encode, patch_frame
@@ -42,7 +43,7 @@ class Channel:
 
     def read_news(self) -> Snapshot | None:
         with self._store.read() as db:
-            chat = db.get(Chat, self.chat_id)
+            chat = find_row(db, Chat, self.chat_id)
             has_news = chat is not None and (
                 chat.revision != self.revision or (chat.state == "responding" and self._newcomers)
             )

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from flask import Flask
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from envoy_flask.db.store import OUTAGES, Store
 from envoy_flask.db.tables.call import Call
@@ -41,6 +41,8 @@ HEARTBEAT_SECONDS = 25
 POLL_SECONDS = 0.25
 # Polls grow rarer by this much for each chat that they have to cover.
 SECONDS_PER_CHAT = 0.0012
+
+_REVISIONS = select(Chat.id, Chat.revision).where(Chat.id.in_(bindparam("chats")))
 
 
 class Hub:
@@ -281,8 +283,8 @@ class Hub:
         channels = self._all()
         with self._guarding(*channels):
             with self._store.peek() as db:
-                watched = select(Chat.id, Chat.revision).where(Chat.id.in_(list(self._channels)))
-                revisions = {row.id: row.revision for row in db.connection().execute(watched)}
+                rows = db.connection().execute(_REVISIONS, {"chats": list(self._channels)})
+                revisions = dict(rows.all())
             self._database_is_down = False
             for channel in channels:
                 if revisions.get(channel.chat_id) != channel.revision:

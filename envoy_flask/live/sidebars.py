@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from envoy_flask.db.store import Store, database_now
@@ -26,15 +26,16 @@ _RELIST_SECONDS = 10
 # An automation's runs would crowd out the admin's own chats. Its page lists them.
 _IS_LISTED = Chat.automation.is_(None)
 _PENDING = select(Call.id, Call.revision).where(Call.has_status("pending"))
+_RECENT = (
+    select(Chat.id, Chat.title, (Chat.state == "waiting").label("is_waiting"), Chat.meanwhile)
+    .where(Chat.user_id == bindparam("user"), Chat.owner == bindparam("owner"), _IS_LISTED)
+    .order_by(Chat.active_at.desc())
+    .limit(RECENT_CHATS)
+)
 
 
 def recent_chats(session: Session, person: Person) -> Sequence[Any]:
-    return session.execute(
-        select(Chat.id, Chat.title, (Chat.state == "waiting").label("is_waiting"), Chat.meanwhile)
-        .where(Chat.user_id == person.id, Chat.owner == person.owner, _IS_LISTED)
-        .order_by(Chat.active_at.desc())
-        .limit(RECENT_CHATS)
-    ).all()
+    return session.connection().execute(_RECENT, {"user": person.id, "owner": person.owner}).all()
 
 
 def digest_of_chats(chats: Sequence[Any], pause: Pause | None = None) -> str:

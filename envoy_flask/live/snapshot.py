@@ -1,11 +1,15 @@
 """What a page needs from the database, read at one moment and in a fixed number of queries."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import Integer, Select, bindparam, case, func, or_, select, union
-from sqlalchemy.orm import Session, joinedload, selectinload
+from sqlalchemy import Integer, Select, bindparam, case, exists, func, or_, select, union
+from sqlalchemy.orm import Session, selectinload
+from sqlalchemy.orm.attributes import set_committed_value
 
+from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.base import AnyText
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message
@@ -16,13 +20,22 @@ _FOLLOWING = 50
 
 # These run several times a turn, and building one costs more than running it.
 _CHAT, _SINCE = bindparam("chat", type_=AnyText), bindparam("since", type_=Integer)
+_HAS_CALLS = exists().where(Call.message_id == Message.id)
+_HAS_FILES = exists().where(Attachment.message_id == Message.id)
 _NEWEST = (
-    select(Message)
+    select(Message, _HAS_CALLS, _HAS_FILES)
     .where(Message.chat_id == _CHAT)
     .order_by(Message.id.desc())
     .limit(bindparam("limit"))
-    .options(joinedload(Message.attachments), selectinload(Message.calls).selectinload(Call.files))
 )
+_HOLDERS: Any = bindparam("holders", expanding=True)
+_CALLS = (
+    select(Call)
+    .where(Call.message_id.in_(_HOLDERS))
+    .order_by(Call.position)
+    .options(selectinload(Call.files))
+)
+_FILES = select(Attachment).where(Attachment.message_id.in_(_HOLDERS)).order_by(Attachment.position)
 _LAST = select(func.max(Message.id)).where(Message.chat_id == _CHAT).correlate(None)
 _CHANGED = _NEWEST.where(
     Message.id.in_(
@@ -86,11 +99,27 @@ def read_changes(db: Session, chat: Chat, since: int | None) -> Snapshot:
     return Snapshot(chat, messages, _totals(db, chat), whole=False)
 
 
-def _read(db: Session, query: Select[Message], chat: Chat, **values: int) -> list[Message]:
+def _read(
+    db: Session, query: Select[Message, bool, bool], chat: Chat, **values: int
+) -> list[Message]:
     """Oldest first. One more than a page, so that the caller can tell that there are more."""
     query = query.where(chat.shown_messages) if chat.is_run_only else query
-    rows = db.scalars(query, {"chat": chat.id, "limit": PAGE_SIZE + 1, **values}).unique().all()
-    return list(reversed(rows))
+    rows = db.execute(query, {"chat": chat.id, "limit": PAGE_SIZE + 1, **values}).all()
+    messages = [message for message, _, _ in reversed(rows)]
+    _attach(db, messages, "calls", _CALLS, [each.id for each, has_calls, _ in rows if has_calls])
+    _attach(db, messages, "attachments", _FILES, [each.id for each, _, has in rows if has])
+    return messages
+
+
+def _attach(
+    db: Session, messages: list[Message], name: str, query: Select[Any], holders: list[int]
+) -> None:
+    """Load a relationship. Most messages have nothing in it, and those cost no query."""
+    parts = defaultdict(list)
+    for part in db.scalars(query, {"holders": holders}) if holders else ():
+        parts[part.message_id].append(part)
+    for message in messages:
+        set_committed_value(message, name, parts[message.id])
 
 
 def _totals(db: Session, chat: Chat) -> Totals:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from pydantic import Field, field_validator
+from sqlalchemy import bindparam, literal, select
 from sqlalchemy.orm import Session
 
 from envoy_flask.db.store import Store
@@ -17,6 +18,13 @@ from envoy_flask.forms import Dollars, Form
 from envoy_flask.providers import Usage
 
 _MILLION = 1_000_000
+_STORED = (
+    select(Price.input, Price.output, Price.cache_read, Price.cache_write)
+    .add_columns(StoredProvider.preset, StoredProvider.base_url)
+    .select_from(select(literal(1)).subquery())
+    .outerjoin(Price, Price.model == bindparam("model"))
+    .outerjoin(StoredProvider, StoredProvider.key == bindparam("provider"))
+)
 
 
 class Rates(Form):
@@ -50,12 +58,13 @@ def cost_of(session: Session, model_id: str, usage: Usage) -> float | None:
     # Some servers report more cached tokens than input.
     read = min(usage.cache_read, usage.input)
     written = min(usage.cache_write, usage.input - read)
-    if price := session.get(Price, model_id):
+    price = _stored(session, model_id)
+    if price.input is not None:
         dollars = (usage.input - read - written) * price.input + usage.output * price.output
         dollars += read * (price.input if price.cache_read is None else price.cache_read)
         dollars += written * (price.input if price.cache_write is None else price.cache_write)
         return float(dollars / _MILLION)
-    if (listed := _listed(session, model_id)) is None:
+    if (listed := _listed(model_id, price)) is None:
         return None
     from genai_prices import Usage as Counts
 
@@ -77,7 +86,7 @@ def unpriced(store: Store, model_ids: list[str]) -> list[str]:
 
 def list_price(session: Session, model_id: str) -> Rates | None:
     """The library's base price, without its higher tiers for long requests."""
-    if (listed := _listed(session, model_id)) is None:
+    if (listed := _listed(model_id, _stored(session, model_id))) is None:
         return None
     return Rates(
         input=_base_rate(listed.input_mtok) or 0,
@@ -87,13 +96,18 @@ def list_price(session: Session, model_id: str) -> Rates | None:
     )
 
 
-def _listed(session: Session, model_id: str) -> Any:
+def _stored(session: Session, model_id: str) -> Any:
+    """An operator's price for the model, and its stored provider. What is missing is all None."""
+    keys = {"model": model_id, "provider": model_id.partition(":")[0]}
+    return session.connection().execute(_STORED, keys).one()
+
+
+def _listed(model_id: str, stored: Any) -> Any:
     key, _, name = model_id.partition(":")
-    stored = session.get(StoredProvider, key)
     # An operator picks a stored provider's key freely, so it says nothing of who bills for it.
-    provider: str | None = stored.preset if stored else key
+    provider: str | None = stored.preset or key
     address = None
-    if stored and stored.preset == "compatible":
+    if stored.preset == "compatible":
         provider, address = None, stored.base_url
     if (model := _find_model(name, provider, address)) is None:
         return None

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 from urllib.parse import urlsplit
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, literal, select
 from sqlalchemy.orm import Session
 
 from envoy_flask.config import lookup
 from envoy_flask.db.encryption import Keyring, Unreadable
+from envoy_flask.db.tables.base import AnyText
 from envoy_flask.db.tables.provider import StoredModel, StoredProvider
 from envoy_flask.providers import Model, ProviderError
 from envoy_flask.providers.http.provider import WireProvider
@@ -76,7 +77,9 @@ def load_sources(env: Environment, session: Session) -> Sources:
 
 def in_use(env: Environment) -> ColumnElement[bool]:
     """Which model rows count. The others are only what a provider has listed."""
-    named = (StoredModel.provider + ":" + StoredModel.name).in_(_named_models(env))
+    # A list of plain values would have the statement's text put together at each use.
+    ids = [literal(each, AnyText) for each in _named_models(env)]
+    named = (StoredModel.provider + ":" + StoredModel.name).in_(ids)
     return StoredModel.enabled | StoredModel.edited | StoredModel.is_default | named
 
 
