@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,15 @@ pytest_plugins = [
 for name in list(os.environ):
     if re.search(r"^(ENVOY_(?!TEST_)|ANTHROPIC_|OPENAI_)|_(API_KEY|BASE_URL)$", name):
         del os.environ[name]
+
+
+@pytest.fixture(autouse=True)
+def _clear_of_midnight():
+    """Totals, budgets and the tests' schedules turn at 00:00 UTC, so no test starts near it."""
+    day, before, after = 86_400, 45, 2
+    into_the_gap = (time.time() + before) % day
+    if into_the_gap < before + after:
+        time.sleep(before + after - into_the_gap)
 
 
 @pytest.fixture(autouse=True)

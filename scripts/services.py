@@ -120,7 +120,11 @@ class Redis(Service):
 
 
 def free_port() -> int:
+    """A port that the system gives to nobody else for a minute, while its server starts."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
+        # The side that hangs up first stays in TIME_WAIT, which stops no server from binding.
+        with socket.create_connection(probe.getsockname()):
+            probe.accept()[0].close()
         return int(probe.getsockname()[1])
 
 

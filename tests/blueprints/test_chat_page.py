@@ -10,6 +10,7 @@ from envoy_flask.chats import commands
 from envoy_flask.live import display
 from envoy_flask.person import Person
 from tests.support.chat_page import PNG, TOOLS
+from tests.support.driving import time_out
 from tests.support.host import calls_of
 from tests.support.provider_server import Reply
 from tests.support.waiting import until
@@ -126,7 +127,7 @@ def test_page_says_how_a_reply_ended_and_what_it_used(make_site, provider, reply
 def test_card_shows_progress_and_then_a_late_result(make_site, provider):
     timed_out = threading.Event()
 
-    @tool(timeout=1.5)
+    @tool
     def slow(ctx: ToolContext) -> str:
         """Outlast the timeout."""
         ctx.progress("Halfway there")
@@ -138,6 +139,7 @@ def test_card_shows_progress_and_then_a_late_result(make_site, provider):
     chat = {"id": site.api().new_chat()}
     site.api().send(chat["id"])
     until(lambda: "Halfway there" in page_of(site, chat))
+    time_out(site.rt)
     site.api().wait(chat["id"])
     timed_out.set()
     until(lambda: "late result: ok" in page_of(site, chat))

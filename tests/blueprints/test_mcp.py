@@ -30,9 +30,17 @@ from tests.support.programs import absent, need
 from tests.support.servers import ROOT
 from tests.support.shop import at_rest, refund
 
+PATIENT = {"ENVOY_AGENT_WAIT_SECONDS": 30}
+
 
 @pytest.fixture
-def site(make_site, shop, desk):
+def wait():
+    """Short, since a call that needs a person takes all of it. A result may not be in by then."""
+    return 0.5
+
+
+@pytest.fixture
+def site(make_site, shop, desk, wait):
     @tool(access="read")
     def orders() -> list[int]:
         """List."""
@@ -46,7 +54,7 @@ def site(make_site, shop, desk):
             raise ToolError("No such tag.")
 
     hidden = desk.slow(permit=lambda: False)
-    return make_site(shop.refund(), orders, tag, hidden, config={"ENVOY_AGENT_WAIT_SECONDS": 0.5})
+    return make_site(shop.refund(), orders, tag, hidden, config={"ENVOY_AGENT_WAIT_SECONDS": wait})
 
 
 def request_of(name, arguments, id=1, **more):
@@ -62,6 +70,7 @@ def about(result):
     return result["_meta"]["envoy/call"]
 
 
+@pytest.mark.parametrize("wait", [3])
 @pytest.mark.parametrize(("mode", "version"), [("auto", "2026-07-28"), ("legacy", "2025-11-25")])
 def test_python_client_lists_reads_waits_and_fetches(site, serve, shop, mode, version):
     url, progress = f"{serve(site)}/mcp/test", []
@@ -104,6 +113,7 @@ def test_python_client_lists_reads_waits_and_fetches(site, serve, shop, mode, ve
     asyncio.run(talk())
 
 
+@pytest.mark.parametrize("wait", [3])
 @pytest.mark.parametrize(("mode", "version"), [("auto", "2026-07-28"), ("legacy", "2025-11-25")])
 def test_typescript_client(site, serve, mode, version):
     node = need("node", how="Install it: apt-get install npm")
@@ -270,7 +280,7 @@ def test_closing_the_stream_leaves_the_call_waiting(site, serve, shop):
 def test_write_is_a_success_whatever_its_data(make_site, returned, data):
     output = {"type": "object", "properties": {"code": {"type": "string", "pattern": r"a\-b"}}}
     book = Tool.from_schema("book", "Book.", {}, lambda ctx, args: returned, output_schema=output)
-    agent = agent_of(make_site(book), trusted=True)
+    agent = agent_of(make_site(book, config=PATIENT), trusted=True)
     listed = agent.post("/mcp/test", json={"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
     assert "outputSchema" not in listed.text
     result = rpc(agent, "book", {})
@@ -367,7 +377,7 @@ def test_null_for_an_optional_argument_that_allows_none_is_its_default(make_site
         """Find."""
         return [lines[0].count, limit, note]
 
-    agent = agent_of(make_site(find))
+    agent = agent_of(make_site(find, config=PATIENT))
     nulls = {"lines": [{"count": None}], "limit": None, "note": None}
     assert rpc(agent, "find", nulls | {"name": "a"})["structuredContent"] == {
         "result": [1, 5, None]

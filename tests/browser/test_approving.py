@@ -16,8 +16,17 @@ from tests.support.provider_server import Reply
 from tests.support.shop import make_call, refund
 from tests.support.waiting import until
 
+# The inbox ignores a deciding key for 400 ms after its script has run, and while its rows move.
+TAKES_KEYS = """() => {
+  const { loadEventEnd } = performance.getEntriesByType("navigation")[0];
+  const isReadable = loadEventEnd && performance.now() > loadEventEnd + 400;
+  return isReadable && !document.querySelector(".is-shifting");
+}"""
+
 
 def tab_to(page, target):
+    target.wait_for()
+    page.wait_for_load_state()
     for _ in range(60):
         if target.evaluate("element => element === document.activeElement"):
             return
@@ -44,10 +53,10 @@ def test_refund_is_edited_and_approved_by_keyboard_in_anothers_inbox(server, new
     expect(approver.locator("#sidebar-approvals")).to_have_attribute("data-count", "1")
     assert "between ourselves" not in approver.content()
     tab_to(approver, approver.get_by_role("link", name="Edit"))
-    approver.keyboard.press("Enter")
+    approver.locator(":focus").press("Enter")
     tab_to(approver, approver.get_by_label("amount", exact=True))
     approver.keyboard.type("600")
-    approver.keyboard.press("Enter")
+    approver.locator(":focus").press("Enter")
 
     expect(requester.locator(".call-summary")).to_have_text("Refund $600 of order 1042")
     requester.get_by_role("button", name="Approve").click()
@@ -135,7 +144,6 @@ def test_inbox_keeps_a_half_typed_reason_while_calls_come_and_go(make_site, prov
     page.keyboard.type("eipt\n")
     expect(page.get_by_text("You declined refund amount: 800")).to_be_visible()
     assert "No receipt" in calls_of(site.api().wait(chat_id, "idle"))[0]["result"]["error"]
-    page.wait_for_load_state()
     page.get_by_role("link", name="Select all 2").click()
     page.get_by_role("button", name="Approve 2 calls").click()
     expect(page.get_by_text("Nothing to decide")).to_be_visible()
@@ -168,8 +176,8 @@ def test_inbox_is_worked_through_by_keyboard_and_keeps_its_filter(make_site, sho
     page.keyboard.press("j")
     for decided, key, status in [(1, "a", "ok"), (3, "d", "declined")]:
         expect(page.locator(":focus")).to_contain_text(f"order: {decided}")
-        until(lambda: page.evaluate("performance.now()") > 1500)
-        page.keyboard.press(key)
+        until(lambda: page.evaluate(TAKES_KEYS))
+        page.locator(":focus").press(key)
         expect(page.locator("#decided")).to_contain_text(f"order: {decided}")
         expect(page.locator("#decided .badge")).to_have_text(status)
     expect(page.locator(".inbox > li")).to_have_count(1)

@@ -24,7 +24,6 @@ def test_zone_is_the_browsers_and_runs_arrive_by_themselves(make_server, provide
     other = page.context.new_page()
     other.goto(page.url)
     other.get_by_role("button", name="Run now").click()
-    other.close()
     expect(page.locator("#run-1")).to_contain_text("finished")
     expect(page.get_by_label("Input")).to_have_value("Half typed")
     assert_accessible(page)

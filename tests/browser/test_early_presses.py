@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.support.approvals import waiting
+from tests.support.browser import until_heard
 from tests.support.shop import Shop, refund
 
 
@@ -10,9 +11,10 @@ def press_early(page, url, role, name):
     """By keyboard, since a test's click waits for the modules."""
     held = []
     page.route("**/envoy.js*", lambda route: held.append(route))
-    with page.expect_request("**/envoy.js*"):
-        page.goto(url, wait_until="commit")
-    page.get_by_role(role, name=name).press("Enter")
+    page.goto(url, wait_until="commit")
+    until_heard(page, lambda: held)
+    page.get_by_role(role, name=name).focus()
+    page.keyboard.press("Enter")
     assert page.evaluate("document.readyState") != "complete"
     held.pop().continue_()
 

@@ -4,6 +4,7 @@ import pytest
 from flask import render_template_string
 from playwright.sync_api import expect
 
+from tests.support.browser import until_heard
 from tests.support.catalog import put
 from tests.support.chat_page import expect_state, say
 from tests.support.desk import asks_for
@@ -160,8 +161,7 @@ def test_panel_finds_the_chat_of_a_send_that_it_left(hosted):
         lambda route: route.fetch() if route.request.method == "POST" else route.continue_(),
     )
     say(panel, "Hello")
-    while not site.api().get("/api/chats").json["chats"]:
-        page.title()
+    until_heard(page, lambda: site.api().get("/api/chats").json["chats"])
     page.goto(page.url.replace("host/1", "host/2"))
     expect(panel.locator(".bubble")).to_have_text("Hello")
     expect(box_of(panel)).to_have_value("")

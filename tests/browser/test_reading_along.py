@@ -22,11 +22,11 @@ def test_shared_page_follows_the_chat_until_it_is_taken_back(server, new_page):
     reader.goto(chat)
     author.goto(chat)
     say(author, "Pears")
-    expect(reader.locator(".reply")).to_have_text(["First.", "Second."], timeout=15_000)
+    expect(reader.locator(".reply")).to_have_text(["First.", "Second."])
 
     author.goto(f"{chat}/share")
     author.locator("form:has([name=remove]) button").click()
-    expect(reader.get_by_text("no longer shared with you")).to_be_visible(timeout=15_000)
+    expect(reader.get_by_text("no longer shared with you")).to_be_visible()
     expect(reader.locator(".message")).to_have_count(0)
     expect(reader.get_by_role("button", name="Continue in a copy")).to_be_hidden()
 

@@ -35,6 +35,9 @@ def test_each_socket_says_which_chats_its_page_lists(server, new_page):
     start = page.url
     say(page, "Apples")
     expect(page.locator(".reply")).to_have_text("Noted.")
+    expect_state(page, "idle")
+    # Or the socket that is caught below could be this page's.
+    page.wait_for_load_state()
     for url in (page.url, start):
         with page.expect_websocket() as opened:
             page.goto(url)

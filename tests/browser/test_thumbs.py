@@ -9,10 +9,8 @@ from tests.support.public import open_assistant
 
 
 def rate_and_take_back(page, meanwhile=lambda: None):
-    thumbs = page.get_by_role("link", name="Bad reply")
-    expect(thumbs).to_have_count(1)
-    # Until a new page's styles have loaded, the earlier steps of a reply show thumbs too.
-    thumb = thumbs.last
+    thumb = page.get_by_role("link", name="Bad reply")
+    expect(thumb).to_have_count(1)
     thumb.click()
     expect(page.get_by_text("A rating lets admins read this chat")).to_be_visible()
     expect(page.get_by_role("radio", name="Bad reply")).to_be_checked()

@@ -76,11 +76,8 @@ def test_prompt_is_tried_without_javascript(shop, new_page):
     press(page, "Start")
     expect(page.locator("#replay")).to_contain_text("Nothing has started")
     press(page, "Start")
-    # Counting does not wait, and a page that is still loading has no progress bar yet.
-    page.wait_for_load_state()
     while page.locator("progress").count():
         press(page, "Show progress")
-        page.wait_for_load_state()
     expect(page.locator("#replay")).to_contain_text("4 still pass")
     press(page, "Save")
     assert shop.api("admin").get("/api/prompts/shop-manners").json["body"] == "Be very kind."

@@ -128,7 +128,7 @@ def test_role_that_nobody_holds_is_reported_at_once(site, waiting):
 
 def test_call_that_waits_too_long_is_declined_and_the_model_is_told(make_site, provider, desk):
     refund = desk.refund(consent=lambda ctx, args: Ask("Quick", expires_in=0.05))
-    api = make_site(refund, config={"ENVOY_LEASE_SECONDS": 2}).api()
+    api = make_site(refund).api()
     provider.script(asks_for(refund_of(90)))
     chat_id = api.new_chat()
     api.send(chat_id)

@@ -8,6 +8,7 @@ from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.grant import Grant
 from tests.support.catalog import put
 from tests.support.desk import asks_for
+from tests.support.driving import time_out
 from tests.support.shop import at_rest, make_call, outcome, refund
 
 pytestmark = pytest.mark.both_databases
@@ -85,11 +86,12 @@ def test_grant_no_longer_stands_in(site, end):
     assert outcome(site.api(), refund(1))["status"] == "pending"
 
 
-def test_grant_does_not_answer_the_question_after_unknown(make_site, shop):
-    site = make_site(shop.refund(timeout=0.5))
+def test_grant_does_not_answer_the_question_after_unknown(site, shop):
     give(site)
     shop.may_go_on.clear()
-    assert outcome(site.api(), refund(1))["status"] == "unknown"
+    call = make_call(site.api(), refund(1))
+    time_out(site.rt)
+    assert at_rest(site.api(), call)["status"] == "unknown"
     assert outcome(site.api(), refund(1, order=2))["status"] == "pending"
 
 

@@ -39,7 +39,7 @@ def test_clients_error_fails_the_call(make_site, waiting):
 
 
 def test_write_that_the_client_never_answers_is_unknown(make_site, provider):
-    api = make_site(locate(timeout=0.05), config={"ENVOY_LEASE_SECONDS": 2}).api()
+    api = make_site(locate(timeout=0.05)).api()
     provider.script(asks_for(("locate", {})))
     api.send(chat_id := api.new_chat())
     assert calls_of(api.wait(chat_id, "idle"))[0]["status"] == "unknown"
@@ -56,7 +56,7 @@ def test_only_chats_made_through_the_api_are_offered_one(make_site, provider):
 
 
 def test_result_that_comes_too_late_is_kept_beside_the_badge(make_site, provider):
-    site = make_site(locate(timeout=0.05), config={"ENVOY_LEASE_SECONDS": 2})
+    site = make_site(locate(timeout=0.05))
     api = site.api()
     provider.script(asks_for(("locate", {})))
     api.send(chat_id := api.new_chat())

@@ -3,7 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.desk import asks_for
-from tests.support.shop import at_rest, make_call, outcome, refund
+from tests.support.driving import time_out
+from tests.support.shop import at_rest, make_call, refund
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.both_databases
@@ -35,10 +36,12 @@ def test_other_keys_and_waiting_calls_hold_nobody_up(make_site, shop):
 
 
 def test_key_is_held_past_a_timeout_until_the_thread_ends(make_site, shop):
-    site = make_site(shop.refund(consent="never", timeout=0.3))
+    site = make_site(shop.refund(consent="never"))
     api, other = site.api(), site.api("colleague")
     shop.may_go_on.clear()
-    assert outcome(api, refund(1))["status"] == "unknown"
+    first = make_call(api, refund(1))
+    time_out(site.rt)
+    assert at_rest(api, first)["status"] == "unknown"
     second = make_call(other, refund(2))
     assert other.get(f"/api/calls/{second['id']}?wait=1.5").json["status"] == "queued"
     shop.may_go_on.set()

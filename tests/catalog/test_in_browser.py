@@ -10,10 +10,10 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
-def test_what_an_admin_builds_binds_a_chat_on_another_server(
-    server, make_server, provider, new_page
-):
-    shared = {"ENVOY_PLUGINS": "basics,shop", "ENVOY_DATA_DIR": server.folder}
+def test_what_an_admin_builds_binds_a_chat_on_another_server(server, make_server, new_page):
+    # Either server may take a step, so both ask the same provider.
+    provider = server.provider
+    shared = provider.env | {"ENVOY_PLUGINS": "basics,shop", "ENVOY_DATA_DIR": server.folder}
     other = make_server(env=shared, database_url=server.database_url)
     user = sign_in(new_page(), other, server.add_user("clerk"))
     admin = sign_in(new_page(), server, "admin", "/toolsets/_new")

@@ -77,7 +77,7 @@ def test_from_python(make, provider):
 
 
 def test_schedule_fires_once_after_downtime_whatever_the_processes(make):
-    sites = [make(schedule="0 3 1 1 *") for _ in range(3)]
+    sites = [make(schedule="0 0 1 1 *") for _ in range(3)]
     with sites[0].rt.store.write() as session:
         session.execute(update(Automation).values(next_at=utc_now() - timedelta(days=900)))
     with ThreadPoolExecutor() as pool:
@@ -175,7 +175,7 @@ def start(site, who="admin", state="idle"):
 
 
 def test_runs_that_cannot_start_are_listed_and_their_pause_is_told_and_kept(make):
-    site = make(schedule="0 3 1 1 *")
+    site = make(schedule="0 0 1 1 *")
     admin, page = site.api("admin"), site.signed_in("admin")
     cli = site.app.test_cli_runner()
     file = cli.invoke(args=["envoy", "export", "--owner", "north"]).stdout

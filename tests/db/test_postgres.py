@@ -6,13 +6,16 @@ import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from datetime import timedelta
 
 import pytest
-from sqlalchemy import create_engine, event, make_url, text
+from sqlalchemy import create_engine, event, make_url, text, update
 
 from envoy_flask import Ask
 from envoy_flask.chats import commands
 from envoy_flask.db.store import OUTAGES, DatabaseFault, Store
+from envoy_flask.db.tables.base import utc_now
+from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.transactions import Superseded
 from envoy_flask.errors import Missing
@@ -44,10 +47,12 @@ def network(postgres):
 
 
 def test_all_recovers_when_open_connections_go_silent(network, site_at, desk, waiting):
-    expiring = desk.refund(consent=lambda ctx, args: Ask("Sure?", expires_in=2))
+    expiring = desk.refund(consent=lambda ctx, args: Ask("Sure?", expires_in=3600))
     site = site_at(network.port, expiring, ENVOY_LEASE_SECONDS=4)
     api = site.api()
     chat_id, _ = waiting(site, refund_of(5))
+    with site.rt.store.write() as session:
+        session.execute(update(Call).values(deadline=utc_now() + timedelta(seconds=2)))
     network.silence()
     until(lambda: api.get("/healthz").status_code == 200)
     until(lambda: api.get(f"/api/chats/{chat_id}").json.get("state") == "idle")

@@ -2,6 +2,7 @@
 
 from envoy_flask import tool
 from tests.support.desk import asks_for
+from tests.support.driving import time_out
 from tests.support.host import calls_of
 from tests.support.provider_server import Reply
 from tests.support.waiting import until
@@ -35,10 +36,12 @@ def test_one_person_gets_half_the_pool_whichever_tools_they_call(make_site, prov
 
 
 def test_call_that_timed_out_holds_its_thread_until_it_ends(make_site, provider, desk):
-    site = make_site(desk.slow(access="read", timeout=0.05), config={"ENVOY_THREADS_PER_TOOL": 1})
+    site = make_site(desk.slow(access="read"), config={"ENVOY_THREADS_PER_TOOL": 1})
     provider.script(asks_for(("slow", {}), ("slow", {})))
     api = site.api()
     api.send(chat_id := api.new_chat())
+    assert desk.entered.wait(30)
+    time_out(site.rt)
     until(lambda: statuses(api, chat_id) == ["failed", "queued"])
     site.rt.runner.sweep.run()
     assert len(desk.runs) == 1

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import psutil
 from playwright.sync_api import expect
 
+from tests.support.browser import until_heard
 from tests.support.manual import code_blocks
 from tests.support.programs import free_port, need
 from tests.support.servers import PASSWORD
@@ -50,7 +51,9 @@ def approve_a_refund(page, origin, prefix):
     page.get_by_role("button", name="Refund $90 of order").click()
     page.get_by_role("button", name="Approve:").click()
     expect(page.locator(".call", has_text="shop_refund").locator(".badge").first).to_have_text("ok")
-    assert frames[-1].url.startswith(f"{origin.replace('https', 'wss')}{prefix}/chats/")
+    # The badge may have come by a poll, ahead of the socket's first frame.
+    chats = f"{origin.replace('https', 'wss')}{prefix}/chats/"
+    until_heard(page, lambda: frames and frames[-1].url.startswith(chats))
     (cookie,) = page.context.cookies()
     assert (cookie["secure"], cookie["path"]) == (True, prefix or "/")
 

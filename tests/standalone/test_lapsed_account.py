@@ -41,7 +41,7 @@ def lapse(site):
 def test_automation_pauses_when_due_and_stays_paused_after_signing_on(site, idp):
     ann = api(site, "ann")
     put(ann, "assistants/helper", name="Helper", toolset="shop")
-    put(ann, "automations/daily", assistant="helper", message="Go.", schedule="0 3 * * *")
+    put(ann, "automations/daily", assistant="helper", message="Go.", schedule="0 0 * * *")
     lapse(site)
     with site.rt.store.write() as session:
         session.execute(update(Automation).values(next_at=utc_now() - timedelta(minutes=1)))

@@ -1,11 +1,14 @@
 """Pages in Chromium that report what no page may do, and the checks that go with them."""
 
 import re
-from functools import cache
+from functools import cache, wraps
 from urllib.parse import urlsplit
+
+from playwright.sync_api import Locator
 
 from tests.support.programs import absent
 from tests.support.servers import PASSWORD, ROOT
+from tests.support.waiting import until
 
 PHONE = {"width": 390, "height": 844}
 
@@ -23,6 +26,30 @@ _WAIT_FOR_MODULES = """{
   addEventListener("DOMContentLoaded", () => (sheet.disabled = true));
 }"""
 _RULES = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa", "best-practice"]
+
+
+def make_presses_wait_for_loads(patch):
+    """A click or key that leads to a page returns once that has its styles and scripts.
+
+    Playwright's own return when the page begins to arrive. Its `dblclick` and `page.keyboard` do
+    not wait at all, nor does anything in a frame: follow those with an `expect`.
+    """
+
+    def waiting(press):
+        @wraps(press)
+        def press_and_wait(locator, *arguments, **options):
+            press(locator, *arguments, **options)
+            locator.page.wait_for_load_state()
+
+        return press_and_wait
+
+    for name in ("click", "press"):
+        patch.setattr(Locator, name, waiting(getattr(Locator, name)))
+
+
+def until_heard(page, condition):
+    """As `until`, for what a page's routes and listeners bring about. A sleep would starve them."""
+    return until(lambda: page.wait_for_timeout(0) or condition())
 
 
 def watched_page(context, faults):
@@ -66,6 +93,7 @@ def assert_accessible(page):
 
 def accessibility_faults(page):
     """What axe-core finds against WCAG 2.2 AA and its own best practices."""
+    page.wait_for_load_state()
     # What the debugger evaluates is outside the CSP, which stays on for the page itself.
     for frame in page.frames:
         if not frame.evaluate("'axe' in window"):

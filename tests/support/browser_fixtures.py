@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.browser import watched_page
+from tests.support.browser import make_presses_wait_for_loads, watched_page
 from tests.support.programs import need
 
 QUIET = [
@@ -28,7 +28,8 @@ def chromium_path():
 def _chromium():
     path = chromium_path()
     expect.set_options(timeout=20_000)
-    with sync_playwright() as playwright:
+    with sync_playwright() as playwright, pytest.MonkeyPatch.context() as patch:
+        make_presses_wait_for_loads(patch)
         chromium = playwright.chromium.launch(executable_path=path, args=QUIET)
         loop = asyncio.get_running_loop()
         yield chromium, loop

@@ -8,6 +8,7 @@ from sqlalchemy import update
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Message
+from tests.support.waiting import until
 
 
 class Death(BaseException):
@@ -24,6 +25,16 @@ def let_leases_run_out(rt):
     """In place of a short lease, which a living process could miss on a busy machine."""
     for table in (Message, Call):
         _backdate(rt, table)
+
+
+def time_out(rt):
+    """Of the call that runs next. In place of a short timeout, which a quick call could miss."""
+
+    def ticks():
+        return [tick for lease in rt.calls.leases._held.copy() if (tick := lease.on_tick)]
+
+    (tick,) = until(ticks, "a call to run")
+    tick.__self__.times_out_at = 0
 
 
 def expire_lease(rt, job):

@@ -2,9 +2,12 @@
 
 import os
 import shutil
-import socket
 
 import pytest
+
+from scripts.services import free_port
+
+__all__ = ["absent", "free_port", "need"]
 
 
 def absent(reason):
@@ -20,9 +23,3 @@ def need(*names, how):
         if path := shutil.which(name):
             return path
     return absent(f"{names[0]} is not installed. {how}")
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
