@@ -117,19 +117,18 @@ class Hub:
     def watch(
         self, socket: NonBlockingSocket, chat_id: str, url: str, revision: int, person: Person
     ) -> Iterator[None]:
-        """Take a slot, and feed a socket that is up to date as of `revision`."""
-        with self.slot(person.is_visitor):
-            with self._lock:
-                self._ask(lambda: self._add(socket, chat_id, url, revision, person))
-                if self._broadcaster is None:
-                    self._broadcaster = threading.Thread(
-                        target=self._run, name="envoy-broadcaster", daemon=True
-                    )
-                    self._broadcaster.start()
-            try:
-                yield
-            finally:
-                self._ask(lambda: self._remove(socket, chat_id, url))
+        """Feed a socket that is up to date as of `revision`, and that holds a `slot`."""
+        with self._lock:
+            self._ask(lambda: self._add(socket, chat_id, url, revision, person))
+            if self._broadcaster is None:
+                self._broadcaster = threading.Thread(
+                    target=self._run, name="envoy-broadcaster", daemon=True
+                )
+                self._broadcaster.start()
+        try:
+            yield
+        finally:
+            self._ask(lambda: self._remove(socket, chat_id, url))
 
     def close(self) -> None:
         """Close every socket, so that pages reconnect to another process."""

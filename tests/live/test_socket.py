@@ -80,6 +80,16 @@ def test_sockets_are_capped_and_a_closed_one_frees_its_place_and_the_broadcaster
         assert client.recv(timeout=30)
 
 
+def test_socket_counts_against_the_cap_before_its_first_frame(make_site, watch, monkeypatch):
+    site = make_site(config={"ENVOY_MAX_SOCKETS": 1})
+    counts, feed = [], site.rt.hub.watch
+    monkeypatch.setattr(
+        site.rt.hub, "watch", lambda *given: counts.append(site.rt.hub.socket_count) or feed(*given)
+    )
+    with watch(site, site.api().new_chat()):
+        assert until(lambda: counts) == [1]
+
+
 @pytest.mark.both_databases
 def test_a_reply_streams_and_stops_through_another_worker(make_site, watch, provider):
     writer, reader = make_site(), make_site()
@@ -102,7 +112,9 @@ def test_tokens_are_rendered_once_for_all_and_cost_no_query(site, watch, provide
     chat_id = site.api().new_chat()
     monkeypatch.setattr(site.rt.hub, "_poll", lambda: None)
     with watch(site, chat_id) as first, watch(site, chat_id) as second:
-        until(lambda: site.rt.hub.socket_count == 2)
+        for client in (first, second):
+            client.recv(timeout=30)
+        until(lambda: chat_id in site.rt.hub.chat_ids())
         site.api().send(chat_id)
         for client in (first, second):
             read_until(client, "Begun")

@@ -65,6 +65,8 @@ class Stage(Provider):
         self.previewed = {}
         """By call: the balance when its preview was last made."""
         config = {"ENVOY_MODELS": "stage:model", "ENVOY_MAX_TURNS_PER_USER": 10**6}
+        # Nothing renews a paused job's lease here, and only a history may end one.
+        config["ENVOY_LEASE_SECONDS"] = 3600
         self.site = unstarted(make_site(*self._tools(), config=config, providers=[self]))
         self.site.users.update({name: User(name, "north", set(ROLES[name])) for name in ROLES})
         self.rt = self.site.rt

@@ -59,7 +59,7 @@ def refuse_handshake(error: RemoteProtocolError) -> Response:
 @visitors_too
 def live(socket: Server, chat_id: str) -> None:
     """The first frame holds what changed after the revision `since`, or the whole last page."""
-    with _held(socket, nudges="sidebar" in request.args):
+    with _held(socket, nudges="sidebar" in request.args), rt.hub.slot(person().is_visitor):
         revision = _catch_up(socket, chat_id)
         with rt.hub.watch(socket.sock, chat_id, chat_url(chat_id), revision, person()):
             end = time.monotonic() + LIFETIME_SECONDS
