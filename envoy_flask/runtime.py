@@ -27,6 +27,7 @@ from envoy_flask.chats.step import recover_step, run_step
 from envoy_flask.chats.turns import ChatTransaction
 from envoy_flask.config import Settings
 from envoy_flask.db import schema
+from envoy_flask.db.disk import Disk
 from envoy_flask.db.encryption import Keyring
 from envoy_flask.db.store import OUTAGES, Store
 from envoy_flask.db.tables.call import Call
@@ -77,6 +78,7 @@ class Runtime:
         self.settings = Settings.load(app.config)
         self.store = Store(db.engine, self.settings.database_timeout)
         self.store.secret_keys = lambda: self.secret_keys
+        self.disk = Disk(self.store)
         self.people = People(host, self.store)
         installed = True if self.settings.plugins is None else self.settings.plugins
         self.registry = Registry(app, tools, toolsets, providers, installed, on_event)

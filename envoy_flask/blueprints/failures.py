@@ -13,6 +13,7 @@ from envoy_flask.blueprints.current import is_api_request, rt, wants_json
 from envoy_flask.blueprints.guard import add_headers, last_public_page
 from envoy_flask.blueprints.once import may_have_acted
 from envoy_flask.blueprints.view import View
+from envoy_flask.db.disk import is_disk_full
 from envoy_flask.db.store import OUTAGES
 from envoy_flask.errors import BadInput, NotSignedIn, Refusal, SetupError, TooLarge, Unavailable
 
@@ -92,6 +93,8 @@ def _as_refusal(error: Exception) -> Refusal:
                 "The database went silent, so this may have taken effect. "
                 "Check before you repeat it."
             )
+        if is_disk_full(error):
+            return Unavailable("The database's disk is full, so nothing can be saved for now.")
         return Unavailable("The database cannot be reached. Nothing is lost; try again shortly.")
     if isinstance(error, HTTPException):
         refusal = Refusal(_words_for(error))

@@ -10,7 +10,7 @@ from envoy_flask.blueprints.current import rt
 from envoy_flask.db.store import OUTAGES
 from envoy_flask.db.tables.process import living, overdue_tools
 from envoy_flask.errors import Missing, NotSignedIn, Refusal, SetupError, Unavailable
-from envoy_flask.operations import disk, metrics
+from envoy_flask.operations import metrics
 
 bp = Blueprint("probes", __name__)
 
@@ -20,7 +20,7 @@ bp = Blueprint("probes", __name__)
 def health() -> ResponseReturnValue:
     """200 while pages can be served. Without Redis they can: work is only delayed."""
     try:
-        disk.check_room(rt.store)
+        rt.disk.check_room()
         rt.check_schema()
         rt.store.check_writable()
         with rt.store.peek() as session:

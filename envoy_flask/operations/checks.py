@@ -15,7 +15,7 @@ from envoy_flask.catalog.known_tools import served
 from envoy_flask.catalog.rule_checks import faults_of
 from envoy_flask.config import Settings
 from envoy_flask.db.tables.call import Call
-from envoy_flask.operations import disk, keys, process_checks
+from envoy_flask.operations import keys, process_checks
 from envoy_flask.operations.findings import Finding, failure, fine, warning
 from envoy_flask.operations.seal_checks import check_seal
 from envoy_flask.person import SHARED_OWNER
@@ -51,7 +51,7 @@ def check_settings(rt: Runtime) -> Iterator[Finding]:
 
 
 def check_database(rt: Runtime) -> Iterator[Finding]:
-    disk.check_room(rt.store)
+    rt.disk.check_room()
     engine = rt.store.engine
     with rt.store.read() as session:
         mode = session.scalar(text("PRAGMA journal_mode")) if rt.store.is_sqlite else None
