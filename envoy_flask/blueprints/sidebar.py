@@ -29,7 +29,7 @@ class Sidebar:
         return digest_of_chats(self.chats, OwnerView().pause)
 
     @cached_property
-    def waiting_count(self) -> int:
+    def waiting(self) -> approvals.WaitingCount:
         return approvals.count_waiting(rt.calls, person())
 
     @cached_property

@@ -1,14 +1,14 @@
 """Who may see a call, and who may approve it. These ask the host, so outside any transaction."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, exists, false, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, Row, and_, exists, false, func, or_, select, true, tuple_
 from sqlalchemy.orm import Session
 
 from envoy_flask.calls.services import CallServices
@@ -26,7 +26,16 @@ log = logging.getLogger(__name__)
 
 NO_SUCH_CALL = "There is no such call."
 OLDEST_FIRST = (Waiting.created_at, Waiting.position, Waiting.id)
-_LOADED_AT_ONCE = 50
+Place = tuple[datetime, int, str]
+"""In that order."""
+_LOADED_AT_ONCE, _CHARS_AT_ONCE = 50, 1_000_000
+_SIZES = select(Waiting.id, Waiting.size)
+
+
+@dataclass(frozen=True)
+class WaitingCount:
+    calls: int
+    may_be_more: bool
 
 
 @dataclass(frozen=True)
@@ -124,10 +133,31 @@ def has_counted(person: Person, call: Call) -> bool:
     return call.consent.two_people and any(each.user_id == person.id for each in for_roles)
 
 
-def waits_for(services: CallServices, person: Person) -> ColumnElement[bool]:
-    """`roles_to_approve` as a condition on `Waiting`: the calls that they can approve now."""
+def waits_for(
+    services: CallServices, person: Person, after: Place | None = None, wanted: int | None = None
+) -> ColumnElement[bool]:
+    """`roles_to_approve` as a condition on `Waiting`: the calls that they can approve now.
+
+    With `wanted`, it is sure to cover only that many of the oldest.
+    """
+    is_later = tuple_(*OLDEST_FIRST) > after if after else true()
+    theirs, rest = _divided(person)
+    if services.host.can_decide is None:
+        return and_(is_later, theirs)
+    with services.store.peek() as session:
+        rows = session.execute(_SIZES.where(is_later, rest).order_by(*OLDEST_FIRST)).all()
+    allowed: list[str] = []
+    for ids in _batches(rows):
+        allowed += _allowed_by_host(services, person, ids)
+        if wanted and len(allowed) >= wanted:
+            break
+    return and_(is_later, or_(theirs, Waiting.id.in_(allowed)))
+
+
+def _divided(person: Person) -> tuple[ColumnElement[bool], ColumnElement[bool]]:
+    """The calls that are theirs by their roles, and those that the host's `can_decide` may add."""
     if person.is_visitor:
-        return false()
+        return false(), false()
     own = and_(Waiting.owner == person.owner, Waiting.user_id == person.id, ~Waiting.awaits_role)
     of_others = and_(
         Waiting.user_id.is_distinct_from(person.id),
@@ -143,47 +173,53 @@ def waits_for(services: CallServices, person: Person) -> ColumnElement[bool]:
         Decision.approved,
     )
     theirs = and_(or_(own, and_(by_role, of_others)), ~and_(Waiting.two_people, has_approved))
-    if services.host.can_decide is None:
-        return theirs
-    rest = and_(Waiting.awaits_role, of_others, ~by_role)
-    return or_(theirs, Waiting.id.in_(_allowed_by_host(services, person, rest)))
+    return theirs, and_(Waiting.awaits_role, of_others, ~by_role)
 
 
-def _allowed_by_host(
-    services: CallServices, person: Person, among: ColumnElement[bool]
-) -> list[str]:
+def _batches(rows: Iterable[Row[str, int]]) -> Iterator[list[str]]:
+    """The ids of as many calls as may be loaded at once."""
+    ids: list[str] = []
+    chars = 0
+    for call_id, size in rows:
+        ids.append(call_id)
+        if (chars := chars + size) >= _CHARS_AT_ONCE or len(ids) == _LOADED_AT_ONCE:
+            yield ids
+            ids, chars = [], 0
+    if ids:
+        yield ids
+
+
+def _allowed_by_host(services: CallServices, person: Person, ids: list[str]) -> list[str]:
     """`can_decide` may read a call's arguments, so it has to be asked about each."""
     with services.store.peek() as session:
-        ids = session.scalars(select(Waiting.id).where(among)).all()
-    allowed: list[str] = []
-    for start in range(0, len(ids), _LOADED_AT_ONCE):
-        some = select(Call).where(Call.id.in_(ids[start : start + _LOADED_AT_ONCE]))
-        with services.store.peek() as session:
-            calls = session.scalars(some).all()
-        allowed += [call.id for call in calls if roles_to_approve(services, person, call)]
-    return allowed
+        calls = session.scalars(select(Call).where(Call.id.in_(ids))).all()
+    return [call.id for call in calls if roles_to_approve(services, person, call)]
 
 
-def count_waiting(services: CallServices, person: Person) -> int:
-    counting = select(func.count()).select_from(Waiting).where(waits_for(services, person))
+def count_waiting(services: CallServices, person: Person) -> WaitingCount:
+    """Every page shows this, so `can_decide` is asked about one batch only, of the newest calls."""
+    theirs, rest = _divided(person)
+    newest = _SIZES.where(rest).order_by(Waiting.created_at.desc()).limit(_LOADED_AT_ONCE + 1)
     with services.store.peek() as session:
-        return session.scalar(counting) or 0
+        count = session.scalar(select(func.count()).select_from(Waiting).where(theirs)) or 0
+        rows = session.execute(newest).all() if services.host.can_decide else []
+    if ids := next(_batches(rows), []):
+        count += len(_allowed_by_host(services, person, ids))
+    return WaitingCount(count, may_be_more=len(rows) > len(ids))
 
 
 def waiting_for(
     services: CallServices,
     person: Person,
     limit: int | None = None,
-    after: tuple[datetime, int, str] | None = None,
+    after: Place | None = None,
     most_chars: int | None = None,
 ) -> tuple[list[Call], bool]:
     """The calls that this person can approve now, oldest first, and whether more follow.
 
     A page ends at `limit` calls, or with the call that brings it to `most_chars`.
     """
-    listing = select(Waiting.id, Waiting.size).where(waits_for(services, person))
-    if after:
-        listing = listing.where(tuple_(*OLDEST_FIRST) > after)
+    listing = _SIZES.where(waits_for(services, person, after, limit and limit + 1))
     with services.store.read() as session:
         rows = session.execute(listing.order_by(*OLDEST_FIRST).limit(limit and limit + 1)).all()
         ids, chars = [], 0
