@@ -167,6 +167,9 @@ class Replay:
 
     def _decide(self, call: Replayed, entry: Entry) -> None:
         put = call.put
+        if put and not entry.request:
+            # A claim may leave its request out. As in real totals, the last one stands.
+            entry = entry._replace(request=put.texts[-1])
         if put is None or put.texts != (entry.arguments, entry.grounds, entry.request):
             put = call.put = self._read(call, entry)
         if entry.is_first and entry.final and entry.rule not in _BY_RULES:

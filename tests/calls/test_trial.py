@@ -15,6 +15,7 @@ from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.db.tables.preference import Preferences
 from envoy_flask.db.totals import period_start
 from tests.support.agents import agent_of
+from tests.support.desk import refund_of
 from tests.support.host import User
 from tests.support.retail import DAILY, Retail, cancel, over, save_rule, statuses
 from tests.support.shop import at_rest, outcome
@@ -85,6 +86,16 @@ def test_matches_are_split_by_what_approvers_decided(site):
     assert tried(site, when=over(100), deny=True)["denied"] == 5
     assert tried(site, "huge", when=over(5000))["freed"] == 1
     assert (tried(site, "large")["matched"], tried(site, "large")["asked"]) == (5, 0)
+
+
+def test_total_that_depends_on_a_role_counts_the_calls_of_that_role(make_site, desk):
+    site = make_site(desk.refund(consent="never"))
+    calls = [outcome(site.api(), refund_of(amount)) for amount in (60, 50)]
+    rewrite(site, at=utc_now())
+    of_support = {"field": "person.roles", "op": "contains", "value": "support"}
+    daily = DAILY | {"sum": "args.amount", "value": 100}
+    trial = tried(site, tools=["refund"], when=[of_support, daily], deny=True)
+    assert [each["latest"] for each in trial["matches"]] == [[calls[1]["id"]]]
 
 
 @pytest.mark.both_databases
