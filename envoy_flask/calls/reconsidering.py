@@ -16,6 +16,7 @@ from envoy_flask.calls.approvals import Subject, stored_call
 from envoy_flask.calls.gathering import Gatherer, Proposal
 from envoy_flask.calls.services import CallServices
 from envoy_flask.db.states import CallState
+from envoy_flask.db.tables.base import new_id
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.transactions import Transaction
 from envoy_flask.jobs.job import Job
@@ -38,6 +39,7 @@ log = logging.getLogger(__name__)
 
 _Decide = Callable[[Transaction, Call, standing.Gathered], None]
 _TRIES = 3
+_AT_ONCE = 50
 _ASKING = (CallState.CONFIRMATION, CallState.APPROVAL)
 _DENIALS_BY_RULES = ("admin_rule", "hourly_limit")
 _WARNINGS = ("delayed", "facts", "preview")
@@ -49,7 +51,13 @@ _STILL_WANTED = Demand(
 
 
 def reconsider(services: CallServices, owner: str, tools: Collection[str]) -> None:
-    _reconsider_all(services, _follow_rules, Call.owner == owner, Call.tool.in_(tools))
+    """A save waits for the oldest calls. A long backlog follows on a thread, if one is free."""
+    call_ids = _waiting(services, Call.owner == owner, Call.tool.in_(tools))
+    _reconsider_each(services, _follow_rules, call_ids[:_AT_ONCE])
+    if backlog := call_ids[_AT_ONCE:]:
+        job = Job("refresh", new_id(), "", owner=owner)
+        if not services.offer(job, lambda _: _reconsider_each(services, _follow_rules, backlog)):
+            _reconsider_each(services, _follow_rules, backlog)
 
 
 def reconsider_approved(services: CallServices, owner: str | None) -> None:
@@ -99,9 +107,16 @@ class Lines:
 
 
 def _reconsider_all(services: CallServices, decide: _Decide, *among: ColumnElement[bool]) -> None:
+    _reconsider_each(services, decide, _waiting(services, *among))
+
+
+def _waiting(services: CallServices, *among: ColumnElement[bool]) -> Sequence[str]:
     waiting = select(Call.id).where(Call.state.in_(_ASKING), *among)
     with services.store.peek() as session:
-        call_ids = session.scalars(waiting.order_by(Call.created_at, Call.position)).all()
+        return session.scalars(waiting.order_by(Call.created_at, Call.position)).all()
+
+
+def _reconsider_each(services: CallServices, decide: _Decide, call_ids: Sequence[str]) -> None:
     for call_id in call_ids:
         try:
             for _ in range(_TRIES):

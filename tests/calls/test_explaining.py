@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import pytest
 
+from envoy_flask.calls import reconsidering
 from tests.support.agents import agent_of
 from tests.support.desk import asks_for
 from tests.support.host import User
@@ -11,6 +12,7 @@ from tests.support.provider_server import Reply
 from tests.support.public import chat_path, open_assistant, start
 from tests.support.retail import DAILY, Order, Retail, cancel, over, save_rule, statuses
 from tests.support.shop import at_rest, outcome
+from tests.support.waiting import until
 
 
 @pytest.fixture
@@ -135,3 +137,16 @@ def test_grant_form_and_list_name_a_fact_in_plain_words(make_site, retail):
     assert 'value="41"' in form
     site.api().decide(call["id"], grant={"seconds": 600, "each": 50})
     assert "Each <bdi>amount</bdi> up to" in browser.get("/approvals/grants").text
+
+
+@pytest.mark.parametrize("has_thread", [True, False])
+def test_saved_rule_reaches_a_long_backlog(site, monkeypatch, has_thread):
+    monkeypatch.setattr(reconsidering, "_AT_ONCE", 1)
+    save_rule(site, "large", when=over(200), approver="finance")
+    api = site.api()
+    paths = [f"/api/calls/{outcome(api, cancel(order))['id']}" for order in (301, 302, 303)]
+    if not has_thread:
+        monkeypatch.setattr(site.rt.runner, "offer", lambda *_: False)
+    save_rule(site, "large", when=over(200), approver="lead")
+    assert api.get(paths[0]).json["approvers"] == ["lead"]
+    until(lambda: all(api.get(path).json["approvers"] == ["lead"] for path in paths))
