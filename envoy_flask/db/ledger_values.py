@@ -23,7 +23,8 @@ MOST_VALUES = 64
 LONGEST = 200
 _MOST_READ = 1000
 _TEXT_READ = 2000
-_FEW_CALLS = 2000
+_FEW_CALLS, _FEW_OLD_CALLS = 2000, 10_000
+_LATEST_ENTRIES = 500
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]+)?")
 _WORD = re.compile(r"\w+(?:(?:[-.@+]|(?<=\d),(?=\d{3}\b))\w+)*")
 _NAMES_SOMETHING = re.compile(r"[\d@]")
@@ -55,10 +56,17 @@ def holding(session: Session, owner: str, value: str) -> tuple[ColumnElement[boo
     A few are fetched and sorted. Of many, a page is found sooner by going through the ledger.
     """
     calls = select(LedgerValue.call_id).filter_by(digest=_digest(owner, value))
-    counted = select(func.count()).select_from(calls.limit(_FEW_CALLS).subquery())
-    if session.execute(counted).scalar_one() < _FEW_CALLS:
+    has_value = calls.where(LedgerValue.call_id == LedgerEntry.call_id).exists()
+    latest = select(LedgerEntry.call_id).filter_by(owner=owner).order_by(LedgerEntry.at.desc())
+    recent = latest.limit(_LATEST_ENTRIES).subquery()
+    is_its = calls.where(LedgerValue.call_id == recent.c.call_id).exists()
+    # The way to a value that is no longer in use leads through everything since.
+    is_in_use = session.scalar(select(recent.c.call_id).where(is_its).limit(1)) is not None
+    few = _FEW_CALLS if is_in_use else _FEW_OLD_CALLS
+    counted = select(func.count()).select_from(calls.limit(few).subquery())
+    if session.execute(counted).scalar_one() < few:
         return LedgerEntry.call_id.in_(calls), True
-    return calls.where(LedgerValue.call_id == LedgerEntry.call_id).exists(), False
+    return has_value, False
 
 
 def _texts(arguments: Any, facts: Any) -> Iterator[str]:
