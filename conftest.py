@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
+from hypothesis.internal.conjecture import providers
 
 # Every module of tests/support whose name ends in "fixtures".
 pytest_plugins = [
@@ -17,6 +18,10 @@ pytest_plugins = [
 for name in list(os.environ):
     if re.search(r"^(ENVOY_(?!TEST_)|ANTHROPIC_|OPENAI_)|_(API_KEY|BASE_URL)$", name):
         del os.environ[name]
+
+# Hypothesis also draws the constants of whichever modules have been imported. A seeded test would
+# then depend on the tests before it.
+providers._get_local_constants = providers.Constants
 
 
 @pytest.fixture(autouse=True)

@@ -47,7 +47,7 @@ def install(source, folder, python, lowest):
 def chat_with_an_approval(program, folder):
     unset = ["PYTHONPATH", "ENVOY_DATA_DIR", "ENVOY_DATABASE_URL", "ENVOY_PLUGINS"]
     env = dict.fromkeys(unset) | {"ENVOY_MODELS": "demo:shop", "ENVOY_SHOP_DEMO_PAUSE": 0}
-    server = Server(folder, env=env)
+    server = Server(folder, env=env, cold=True)
     server.command, server.cwd = [program, "serve", "--port", str(server.port)], folder
     with ExitStack() as stack:
         stack.push(server).start()

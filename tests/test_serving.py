@@ -21,7 +21,7 @@ from tests.support.waiting import until
 
 def test_serve_needs_only_an_empty_folder_and_keeps_threads_for_pages(tmp_path, provider):
     unset = {"ENVOY_DATABASE_URL": None, "ENVOY_DATA_DIR": None}
-    server = Server(tmp_path, env=provider.env | unset)
+    server = Server(tmp_path, env=provider.env | unset, cold=True)
     program = [sys.executable, "-c", "from envoy_flask.app import main; main()"]
     server.command = [*program, "serve", "--port", str(server.port), "--threads", "4"]
     server.cwd = tmp_path
@@ -64,7 +64,9 @@ def test_sigterm_closes_sockets_hands_steps_over_and_finishes_calls(
 ):
     config = ["-c", "python:envoy_flask.gunicorn_config"]
     env = {"ENVOY_DRAIN_SECONDS": 100, "ENVOY_LEASE_SECONDS": 300}
-    server = make_server("tests.support.slow_host:app", env=env, args=config, prefix=PREFIX)
+    server = make_server(
+        "tests.support.slow_host:app", env=env, args=config, prefix=PREFIX, cold=True
+    )
     api = server.api("agent")
     paying, talking = api.new_chat(), api.new_chat()
     provider.script(Reply(calls=[("pay", {})]), cut_off := Reply(["Half", " of it"], pause_after=1))

@@ -18,6 +18,7 @@ from envoy_flask.extension import Envoy
 from envoy_flask.hookspecs import hookimpl
 from envoy_flask.person import SHARED_OWNER, Person
 from envoy_flask.runtime import Runtime
+from envoy_flask.testing.databases import sqlite_at
 from envoy_flask.testing.handles import HarnessCall, HarnessChat
 from envoy_flask.testing.model import Arguments, ScriptedModel
 from envoy_flask.tools.credentials import Credential
@@ -60,7 +61,7 @@ class Harness:
         app = Flask("envoy_flask.testing", instance_path=str(folder.resolve()))
         app.config.update(
             SECRET_KEY="only-for-tests",
-            SQLALCHEMY_DATABASE_URI=f"sqlite:///{folder.resolve() / 'envoy.sqlite3'}",
+            SQLALCHEMY_DATABASE_URI=sqlite_at(folder.resolve() / "envoy.sqlite3"),
             ENVOY_DATA_DIR=folder,
             ENVOY_DRAIN_SECONDS=5,
         )

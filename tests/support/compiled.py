@@ -1,13 +1,19 @@
-"""Sharing compiled SQL, routes and templates between the apps of a run.
+"""Sharing compiled SQL, routes, templates and the search for plugins between the apps of a run.
 
 Each test has an app of its own, and compiling all that anew would be most of its time.
 """
+
+import sys
+from importlib.metadata import entry_points
 
 from flask import Flask
 from jinja2 import BytecodeCache
 from werkzeug.routing import Rule
 
-_dialects, _statements, _templates, _rules = {}, {}, {}, {}
+from envoy_flask.plugins import registry
+
+_dialects, _statements, _templates, _rules, _plugins = {}, {}, {}, {}, {}
+_usual_path = []
 
 
 class _Templates(BytecodeCache):
@@ -28,8 +34,19 @@ class _Rule(Rule):
         vars(self).update(_rules[key])
 
 
-def share_pages():
-    """Between all apps that are made from now on."""
+def _installed(group):
+    # A test installs a plugin of its own by adding to the path.
+    if sys.path != _usual_path:
+        return entry_points(group=group)
+    if group not in _plugins:
+        _plugins[group] = entry_points(group=group)
+    return _plugins[group]
+
+
+def share_between_apps():
+    """All that are made from now on."""
+    _usual_path[:] = sys.path
+    registry.entry_points = _installed
     Flask.url_rule_class = _Rule
     Flask.jinja_options = {"bytecode_cache": _Templates()}
 

@@ -3,13 +3,15 @@
 import gc
 import importlib
 import os
-import shutil
+import sqlite3
+from functools import partial
 
 import pytest
-from sqlalchemy import create_engine
+from sqlalchemy import Pool, event
+from werkzeug.security import generate_password_hash
 
-from envoy_flask.db import schema
-from envoy_flask.db.store import Store
+from envoy_flask.standalone import passwords
+from envoy_flask.testing.databases import migrated, sqlite_at
 from envoy_flask.usage import charging
 from tests.support import compiled
 from tests.support.host import MODEL, Site
@@ -18,7 +20,11 @@ from tests.support.provider_server import ProviderServer
 
 
 def pytest_configure(config):
-    compiled.share_pages()
+    compiled.share_between_apps()
+    # At Python's 700, collecting takes a tenth of the run.
+    gc.set_threshold(50_000)
+    # A real hash is slow by design.
+    passwords.generate_password_hash = partial(generate_password_hash, method="scrypt:256:8:1")
     config.addinivalue_line("markers", "both_databases: run on PostgreSQL as well as SQLite")
     config.addinivalue_line("markers", "sqlite_only: about SQLite itself, so never on PostgreSQL")
 
@@ -34,11 +40,11 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("database", kinds)
 
 
-def migrated(url):
-    store = Store(create_engine(url))
-    schema.upgrade(store)
-    store.engine.dispose()
-    return url
+@event.listens_for(Pool, "connect")
+def _skip_waiting_for_the_disk(connection, _):
+    # Only a power cut could tell the difference. The tests' PostgreSQL runs the same way.
+    if isinstance(connection, sqlite3.Connection):
+        connection.execute("PRAGMA synchronous = OFF")
 
 
 @pytest.fixture(scope="session")
@@ -53,19 +59,11 @@ def postgres_template(postgres):
     return migrated(postgres.create_database())
 
 
-@pytest.fixture(scope="session")
-def sqlite_template(tmp_path_factory):
-    path = tmp_path_factory.mktemp("template") / "envoy.db"
-    migrated(f"sqlite:///{path}")
-    return path
-
-
 @pytest.fixture
 def database_url(database, request, tmp_path):
     """A database with Envoy's tables and nothing in them."""
     if database == "sqlite":
-        template = request.getfixturevalue("sqlite_template")
-        yield f"sqlite:///{shutil.copy(template, tmp_path / 'envoy.db')}"
+        yield sqlite_at(tmp_path / "envoy.db")
         return
     server = request.getfixturevalue("postgres")
     yield (url := server.create_database(like=request.getfixturevalue("postgres_template")))

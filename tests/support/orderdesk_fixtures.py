@@ -1,6 +1,7 @@
 """The example host, set up by its own `init` command and served from this process."""
 
 import re
+import shutil
 import threading
 from types import SimpleNamespace
 
@@ -8,16 +9,41 @@ import pytest
 from werkzeug.serving import make_server
 
 from examples.orderdesk import create_app
+from tests.support import compiled
+
+
+def _open(folder, monkeypatch):
+    monkeypatch.setenv("ENVOY_DATA_DIR", str(folder))
+    monkeypatch.setenv("ENVOY_PLUGINS", "basics")
+    return create_app()
+
+
+def _close(app):
+    rt = app.extensions["envoy"]
+    rt.drain()
+    rt.store.engine.dispose()
+    with app.app_context():
+        rt.db.engine.dispose()
+
+
+@pytest.fixture(scope="session")
+def _new_orderdesk(tmp_path_factory):
+    """The folder that `init` leaves, and the password that it prints."""
+    folder = tmp_path_factory.mktemp("orderdesk")
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        app = _open(folder, monkeypatch)
+        result = app.test_cli_runner().invoke(args=["init"])
+        _close(app)
+    assert result.exit_code == 0, result.output
+    (password,) = re.findall(r"^Password: (\S+)$", result.output, re.MULTILINE)
+    return folder, password
 
 
 @pytest.fixture
-def orderdesk(tmp_path, monkeypatch):
-    monkeypatch.setenv("ENVOY_DATA_DIR", str(tmp_path))
-    monkeypatch.setenv("ENVOY_PLUGINS", "basics")
-    app = create_app()
-    result = app.test_cli_runner().invoke(args=["init"])
-    assert result.exit_code == 0, result.output
-    (password,) = re.findall(r"^Password: (\S+)$", result.output, re.MULTILINE)
+def orderdesk(_new_orderdesk, tmp_path, monkeypatch):
+    folder, password = _new_orderdesk
+    app = _open(shutil.copytree(folder, tmp_path, dirs_exist_ok=True), monkeypatch)
+    compiled.share_statements(app.extensions["envoy"].store.engine)
     server = make_server("127.0.0.1", 0, app, threaded=True)
     threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
     url = f"http://127.0.0.1:{server.port}"
@@ -32,8 +58,4 @@ def orderdesk(tmp_path, monkeypatch):
 
     yield SimpleNamespace(app=app, url=url, password=password, sign_in=sign_in)
     server.shutdown()
-    rt = app.extensions["envoy"]
-    rt.drain()
-    rt.store.engine.dispose()
-    with app.app_context():
-        rt.db.engine.dispose()
+    _close(app)

@@ -23,6 +23,8 @@ from envoy_flask.db import schema
 from envoy_flask.db.store import Store
 from envoy_flask.db.tables.token import issue_token
 from envoy_flask.standalone import accounts
+from envoy_flask.testing.databases import sqlite_at
+from tests.support.forks import Fork
 from tests.support.host import MODEL, Client
 from tests.support.programs import free_port
 from tests.support.waiting import until
@@ -35,10 +37,20 @@ class Server:
     """`app` is any `module:app` of the checkout, and `prefix` where it mounts Envoy.
 
     The app gets its database, already upgraded, as ENVOY_DATABASE_URL. In `env`, None unsets.
+    It is a `Fork`, unless `cold` asks for a new interpreter.
     """
 
     def __init__(
-        self, folder, app="wsgi:app", *, env=None, workers=1, args=(), database_url=None, prefix=""
+        self,
+        folder,
+        app="wsgi:app",
+        *,
+        env=None,
+        workers=1,
+        args=(),
+        database_url=None,
+        prefix="",
+        cold=False,
     ):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -47,6 +59,7 @@ class Server:
         self.origin = f"http://127.0.0.1:{self.port}"
         self.url = self.origin + prefix
         self.workers = workers
+        self.cold = cold
         self.command = [sys.executable, "-m", "gunicorn", app, "--workers", str(workers)]
         self.command += ["--bind", f"127.0.0.1:{self.port}", *args]
         self.env = environment(self.folder, {"ENVOY_DATABASE_URL": self.database_url} | (env or {}))
@@ -56,6 +69,8 @@ class Server:
         self._clients = []
 
     def __enter__(self):
+        if self.store.is_sqlite:
+            sqlite_at(Path(self.store.engine.url.database))
         schema.upgrade(self.store)
         return self.start()
 
@@ -79,9 +94,12 @@ class Server:
 
     def start(self):
         """Also starts it again, on the same port and data, after `stop` or `kill`."""
+        place = {"cwd": self.cwd, "env": self.env}
         with self._log.open("a") as log:
-            self.process = subprocess.Popen(
-                self.command, cwd=self.cwd, env=self.env, stdout=log, stderr=log, process_group=0
+            self.process = (
+                subprocess.Popen(self.command, stdout=log, stderr=log, process_group=0, **place)
+                if self.cold
+                else Fork(self.command[2:], log=self._log, **place)
             )
         try:
             until(self._is_up, lambda: f"gunicorn to start:\n{self.log}", timeout=90)

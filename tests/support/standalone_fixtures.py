@@ -1,13 +1,12 @@
 """The standalone app in the test's own process, and people who browse it."""
 
-import functools
 
 import pytest
-from werkzeug.security import generate_password_hash
 
 from envoy_flask.app import create_app
 from envoy_flask.cli import commands
-from envoy_flask.standalone import accounts, passwords
+from envoy_flask.standalone import accounts
+from tests.support import compiled
 from tests.support.host import Client
 from tests.support.servers import PASSWORD, csrf_token_in
 
@@ -16,6 +15,7 @@ class Standalone:
     def __init__(self, config):
         self.app = create_app(config)
         self.rt = self.app.extensions["envoy"]
+        compiled.share_statements(self.rt.store.engine)
 
     def add_user(self, name, *roles):
         return accounts.add(self.rt.store, name, PASSWORD, ",".join(roles))
@@ -59,10 +59,8 @@ class Browser(Client):
 
 
 @pytest.fixture
-def make_standalone(database_url, tmp_path, monkeypatch):
+def make_standalone(database_url, tmp_path):
     """Those of one test share their data, as workers do. Keywords are settings."""
-    cheap = functools.partial(generate_password_hash, method="scrypt:256:8:1")
-    monkeypatch.setattr(passwords, "generate_password_hash", cheap)
     defaults = {
         "ENVOY_DATABASE_URL": database_url,
         "ENVOY_DATA_DIR": tmp_path,
