@@ -136,7 +136,7 @@ class Envoy:
         caller = direct.caller_for(rt.calls, person, toolset, conversation=within)
         given = to_jsonable_python(arguments or {})
         made = direct.make(rt.calls, caller, name, given, key=key, conversation=within)
-        return CallHandle(rt, made.call_id)
+        return CallHandle(rt, made.call_id, made.ending)
 
     def trigger(
         self,

@@ -4,11 +4,13 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
+from copy import deepcopy
 from typing import Any, Self
 
 from flask import has_app_context
 
 from envoy_flask.calls import direct
+from envoy_flask.calls.running import Ending
 from envoy_flask.chats import commands, sending, stopping
 from envoy_flask.chats.transcript import messages_of
 from envoy_flask.errors import NotAllowed
@@ -19,6 +21,8 @@ from envoy_flask.person import Person
 from envoy_flask.providers.messages import Blob
 from envoy_flask.runtime import Runtime
 from envoy_flask.tools.results import File
+
+_QUICK_CALL_SECONDS = 0.1
 
 
 def acting(rt: Runtime, user: Any) -> Person:
@@ -38,9 +42,10 @@ def acting(rt: Runtime, user: Any) -> Person:
 class CallHandle:
     """From `Envoy.call`. Each property reads the call as it is now."""
 
-    def __init__(self, rt: Runtime, call_id: str) -> None:
+    def __init__(self, rt: Runtime, call_id: str, ending: Ending | None = None) -> None:
         self.id = call_id
         self._rt = rt
+        self._ending = ending
 
     @property
     def info(self) -> CallInfo:
@@ -52,11 +57,20 @@ class CallHandle:
 
     @property
     def result(self) -> Any:
+        if self._ending and self._ending.call:
+            # An outcome never changes.
+            return deepcopy(self._ending.call.output.result)
         return direct.result_of(self._rt.calls, self.id)
 
     def wait(self, timeout: float | None = None) -> Self:
         """Until it has its outcome or waits for a person. Raises `TimeoutError`."""
         rt, seconds = self._rt, math.inf if timeout is None else timeout
+        if ending := self._ending:
+            # Only briefly: a call may time out while its job goes on.
+            if not ending.wait(min(seconds, _QUICK_CALL_SECONDS)):
+                seconds -= _QUICK_CALL_SECONDS
+            elif ending.call:
+                return self
         with closing(direct.watch(rt.calls, rt.turn_readers, self.id, seconds)) as statuses:
             if any(status not in ("queued", "running") for status in statuses):
                 return self

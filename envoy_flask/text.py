@@ -51,6 +51,8 @@ def is_deeper_than(value: Any, limit: int) -> bool:
     """Whether dicts and lists are nested more than `limit` deep."""
     level = [value] if isinstance(value, dict | list) else []
     for _ in range(limit):
+        if not level:
+            break
         children = (item.values() if isinstance(item, dict) else item for item in level)
         level = [child for group in children for child in group if isinstance(child, dict | list)]
     return bool(level)

@@ -14,11 +14,13 @@ from envoy_flask.calls import intake, running
 from envoy_flask.calls.applying import Cause, apply
 from envoy_flask.calls.approvals import NO_SUCH_CALL
 from envoy_flask.calls.services import CallServices
+from envoy_flask.db import core_rows
 from envoy_flask.db.states import OUTCOMES, STATUS_OF
 from envoy_flask.db.store import advisory_lock
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call, Decision
 from envoy_flask.db.tables.call_values import UndoState
+from envoy_flask.db.tables.caller import family_of
 from envoy_flask.db.tables.chat import Message
 from envoy_flask.db.tables.direct import DirectCaller
 from envoy_flask.db.tables.idempotency import IdempotencyKey, Repeated, digest
@@ -44,7 +46,10 @@ _ERASED_AT_ONCE = 1000
 _BY_ID = Call.id == bindparam("call")
 _WHOLE = select(Call).where(_BY_ID).options(joinedload(Call.decisions), joinedload(Call.files))
 _STATE, _OUTPUT = select(Call.state).where(_BY_ID), select(Call.output).where(_BY_ID)
-_CALLER = select(DirectCaller).where(DirectCaller.id == bindparam("caller"))
+_CALLER = select(DirectCaller.__table__).where(DirectCaller.id == bindparam("caller"))
+_IS_OPEN = Call.has_status("pending", "queued", "running")
+_OF_FAMILY = DirectCaller.calls_of(bindparam("owner"), bindparam("family"))
+_COUNT_OPEN = select(func.count()).where(_OF_FAMILY, _IS_OPEN)
 _OF_AGENT = _WHOLE.join(DirectCaller, DirectCaller.id == Call.direct_id).where(
     DirectCaller.token_id == bindparam("agent")
 )
@@ -74,6 +79,8 @@ class Made:
     is_repeat: bool = False
     tool: Tool | None = None
     """Known for a new call, unless no tool has its name."""
+    ending: running.Ending | None = None
+    """Where it was given a thread of this process at once."""
 
 
 @dataclass(frozen=True)
@@ -123,8 +130,9 @@ def admitted_caller(
     key = f"{PREFIX}-{digest(person.owner, person.id, toolset, agent and agent.id)[:32]}"
     if conversation:
         key += f".{digest(key, conversation.name, conversation.is_session)[:24]}"
-    with services.store.peek() as session:
-        caller = session.scalar(_CALLER, {"caller": key})
+    with services.store.glance() as connection:
+        row = connection.execute(_CALLER, {"caller": key}).first()
+    caller = core_rows.loaded(DirectCaller, row) if row else None
     if caller is None:
         caller = DirectCaller(
             id=key, owner=person.owner, user_id=person.id, toolset=toolset, plugin_state={}
@@ -178,7 +186,10 @@ def make(
     ]
     store_if_new(services, caller)
     try:
-        with running.head_start(services, caller, new) as claim, services.locked(caller.id) as tx:
+        with (
+            running.head_start(services, caller, new) as (claim, ending),
+            services.locked(caller.id) as tx,
+        ):
             if once and (earlier := once.claim(tx.session)):
                 raise Repeated(earlier)
             firsts = [made for twin in twins if (made := twin.claim(tx.session))]
@@ -193,7 +204,7 @@ def make(
                 each.keep(tx.session, call.id)
     except Repeated as repeated:
         return Made(repeated.made, is_repeat=True)
-    return Made(call.id, tool=new.gathered.tool if new.gathered else None)
+    return Made(call.id, tool=new.gathered.tool if new.gathered else None, ending=ending)
 
 
 def store_if_new(services: CallServices, caller: DirectCaller) -> None:
@@ -246,10 +257,10 @@ def _has_written_since(tx: Transaction, first: Call, conversation: Conversation 
 
 def require_room(tx: Transaction) -> None:
     # Conversations share the limit, and each has its own lock.
-    advisory_lock(tx.session, f"room:{tx.caller.id.partition('.')[0]}")
-    limit = tx.settings.max_open_calls
-    is_open = Call.has_status("pending", "queued", "running")
-    if tx.session.scalar(select(Call.id).where(tx.caller.its_calls, is_open).offset(limit - 1)):
+    family, limit = family_of(tx.caller.id), tx.settings.max_open_calls
+    advisory_lock(tx.session, f"room:{family}")
+    whose = {"owner": tx.caller.owner, "family": family}
+    if tx.session.connection().execute(_COUNT_OPEN, whose).scalar_one() >= limit:
         raise LimitReached(f"{limit} calls are open, which is the limit (ENVOY_MAX_OPEN_CALLS).")
 
 
@@ -272,8 +283,8 @@ def result_of(services: CallServices, call_id: str) -> Any:
 
 
 def _column(services: CallServices, query: Executable, call_id: str) -> Any:
-    with services.store.peek() as session:
-        row = session.connection().execute(query, {"call": call_id}).first()
+    with services.store.glance() as connection:
+        row = connection.execute(query, {"call": call_id}).first()
     if row is None:
         raise Missing(NO_SUCH_CALL)
     return row[0]
@@ -331,8 +342,7 @@ def _erase_batch(services: CallServices, key: str) -> bool:
     its_own = select(Call).where(func.coalesce(Call.chat_id, Call.direct_id) == key)
     some = select(Call.id).filter_by(direct_id=key).limit(_ERASED_AT_ONCE)
     with services.locked(key) as tx:
-        is_open = Call.has_status("pending", "queued", "running")
-        calls = tx.session.scalars(its_own.where(is_open)).all()
+        calls = tx.session.scalars(its_own.where(_IS_OPEN)).all()
         for call in calls:
             if call.status in ("pending", "queued"):
                 apply(tx, call, _GONE, Cause(rule="stop"))

@@ -14,6 +14,7 @@ from envoy_flask.calls import credentials, recovery, undo_plans
 from envoy_flask.calls.applying import Cause, PutQuestion, apply
 from envoy_flask.calls.services import CallServices
 from envoy_flask.config import Settings
+from envoy_flask.db import core_rows
 from envoy_flask.db.store import OUTAGES
 from envoy_flask.db.tables.call import Call, find_call
 from envoy_flask.db.tables.call_values import Answer, LateResult
@@ -72,6 +73,8 @@ class Execution:
         self.saved_progress: str | None = None
         self.times_out_at = float("inf")
         self.writer: threading.Thread | None = None
+        self.recorded: Call | None = None
+        """The call, once `end` has committed its outcome."""
 
     def run(self) -> None:
         services, tool = self.services, self.tool
@@ -130,16 +133,16 @@ class Execution:
             credentials.mark_rejected(self.services, caller.user_id, caller.owner, own.key, token)
 
     def end(self, outcome: Outcome) -> None:
-        self.services.retrying(self.caller.id, self._record, outcome)
+        self.recorded = self.services.retrying(self.caller.id, self._record, outcome)
 
-    def _record(self, tx: Transaction, outcome: Outcome) -> None:
-        call = find_call(tx.session, self.call.id)
+    def _record(self, tx: Transaction, outcome: Outcome) -> Call:
+        call = self.call if self._is_as_claimed(tx) else find_call(tx.session, self.call.id)
         if call is None or call.lease_token != self.lease.token:
             raise Superseded
         call.end_lease()
         if call.status != "running":
             keep_late_result(tx, call, outcome, self.secrets)
-            return
+            return call
         states = tx.caller.plugin_state
         if fault := self._save_state(tx.caller):
             outcome = outcome.warned(fault)
@@ -148,6 +151,16 @@ class Execution:
             apply(tx, call, PutQuestion(self._as_needs(call, outcome.question)))
         else:
             apply(tx, call, outcome)
+        if call is self.call:
+            core_rows.update(tx.session.connection(), call)
+        return call
+
+    def _is_as_claimed(self, tx: Transaction) -> bool:
+        """Whether our copy of the call is the one that was claimed, and nothing has happened since.
+
+        It serves once: an attempt to record begins by ending its lease.
+        """
+        return self.lease.holds(self.call) and tx.caller.revision == self.call.revision + 1
 
     def _save_state(self, caller: Caller) -> str | None:
         """Keep only the keys that this call changed: its siblings may have changed others."""

@@ -13,6 +13,7 @@ from envoy_flask.calls.approvals import Subject
 from envoy_flask.calls.gathering import Gatherer, Proposal
 from envoy_flask.calls.services import CallServices
 from envoy_flask.calls.standing import Gathered
+from envoy_flask.db import core_rows
 from envoy_flask.db.tables.base import new_id
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.call_values import Followup, Origin, Trust
@@ -229,5 +230,8 @@ def store(tx: Transaction, new: NewCall, claim: Claim | None = None, **place: An
         apply(tx, call, verdict or Run(), cause)
     if claim and isinstance(verdict, Run):
         claim(tx, call, verdict)
+    # A flush is needed only to store a decision, or the inbox's rows, along with the call.
+    if not (call.decisions or call.status == "pending"):
+        core_rows.insert(tx.session.connection(), call)
     tx.session.add(call)
     return call

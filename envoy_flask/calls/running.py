@@ -4,6 +4,7 @@ A call becomes `running` in a committed transaction before its tool is entered. 
 process died, or a tool that raised a question, is entered again. So a write runs at most once.
 """
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -32,6 +33,13 @@ from envoy_flask.tools.running import Outcome
 _UNSTEADY_KEY = Deny("The tool's serial key is different each time that it is asked.", "serial")
 
 
+class Ending(threading.Event):
+    """Set when a job in this process is over, so that its caller need not ask the database."""
+
+    call: Call | None = None
+    """With its outcome, if the job has it at hand."""
+
+
 def run_call(services: CallServices, job: Job) -> None:
     with services.store.peek() as session:
         call = find_call(session, job.id)
@@ -46,7 +54,9 @@ def run_call(services: CallServices, job: Job) -> None:
 
 
 @contextmanager
-def head_start(services: CallServices, caller: Caller, new: NewCall) -> Iterator[Claim | None]:
+def head_start(
+    services: CallServices, caller: Caller, new: NewCall
+) -> Iterator[tuple[Claim, Ending] | tuple[None, None]]:
     """Lets a new call be claimed in the transaction that stores it, which the block has to commit.
 
     Its rules were asked a moment ago, so this spares a transaction and a second asking. It needs a
@@ -54,13 +64,13 @@ def head_start(services: CallServices, caller: Caller, new: NewCall) -> Iterator
     """
     gathered = new.gathered
     if gathered is None or gathered.request.demands or gathered.request.serial_key:
-        yield None
+        yield None, None
         return
     call_id, tool = new.columns["id"], new.columns["tool"]
     job = Job("call", call_id, caller.id, tool, caller.user_id or "", caller.owner)
     lease = Lease(job, services.settings.lease_seconds)
     claimed: Call | None = None
-    committed = SimpleQueue[Call | None]()
+    committed, ending = SimpleQueue[Call | None](), Ending()
 
     def claim(tx: Transaction, call: Call, verdict: Run) -> None:
         nonlocal claimed
@@ -68,13 +78,16 @@ def head_start(services: CallServices, caller: Caller, new: NewCall) -> Iterator
         tx.queued.remove(call)
 
     def run(job: Job) -> None:
-        if call := committed.get():
-            _enter(services, lease, caller, call, gathered)
-        else:
-            run_call(services, job)
+        try:
+            if call := committed.get():
+                ending.call = _enter(services, lease, caller, call, gathered)
+            else:
+                run_call(services, job)
+        finally:
+            ending.set()
 
     try:
-        yield claim if services.offer(job, run) else None
+        yield (claim, ending) if services.offer(job, run) else (None, None)
         committed.put(claimed)
     finally:
         committed.put(None)
@@ -82,7 +95,7 @@ def head_start(services: CallServices, caller: Caller, new: NewCall) -> Iterator
 
 def _enter(
     services: CallServices, lease: Lease, caller: Caller, call: Call, gathered: Gathered
-) -> None:
+) -> Call | None:
     """The host's user is loaded again, since its object belongs to the session of one thread."""
     with suppress(Superseded, Missing), services.app_context(), services.leases.tending(lease):
         person = person_of(services, caller)
@@ -93,6 +106,8 @@ def _enter(
             execution.run()
         else:
             execution.end(Outcome.error("denied", "forbidden", NO_ACCESS.reason))
+        return execution.recorded
+    return None
 
 
 def _start(tx: Transaction, call: Call, run: Run, gathered: Gathered, lease: Lease) -> None:

@@ -119,11 +119,16 @@ class Store:
     @contextmanager
     def peek(self) -> Iterator[Session]:
         """An autocommit session, for queries that need no consistent snapshot."""
+        with self.glance() as connection, self._session(connection) as session:
+            yield session
+
+    @contextmanager
+    def glance(self) -> Iterator[Connection]:
+        """As `peek`, for queries that need no ORM."""
         with self._connection() as connection:
             if not self.is_sqlite:
                 connection.execution_options(isolation_level="AUTOCOMMIT")
-            with self._session(connection) as session:
-                yield session
+            yield connection
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -172,8 +177,8 @@ class Store:
 
     def config(self, owner: str | None) -> owner_config.OwnerConfig:
         """As it is now. Under a caller's lock, use `Transaction.config`."""
-        with self.peek() as session:
-            return self.configs.current(session.connection(), owner)
+        with self.glance() as connection:
+            return self.configs.current(connection, owner)
 
     @contextmanager
     def without_deadline(self) -> Iterator[None]:

@@ -13,10 +13,11 @@ from datetime import datetime, timedelta
 from functools import cache, cached_property
 from typing import Any, ClassVar, Literal, TypeVar
 
-from sqlalchemy import Executable, bindparam, select, update
+from sqlalchemy import Executable, bindparam, update
 from sqlalchemy.orm import Session
 
 from envoy_flask.config import Settings
+from envoy_flask.db import core_rows
 from envoy_flask.db.owner_config import REVISION, OwnerConfig
 from envoy_flask.db.seal import entries
 from envoy_flask.db.store import OUTAGES, Store, share_policy
@@ -163,10 +164,14 @@ class Transactions:
     def _begin(
         self, session: Session, kind: type[Tx], caller_id: str, person: Person | None = None
     ) -> Tx:
-        row = session.execute(_lock(kind.table), {"caller": caller_id}).first()
-        if row is None or (person and not row[0].belongs_to(person)):
+        row = session.connection().execute(_lock(kind.table), {"caller": caller_id}).first()
+        if row is None:
             raise Missing(kind.missing)
-        caller, config_revision = row
+        *columns, config_revision = row
+        caller = core_rows.loaded(kind.table, columns)
+        if person and not caller.belongs_to(person):
+            raise Missing(kind.missing)
+        session.add(caller)
         return kind(session, caller, self, config_revision)
 
     def retrying(self, kind: type[Tx], caller_id: str, write: Callable[..., T], *args: Any) -> T:
@@ -190,7 +195,7 @@ class Transactions:
 
 @cache
 def _lock(table: Any) -> Executable:
-    raised = update(table.__table__).values(revision=table.revision + 1, changed_at=Clock())
-    one = raised.where(table.id == bindparam("caller"))
-    config = REVISION.scalar_subquery().label("config_revision")
-    return select(table, config).from_statement(one.returning(*table.__table__.c, config))
+    columns = table.__table__.c
+    one = update(table.__table__).where(columns.id == bindparam("caller"))
+    raised = one.values(revision=columns.revision + 1, changed_at=Clock())
+    return raised.returning(*columns, REVISION.scalar_subquery())

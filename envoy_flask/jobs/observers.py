@@ -19,6 +19,9 @@ class Observers:
         self._has_thread = False
 
     def tell(self, events: Iterable[Event]) -> None:
+        # A plugin's hooks are known once it is registered. With no listener, no thread is woken.
+        if not any("envoy_event" in plugin.hooks for plugin in self._registry.known):
+            return
         for event in events:
             if not self._has_thread:
                 # Deliver at once: this is a CLI process, which may exit at any moment.
@@ -38,7 +41,6 @@ class Observers:
 
     def _announce(self, event: Event) -> None:
         try:
-            if any("envoy_event" in plugin.hooks for plugin in self._registry.plugins):
-                self._registry.announce(event, self._catalog.disabled_plugins(event.owner))
+            self._registry.announce(event, self._catalog.disabled_plugins(event.owner))
         except Exception:
             log.exception("chat=%s %s was not announced", event.chat_id, event.type)

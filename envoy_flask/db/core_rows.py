@@ -1,0 +1,59 @@
+"""Loading and storing one mapped row through Core, on the path that every call takes.
+
+The ORM spends more on planning a load or a flush than on its statement. These functions follow no
+relationship and fire none of the mapper's events.
+"""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection, Insert, Update, bindparam, inspect
+from sqlalchemy.orm import make_transient_to_detached
+from sqlalchemy.orm.exc import StaleDataError
+
+from envoy_flask.db.tables.base import Base
+
+Row = TypeVar("Row", bound=Base)
+
+
+def loaded(table: type[Row], values: Iterable[Any]) -> Row:
+    """From the values of all its columns, in order. A session that is given it tracks changes."""
+    row: Row = inspect(table).class_manager.new_instance()
+    vars(row).update(zip(_columns(table), values, strict=True))
+    make_transient_to_detached(row)
+    return row
+
+
+def insert(connection: Connection, row: Base) -> None:
+    """For a row that has its `id`. Afterwards it is as `loaded` would give it."""
+    columns, held = _columns(type(row)), vars(row)
+    given = {name: held[key] for key, name in columns.items() if held.get(key) is not None}
+    with_defaults: Any = connection.execute(_insert(type(row)), given).last_inserted_params()
+    held.update({key: with_defaults.get(name) for key, name in columns.items()})
+    make_transient_to_detached(row)
+
+
+def update(connection: Connection, row: Base) -> None:
+    """Store what has been assigned to a row that is in no session."""
+    held, unchanged = vars(row), inspect(row).unmodified
+    changed = {name: held[key] for key, name in _columns(type(row)).items() if key not in unchanged}
+    if not connection.execute(_update(type(row)), {"key": held["id"], **changed}).rowcount:
+        raise StaleDataError(f"The row {held['id']} of {row.__tablename__} is gone.")
+
+
+@cache
+def _columns(table: Any) -> dict[str, str]:
+    """The name of each column, by its attribute."""
+    key_of = inspect(table).get_property_by_column
+    return {key_of(column).key: column.name for column in table.__table__.columns}
+
+
+@cache
+def _insert(table: Any) -> Insert:
+    return Insert(table.__table__)
+
+
+@cache
+def _update(table: Any) -> Update:
+    return Update(table.__table__).where(table.__table__.c.id == bindparam("key"))
