@@ -102,6 +102,13 @@ def test_a_turn_makes_as_many_queries_however_long_the_chat_and_the_reply(site, 
 
 
 @pytest.mark.sqlite_only
+def test_a_plain_turn_is_two_transactions(site):
+    admin = site.api("admin")
+    chat_id = admin.new_chat()
+    assert statements_of(site, lambda: admin.send(chat_id)).count("BEGIN IMMEDIATE") == 2
+
+
+@pytest.mark.sqlite_only
 def test_an_allowed_write_is_two_transactions_and_few_statements(make_site):
     @tool(consent="never")
     def note(text: str) -> str:

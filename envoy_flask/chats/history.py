@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, exists, func, select
 from sqlalchemy.orm import Session, defer, lazyload
 
 from envoy_flask.db.tables.attachment import Attachment
@@ -48,6 +48,8 @@ _EARLIER = (
     select(Message.id, Message.role, Message.text, Message.context, Message.model, Message.opaque)
     .add_columns(Message.context_kind, Message.provider_calls, Message.is_copy)
     .add_columns(Message.sources, Message.done_before)
+    .add_columns(exists().where(Call.chat_id == bindparam("chat")).label("chat_has_calls"))
+    .add_columns(exists().where(Attachment.chat_id == bindparam("chat")).label("chat_has_files"))
     .where(Message.chat_id == bindparam("chat"), Message.id < bindparam("step"))
     .order_by(Message.id)
 )
@@ -122,10 +124,12 @@ def history_before(session: Session, step: Message, request_bytes: int) -> Histo
     """A step starts only when every earlier call has settled or been detached."""
     place = {"chat": step.chat_id, "step": step.id}
     history = History(session.connection().execute(_EARLIER, place).all(), {}, {}, {})
-    for call in session.scalars(_CALLS, place):
-        history.calls.setdefault(call.message_id or 0, []).append(call)
-    _place_notes(history, step.id)
-    _load_files(session, history, step.chat_id, request_bytes)
+    if history.rows and history.rows[0].chat_has_calls:
+        for call in session.scalars(_CALLS, place):
+            history.calls.setdefault(call.message_id or 0, []).append(call)
+        _place_notes(history, step.id)
+    if history.rows and history.rows[0].chat_has_files:
+        _load_files(session, history, step.chat_id, request_bytes)
     return history
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sqlalchemy import and_, bindparam, func, select
 from sqlalchemy.orm import Session
 
-from envoy_flask.chats import commands, ratings, turns, visitors
+from envoy_flask.chats import commands, ratings, step, turns, visitors
 from envoy_flask.chats.files import attachments
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.transcript import last_message
@@ -61,19 +61,24 @@ def send(
     contents = [(file.name, hashlib.sha256(file.data).hexdigest()) for file in files]
     once = IdempotencyKey.of(key, ["message", chat_id], [text, contents])
     check_message(services, person, text, files, context)
-    model = commands.model_for(services, chat.owner, chat.model, chat.toolset).model
-    files = attachments.accept(files, model, services.settings, encodings)
+    choice = commands.model_for(services, chat.owner, chat.model, chat.toolset)
+    files = attachments.accept(files, choice.model, services.settings, encodings)
 
-    with suppress(Repeated), services.locked(chat_id, person) as tx:
+    with (
+        suppress(Repeated),
+        step.head_start(services, choice) as claim,
+        services.locked(chat_id, person) as tx,
+    ):
         if once and once.claim(tx.session):
             raise Repeated(chat_id)
         _require_room(tx, person)
-        start_turn(tx, text, files, context)
+        claim(tx, start_turn(tx, text, files, context))
         if once:
             once.keep(tx.session, chat_id)
 
 
-def start_turn(tx: ChatTransaction, text: str, files: Sequence[Blob], context: Context) -> None:
+def start_turn(tx: ChatTransaction, text: str, files: Sequence[Blob], context: Context) -> Message:
+    """Returns its first step."""
     chat = tx.chat
     last_turn = tx.session.connection().scalar(_LAST_TURN, {"chat": chat.id})
     turn = max(last_turn or 0, chat.last_deleted_turn) + 1
@@ -90,7 +95,7 @@ def start_turn(tx: ChatTransaction, text: str, files: Sequence[Blob], context: C
     chat.title = chat.title or commands.title_from(text.strip() or files[0].name)
     if chat.meanwhile:
         tx.sum_up_detached(has_news=False)
-    turns.add_step(tx, message.turn, 1)
+    return turns.add_step(tx, message.turn, 1)
 
 
 def check_message(

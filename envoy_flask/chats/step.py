@@ -2,9 +2,11 @@
 
 import logging
 import time
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
+from queue import SimpleQueue
 from typing import Any
 
 from envoy_flask import tracing
@@ -48,16 +50,58 @@ log = logging.getLogger(__name__)
 
 
 def run_step(services: ChatServices, job: Job) -> None:
-    lease = Lease(job, services.settings.lease_seconds)
+    _run(services, Lease(job, services.settings.lease_seconds))
+
+
+@contextmanager
+def head_start(
+    services: ChatServices, choice: OfferedModel
+) -> Iterator[Callable[[ChatTransaction, Message], None]]:
+    """Lets a new step be claimed in the transaction that stores it, which the block has to commit.
+
+    That spares a transaction, and finding its model again. With no free thread it stays queued.
+    """
+    claimed: HeldStep | None = None
+    committed = SimpleQueue[HeldStep | None]()
+
+    def claim(tx: ChatTransaction, message: Message) -> None:
+        nonlocal claimed
+        if not services.runner.takes_jobs or tx.chat.model != choice.id:
+            return
+        # The job is named after the row's id.
+        tx.session.flush()
+        lease = Lease(Job.of(message, tx.chat), services.settings.lease_seconds)
+        if services.runner.offer(lease.job, lambda _: run(lease)):
+            tx.queued.remove(message)
+            claimed = _take(tx, services, lease, message)
+
+    def run(lease: Lease) -> None:
+        held = committed.get()
+        _run(services, lease, held, choice if held else None)
+
+    try:
+        yield claim
+        committed.put(claimed)
+    finally:
+        committed.put(None)
+
+
+def _run(
+    services: ChatServices,
+    lease: Lease,
+    held: HeldStep | None = None,
+    choice: OfferedModel | None = None,
+) -> None:
+    chat_id = lease.job.caller_id
     try:
         with suppress(Superseded, Missing):
-            held = services.retrying(job.caller_id, _claim, services, lease)
+            held = held or services.retrying(chat_id, _claim, services, lease)
             with services.leases.tending(lease):
-                _Step(held).run()
+                _Step(held, choice).run()
     finally:
         with suppress(KeyError):
-            if services.drafts[job.caller_id] is lease.draft:
-                del services.drafts[job.caller_id]
+            if services.drafts[chat_id] is lease.draft:
+                del services.drafts[chat_id]
 
 
 def recover_step(services: ChatServices, job: Job) -> None:
@@ -73,8 +117,15 @@ def recover_step(services: ChatServices, job: Job) -> None:
 
 def _claim(tx: ChatTransaction, services: ChatServices, lease: Lease) -> HeldStep:
     message = find_row(tx.session, Message, int(lease.job.id))
-    if message is None or not (message.status == "queued" or lease.holds(message)):
+    # After a head start that was rolled back, SQLite may have given the id to another chat's step.
+    if message is None or message.chat_id != tx.chat.id:
         raise Superseded
+    if not (message.status == "queued" or lease.holds(message)):
+        raise Superseded
+    return _take(tx, services, lease, message)
+
+
+def _take(tx: ChatTransaction, services: ChatServices, lease: Lease, message: Message) -> HeldStep:
     if message.status == "queued":
         message.move(StepState.RUNNING)
     lease.take(message, tx.now)
@@ -88,9 +139,9 @@ def _read_history(services: ChatServices, step: Message, request_bytes: int) -> 
 
 
 class _Step:
-    def __init__(self, held: HeldStep) -> None:
+    def __init__(self, held: HeldStep, choice: OfferedModel | None) -> None:
         self.held, self.services, self.lease = held, held.services, held.lease
-        self.chat, self.message = held.chat, held.message
+        self.chat, self.message, self.choice = held.chat, held.message, choice
         self.first_heard_at: float | None = None
         self.marks: Marks
         self.fitting: Fitting
@@ -121,7 +172,9 @@ class _Step:
     def _ask(self) -> ReplyEnd | None:
         """Get a whole reply, trying again where that may help. None if it was cancelled."""
         services = self.services
-        choice = model_for(services, self.chat.owner, self.chat.model, self.chat.toolset)
+        choice = self.choice or model_for(
+            services, self.chat.owner, self.chat.model, self.chat.toolset
+        )
         self.held.free = choice.model.demo
         with watching_rules(partial(self.held.end, _abandoned)):
             context = build_context(services, self.chat)

@@ -132,7 +132,7 @@ class ChatTransaction(Transaction):
         return super().page_of(call) if call.awaits_role else f"/chats/{call.chat_id}"
 
 
-def add_step(tx: ChatTransaction, turn: int, step: int) -> None:
+def add_step(tx: ChatTransaction, turn: int, step: int) -> Message:
     message = Message(
         chat_id=tx.chat.id,
         turn=turn,
@@ -145,6 +145,7 @@ def add_step(tx: ChatTransaction, turn: int, step: int) -> None:
     tx.session.add(message)
     tx.touch(message)
     _queue(tx, message)
+    return message
 
 
 def repeat_step(tx: ChatTransaction, message: Message) -> None:

@@ -32,6 +32,12 @@ class Channel:
     def is_empty(self) -> bool:
         return not self.sockets and not self._newcomers
 
+    @property
+    def is_written_here(self) -> bool:
+        """Whether this process writes the reply that it shows."""
+        draft, reply = self.renderer.drafts.get(self.chat_id), self.renderer.reply
+        return bool(draft and reply and reply.is_drafted_in(draft) and not draft.is_relayed)
+
     def add(self, socket: NonBlockingSocket, revision: int) -> None:
         """Add a socket. It is sent the full text first, and patches only after that."""
         self._newcomers.add(socket)
@@ -86,7 +92,7 @@ class Channel:
 
 def follow_saved_text(store: Store, channels: Iterable[Channel]) -> None:
     """Read replies from the database when another process writes them and no draft came."""
-    replies = {channel: channel.renderer.reply for channel in channels if channel.renderer.reply}
+    replies = {c: c.renderer.reply for c in channels if c.renderer.reply and not c.is_written_here}
     idle = {c: reply for c, reply in replies.items() if reply.length == c.length_at_last_poll}
     if idle:
         # Where two channels follow one message, read from the place of the one that is behind.

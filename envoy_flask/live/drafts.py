@@ -18,6 +18,8 @@ class Draft:
     text: list[str] = field(default_factory=list)
     reasoning: list[str] = field(default_factory=list)
     input_estimate: int = 0
+    is_relayed: bool = False
+    """It is a copy of another process's, so the database can be ahead of it."""
 
     def continues(self, message: Message) -> bool:
         current = (message.id, message.attempt) == (self.message_id, self.attempt)

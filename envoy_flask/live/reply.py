@@ -72,8 +72,11 @@ class Reply:
     def is_of(self, message: Message) -> bool:
         return (message.id, message.attempt) == (self.message_id, self.attempt)
 
+    def is_drafted_in(self, draft: Draft) -> bool:
+        return draft.message_id == self.message_id and draft.attempt == self.attempt
+
     def read(self, draft: Draft | None) -> tuple[Patch | None, Patch | None]:
         """Patches for the text and for the reasoning."""
-        if draft is None or draft.message_id != self.message_id or draft.attempt != self.attempt:
+        if draft is None or not self.is_drafted_in(draft):
             return self.text.extend(""), self.reasoning.extend("")
         return self.text.read(draft.text), self.reasoning.read(draft.reasoning)

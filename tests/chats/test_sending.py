@@ -1,10 +1,29 @@
-"""Editing the last message, answering again, and deleting turns."""
+"""Sending, editing the last message, answering again, and deleting turns."""
+
+import pytest
 
 from envoy_flask.chats import sending
+from envoy_flask.db.tables.idempotency import IdempotencyKey
 from envoy_flask.providers.messages import Blob
 from tests.support.desk import asks_for, refund_of
 from tests.support.host import MODEL
 from tests.support.provider_server import Reply
+from tests.support.waiting import until
+
+
+def test_a_message_that_is_rolled_back_after_its_claim_asks_no_model(site, provider, monkeypatch):
+    def fail(*_):
+        raise RuntimeError("No room on the disk.")
+
+    api = site.api()
+    chat_id = api.new_chat()
+    monkeypatch.setattr(IdempotencyKey, "keep", fail)
+    with pytest.raises(RuntimeError):
+        sending.send(site.rt.chats, site.person("agent"), chat_id, "Lost", key="once")
+    until(lambda: not site.rt.runner._active)
+    assert (provider.requests, site.rt.drafts) == ([], {})
+    api.send(chat_id, "Kept")
+    assert [message["text"] for message in api.wait(chat_id)["messages"]] == ["Kept", "OK."]
 
 
 def test_answering_again_names_the_writes_that_stay_done(make_site, desk, provider):

@@ -110,7 +110,8 @@ class DraftSubscriber:
         known = (copy.draft.message_id, copy.draft.attempt) if copy else (0, 0)
         heard = (update.message_id, update.attempt)
         if heard > known:
-            copy = self._copies[update.chat_id] = _Copy(Draft(update.chat_id, *heard), now)
+            draft = Draft(update.chat_id, *heard, is_relayed=True)
+            copy = self._copies[update.chat_id] = _Copy(draft, now)
         return None if heard < known else copy
 
 
