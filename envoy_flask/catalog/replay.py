@@ -18,7 +18,10 @@ from envoy_flask.tools.rules import Rule
 
 Effect = Literal["asked", "denied"]
 Fate = Literal["unasked", "approved", "edited", "declined", "unanswered", "waiting", "denied"]
+_Found = tuple[Effect | None, list[str]]
+"""An effect, and the roles that it would ask."""
 
+_EFFECTS_KEPT = 1000
 _NOTHING_STANDS = Standing()
 _ACTED = ("running", "ok", "unknown")
 _BY_RULES = ("admin_rule", "hourly_limit", "visitor")
@@ -141,6 +144,7 @@ class Replay:
         self.paths = {path for condition in rule.when for path in condition.paths}
         self.roots = {path.partition(".")[0] for path in self.paths}
         self.facts = {path.split(".")[1] for path in self.paths if path.startswith("facts.")}
+        self.effects: dict[tuple[object, ...], _Found] = {}
 
     def calls(self, entries: Iterable[Entry]) -> Iterator[Replayed]:
         """Each call is given as it ends, so only the open ones are in memory."""
@@ -183,7 +187,15 @@ class Replay:
             # Most calls do not match, and then only `sends` or a visitor can change the verdict.
             is_met = matcher.is_covered_by(self.rule) and matcher.is_caught_by(self.rule)
             if is_met or self.rule.sends or request.is_visitor:
-                self._note(call, request, Standing(totals=used))
+                # Beyond whether the rule is met, a call's values do not change its effect.
+                alike = (entry.request, entry.tool, entry.mark, request.is_visitor, is_met)
+                if alike not in self.effects:
+                    if len(self.effects) == _EFFECTS_KEPT:
+                        self.effects.clear()
+                    self.effects[alike] = self._effect_on(request, Standing(totals=used))
+                effect, roles = self.effects[alike]
+                call.effect = effect or call.effect
+                call.would_ask.update(roles)
         if entry.event == "started" and call.effect != "denied":
             call.held = [(share.period, self.totals.add(share, entry.at)) for share in put.shares]
 
@@ -201,19 +213,16 @@ class Replay:
         matcher = matching.Matcher(request, {})
         return _Put(texts, matcher, matcher.shares(self.rules))
 
-    def _note(self, call: Replayed, request: Request, standing: Standing) -> None:
+    def _effect_on(self, request: Request, standing: Standing) -> _Found:
         verdict = gate.decide(request, self.rules, standing)
         if not isinstance(verdict, Deny | AskFirst):
-            return
+            return None, []
         without = gate.decide(request, (), _NOTHING_STANDS)
         if isinstance(verdict, Deny):
-            if not isinstance(without, Deny):
-                call.effect = "denied"
-            return
+            return None if isinstance(without, Deny) else "denied", []
         anyway = without.consent.demands if isinstance(without, AskFirst) else ()
-        if added := [each for each in verdict.consent.demands if each not in anyway]:
-            call.effect = "asked"
-            call.would_ask.update(each.approver or REQUESTER for each in added)
+        added = [each for each in verdict.consent.demands if each not in anyway]
+        return "asked" if added else None, [each.approver or REQUESTER for each in added]
 
     def _was_kept(self, request: Request, *, is_whole: bool) -> bool:
         """The gate would take what the ledger lacks for a missing value, which is not the same."""
