@@ -109,8 +109,8 @@ def last_public_page(*, may_query: bool) -> str | None:
 
 
 def _holder_of(secret: str, access: Access) -> Person:
-    with rt.store.peek() as db:
-        token = live_token(db, secret)
+    with rt.store.glance() as connection:
+        token = live_token(connection, secret)
     holder = rt.host.admit(
         rt.host.load_user(token.user_id) if token and rt.host.load_user else None
     )

@@ -49,7 +49,7 @@ def wait_for(
     call_id: str, seconds: float, chat_id: str | None = None
 ) -> Generator[str, None, None]:
     """As `direct.watch`. Raises `NotSignedIn` after a wait if the person's access has ended."""
-    rt, before, ended = runtime(), person(), threading.Event()
+    rt, ended = runtime(), threading.Event()
     with closing(direct.watch(rt.calls, rt.turn_readers, call_id, seconds, chat_id)) as statuses:
         if (first := next(statuses)) in OUTCOMES:
             return
@@ -58,7 +58,12 @@ def wait_for(
                 yield status
                 if ended.is_set():
                     break
-    now = _readmission()()
+    require_access_still()
+
+
+def require_access_still() -> None:
+    """After a wait, and before the answer."""
+    before, now = person(), _readmission()()
     if now is None or (now.id, now.owner) != (before.id, before.owner):
         raise NotSignedIn("Your access ended while this request waited.")
     act_as(replace(before, roles=now.roles))

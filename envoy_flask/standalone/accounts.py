@@ -11,6 +11,7 @@ from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session
 
 from envoy_flask.audit.mail import is_address
+from envoy_flask.db import core_rows
 from envoy_flask.db.store import Store, advisory_lock
 from envoy_flask.db.tables.account import Account, SignIn
 from envoy_flask.db.tables.base import utc_now
@@ -30,7 +31,7 @@ from envoy_flask.standalone import passwords
 
 log = logging.getLogger(__name__)
 
-_BY_ID = select(Account).where(Account.id == bindparam("id"))
+_BY_ID = select(Account.__table__).where(Account.id == bindparam("id"))
 
 
 class _Entries(Form):
@@ -119,8 +120,9 @@ def roles_of(account: Account) -> set[str]:
 
 
 def find(store: Store, name: str) -> Account | None:
-    with store.peek() as session:
-        return session.scalar(_BY_ID, {"id": id_for(name)})
+    with store.glance() as connection:
+        row = connection.execute(_BY_ID, {"id": id_for(name)}).first()
+    return core_rows.loaded(Account, row) if row else None
 
 
 def get(store: Store, name: str) -> Account:

@@ -2,6 +2,9 @@
 
 import pytest
 
+from envoy_flask import tool
+from envoy_flask.blueprints.mcp import server
+from tests.support.agents import agent_of
 from tests.support.shop import at_rest, make_call, refund
 from tests.support.waiting import until
 
@@ -26,3 +29,16 @@ def test_call_wakes_only_those_who_wait_for_it(make_site, shop):
     assert at_rest(api, first)["status"] == "ok"
     until(lambda: first["id"] in hints)
     assert second["id"] not in hints
+
+
+def test_quick_outcome_is_not_given_to_a_user_who_was_disabled_meanwhile(make_site, monkeypatch):
+    @tool(access="read")
+    def secret() -> str:
+        """Tell it."""
+        site.users["agent"].is_active = False
+        return "42"
+
+    monkeypatch.setattr(server, "_QUICK_SECONDS", 60)
+    site = make_site(secret, config={"ENVOY_AGENT_WAIT_SECONDS": 60})
+    body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "secret"}}
+    assert agent_of(site).post("/mcp/test", json=body).status_code == 401

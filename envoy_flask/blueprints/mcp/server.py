@@ -13,7 +13,7 @@ from importlib.metadata import version
 from typing import Any
 
 from flask import Blueprint, Response, request, stream_with_context
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from envoy_flask.blueprints import csrf
 from envoy_flask.blueprints.access import agents_too
@@ -23,7 +23,7 @@ from envoy_flask.blueprints.mcp import shapes
 from envoy_flask.blueprints.mcp.shapes import Json
 from envoy_flask.blueprints.oauth.discovery import challenge
 from envoy_flask.blueprints.view import public_url
-from envoy_flask.blueprints.viewing import wait_for
+from envoy_flask.blueprints.viewing import require_access_still, wait_for
 from envoy_flask.calls import direct
 from envoy_flask.calls.gathering import Gatherer
 from envoy_flask.db.tables.attachment import Attachment
@@ -43,8 +43,13 @@ _PARSE_ERROR, _INVALID_REQUEST, _NO_SUCH_METHOD, _INVALID_PARAMS = -32700, -3260
 _HEADER_MISMATCH, _UNSUPPORTED_VERSION = -32020, -32022
 _WITH_BATCHES, _BATCH_SIZE = "2025-03-26", 32
 _PROGRESS_SECONDS = 5
-_NO_SLOT_SECONDS = 1
+_QUICK_SECONDS, _NO_SLOT_SECONDS = 0.1, 1
 _UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
+_FILES = (
+    select(Attachment.name, Attachment.media_type, Attachment.data)
+    .where(Attachment.call_id == bindparam("call"))
+    .order_by(Attachment.position)
+)
 
 
 class _Fault(Exception):
@@ -231,7 +236,24 @@ class _Exchange:
 
     def _follow(self, made: direct.Made) -> Iterator[Json]:
         """Yield progress notifications, and then the response."""
-        url, said, said_at, count = public_url(f"/approvals/{made.call_id}"), "", 0.0, 0
+        url = public_url(f"/approvals/{made.call_id}")
+        if not (call := self._quick_outcome(made)):
+            yield from self._wait(made.call_id, url)
+            call = direct.read(rt.calls, made.call_id)
+        tool = made.tool or rt.catalog.inventory(call.owner).tools.get(call.tool)
+        yield self._reply(shapes.result_json(call, tool, url, _files_of(call), made.is_repeat))
+
+    def _quick_outcome(self, made: direct.Made) -> Call | None:
+        """Most calls end at once, in this process, and their job hands them over."""
+        if not made.ending or "progressToken" in self.meta:
+            return None
+        made.ending.wait(min(self.answer_by - time.monotonic(), _QUICK_SECONDS))
+        if call := made.ending.call:
+            require_access_still()
+        return call
+
+    def _wait(self, call_id: str, url: str) -> Iterator[Json]:
+        said, said_at, count = "", 0.0, 0
         seconds = self.answer_by - time.monotonic()
         with ExitStack() as held:
             try:
@@ -239,12 +261,12 @@ class _Exchange:
                     rt.hub.stream_slot(person().id, rt.settings.max_streams_per_user)
                 )
             except (Unavailable, LimitReached):
-                is_pending = direct.status_of(rt.calls, made.call_id) == "pending"
+                is_pending = direct.status_of(rt.calls, call_id) == "pending"
                 seconds = 0 if is_pending else min(seconds, _NO_SLOT_SECONDS)
-            for _ in held.enter_context(closing(wait_for(made.call_id, seconds))):
+            for _ in held.enter_context(closing(wait_for(call_id, seconds))):
                 if "progressToken" not in self.meta:
                     continue
-                if (call := direct.read(rt.calls, made.call_id)).is_settled:
+                if (call := direct.read(rt.calls, call_id)).is_settled:
                     continue
                 now, progress = time.monotonic(), shapes.progress_of(call, url)
                 if progress != said or now - said_at > _PROGRESS_SECONDS:
@@ -252,9 +274,6 @@ class _Exchange:
                     token = self.meta.get("progressToken")
                     news = {"progressToken": token, "progress": count, "message": progress}
                     yield {"method": "notifications/progress", "params": news}
-        call = direct.read(rt.calls, made.call_id)
-        tool = made.tool or rt.catalog.inventory(call.owner).tools.get(call.tool)
-        yield self._reply(shapes.result_json(call, tool, url, _files_of(call), made.is_repeat))
 
     def _reply(self, result: Json) -> Json:
         return {
@@ -264,13 +283,8 @@ class _Exchange:
 
 
 def _files_of(call: Call) -> list[Any]:
-    if not call.files:
-        return []
-    files = select(Attachment.name, Attachment.media_type, Attachment.data).filter_by(
-        call_id=call.id
-    )
-    with rt.store.read() as session:
-        return list(session.execute(files.order_by(Attachment.position)))
+    with rt.store.glance() as connection:
+        return list(connection.execute(_FILES, {"call": call.id}))
 
 
 def _decoded(header: str | None) -> str | None:

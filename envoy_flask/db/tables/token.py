@@ -5,9 +5,10 @@ import secrets
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import Connection, bindparam, delete, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
+from envoy_flask.db import core_rows
 from envoy_flask.db.tables.base import Base, flag, new_id, utc_now
 from envoy_flask.db.tables.oauth import AuthorizationCode
 
@@ -48,7 +49,7 @@ class Token(Base):
 
 
 # Built once, as every request with a token asks them.
-_BY_DIGEST = select(Token).where(Token.digest == bindparam("digest"))
+_BY_DIGEST = select(Token.__table__).where(Token.digest == bindparam("digest"))
 _BY_ID = select(Token).where(Token.id == bindparam("id"))
 
 
@@ -66,9 +67,9 @@ def issue_token(session: Session, user_id: str, label: str, **columns: Any) -> s
     return secret
 
 
-def live_token(session: Session, secret: str) -> Token | None:
-    token = session.scalar(_BY_DIGEST, {"digest": digest_of(secret)})
-    if token is None or token.has_expired:
+def live_token(connection: Connection, secret: str) -> Token | None:
+    row = connection.execute(_BY_DIGEST, {"digest": digest_of(secret)}).first()
+    if row is None or (token := core_rows.loaded(Token, row)).has_expired:
         return None
     return None if token.secret_expires_at and token.secret_expires_at <= utc_now() else token
 
