@@ -13,6 +13,7 @@ from typing import Any
 import httpx2
 
 from benchmarks.chaos.app import expires, new_intent, price
+from envoy_flask.tools.gate import REPEAT
 
 Json = dict[str, Any]
 
@@ -32,6 +33,7 @@ _TOOL_ODDS = {
 }
 GRANT: dict[str, Any] = {"seconds": 600, "each": 150, "total": 250, "scope": "user"}
 _RUSH, _RUSH_GAP_SECONDS = 3, 2
+_RAN_BEFORE = REPEAT.partition("{")[0]
 
 
 @dataclass
@@ -191,7 +193,9 @@ class Requester:
         # Now and then the requester withdraws a call, or tries to approve it for another role.
         roles = [] if self._chance(0.12) else call["approvers"]
         by = self._rng.choice(roles or [self._name])
-        approve = self._chance(0.85)
+        # An agent's resend after other writes is put to a person, who knows that it was not meant.
+        is_resent = any(reason.startswith(_RAN_BEFORE) for reason in call["reasons"])
+        approve = self._chance(0.85) and not is_resent
         body = {"decision": "approve" if approve else "decline", "revision": call["revision"]}
         if is_edit := approve and self._chance(0.2):
             amount = self._amount()
