@@ -98,8 +98,8 @@ def model_for(
 
 
 def get(services: ChatServices, person: Person, chat_id: str) -> Chat:
-    with services.store.peek() as session:
-        chat = find_row(session, Chat, chat_id)
+    with services.store.glance() as connection:
+        chat = find_row(connection, Chat, chat_id)
     if chat is None or not chat.belongs_to(person):
         raise Missing(NO_SUCH_CHAT)
     return chat

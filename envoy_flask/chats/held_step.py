@@ -10,7 +10,6 @@ from sqlalchemy import update
 from envoy_flask.chats import turns
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.turns import ChatTransaction
-from envoy_flask.db.rows import find_row
 from envoy_flask.db.tables.chat import Message
 from envoy_flask.db.transactions import Superseded
 from envoy_flask.errors import Missing
@@ -124,7 +123,7 @@ class HeldStep:
         """Call `write(tx, message, *args)` if the lease holds. `keep` saves the text first."""
 
         def while_held(tx: ChatTransaction) -> None:
-            message = find_row(tx.session, Message, self.message.id)
+            message = tx.message(self.message.id)
             if message is None or not self.lease.holds(message):
                 raise Superseded
             if keep:

@@ -22,7 +22,6 @@ from envoy_flask.chats.marks import SEARCH_IS_OFF, WEB_SEARCH, Marks
 from envoy_flask.chats.model_context import bare_request, build_context
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.turns import ChatTransaction
-from envoy_flask.db.rows import find_row
 from envoy_flask.db.states import StepState
 from envoy_flask.db.store import OUTAGES
 from envoy_flask.db.tables.chat import Message
@@ -108,7 +107,7 @@ def recover_step(services: ChatServices, job: Job) -> None:
     """For a step whose lease has run out."""
     charging.warm_up()
     with services.locked(job.caller_id) as tx:
-        message = find_row(tx.session, Message, int(job.id))
+        message = tx.message(int(job.id))
         if message is None or not passed(message.lease_until, tx.now):
             raise Superseded
         turns.charge(tx, message, None)
@@ -116,11 +115,8 @@ def recover_step(services: ChatServices, job: Job) -> None:
 
 
 def _claim(tx: ChatTransaction, services: ChatServices, lease: Lease) -> HeldStep:
-    message = find_row(tx.session, Message, int(lease.job.id))
-    # After a head start that was rolled back, SQLite may have given the id to another chat's step.
-    if message is None or message.chat_id != tx.chat.id:
-        raise Superseded
-    if not (message.status == "queued" or lease.holds(message)):
+    message = tx.message(int(lease.job.id))
+    if message is None or not (message.status == "queued" or lease.holds(message)):
         raise Superseded
     return _take(tx, services, lease, message)
 

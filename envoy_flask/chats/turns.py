@@ -11,6 +11,7 @@ from envoy_flask import tracing
 from envoy_flask.calls.applying import Detach, apply
 from envoy_flask.chats import runs
 from envoy_flask.chats.transcript import last_message
+from envoy_flask.db.rows import find_row
 from envoy_flask.db.states import OUTCOMES, STATUS_OF, CallState, ChatState, StepState
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.call_values import LaterNote, NoteKind
@@ -36,6 +37,15 @@ class ChatTransaction(Transaction):
     @property
     def chat(self) -> Chat:
         return cast(Chat, self.caller)
+
+    def message(self, message_id: int) -> Message | None:
+        """One of this chat's that the transaction has not loaded yet. Changes to it are stored."""
+        message = find_row(self.session.connection(), Message, message_id)
+        # SQLite gives the id of a step that was rolled back to the next, which may be anyone's.
+        if message is None or message.chat_id != self.chat.id:
+            return None
+        self.session.add(message)
+        return message
 
     def advance(self) -> None:
         """Work out the chat's state from its last step's calls, and start the next step if due.

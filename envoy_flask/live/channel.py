@@ -49,7 +49,7 @@ class Channel:
 
     def read_news(self) -> Snapshot | None:
         with self._store.read() as db:
-            chat = find_row(db, Chat, self.chat_id)
+            chat = find_row(db.connection(), Chat, self.chat_id)
             has_news = chat is not None and (
                 chat.revision != self.revision or (chat.state == "responding" and self._newcomers)
             )

@@ -281,8 +281,8 @@ class Hub:
     def _poll(self) -> None:
         channels = self._all()
         with self._guarding(*channels):
-            with self._store.peek() as db:
-                rows = db.connection().execute(_REVISIONS, {"chats": list(self._channels)})
+            with self._store.glance() as connection:
+                rows = connection.execute(_REVISIONS, {"chats": list(self._channels)})
                 revisions = dict(rows.all())
             self._database_is_down = False
             for channel in channels:

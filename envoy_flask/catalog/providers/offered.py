@@ -44,8 +44,8 @@ class OfferedModels:
 
     def sources(self) -> Sources:
         """Rebuilt only when a row has changed, in this process or another."""
-        with self.store.peek() as session:
-            revisions = frozenset(session.connection().scalars(self._revisions))
+        with self.store.glance() as connection:
+            revisions = frozenset(connection.scalars(self._revisions))
         cached = self._cached
         if cached is None or cached[0] != revisions:
             with self.store.read() as session:
