@@ -99,7 +99,7 @@ def fill(server, provider, receiver):
     chat_id = admin.ask(TEXT, assistant=LONG, toolset=None)["id"]
     admin.send(chat_id, LONG)
     own_call = calls_of(admin.wait(chat_id, "waiting"))[-2]
-    put(admin, f"automations/{LONG}", assistant=LONG, message=TEXT, schedule="0 3 1 1 *")
+    put(admin, f"automations/{LONG}", assistant=LONG, message=TEXT, schedule="0 0 1 1 *")
     provider.script(Reply(calls=[("shop_read_message", {"order_id": 1043})]), Reply(calls=[refund]))
     marked = agent.ask(TEXT, toolset="shop")["id"]
     agent.put(f"/api/chats/{marked}/readers/role:finance")
