@@ -123,4 +123,4 @@ def test_an_allowed_write_is_two_transactions_and_few_statements(make_site):
     statements = statements_of(site, call)
     assert made[-1].status == "ok"
     assert statements.count("BEGIN IMMEDIATE") == 2
-    assert len([each for each in statements if not each.startswith("BEGIN")]) == 12
+    assert len([each for each in statements if not each.startswith("BEGIN")]) == 11

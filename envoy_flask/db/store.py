@@ -177,6 +177,19 @@ class Store:
 
     def config(self, owner: str | None) -> owner_config.OwnerConfig:
         """As it is now. Under a caller's lock, use `Transaction.config`."""
+        pinned: dict[str | None, owner_config.OwnerConfig] = getattr(self._of_thread, "pinned", {})
+        return pinned.get(owner) or self._read_config(owner)
+
+    @contextmanager
+    def one_config(self, owner: str) -> Iterator[None]:
+        """Have `config` read it once for a short block. A transaction still reads it for itself."""
+        self._of_thread.pinned = {owner: self._read_config(owner)}
+        try:
+            yield
+        finally:
+            self._of_thread.pinned = {}
+
+    def _read_config(self, owner: str | None) -> owner_config.OwnerConfig:
         with self.glance() as connection:
             return self.configs.current(connection, owner)
 

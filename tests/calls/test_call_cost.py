@@ -1,12 +1,15 @@
-"""A call asks no more of the database for the calls and grants that came before it."""
+"""A call asks little of the database, and no more for the calls and grants that came before it."""
 
 import threading
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 from sqlalchemy import event, insert, select
 
-from envoy_flask import tool
+from envoy_flask import ToolContext, tool
+from envoy_flask.calls import direct, recovery
+from envoy_flask.calls.applying import apply
 from envoy_flask.db.tables.base import new_id, utc_now
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.grant import Grant
@@ -73,3 +76,37 @@ def test_sqlite_takes_no_more_steps_after_a_long_history(make_site, way):
     copy_first(site, Call, 3000, created_at=earlier, started_at=earlier, finished_at=earlier)
     # Passing over a row takes at least three steps.
     assert 0 < steps_for("later") < 3 * 3000
+
+
+def test_outcome_of_a_call_keeps_what_was_stored_while_its_tool_ran(make_site):
+    @tool(consent="never")
+    def note(text: str, ctx: ToolContext) -> str:
+        """Keep a note."""
+        with site.rt.calls.locked(ctx.chat_id) as tx:
+            call = tx.session.get_one(Call, ctx.call_id)
+            call.followup = replace(call.followup, tries=1)
+            apply(tx, call, recovery.timed_out(call))
+        return text
+
+    site = make_site(note)
+    handle = site.envoy.call("agent", "note", {"text": "Hi"})
+    until(lambda: handle.status == "unknown" and not site.rt.runner._active)
+    followup = direct.read(site.rt.calls, handle.id).followup
+    assert (followup.tries, followup.late_result.result) == (1, "Hi")
+    assert handle.wait().status == "unknown"
+    assert handle.result == direct.result_of(site.rt.calls, handle.id) != "Hi"
+
+
+def test_handle_gives_the_stored_result_without_asking_for_it(make_site, monkeypatch):
+    @tool(consent="never")
+    def note(text: str) -> dict:
+        """Keep a note."""
+        return {"lines": (text,), 7: None}
+
+    site = make_site(note)
+    handle = site.envoy.call("agent", "note", {"text": "Hi"})
+    until(lambda: not site.rt.runner._active)
+    stored = direct.result_of(site.rt.calls, handle.id)
+    monkeypatch.delattr(direct, "_column")
+    handle.result["lines"].clear()
+    assert handle.wait().result == stored == {"lines": ["Hi"], "7": None}

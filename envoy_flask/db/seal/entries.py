@@ -41,6 +41,7 @@ def _default_of(column: Column[Any]) -> str | None:
 
 _COLUMNS = LedgerEntry.metadata.tables[LedgerEntry.__tablename__].columns
 _DEFAULTS = {column.name: _default_of(column) for column in _COLUMNS}
+# The defaults are flags, which every driver takes as they are.
 _BLANK = {each.name: getattr(each.default, "arg", None) for each in _COLUMNS if each.name != "id"}
 # Its columns have no types, which would encode the values a second time.
 _INSERT = Table(LedgerEntry.__tablename__, MetaData(), *map(Column, _BLANK)).insert()
@@ -93,11 +94,7 @@ def add_proof(_: object, connection: Connection, entry: LedgerEntry) -> None:
 def _signed(session: Session, connection: Connection, entry: Mapping[str, Any]) -> dict[str, Any]:
     """Its values as the driver gets them, so that what is signed is what is stored."""
     encoders = _encoders(connection.dialect)
-    given = {name: value for name, value in entry.items() if value is not None}
-    stored = {
-        name: None if value is None else encoders[name](value)
-        for name, value in (_BLANK | given).items()
-    }
+    stored = _BLANK | {name: encoders[name](it) for name, it in entry.items() if it is not None}
     if session.info.get(SECRET_KEYS):
         nonce = secrets.token_hex(12)
         signature = Signer.of(session).sign("entry", nonce + _content(stored, "proof"))

@@ -4,6 +4,7 @@ import json
 import uuid
 from dataclasses import fields
 from datetime import UTC, datetime
+from functools import cache
 from typing import Annotated, Any, ClassVar
 
 from pydantic import TypeAdapter
@@ -96,8 +97,13 @@ class Typed(Json):
 def _plain(value: Any) -> Any:
     if isinstance(value, frozenset):
         return sorted(value)
-    given = ((each, getattr(value, each.name)) for each in fields(value))
-    return {each.name: part for each, part in given if part != each.default}
+    defaults = _defaults_of(value.__class__)
+    return {name: part for name, usual in defaults if (part := getattr(value, name)) != usual}
+
+
+@cache
+def _defaults_of(shape: Any) -> list[tuple[str, Any]]:
+    return [(each.name, each.default) for each in fields(shape)]
 
 
 class UtcTime(TypeDecorator[datetime]):

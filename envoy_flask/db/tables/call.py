@@ -118,7 +118,9 @@ class Call(Leased, Base):
     @classmethod
     def new(cls, **columns: Any) -> "Call":
         """With its defaults in place at once. The ORM would fill them in only as it inserts."""
-        return cls(**_DEFAULTS | columns, decisions=[])
+        call = cls(**columns, decisions=[])
+        vars(call).update(_DEFAULTS | vars(call))
+        return call
 
     @classmethod
     def has_status(cls, *statuses: str) -> ColumnElement[bool]:
