@@ -38,6 +38,7 @@ from envoy_flask.events import Event
 from envoy_flask.host.callbacks import Host
 from envoy_flask.host.database import HostDatabase
 from envoy_flask.host.people import People
+from envoy_flask.jobs.fairness import Turnstiles
 from envoy_flask.jobs.heartbeat import Heartbeat
 from envoy_flask.jobs.job import Handler, Job
 from envoy_flask.jobs.observers import Observers
@@ -116,6 +117,7 @@ class Runtime:
             progress_listeners=[],
             kinds={"": ChatTransaction, direct.PREFIX: direct.DirectTransaction},
             direct_calls=MinuteCounter(),
+            turnstiles=Turnstiles(self.settings.database_timeout),
         )
         self.chats = ChatServices(
             **vars(self.calls), drafts=self.drafts, runner=self.runner, tally=self.tally

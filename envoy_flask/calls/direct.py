@@ -187,6 +187,7 @@ def make(
     store_if_new(services, caller)
     try:
         with (
+            services.turnstiles.passing(family_of(caller.id)),
             running.head_start(services, caller, new) as (claim, ending),
             services.locked(caller.id) as tx,
         ):

@@ -18,6 +18,7 @@ from envoy_flask.host.callbacks import Host
 from envoy_flask.host.context import context_with_urls
 from envoy_flask.host.database import HostDatabase
 from envoy_flask.host.people import People
+from envoy_flask.jobs.fairness import Turnstiles
 from envoy_flask.jobs.job import Job
 from envoy_flask.jobs.leases import Leases
 from envoy_flask.usage.rate_limits import MinuteCounter
@@ -47,6 +48,7 @@ class CallServices:
     kinds: Mapping[str, type[Transaction]]
     """Each kind of caller, by what its ids have before a hyphen."""
     direct_calls: MinuteCounter
+    turnstiles: Turnstiles
 
     def app_context(self) -> AbstractContextManager[Any]:
         """For the host's and the plugins' code."""

@@ -1,9 +1,12 @@
 """Waiting for the outcome of a call with no chat."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from envoy_flask import tool
 from envoy_flask.blueprints.mcp import server
+from envoy_flask.jobs.fairness import Turnstiles
 from tests.support.agents import agent_of
 from tests.support.shop import at_rest, make_call, refund
 from tests.support.waiting import until
@@ -42,3 +45,24 @@ def test_quick_outcome_is_not_given_to_a_user_who_was_disabled_meanwhile(make_si
     site = make_site(secret, config={"ENVOY_AGENT_WAIT_SECONDS": 60})
     body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "secret"}}
     assert agent_of(site).post("/mcp/test", json=body).status_code == 401
+
+
+def test_callers_pass_their_own_turnstiles_one_thread_at_a_time():
+    turnstiles, passed = Turnstiles(patience=60), []
+
+    def go_through(whose):
+        with turnstiles.passing(whose):
+            passed.append(whose)
+
+    with ThreadPoolExecutor() as pool, turnstiles.passing("busy"):
+        pool.submit(go_through, "busy")
+        pool.submit(go_through, "other").result()
+        assert passed == ["other"]
+    assert passed == ["other", "busy"]
+
+
+def test_turnstile_that_is_stuck_only_delays():
+    turnstiles = Turnstiles(patience=0.01)
+    with turnstiles.passing("busy"), turnstiles.passing("busy"):
+        assert turnstiles._turnstiles["busy"].locked()
+    assert not turnstiles._turnstiles
