@@ -15,7 +15,18 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmarks.speed import compare, gate, growth, overheads, reach, release, rules, scaled, trial
+from benchmarks.speed import (
+    compare,
+    gate,
+    growth,
+    neighbours,
+    overheads,
+    reach,
+    release,
+    rules,
+    scaled,
+    trial,
+)
 from benchmarks.speed.processes import CORES, HARNESS_CORE
 from benchmarks.speed.servers import CHAINLIT
 
@@ -27,6 +38,7 @@ PARTS = (
     "turns",
     "growth",
     "gate",
+    "neighbours",
     "rules",
     "trial",
     "scaled",
@@ -54,6 +66,7 @@ def main(parts: tuple[str, ...], repeats: int, chart: Path | None) -> None:
         "turns": reach.run_turns,
         "growth": growth.run,
         "gate": gate.run,
+        "neighbours": neighbours.run,
         "rules": rules.run,
         "trial": trial.run,
         "scaled": scaled.run,
