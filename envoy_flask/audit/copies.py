@@ -9,7 +9,7 @@ from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.transcript import erase_messages, last_message
 from envoy_flask.chats.turns import ChatTransaction
 from envoy_flask.db.seal import chain
-from envoy_flask.db.tables.attachment import Attachment
+from envoy_flask.db.tables.attachment import Attachment, erase_attachments
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.db.tables.feedback import Excerpt, Feedback, SharedMessage
@@ -82,7 +82,7 @@ def _remove_messages(tx: ChatTransaction, user_id: str) -> None:
         tx.session.execute(update(LedgerEntry).where(findings).values(arguments={}, preview=None))
     tx.session.execute(delete(LedgerValue).where(LedgerValue.call_id.in_(calls)))
     erase_messages(tx.session, and_(theirs, Message.role != "user"))
-    tx.session.execute(delete(Attachment).where(Attachment.message_id.in_(messages)))
+    erase_attachments(tx.session, Attachment.message_id.in_(messages))
     for message in tx.session.scalars(select(Message).where(theirs)).all():
         message.text, message.context, message.context_kind = REMOVED, "", None
         message.done_before = message.copied_from = None

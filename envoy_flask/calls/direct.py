@@ -17,7 +17,7 @@ from envoy_flask.calls.services import CallServices
 from envoy_flask.db import core_rows
 from envoy_flask.db.states import OUTCOMES, STATUS_OF
 from envoy_flask.db.store import advisory_lock
-from envoy_flask.db.tables.attachment import Attachment
+from envoy_flask.db.tables.attachment import Attachment, erase_attachments
 from envoy_flask.db.tables.call import Call, Decision
 from envoy_flask.db.tables.call_values import UndoState
 from envoy_flask.db.tables.caller import family_of
@@ -319,8 +319,8 @@ def recent(services: CallServices, agent: Token, limit: int) -> Sequence[Call]:
 def erase_calls(session: Session, which: ColumnElement[bool]) -> None:
     """Ledger rows stay."""
     calls = select(Call.id).where(which)
+    erase_attachments(session, Attachment.call_id.in_(calls))
     for statement in (
-        delete(Attachment).where(Attachment.call_id.in_(calls)),
         delete(Decision).where(Decision.call_id.in_(calls)),
         *unlisting(calls),
         delete(Call).where(which),

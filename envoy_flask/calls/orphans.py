@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from envoy_flask.calls.direct import erase_calls
 from envoy_flask.db.states import CallState
-from envoy_flask.db.tables.attachment import Attachment
+from envoy_flask.db.tables.attachment import Attachment, erase_attachments
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.caller import HEIR_PREFIX
 from envoy_flask.db.tables.direct import DirectCaller
@@ -35,7 +35,7 @@ def keep_open_calls(tx: Transaction) -> None:
         if call.followup.can_verify:
             # Verify again: an attempt that is under way will find its chat deleted.
             call.due_at = call.due_at or tx.now
-        tx.session.execute(delete(Attachment).filter_by(call_id=call.id))
+        erase_attachments(tx.session, Attachment.call_id == call.id)
     tx.session.flush()
 
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from sqlalchemy import bindparam, exists, func, select
 from sqlalchemy.orm import Session, defer, lazyload
 
-from envoy_flask.db.tables.attachment import Attachment
+from envoy_flask.db.tables.attachment import Attachment, FileContent
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.call_values import LaterNote
 from envoy_flask.db.tables.chat import Message
@@ -35,12 +35,10 @@ _CALLS = (
     .order_by(Call.position)
     .options(lazyload(Call.decisions), *map(defer, (Call.output, Call.consent)))
 )
-_CONTENT = func.coalesce(Attachment.text, Attachment.data)
+_CONTENT = select(func.coalesce(FileContent.text, FileContent.data))
 _FILES = (
-    select(Attachment.id, Attachment.message_id, Attachment.call_id, Attachment.name)
-    .add_columns(
-        Attachment.media_type, func.length(Attachment.text).label("text_size"), Attachment.size
-    )
+    select(Attachment.content_id, Attachment.message_id, Attachment.call_id, Attachment.name)
+    .add_columns(Attachment.media_type, Attachment.text_size, Attachment.size)
     .where(Attachment.chat_id == bindparam("chat"))
     .order_by(Attachment.position)
 )
@@ -161,9 +159,7 @@ def _load_files(session: Session, history: History, chat_id: str, request_bytes:
                     history.unsent.setdefault(holder, []).append(file.name)
                     continue
                 room -= size
-                data = session.execute(
-                    select(_CONTENT).where(Attachment.id == file.id)
-                ).scalar_one()
+                data = session.scalars(_CONTENT.where(FileContent.id == file.content_id)).one()
                 media_type = file.media_type if file.text_size is None else "text/plain"
                 history.files.setdefault(holder, []).append(
                     neutral.Blob(file.name, media_type, data)

@@ -33,6 +33,7 @@ _OF_CALL = (
     *("position", "tool", "plugin", "access", "shown_arguments", "summary", "arguments_revision"),
     *("state", "output", "model_text", "created_at", "started_at", "finished_at"),
 )
+_OF_FILE = ("content_id", "position", "name", "media_type", "size", "text_size", "left_out")
 _OF_DECISION = ("user_id", "user_name", "role", "arguments_revision", "approved", "edited", "at")
 
 
@@ -118,7 +119,7 @@ def copy(services: ChatServices, person: Person, chat_id: str, origin: commands.
         chat.instructed_by = source.instructed_by or source.user_id
     chat.prompt_version_ids = source.prompt_version_ids
     with services.transactions.creating(ChatTransaction, chat) as tx:
-        # Locked, so that the mark and the messages are of one moment.
+        # Locked, so that the mark and the messages are of one moment, and its files stay.
         tx.session.execute(select(Chat.id).filter_by(id=chat_id).with_for_update(read=True))
         source = find(tx.session, person, chat_id)
         tx.chat.mark, tx.chat.search_is_off = source.mark, source.search_is_off
@@ -184,10 +185,7 @@ def _waits(call: Call) -> bool:
 
 def _copy_files(tx: ChatTransaction, files: Sequence[Attachment], **parent: Any) -> None:
     for file in files:
-        fields = _fields(
-            file, ("position", "name", "media_type", "size", "data", "text", "left_out")
-        )
-        tx.session.add(Attachment(chat_id=tx.chat.id, **parent, **fields))
+        tx.session.add(Attachment(chat_id=tx.chat.id, **parent, **_fields(file, _OF_FILE)))
 
 
 def _fields(row: object, names: Sequence[str]) -> dict[str, Any]:

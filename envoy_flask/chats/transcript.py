@@ -4,7 +4,7 @@ from sqlalchemy import ColumnElement, Select, delete, select
 from sqlalchemy.orm import Session, selectinload
 
 from envoy_flask.calls.direct import erase_calls
-from envoy_flask.db.tables.attachment import Attachment
+from envoy_flask.db.tables.attachment import Attachment, erase_attachments
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat, Message, Share
 from envoy_flask.db.tables.feedback import Feedback
@@ -33,11 +33,8 @@ def erase_messages(session: Session, which: ColumnElement[bool]) -> None:
     """Ledger and usage rows stay."""
     messages = select(Message.id).where(which)
     erase_calls(session, Call.message_id.in_(messages))
-    for statement in (
-        delete(Attachment).where(Attachment.message_id.in_(messages)),
-        delete(Message).where(which),
-    ):
-        session.execute(statement.execution_options(synchronize_session=False))
+    erase_attachments(session, Attachment.message_id.in_(messages))
+    session.execute(delete(Message).where(which).execution_options(synchronize_session=False))
 
 
 def erase_chat(session: Session, chat_id: str) -> None:

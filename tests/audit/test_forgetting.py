@@ -82,7 +82,7 @@ def test_no_table_holds_a_forgotten_persons_id_name_or_words(make_site, provider
     receiver.subscribe(site, topic="calls")
     own_chat = leave_traces_everywhere(site, provider)
     places = "attachment budget call change chat decision delivery ledger member message"
-    places += " prompt_version token usage waiting"
+    places += " file_content prompt_version token usage waiting"
     assert tables_holding(site.rt.store, MARK) == {f"envoy_{name}" for name in places.split()}
 
     site.envoy.forget(site.users[LEAVER])

@@ -7,8 +7,8 @@ import base64
 import json
 import sqlite3
 import tempfile
+import tomllib
 from contextlib import closing
-from importlib.metadata import version
 from pathlib import Path
 
 from envoy_flask.db import schema
@@ -105,7 +105,9 @@ def main():
             "pages": {page: admin.get(page).json for page in paths},
         }
         site.close()
-        name = FOLDER / version("envoy-flask")
+        # An install's own metadata may be older, and name a release whose sample must stay.
+        project = tomllib.loads((FOLDER.parents[1] / "pyproject.toml").read_text())["project"]
+        name = FOLDER / project["version"]
         with closing(sqlite3.connect(path)) as database:
             Path(f"{name}.sql").write_text("\n".join(database.iterdump()) + "\n")
         Path(f"{name}.json").write_text(json.dumps(expected, indent=1) + "\n")
