@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session, aliased
 
 from envoy_flask.audit import ledger
 from envoy_flask.audit.ledger import Entry, Filter, Status
-from envoy_flask.db.tables.ledger import LedgerEntry, RuleMatch
+from envoy_flask.db.tables.ledger import WHOLE_ENTRIES, LedgerEntry, RuleMatch
 from envoy_flask.tools.gate_values import Grounds
 
 
@@ -93,9 +93,7 @@ def records(
         also.append(~has_entry(other.event == "resolved"))
     latest = ledger.entries(session, owner, of_last, also=also, as_of=as_of, **paging)
 
-    of_them = select(LedgerEntry.__table__).where(
-        LedgerEntry.call_id.in_([entry.call_id for entry in latest])
-    )
+    of_them = WHOLE_ENTRIES.where(LedgerEntry.call_id.in_([entry.call_id for entry in latest]))
     by_call = defaultdict(list)
     for entry in session.execute(of_them.order_by(LedgerEntry.id)):
         by_call[entry.call_id].append(entry)

@@ -12,7 +12,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 from envoy_flask.db import ledger_values
 from envoy_flask.db.store import Store, database_now
 from envoy_flask.db.tables.base import UtcTime, WideInteger
-from envoy_flask.db.tables.ledger import LedgerEntry, RuleMatch
+from envoy_flask.db.tables.ledger import WHOLE_ENTRIES, LedgerEntry, RuleMatch
 from envoy_flask.db.tables.preference import preferences_of
 from envoy_flask.errors import BadInput
 from envoy_flask.forms import Form
@@ -85,7 +85,7 @@ def entries(
     also: Sequence[ColumnElement[bool]] = (),
     as_of: str | None = None,
 ) -> list[Entry]:
-    query = select(LedgerEntry.__table__).where(*_conditions(session, owner, wanted), *also)
+    query = WHOLE_ENTRIES.where(*_conditions(session, owner, wanted), *also)
     place = tuple_(LedgerEntry.at, LedgerEntry.id)
     if after:
         query = query.where(place > _place(after))

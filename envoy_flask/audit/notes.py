@@ -12,7 +12,7 @@ NOT_IN_LEDGER = "The ledger has no such call. Its entries may have passed their 
 OPEN_STATUSES = ("pending", "queued", "running")
 _OF_THE_CALL = (
     *("owner", "chat_id", "call_id", "user_id", "user_name", "tool", "arguments", "status"),
-    *("via", "mark", "sources", "undoes"),
+    *("via", "mark", "sources", "undoes", "repeats_arguments"),
 )
 
 

@@ -7,12 +7,13 @@ from typing import Annotated, Any, Generic, Literal, NamedTuple, TypeVar
 from pydantic import Field
 from sqlalchemy import ColumnElement, Select, Text, func, literal, select, text, tuple_, type_coerce
 from sqlalchemy.orm import Session, aliased, defer
+from sqlalchemy.orm.attributes import set_committed_value
 
 from envoy_flask.audit.ledger import cursor_of, moment_of
 from envoy_flask.chats.excerpts import mask_later_secrets
 from envoy_flask.db.tables.base import UtcTime
 from envoy_flask.db.tables.feedback import Feedback
-from envoy_flask.db.tables.ledger import IS_CORRECTION, LedgerEntry
+from envoy_flask.db.tables.ledger import ARGUMENTS, IS_CORRECTION, LedgerEntry
 from envoy_flask.db.tables.prompt import Prompt, PromptVersion
 from envoy_flask.errors import Missing
 from envoy_flask.forms import Form
@@ -73,7 +74,12 @@ def corrections(session: Session, owner: str, wanted: CorrectionFilter) -> Page[
     query = select(LedgerEntry).where(text(f"({IS_CORRECTION})"))
     if wanted.decision:
         query = query.filter_by(event="edited" if wanted.decision == "edited" else "settled")
-    return _page(session, query, LedgerEntry, owner, wanted)
+    page = _page(session, query, LedgerEntry, owner, wanted)
+    for entry in page.rows:
+        if entry.repeats_arguments:
+            whole = session.scalar(select(ARGUMENTS).where(LedgerEntry.id == entry.id))
+            set_committed_value(entry, "arguments", whole)
+    return page
 
 
 def arguments_before(session: Session, entries: Iterable[LedgerEntry]) -> dict[int, Any]:
@@ -82,6 +88,7 @@ def arguments_before(session: Session, entries: Iterable[LedgerEntry]) -> dict[i
     previous = (
         select(earlier.arguments)
         .where(earlier.call_id == LedgerEntry.call_id, earlier.id < LedgerEntry.id)
+        .where(~earlier.repeats_arguments)
         .order_by(earlier.id.desc())
         .limit(1)
     )

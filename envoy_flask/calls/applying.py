@@ -44,6 +44,7 @@ log = logging.getLogger(__name__)
 STOPPED = Outcome.error("declined", "declined", "The user stopped the reply before this call ran.")
 _REASON_CHARS = 4000
 _STATE_CHARS = 4000
+_REPEATED_CHARS = 4000
 _RETURNED = (CallState.OK, CallState.FAILED, CallState.DENIED, CallState.QUESTION)
 _ASKING = (CallState.CONFIRMATION, CallState.APPROVAL)
 
@@ -95,7 +96,7 @@ class Cause:
 
 def apply(tx: Transaction, call: Call, change: Change, cause: Cause = Cause()) -> None:
     before, waiting_since = call.state, call.since
-    facts = before and call.grounds.facts
+    facts, was_open = before and call.grounds.facts, before is not None and not call.is_settled
     event, cause = _change(tx, call, change, cause)
     waited = None
     if before in _ASKING and call.state not in _ASKING:
@@ -113,7 +114,10 @@ def apply(tx: Transaction, call: Call, change: Change, cause: Cause = Cause()) -
     if before is None or event == "edited" or call.copy_of or call.grounds.facts != facts:
         ledger_values.index(tx.session, call, is_new=before is None)
     voids = isinstance(change, AskFirst) and change.voids and bool(call.decisions)
-    _append(tx, call, event, cause, waited_seconds=waited, voids=voids, grounds=grounds)
+    # Only an open call is sure to have its earlier entries: retention takes those of others.
+    repeats = was_open and event != "edited" and len(str(call.shown_arguments)) > _REPEATED_CHARS
+    columns = {"waited_seconds": waited, "voids": voids, "repeats_arguments": repeats}
+    _append(tx, call, event, cause, grounds=grounds, **columns)
 
 
 def _keep_grounds(tx: Transaction, call: Call, found: Grounds, *, is_new: bool) -> Grounds | None:
@@ -295,7 +299,7 @@ def _append(tx: Transaction, call: Call, event: str, cause: Cause, **columns: An
         "user_id": call.user_id,
         "user_name": call.user_name,
         "tool": call.tool,
-        "arguments": call.shown_arguments,
+        "arguments": {} if columns["repeats_arguments"] else call.shown_arguments,
         "event": event,
         "status": status,
         "final": event == "settled",

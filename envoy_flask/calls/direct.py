@@ -174,7 +174,7 @@ def make(
         services, caller, [CallRequest("", tool, exact_json.dumps(arguments))]
     )
     # As sent and as validated: a default may differ each time, and a model may spell 40 as "40".
-    forms = [arguments, new.columns.get("arguments", arguments)] if resends else []
+    forms = [arguments, new.arguments or arguments] if resends else []
     scopes: list[list[Any]] = [[*whose, caller.id]] if conversation else []
     if conversation is None or conversation.is_session:
         # With another session's state, the same arguments may mean another customer's order.

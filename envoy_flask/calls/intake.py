@@ -46,6 +46,12 @@ class NewCall:
     """None where no tool has its name, or it has a `refusal`."""
     refusal: Deny | None = None
 
+    @property
+    def arguments(self) -> dict[str, Any] | None:
+        """None unless they are valid."""
+        secret = self.columns.get("secret_arguments")
+        return None if secret is None else {**self.columns["shown_arguments"], **secret}
+
     def repeating(self, call_id: str) -> "NewCall":
         origin = replace(self.columns["origin"], repeats=call_id)
         gathered = self.gathered and replace(self.gathered, repeats=call_id)
@@ -178,9 +184,10 @@ def _traced(
 
 
 def argument_columns(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
+    shown = tool.mask(arguments)
     return {
-        "arguments": arguments,
-        "shown_arguments": tool.mask(arguments),
+        "shown_arguments": shown,
+        "secret_arguments": {name: real for name, real in arguments.items() if real != shown[name]},
         "summary": tool.summarize(arguments),
     }
 

@@ -19,7 +19,7 @@ from envoy_flask.tools.provenance import leaves
 
 def secrets_in(session: Session, chat_id: str) -> list[str]:
     """What the chat's calls mask. Its person may have typed that, or the model repeated it."""
-    calls = select(Call.shown_arguments, Call.arguments, Call.asked_arguments)
+    calls = select(Call.shown_arguments, Call.secret_arguments, Call.asked_arguments)
     stored = type_coerce(Call.shown_arguments, Text)
     calls = calls.where(stored.contains(json.dumps(MASK), autoescape=True))
     found: list[Any] = []

@@ -151,7 +151,7 @@ def _copy_call(tx: ChatTransaction, original: Call, step: int, new_ids: dict[int
     call.followup = _followup_in_copy(original.followup, new_ids)
     # The reader has seen only masked secrets, and their model gets no more.
     call.asked_arguments = json.dumps(original.shown_arguments)
-    call.arguments = None if original.arguments is None else original.shown_arguments
+    call.secret_arguments = None if original.arguments is None else {}
     call.decisions = [Decision(**_fields(each, _OF_DECISION)) for each in original.decisions]
     if _waits(original):
         call.state, call.output = _LEFT_BEHIND.status, Output(result=_LEFT_BEHIND.result)

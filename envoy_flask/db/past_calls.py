@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Text, case, exists, select, type_coerce
 from sqlalchemy.orm import Session, aliased
 
-from envoy_flask.db.tables.ledger import LedgerEntry
+from envoy_flask.db.tables.ledger import ARGUMENTS, LedgerEntry
 from envoy_flask.tools.fields import Kinds
 from envoy_flask.tools.gate_values import Declared, Grounds, Request
 from envoy_flask.tools.rules import Rule
@@ -17,7 +17,7 @@ _BATCH = 1000
 _TYPES: dict[str, Any] = {column.name: column.type for column in LedgerEntry.__table__.c}
 PARTS = (
     *(LedgerEntry.call_id, LedgerEntry.at, LedgerEntry.tool, LedgerEntry.user_id),
-    *(LedgerEntry.chat_id, LedgerEntry.mark, LedgerEntry.arguments, LedgerEntry.grounds),
+    *(LedgerEntry.chat_id, LedgerEntry.mark, ARGUMENTS, LedgerEntry.grounds),
 )
 """What `request_in` needs of an entry, besides a stored request."""
 
@@ -102,8 +102,8 @@ def entries(
     has_earlier = exists().where(other.call_id == entry.call_id, other.id < entry.id)
     # A call that is denied at once has only its `settled` entry.
     is_first = case((entry.final, ~has_earlier), else_=entry.event == "requested")
-    *plain, arguments, grounds, request = (getattr(entry, name) for name in Entry._fields[:-1])
-    texts = (type_coerce(each, Text) for each in (arguments, grounds, request))
+    plain = (getattr(entry, name) for name in Entry._fields[: Entry._fields.index("arguments")])
+    texts = (type_coerce(each, Text) for each in (ARGUMENTS, entry.grounds, entry.request))
     found = select(*plain, *texts, is_first).where(
         entry.owner == owner, entry.tool.in_(tools), entry.at >= since
     )

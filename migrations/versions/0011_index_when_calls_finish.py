@@ -10,6 +10,8 @@ down_revision = "0010"
 def upgrade() -> None:
     _index_finished_calls()
     _move_bytes_of_attachments()
+    repeats = sa.Column("repeats_arguments", sa.Boolean, server_default=sa.false(), nullable=False)
+    op.add_column("envoy_ledger", repeats)
 
 
 def _index_finished_calls() -> None:

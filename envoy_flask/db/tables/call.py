@@ -80,10 +80,10 @@ class Call(Leased, Base):
     """Calls that share it run one at a time, whoever made them."""
     asked_arguments: Mapped[str]
     """The model's own text. It may hold secrets, and goes only back to the model."""
-    arguments: Mapped[dict[str, Any] | None]
-    """Validated: what runs. It may hold secrets."""
     shown_arguments: Mapped[dict[str, Any]] = mapped_column(default=dict)
-    """The same with secrets masked: for pages, the API, the ledger and events."""
+    """With secrets masked: for pages, the API, the ledger and events."""
+    secret_arguments: Mapped[dict[str, Any] | None] = mapped_column("arguments")
+    """The real values of those that hold a mask. None unless the arguments are valid."""
     arguments_revision: Mapped[int] = mapped_column(default=1)
     """Rises when what people are asked changes. An approval holds for one revision."""
     summary: Mapped[str | None]
@@ -137,6 +137,12 @@ class Call(Leased, Base):
     @classmethod
     def _status_in_sql(cls) -> ColumnElement[str]:
         return case(STATUS_OF, value=cls.state).label("status")
+
+    @property
+    def arguments(self) -> dict[str, Any] | None:
+        """Validated: what runs. It may hold secrets."""
+        secret = self.secret_arguments
+        return None if secret is None else self.shown_arguments | secret
 
     @property
     def is_settled(self) -> bool:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Index
+from sqlalchemy import ColumnElement, Index, case, func, select
 from sqlalchemy.orm import Mapped, mapped_column
 
 from envoy_flask.db.tables.base import Base, Serial, Typed, WideInteger, flag, where
@@ -47,7 +47,9 @@ class LedgerEntry(Base):
     user_name: Mapped[str]
     tool: Mapped[str]
     arguments: Mapped[dict[str, Any]]
-    """As they stood after this event, with secrets masked."""
+    """As they stood after this event, with secrets masked. Read them as `ARGUMENTS`."""
+    repeats_arguments: Mapped[bool] = flag()
+    """They are long and have not changed, so only an earlier entry of the call holds them."""
 
     event: Mapped[str]
     """`requested`, `edited`, `approved`, `asked_again`, `started`, `requeued`, `settled`,
@@ -85,6 +87,24 @@ class LedgerEntry(Base):
     """On a row that edits or declines: those of its chat, like `assistant`."""
     proof: Mapped[str | None]
     """A signature made as the row is inserted. Only a row that has one is sealed."""
+
+
+def _arguments() -> ColumnElement[dict[str, Any]]:
+    entry, other = LedgerEntry.__table__.c, LedgerEntry.__table__.alias().c
+    holders = select(other.arguments).where(
+        other.call_id == entry.call_id, other.id < entry.id, ~other.repeats_arguments
+    )
+    latest = holders.order_by(other.id.desc()).limit(1).scalar_subquery()
+    # Someone may have deleted that entry by hand, which is for the seal to report.
+    earlier = func.coalesce(latest, entry.arguments)
+    return case((entry.repeats_arguments, earlier), else_=entry.arguments).label("arguments")
+
+
+ARGUMENTS = _arguments()
+"""An entry's arguments, whichever entry of its call holds them."""
+WHOLE_ENTRIES = select(
+    *(ARGUMENTS if each.name == "arguments" else each for each in LedgerEntry.__table__.c)
+)
 
 
 class RuleMatch(Base):
