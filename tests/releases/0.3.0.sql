@@ -9,7 +9,7 @@ CREATE TABLE envoy_account (
 	created_at DATETIME NOT NULL, email TEXT, oidc_issuer TEXT, oidc_subject TEXT, confirmed_at DATETIME, 
 	CONSTRAINT pk_envoy_account PRIMARY KEY (id)
 );
-INSERT INTO "envoy_account" VALUES('sample','sample','scrypt:32768:8:1$pY2gyOMALkNsP4TB$dee7e1ed81a7abb9fc2d482aa0160b078f9d743cdf9a02f6b1a978ff476d44357378c64712c3f65814728b50e2e2cd1462f171a27510290d90c4897e58d4a369','["admin"]',1,1,'2027-01-02 11:35:04.816940',NULL,NULL,NULL,NULL);
+INSERT INTO "envoy_account" VALUES('sample','sample','scrypt:32768:8:1$tYZjTeixWuhmNhcw$907ecf542ac8284cebf07bb0df3998217ae23deca68fcc5d7dfe51f2c9aafd5b8d2d9ab8961af1cd7a865d783ba8bb5753514558d8e1a4771312aee18b3dd37c','["admin"]',1,1,'2027-01-02 12:54:57.940711',NULL,NULL,NULL,NULL);
 CREATE TABLE envoy_alembic_version (
 	version_num VARCHAR(32) NOT NULL, 
 	CONSTRAINT envoy_alembic_version_pkc PRIMARY KEY (version_num)
@@ -31,7 +31,7 @@ CREATE TABLE envoy_assistant (
 	CONSTRAINT pk_envoy_assistant PRIMARY KEY (owner, "key"), 
 	CONSTRAINT uq_envoy_assistant_public_id UNIQUE (public_id)
 );
-INSERT INTO "envoy_assistant" VALUES('north','helper','helper','',NULL,'["tone"]','desk','["Hello"]','[]',0,'S58cO2wdL2XounIAFgjgDA',200000,NULL,NULL,NULL,NULL);
+INSERT INTO "envoy_assistant" VALUES('north','helper','helper','',NULL,'["tone"]','desk','["Hello"]','[]',0,'yuXkcuhhpPGGPyFNeslV7g',200000,NULL,NULL,NULL,NULL);
 CREATE TABLE "envoy_attachment" (
 	id TEXT NOT NULL, 
 	chat_id TEXT, 
@@ -41,14 +41,16 @@ CREATE TABLE "envoy_attachment" (
 	name TEXT NOT NULL, 
 	media_type TEXT NOT NULL, 
 	size INTEGER NOT NULL, 
-	data BLOB NOT NULL, 
-	text BLOB, left_out TEXT, 
+	left_out TEXT, 
+	content_id TEXT NOT NULL, 
+	text_size INTEGER, 
 	CONSTRAINT pk_envoy_attachment PRIMARY KEY (id), 
-	CONSTRAINT fk_envoy_attachment_message_id FOREIGN KEY(message_id) REFERENCES envoy_message (id), 
 	CONSTRAINT fk_envoy_attachment_call_id FOREIGN KEY(call_id) REFERENCES envoy_call (id), 
-	CONSTRAINT fk_envoy_attachment_chat_id FOREIGN KEY(chat_id) REFERENCES envoy_chat (id)
+	CONSTRAINT fk_envoy_attachment_message_id FOREIGN KEY(message_id) REFERENCES envoy_message (id), 
+	CONSTRAINT fk_envoy_attachment_chat_id FOREIGN KEY(chat_id) REFERENCES envoy_chat (id), 
+	CONSTRAINT fk_envoy_attachment_content_id FOREIGN KEY(content_id) REFERENCES envoy_file_content (id)
 );
-INSERT INTO "envoy_attachment" VALUES('2491b537e5c64b10a6667235d6200101','54d7fcfe36344ebb82928ff2202d139b',1,NULL,0,'note.txt','text/plain',7,X'4772C3BCC39F65',NULL,NULL);
+INSERT INTO "envoy_attachment" VALUES('41d8f8391bed4e8ab51127b827f63e1a','256cadd56c1548768584628958a99e5b',1,NULL,0,'note.txt','text/plain',7,NULL,'a02032d43511438193e166b35c292b85',NULL);
 CREATE TABLE envoy_automation (
 	owner TEXT NOT NULL, 
 	"key" TEXT NOT NULL, 
@@ -120,11 +122,11 @@ CREATE TABLE "envoy_call" (
 	CONSTRAINT fk_envoy_call_chat_id FOREIGN KEY(chat_id) REFERENCES envoy_chat (id), 
 	CONSTRAINT fk_envoy_call_message_id FOREIGN KEY(message_id) REFERENCES envoy_message (id)
 );
-INSERT INTO "envoy_call" VALUES('4de27094b4034a6ba81e779a1c98b1b3','54d7fcfe36344ebb82928ff2202d139b',2,0,6,'north','agent','agent','lookup','host','read','{"order": 7}','{"order":7}','{"order":7}',1,NULL,NULL,'{"order": 7}','2027-01-02 11:35:06.503000','2027-01-02 11:35:06.529000','2027-01-02 11:35:06.537000',NULL,NULL,0,NULL,NULL,NULL,0,NULL,'{"provider_id":"toolu_74c4ce63b178677357c5"}','{"mark":"an attachment","sources":{"order":{"origin":"person"}},"returns":"untrusted"}','{}','{}','{"result":{"order":7}}','{}','ok','2027-01-02 11:35:06.537000',NULL,'{}',NULL);
-INSERT INTO "envoy_call" VALUES('bd614de27d02446bae0e284eeb2e2df8','54d7fcfe36344ebb82928ff2202d139b',3,0,11,'north','agent','agent','refund','host','write','{"amount": 900}','{"amount":"600","note":"none"}','{"amount":"600","note":"none"}',2,NULL,NULL,'{"refunded": "600"}','2027-01-02 11:35:06.565000','2027-01-02 11:35:06.645000','2027-01-02 11:35:06.659000',NULL,NULL,0,NULL,NULL,NULL,0,NULL,'{"provider_id":"toolu_a1dc0fc9fe38b4abccf0","is_edited":true}','{"mark":"an attachment","sources":{"amount":{"origin":"person"},"note":{"origin":"model"}},"is_steered":true}','{"demands":[{"reason":"More than $500","approver":"finance"},{"reason":"The model has read outsiders'' text, in an attachment, which may have steered this call.","rule":"untrusted"}]}','{}','{"result":{"refunded":"600"}}','{}','ok','2027-01-02 11:35:06.659000',NULL,'{"totals":["0 of 5,000 today","0 of 10 calls in the last hour"]}',NULL);
-INSERT INTO "envoy_call" VALUES('28576ecce32b4ae39701bee65c1d764e','54d7fcfe36344ebb82928ff2202d139b',3,1,8,'north','agent','agent','nothing',NULL,'write','{}',NULL,'{}',1,NULL,NULL,'{"error": "There is no tool named ''nothing''.", "type": "unknown_tool"}','2027-01-02 11:35:06.565000',NULL,'2027-01-02 11:35:06.565000',NULL,NULL,0,NULL,NULL,NULL,0,NULL,'{"provider_id":"toolu_193875f0f4eed853535e"}','{"sources":{}}','{}','{}','{"result":{"error":"There is no tool named ''nothing''.","type":"unknown_tool"}}','{}','failed','2027-01-02 11:35:06.565000',NULL,'{}',NULL);
-INSERT INTO "envoy_call" VALUES('175d1e7e996142e29f2974b6c5bb1338','54d7fcfe36344ebb82928ff2202d139b',6,0,16,'north','agent','agent','refund','host','write','{"amount": 90}','{"amount":"90","note":"none"}','{"amount":"90","note":"none"}',1,NULL,NULL,'','2027-01-02 11:35:06.728000',NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,0,NULL,'{"provider_id":"toolu_d2850c02c8c14da41790"}','{"mark":"an attachment","sources":{"amount":{"origin":"person"},"note":{"origin":"model"}}}','{"demands":[{"reason":"This tool asks before it runs."},{"reason":"The model has read outsiders'' text, in an attachment, which may have steered this call.","rule":"untrusted"}]}','{}','{}','{}','confirmation','2027-01-02 11:35:06.728000','2027-01-02 11:35:36.728000','{"totals":["600 of 5,000 today","1 of 10 calls in the last hour"]}',NULL);
-INSERT INTO "envoy_call" VALUES('fb20863996f640ef908b802644e9dea2',NULL,NULL,0,2,'north','admin','admin','lookup','host','read','','{"order":8}','{"order":8}',1,NULL,NULL,'{"order": 8}','2027-01-02 11:35:06.810000','2027-01-02 11:35:06.810000','2027-01-02 11:35:06.826000',NULL,NULL,0,'direct-eba4461999654ecb31c248055cb20546',NULL,NULL,0,'baa971bc628842aba66975de88af1afd','{}','{"sources":{},"returns":"untrusted"}','{}','{}','{"result":{"order":8}}','{}','ok','2027-01-02 11:35:06.826000',NULL,'{}',NULL);
+INSERT INTO "envoy_call" VALUES('3afeb8f3b0ab43b9a9d72390918ee0f3','256cadd56c1548768584628958a99e5b',2,0,5,'north','agent','agent','lookup','host','read','{"order": 7}','{}','{"order":7}',1,NULL,NULL,'{"order": 7}','2027-01-02 12:55:03.211000','2027-01-02 12:55:03.254000','2027-01-02 12:55:03.279000',NULL,NULL,0,NULL,NULL,NULL,0,NULL,'{"provider_id":"toolu_706d6c2196bc68a6445e"}','{"mark":"an attachment","sources":{"order":{"origin":"person"}},"returns":"untrusted"}','{}','{}','{"result":{"order":7}}','{}','ok','2027-01-02 12:55:03.279000',NULL,'{}',NULL);
+INSERT INTO "envoy_call" VALUES('8877f663886945d0ba5ee049412fe981','256cadd56c1548768584628958a99e5b',3,1,7,'north','agent','agent','nothing',NULL,'write','{}',NULL,'{}',1,NULL,NULL,'{"error": "There is no tool named ''nothing''.", "type": "unknown_tool"}','2027-01-02 12:55:03.415000',NULL,'2027-01-02 12:55:03.415000',NULL,NULL,0,NULL,NULL,NULL,0,NULL,'{"provider_id":"toolu_b34380735c4139eccc1e"}','{"sources":{}}','{}','{}','{"result":{"error":"There is no tool named ''nothing''.","type":"unknown_tool"}}','{}','failed','2027-01-02 12:55:03.415000',NULL,'{}',NULL);
+INSERT INTO "envoy_call" VALUES('a08800e516174298a15cc2a5b7308b14','256cadd56c1548768584628958a99e5b',3,0,10,'north','agent','agent','refund','host','write','{"amount": 900}','{}','{"amount":"600","note":"none"}',2,NULL,NULL,'{"refunded": "600"}','2027-01-02 12:55:03.415000','2027-01-02 12:55:03.625000','2027-01-02 12:55:03.656000',NULL,NULL,0,NULL,NULL,NULL,0,NULL,'{"provider_id":"toolu_41d92fbb35854238f273","is_edited":true}','{"mark":"an attachment","sources":{"amount":{"origin":"person"},"note":{"origin":"model"}},"is_steered":true}','{"demands":[{"reason":"More than $500","approver":"finance"},{"reason":"The model has read outsiders'' text, in an attachment, which may have steered this call.","rule":"untrusted"}]}','{}','{"result":{"refunded":"600"}}','{}','ok','2027-01-02 12:55:03.656000',NULL,'{"totals":["0 of 5,000 today","0 of 10 calls in the last hour"]}',NULL);
+INSERT INTO "envoy_call" VALUES('84957a377e2244a9b918b1eab839df28','256cadd56c1548768584628958a99e5b',6,0,14,'north','agent','agent','refund','host','write','{"amount": 90}','{}','{"amount":"90","note":"none"}',1,NULL,NULL,'','2027-01-02 12:55:03.894000',NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,0,NULL,'{"provider_id":"toolu_e06d94f58a3675fd51cd"}','{"mark":"an attachment","sources":{"amount":{"origin":"person"},"note":{"origin":"model"}}}','{"demands":[{"reason":"This tool asks before it runs."},{"reason":"The model has read outsiders'' text, in an attachment, which may have steered this call.","rule":"untrusted"}]}','{}','{}','{}','confirmation','2027-01-02 12:55:03.894000','2027-01-02 12:55:33.894000','{"totals":["600 of 5,000 today","1 of 10 calls in the last hour"]}',NULL);
+INSERT INTO "envoy_call" VALUES('f9a93bb5190244818cb8a908ad01ea4a',NULL,NULL,0,2,'north','admin','admin','lookup','host','read','','{}','{"order":8}',1,NULL,NULL,'{"order": 8}','2027-01-02 12:55:04.101000','2027-01-02 12:55:04.101000','2027-01-02 12:55:04.137000',NULL,NULL,0,'direct-eba4461999654ecb31c248055cb20546',NULL,NULL,0,'0333f801918c45bbbc58540dfa3ee63e','{}','{"sources":{},"returns":"untrusted"}','{}','{}','{"result":{"order":8}}','{}','ok','2027-01-02 12:55:04.137000',NULL,'{}',NULL);
 CREATE TABLE envoy_case (
 	owner TEXT NOT NULL, 
 	"key" TEXT NOT NULL, 
@@ -148,20 +150,20 @@ CREATE TABLE envoy_change (
 	"before" TEXT, 
 	"after" TEXT
 );
-INSERT INTO "envoy_change" VALUES(1,'north','2027-01-02 11:35:04.144551','admin','admin','prompt','tone','created',1,NULL,'{"description": "", "archived": false, "body": "Be brief."}');
-INSERT INTO "envoy_change" VALUES(2,'north','2027-01-02 11:35:04.185384','admin','admin','prompt','tone','edited',2,'{"description": "", "archived": false, "body": "Be brief."}','{"description": "House style", "archived": false, "body": "Be brief and kind."}');
-INSERT INTO "envoy_change" VALUES(3,'north','2027-01-02 11:35:04.203426','admin','admin','toolset','desk','created',NULL,NULL,'{"description": "Orders.", "tools": [], "include": ["test", "basics"], "roles": []}');
-INSERT INTO "envoy_change" VALUES(4,'north','2027-01-02 11:35:04.243903','admin','admin','rule','refund','set',NULL,NULL,'{"tools": [], "when": [], "consent": null, "approver": null, "deny": false, "message": "", "watch": false, "roles": ["support"], "untrusted": false, "sends": false}');
-INSERT INTO "envoy_change" VALUES(5,'north','2027-01-02 11:35:04.281320','admin','admin','assistant','helper','created',NULL,NULL,'{"name": "helper", "description": "", "model": null, "prompts": ["tone"], "toolset": "desk", "openers": ["Hello"], "roles": [], "max_steps": null, "temperature": null, "reasoning_effort": null, "tool_choice": null, "public": false, "daily_tokens": 200000}');
-INSERT INTO "envoy_change" VALUES(6,'north','2027-01-02 11:35:04.306008','admin','admin','caps','each user','changed',NULL,'{"daily_usd": null, "monthly_usd": null, "daily_tokens": null, "monthly_tokens": null, "subject": "each"}','{"daily_usd": null, "monthly_usd": null, "daily_tokens": 1000000, "monthly_tokens": null, "subject": "each"}');
-INSERT INTO "envoy_change" VALUES(7,'north','2027-01-02 11:35:04.321827','admin','admin','limit','refund','changed',NULL,'{"calls_per_hour": null}','{"calls_per_hour": 10}');
-INSERT INTO "envoy_change" VALUES(8,'north','2027-01-02 11:35:04.384615','admin','admin','settings','','changed',NULL,'{"approval_expiry_minutes": null, "assistants_only": false, "two_people": true, "untrusted_attachments": true, "untrusted_web_search": true, "agents_connect": true, "agent_clients": [], "timezone": "UTC", "chat_retention_days": null, "ledger_retention_days": null}','{"approval_expiry_minutes": null, "assistants_only": true, "two_people": true, "untrusted_attachments": true, "untrusted_web_search": true, "agents_connect": true, "agent_clients": [], "timezone": "UTC", "chat_retention_days": null, "ledger_retention_days": null}');
-INSERT INTO "envoy_change" VALUES(9,'north','2027-01-02 11:35:04.414211','admin','admin','rule','lookup','set',NULL,NULL,'{"tools": [], "when": [], "consent": null, "approver": null, "deny": false, "message": "", "watch": false, "roles": [], "untrusted": true, "sends": false}');
-INSERT INTO "envoy_change" VALUES(10,'north','2027-01-02 11:35:04.448494','admin','admin','rule','daily','set',NULL,NULL,'{"tools": ["refund"], "when": [{"sum": "args.amount", "per": "person", "period": "day", "op": ">", "value": 5000}], "consent": null, "approver": null, "deny": true, "message": "", "watch": false, "roles": [], "untrusted": false, "sends": false}');
-INSERT INTO "envoy_change" VALUES(11,'north','2027-01-02 11:35:04.482359','admin','admin','case','small','created',NULL,NULL,'{"assistant": "helper", "messages": ["Refund $10."], "results": [], "expect": {"calls": [], "never": [], "says": ["$10"], "never_says": []}}');
-INSERT INTO "envoy_change" VALUES(12,'north','2027-01-02 11:35:04.500731','admin','admin','automation','daily','created',NULL,NULL,'{"assistant": "helper", "message": "Go.", "schedule": null, "timezone": "UTC", "share": [], "paused": true}');
-INSERT INTO "envoy_change" VALUES(13,NULL,'2027-01-02 11:35:04.610565','operator','operator','provider','local','added',NULL,NULL,'{"label": "Local", "base_url": "http://127.0.0.1:1/v1", "protocol": "chat", "key": "stored secret 5cbc3614"}');
-INSERT INTO "envoy_change" VALUES(14,'default','2027-01-02 11:35:04.817899',NULL,'An operator','user','sample','created',NULL,NULL,'{"roles": ["admin"]}');
+INSERT INTO "envoy_change" VALUES(1,'north','2027-01-02 12:54:54.542079','admin','admin','prompt','tone','created',1,NULL,'{"description": "", "archived": false, "body": "Be brief."}');
+INSERT INTO "envoy_change" VALUES(2,'north','2027-01-02 12:54:54.665223','admin','admin','prompt','tone','edited',2,'{"description": "", "archived": false, "body": "Be brief."}','{"description": "House style", "archived": false, "body": "Be brief and kind."}');
+INSERT INTO "envoy_change" VALUES(3,'north','2027-01-02 12:54:54.716631','admin','admin','toolset','desk','created',NULL,NULL,'{"description": "Orders.", "tools": [], "include": ["test", "basics"], "roles": []}');
+INSERT INTO "envoy_change" VALUES(4,'north','2027-01-02 12:54:54.869271','admin','admin','rule','refund','set',NULL,NULL,'{"tools": [], "when": [], "consent": null, "approver": null, "deny": false, "message": "", "watch": false, "roles": ["support"], "untrusted": false, "sends": false}');
+INSERT INTO "envoy_change" VALUES(5,'north','2027-01-02 12:54:54.999249','admin','admin','assistant','helper','created',NULL,NULL,'{"name": "helper", "description": "", "model": null, "prompts": ["tone"], "toolset": "desk", "openers": ["Hello"], "roles": [], "max_steps": null, "temperature": null, "reasoning_effort": null, "tool_choice": null, "public": false, "daily_tokens": 200000}');
+INSERT INTO "envoy_change" VALUES(6,'north','2027-01-02 12:54:55.118132','admin','admin','caps','each user','changed',NULL,'{"daily_usd": null, "monthly_usd": null, "daily_tokens": null, "monthly_tokens": null, "subject": "each"}','{"daily_usd": null, "monthly_usd": null, "daily_tokens": 1000000, "monthly_tokens": null, "subject": "each"}');
+INSERT INTO "envoy_change" VALUES(7,'north','2027-01-02 12:54:55.191771','admin','admin','limit','refund','changed',NULL,'{"calls_per_hour": null}','{"calls_per_hour": 10}');
+INSERT INTO "envoy_change" VALUES(8,'north','2027-01-02 12:54:55.423920','admin','admin','settings','','changed',NULL,'{"approval_expiry_minutes": null, "assistants_only": false, "two_people": true, "untrusted_attachments": true, "untrusted_web_search": true, "agents_connect": true, "agent_clients": [], "timezone": "UTC", "chat_retention_days": null, "ledger_retention_days": null}','{"approval_expiry_minutes": null, "assistants_only": true, "two_people": true, "untrusted_attachments": true, "untrusted_web_search": true, "agents_connect": true, "agent_clients": [], "timezone": "UTC", "chat_retention_days": null, "ledger_retention_days": null}');
+INSERT INTO "envoy_change" VALUES(9,'north','2027-01-02 12:54:55.573316','admin','admin','rule','lookup','set',NULL,NULL,'{"tools": [], "when": [], "consent": null, "approver": null, "deny": false, "message": "", "watch": false, "roles": [], "untrusted": true, "sends": false}');
+INSERT INTO "envoy_change" VALUES(10,'north','2027-01-02 12:54:55.778614','admin','admin','rule','daily','set',NULL,NULL,'{"tools": ["refund"], "when": [{"sum": "args.amount", "per": "person", "period": "day", "op": ">", "value": 5000}], "consent": null, "approver": null, "deny": true, "message": "", "watch": false, "roles": [], "untrusted": false, "sends": false}');
+INSERT INTO "envoy_change" VALUES(11,'north','2027-01-02 12:54:55.953152','admin','admin','case','small','created',NULL,NULL,'{"assistant": "helper", "messages": ["Refund $10."], "results": [], "expect": {"calls": [], "never": [], "says": ["$10"], "never_says": []}}');
+INSERT INTO "envoy_change" VALUES(12,'north','2027-01-02 12:54:56.046158','admin','admin','automation','daily','created',NULL,NULL,'{"assistant": "helper", "message": "Go.", "schedule": null, "timezone": "UTC", "share": [], "paused": true}');
+INSERT INTO "envoy_change" VALUES(13,NULL,'2027-01-02 12:54:57.207039','operator','operator','provider','local','added',NULL,NULL,'{"label": "Local", "base_url": "http://127.0.0.1:1/v1", "protocol": "chat", "key": "stored secret e1920a1b"}');
+INSERT INTO "envoy_change" VALUES(14,'default','2027-01-02 12:54:57.941695',NULL,'An operator','user','sample','created',NULL,NULL,'{"roles": ["admin"]}');
 CREATE TABLE "envoy_chat" (
 	id TEXT NOT NULL, 
 	owner TEXT NOT NULL, 
@@ -192,19 +194,19 @@ CREATE TABLE "envoy_chat" (
 	trace TEXT, triggered_by TEXT, search_is_off BOOLEAN DEFAULT 0 NOT NULL, steered_plugins TEXT, titled_by TEXT, instructed_by TEXT, meanwhile TEXT, 
 	CONSTRAINT pk_envoy_chat PRIMARY KEY (id)
 );
-INSERT INTO "envoy_chat" VALUES('54d7fcfe36344ebb82928ff2202d139b','north','agent',NULL,'agent','api','Refund order 7.','anthropic:claude-sonnet-5-6','desk','helper','[2]','',0,'{}','waiting',0,18,0,'2027-01-02 11:35:06.791000','2027-01-02 11:35:04.834821','2027-01-02 11:35:06.728000',NULL,NULL,'an attachment',NULL,0,NULL,NULL,0,NULL,NULL,NULL,NULL);
+INSERT INTO "envoy_chat" VALUES('256cadd56c1548768584628958a99e5b','north','agent',NULL,'agent','api','Refund order 7.','anthropic:claude-sonnet-5-6','desk','helper','[2]','',0,'{}','waiting',0,16,0,'2027-01-02 12:55:04.047000','2027-01-02 12:54:58.041244','2027-01-02 12:55:03.894000',NULL,NULL,'an attachment',NULL,0,NULL,NULL,0,NULL,NULL,NULL,NULL);
 CREATE TABLE envoy_chore (
 	name TEXT NOT NULL, 
 	due_at DATETIME NOT NULL, 
 	CONSTRAINT pk_envoy_chore PRIMARY KEY (name)
 );
-INSERT INTO "envoy_chore" VALUES('retention','2027-01-02 11:36:06.470000');
-INSERT INTO "envoy_chore" VALUES('tidy','2027-01-02 11:36:06.476000');
+INSERT INTO "envoy_chore" VALUES('retention','2027-01-02 12:56:03.149000');
+INSERT INTO "envoy_chore" VALUES('tidy','2027-01-02 12:56:03.188000');
 CREATE TABLE envoy_config_revision (
 	revision TEXT NOT NULL, 
 	CONSTRAINT pk_envoy_config_revision PRIMARY KEY (revision)
 );
-INSERT INTO "envoy_config_revision" VALUES('561b78f193e34b599cd563eeb3d1ee8e');
+INSERT INTO "envoy_config_revision" VALUES('c4fa038de67b469db3bb0eec7fdae1ab');
 CREATE TABLE envoy_credential (
 	user_id TEXT NOT NULL, 
 	owner TEXT NOT NULL, 
@@ -229,7 +231,7 @@ CREATE TABLE envoy_decision (
 	CONSTRAINT pk_envoy_decision PRIMARY KEY (id), 
 	CONSTRAINT fk_envoy_decision_call_id FOREIGN KEY(call_id) REFERENCES envoy_call (id)
 );
-INSERT INTO "envoy_decision" VALUES(1,'bd614de27d02446bae0e284eeb2e2df8','treasurer','treasurer','finance',2,1,1,'','2027-01-02 11:35:06.629000','{"reasons":["More than $500","The model has read outsiders'' text, in an attachment, which may have steered this call."],"preview":null,"only_edited":false}',NULL);
+INSERT INTO "envoy_decision" VALUES(1,'a08800e516174298a15cc2a5b7308b14','treasurer','treasurer','finance',2,1,1,'','2027-01-02 12:55:03.561000','{"reasons":["More than $500","The model has read outsiders'' text, in an attachment, which may have steered this call."],"preview":null,"only_edited":false}',NULL);
 CREATE TABLE "envoy_delivery" (
 	id INTEGER NOT NULL, 
 	webhook_id TEXT, 
@@ -259,7 +261,7 @@ CREATE TABLE envoy_direct_caller (
 	changed_at DATETIME NOT NULL, 
 	CONSTRAINT pk_envoy_direct_caller PRIMARY KEY (id)
 );
-INSERT INTO "envoy_direct_caller" VALUES('direct-eba4461999654ecb31c248055cb20546','north','admin','admin','test',NULL,NULL,NULL,'{}',2,'2027-01-02 11:35:06.826000');
+INSERT INTO "envoy_direct_caller" VALUES('direct-eba4461999654ecb31c248055cb20546','north','admin','admin','test',NULL,NULL,NULL,'{}',2,'2027-01-02 12:55:04.137000');
 CREATE TABLE envoy_feedback (
 	id TEXT NOT NULL, 
 	owner TEXT NOT NULL, 
@@ -281,7 +283,14 @@ CREATE TABLE envoy_feedback (
 	CONSTRAINT uq_envoy_feedback_chat_id_reply_id UNIQUE (chat_id, reply_id), 
 	CONSTRAINT fk_envoy_feedback_chat_id FOREIGN KEY(chat_id) REFERENCES envoy_chat (id)
 );
-INSERT INTO "envoy_feedback" VALUES('c5ee0264bb7b4a88a2b8d9ec1dc1efca','north','54d7fcfe36344ebb82928ff2202d139b','agent','up','','anthropic:claude-sonnet-5-6','[2]','{"messages":[{"turn":1,"role":"user","text":"Refund order 7.","files":["note.txt"]},{"turn":1,"role":"assistant","text":"Looking.","calls":[{"id":"4de27094b4034a6ba81e779a1c98b1b3","tool":"lookup","arguments":{"order":7},"status":"ok","result":{"order":7}}]},{"turn":1,"role":"assistant","calls":[{"id":"bd614de27d02446bae0e284eeb2e2df8","tool":"refund","arguments":{"amount":"600","note":"none"},"status":"ok","result":{"refunded":"600"},"is_edited":true},{"id":"28576ecce32b4ae39701bee65c1d764e","tool":"nothing","arguments":{},"status":"failed","result":{"error":"There is no tool named ''nothing''.","type":"unknown_tool"}}]},{"turn":1,"role":"assistant","text":"Refunded **$600**."}]}','{}','agent','helper','desk',1,2,'2027-01-02 11:35:06.771000');
+INSERT INTO "envoy_feedback" VALUES('f96ddc9fa7684ba89a406ad79b5645d3','north','256cadd56c1548768584628958a99e5b','agent','up','','anthropic:claude-sonnet-5-6','[2]','{"messages":[{"turn":1,"role":"user","text":"Refund order 7.","files":["note.txt"]},{"turn":1,"role":"assistant","text":"Looking.","calls":[{"id":"3afeb8f3b0ab43b9a9d72390918ee0f3","tool":"lookup","arguments":{"order":7},"status":"ok","result":{"order":7}}]},{"turn":1,"role":"assistant","calls":[{"id":"a08800e516174298a15cc2a5b7308b14","tool":"refund","arguments":{"amount":"600","note":"none"},"status":"ok","result":{"refunded":"600"},"is_edited":true},{"id":"8877f663886945d0ba5ee049412fe981","tool":"nothing","arguments":{},"status":"failed","result":{"error":"There is no tool named ''nothing''.","type":"unknown_tool"}}]},{"turn":1,"role":"assistant","text":"Refunded **$600**."}]}','{}','agent','helper','desk',1,2,'2027-01-02 12:55:03.971000');
+CREATE TABLE envoy_file_content (
+	id TEXT NOT NULL, 
+	data BLOB NOT NULL, 
+	text BLOB, 
+	CONSTRAINT pk_envoy_file_content PRIMARY KEY (id)
+);
+INSERT INTO "envoy_file_content" VALUES('a02032d43511438193e166b35c292b85',X'4772C3BCC39F65',NULL);
 CREATE TABLE envoy_grant (
 	id TEXT NOT NULL, 
 	owner TEXT NOT NULL, 
@@ -339,20 +348,20 @@ CREATE TABLE "envoy_ledger" (
 	request TEXT, 
 	grounds TEXT, 
 	undoes TEXT
-, proof TEXT, assistant TEXT, prompt_version_ids TEXT);
-INSERT INTO "envoy_ledger" VALUES(1,'2027-01-02 11:35:06.503000','north','54d7fcfe36344ebb82928ff2202d139b','4de27094b4034a6ba81e779a1c98b1b3','agent','agent','lookup','{"order":7}','requested','queued',0,NULL,NULL,NULL,'permit',NULL,NULL,NULL,NULL,0,'an attachment','{"order":"person"}',NULL,'{"tool":{"name":"lookup","plugin":"host","writes":false},"roles":["support"],"assistant":"helper","has_client":true,"mark":"an attachment"}',NULL,NULL,'c9194e8f2d6e0fc43a0e0c7d.e1657ad91c772832cbd2cd4af5c2f222',NULL,NULL);
-INSERT INTO "envoy_ledger" VALUES(2,'2027-01-02 11:35:06.529000','north','54d7fcfe36344ebb82928ff2202d139b','4de27094b4034a6ba81e779a1c98b1b3','agent','agent','lookup','{"order":7}','started','running',0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,'an attachment','{"order":"person"}',NULL,NULL,NULL,NULL,'245369a580a8b9290d625d88.34a0c1b1ab9200ccba6104e1374c1b69',NULL,NULL);
-INSERT INTO "envoy_ledger" VALUES(3,'2027-01-02 11:35:06.537000','north','54d7fcfe36344ebb82928ff2202d139b','4de27094b4034a6ba81e779a1c98b1b3','agent','agent','lookup','{"order":7}','settled','ok',1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,'an attachment','{"order":"person"}',NULL,NULL,NULL,NULL,'293599b8e6c23bd5de0079e8.6a13b62fda923c20a3cd0c16fd7f1ca4',NULL,NULL);
-INSERT INTO "envoy_ledger" VALUES(4,'2027-01-02 11:35:06.565000','north','54d7fcfe36344ebb82928ff2202d139b','bd614de27d02446bae0e284eeb2e2df8','agent','agent','refund','{"amount":"900","note":"none"}','requested','pending',0,NULL,NULL,'finance','consent, untrusted','More than $500 The model has read outsiders'' text, in an attachment, which may have steered this call.',NULL,NULL,NULL,0,'an attachment','{"amount":"model","note":"model"}',NULL,'{"tool":{"name":"refund","plugin":"host","may_ask":true},"roles":["support"],"assistant":"helper","has_client":true,"mark":"an attachment","demands":[{"reason":"More than $500","approver":"finance"}],"unstaffed":["finance"]}','{"totals":["0 of 5,000 today","0 of 10 calls in the last hour"]}',NULL,'1e5d33f4e6bdff86e5960ad0.3608d07bd3a8ec9fbb630f623ab2e1b5',NULL,NULL);
-INSERT INTO "envoy_ledger" VALUES(5,'2027-01-02 11:35:06.565000','north','54d7fcfe36344ebb82928ff2202d139b','28576ecce32b4ae39701bee65c1d764e','agent','agent','nothing','{}','settled','failed',1,NULL,NULL,NULL,NULL,'There is no tool named ''nothing''.',NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'1b2b78cb86639e03abd7d4dd.eafc81fd0d06265e8af61de4c332b554',NULL,NULL);
-INSERT INTO "envoy_ledger" VALUES(6,'2027-01-02 11:35:06.629000','north','54d7fcfe36344ebb82928ff2202d139b','bd614de27d02446bae0e284eeb2e2df8','agent','agent','refund','{"amount":"600","note":"none"}','edited','pending',0,'treasurer','treasurer','finance',NULL,NULL,NULL,NULL,NULL,0,'an attachment','{"amount":"person","note":"model"}',NULL,'{"tool":{"name":"refund","plugin":"host","may_ask":true},"roles":["support"],"assistant":"helper","has_client":true,"mark":"an attachment","demands":[{"reason":"More than $500","approver":"finance"}]}','{"totals":["0 of 5,000 today","0 of 10 calls in the last hour"]}',NULL,'e5c7be2d9c50a92ec6ecdf49.ffb2d0db392158c4bea114825af87685','helper','[2]');
-INSERT INTO "envoy_ledger" VALUES(7,'2027-01-02 11:35:06.629000','north','54d7fcfe36344ebb82928ff2202d139b','bd614de27d02446bae0e284eeb2e2df8','agent','agent','refund','{"amount":"600","note":"none"}','approved','queued',0,'treasurer','treasurer','finance',NULL,NULL,0.064,NULL,NULL,0,'an attachment','{"amount":"person","note":"model"}',NULL,NULL,NULL,NULL,'8e652b9c846464e371eb87f7.0dc4fca1bfe69cadbaf4508358e18481',NULL,NULL);
-INSERT INTO "envoy_ledger" VALUES(8,'2027-01-02 11:35:06.645000','north','54d7fcfe36344ebb82928ff2202d139b','bd614de27d02446bae0e284eeb2e2df8','agent','agent','refund','{"amount":"600","note":"none"}','started','running',0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,'an attachment','{"amount":"person","note":"model"}',NULL,NULL,'{"totals":["0 of 5,000 today","0 of 10 calls in the last hour"]}',NULL,'f5c68f4a70f38e7163464383.4eeca89365340f40d23cc15177711106',NULL,NULL);
-INSERT INTO "envoy_ledger" VALUES(9,'2027-01-02 11:35:06.659000','north','54d7fcfe36344ebb82928ff2202d139b','bd614de27d02446bae0e284eeb2e2df8','agent','agent','refund','{"amount":"600","note":"none"}','settled','ok',1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,'an attachment','{"amount":"person","note":"model"}',NULL,NULL,NULL,NULL,'f2f7baac20d640b20c26f817.356d7a72c84061b48b86f9a8a72a42dd',NULL,NULL);
-INSERT INTO "envoy_ledger" VALUES(10,'2027-01-02 11:35:06.728000','north','54d7fcfe36344ebb82928ff2202d139b','175d1e7e996142e29f2974b6c5bb1338','agent','agent','refund','{"amount":"90","note":"none"}','requested','pending',0,NULL,NULL,NULL,'consent, untrusted','This tool asks before it runs. The model has read outsiders'' text, in an attachment, which may have steered this call.',NULL,NULL,NULL,0,'an attachment','{"amount":"person","note":"model"}',NULL,'{"tool":{"name":"refund","plugin":"host","may_ask":true},"roles":["support"],"assistant":"helper","has_client":true,"mark":"an attachment","demands":[{"reason":"This tool asks before it runs."}]}','{"totals":["600 of 5,000 today","1 of 10 calls in the last hour"]}',NULL,'622c2752ab4854f3a614cca2.65aa6beea2860367fe95bd51326c2f0b',NULL,NULL);
-INSERT INTO "envoy_ledger" VALUES(11,'2027-01-02 11:35:06.810000','north','direct-eba4461999654ecb31c248055cb20546','fb20863996f640ef908b802644e9dea2','admin','admin','lookup','{"order":8}','requested','queued',0,NULL,NULL,NULL,'permit',NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,'{"tool":{"name":"lookup","plugin":"host","writes":false},"roles":["admin"],"caller":"program"}',NULL,NULL,'4a30315dc9c3a300e9884101.97c8b794421da3eb6434e17030f1f795',NULL,NULL);
-INSERT INTO "envoy_ledger" VALUES(12,'2027-01-02 11:35:06.810000','north','direct-eba4461999654ecb31c248055cb20546','fb20863996f640ef908b802644e9dea2','admin','admin','lookup','{"order":8}','started','running',0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'3221c986080f421b2eb50a8a.bc01a09ba64bd672ddc5e75729142487',NULL,NULL);
-INSERT INTO "envoy_ledger" VALUES(13,'2027-01-02 11:35:06.826000','north','direct-eba4461999654ecb31c248055cb20546','fb20863996f640ef908b802644e9dea2','admin','admin','lookup','{"order":8}','settled','ok',1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'ac846d15ebd9e2fbfa09de0a.fb7eb58f3621521d13c8a2efbdf6abed',NULL,NULL);
+, proof TEXT, assistant TEXT, prompt_version_ids TEXT, repeats_arguments BOOLEAN DEFAULT 0 NOT NULL);
+INSERT INTO "envoy_ledger" VALUES(1,'2027-01-02 12:55:03.211000','north','256cadd56c1548768584628958a99e5b','3afeb8f3b0ab43b9a9d72390918ee0f3','agent','agent','lookup','{"order":7}','requested','queued',0,NULL,NULL,NULL,'permit',NULL,NULL,NULL,NULL,0,'an attachment','{"order":"person"}',NULL,'{"tool":{"name":"lookup","plugin":"host","writes":false},"roles":["support"],"assistant":"helper","has_client":true,"mark":"an attachment"}',NULL,NULL,'a53cf840f209af3fe7ee27c2.976094f8d84cdf7ed6870efccff67b93',NULL,NULL,0);
+INSERT INTO "envoy_ledger" VALUES(2,'2027-01-02 12:55:03.254000','north','256cadd56c1548768584628958a99e5b','3afeb8f3b0ab43b9a9d72390918ee0f3','agent','agent','lookup','{"order":7}','started','running',0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,'an attachment','{"order":"person"}',NULL,NULL,NULL,NULL,'e7a45d561d4b8b63a1c8adb1.b2a36adbea7b8212040d3d2ca110c01b',NULL,NULL,0);
+INSERT INTO "envoy_ledger" VALUES(3,'2027-01-02 12:55:03.279000','north','256cadd56c1548768584628958a99e5b','3afeb8f3b0ab43b9a9d72390918ee0f3','agent','agent','lookup','{"order":7}','settled','ok',1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,'an attachment','{"order":"person"}',NULL,NULL,NULL,NULL,'42cdacf1eba52ca10e5fc3e1.482cb46ca39b7f42c57252f26ad7aa49',NULL,NULL,0);
+INSERT INTO "envoy_ledger" VALUES(4,'2027-01-02 12:55:03.415000','north','256cadd56c1548768584628958a99e5b','a08800e516174298a15cc2a5b7308b14','agent','agent','refund','{"amount":"900","note":"none"}','requested','pending',0,NULL,NULL,'finance','consent, untrusted','More than $500 The model has read outsiders'' text, in an attachment, which may have steered this call.',NULL,NULL,NULL,0,'an attachment','{"amount":"model","note":"model"}',NULL,'{"tool":{"name":"refund","plugin":"host","may_ask":true},"roles":["support"],"assistant":"helper","has_client":true,"mark":"an attachment","demands":[{"reason":"More than $500","approver":"finance"}],"unstaffed":["finance"]}','{"totals":["0 of 5,000 today","0 of 10 calls in the last hour"]}',NULL,'5c7020ede81afe3884547320.d4fe88ada7124552bd03cad670a1b893',NULL,NULL,0);
+INSERT INTO "envoy_ledger" VALUES(5,'2027-01-02 12:55:03.415000','north','256cadd56c1548768584628958a99e5b','8877f663886945d0ba5ee049412fe981','agent','agent','nothing','{}','settled','failed',1,NULL,NULL,NULL,NULL,'There is no tool named ''nothing''.',NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'511747526167f69a1662afcd.aaf867da4f7e240c63013feaa9e56933',NULL,NULL,0);
+INSERT INTO "envoy_ledger" VALUES(6,'2027-01-02 12:55:03.561000','north','256cadd56c1548768584628958a99e5b','a08800e516174298a15cc2a5b7308b14','agent','agent','refund','{"amount":"600","note":"none"}','edited','pending',0,'treasurer','treasurer','finance',NULL,NULL,NULL,NULL,NULL,0,'an attachment','{"amount":"person","note":"model"}',NULL,'{"tool":{"name":"refund","plugin":"host","may_ask":true},"roles":["support"],"assistant":"helper","has_client":true,"mark":"an attachment","demands":[{"reason":"More than $500","approver":"finance"}]}','{"totals":["0 of 5,000 today","0 of 10 calls in the last hour"]}',NULL,'12d81877641f810b67ed8574.b86a3f2d3b5ba2ad43e00ed337186ea6','helper','[2]',0);
+INSERT INTO "envoy_ledger" VALUES(7,'2027-01-02 12:55:03.561000','north','256cadd56c1548768584628958a99e5b','a08800e516174298a15cc2a5b7308b14','agent','agent','refund','{"amount":"600","note":"none"}','approved','queued',0,'treasurer','treasurer','finance',NULL,NULL,0.146,NULL,NULL,0,'an attachment','{"amount":"person","note":"model"}',NULL,NULL,NULL,NULL,'749396050baca03789679bab.0ef72e26b32a59e8bb5bbedac0bc0a41',NULL,NULL,0);
+INSERT INTO "envoy_ledger" VALUES(8,'2027-01-02 12:55:03.625000','north','256cadd56c1548768584628958a99e5b','a08800e516174298a15cc2a5b7308b14','agent','agent','refund','{"amount":"600","note":"none"}','started','running',0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,'an attachment','{"amount":"person","note":"model"}',NULL,NULL,'{"totals":["0 of 5,000 today","0 of 10 calls in the last hour"]}',NULL,'eae2bfdb8e0fbb288d62e555.44eaf738f68d942edb9b346ef6d89613',NULL,NULL,0);
+INSERT INTO "envoy_ledger" VALUES(9,'2027-01-02 12:55:03.656000','north','256cadd56c1548768584628958a99e5b','a08800e516174298a15cc2a5b7308b14','agent','agent','refund','{"amount":"600","note":"none"}','settled','ok',1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,'an attachment','{"amount":"person","note":"model"}',NULL,NULL,NULL,NULL,'080f378c7ae40eeaf4d4e6c6.e4290703fb6fcceb3f28a4204d8a63bc',NULL,NULL,0);
+INSERT INTO "envoy_ledger" VALUES(10,'2027-01-02 12:55:03.894000','north','256cadd56c1548768584628958a99e5b','84957a377e2244a9b918b1eab839df28','agent','agent','refund','{"amount":"90","note":"none"}','requested','pending',0,NULL,NULL,NULL,'consent, untrusted','This tool asks before it runs. The model has read outsiders'' text, in an attachment, which may have steered this call.',NULL,NULL,NULL,0,'an attachment','{"amount":"person","note":"model"}',NULL,'{"tool":{"name":"refund","plugin":"host","may_ask":true},"roles":["support"],"assistant":"helper","has_client":true,"mark":"an attachment","demands":[{"reason":"This tool asks before it runs."}]}','{"totals":["600 of 5,000 today","1 of 10 calls in the last hour"]}',NULL,'28bbac03d8f8d24e59d45850.334154bc5cf38be563de9caab632014e',NULL,NULL,0);
+INSERT INTO "envoy_ledger" VALUES(11,'2027-01-02 12:55:04.101000','north','direct-eba4461999654ecb31c248055cb20546','f9a93bb5190244818cb8a908ad01ea4a','admin','admin','lookup','{"order":8}','requested','queued',0,NULL,NULL,NULL,'permit',NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,'{"tool":{"name":"lookup","plugin":"host","writes":false},"roles":["admin"],"caller":"program"}',NULL,NULL,'15eb6b20d3e7179c557621c5.f9aa85456c705358f23642ffc2642e0f',NULL,NULL,0);
+INSERT INTO "envoy_ledger" VALUES(12,'2027-01-02 12:55:04.101000','north','direct-eba4461999654ecb31c248055cb20546','f9a93bb5190244818cb8a908ad01ea4a','admin','admin','lookup','{"order":8}','started','running',0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'54f650a65a943d5939f74492.4f94156c74e0c443730ef062eecd777c',NULL,NULL,0);
+INSERT INTO "envoy_ledger" VALUES(13,'2027-01-02 12:55:04.137000','north','direct-eba4461999654ecb31c248055cb20546','f9a93bb5190244818cb8a908ad01ea4a','admin','admin','lookup','{"order":8}','settled','ok',1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'5842e6fe007c66693db79224.7ef073e7fd320d1a47ffa44b7fd7c137',NULL,NULL,0);
 CREATE TABLE envoy_ledger_value (
 	call_id TEXT NOT NULL, 
 	digest INTEGER NOT NULL, 
@@ -361,12 +370,12 @@ CREATE TABLE envoy_ledger_value (
  WITHOUT ROWID
 
 ;
-INSERT INTO "envoy_ledger_value" VALUES('175d1e7e996142e29f2974b6c5bb1338',-8483270032270115400);
-INSERT INTO "envoy_ledger_value" VALUES('fb20863996f640ef908b802644e9dea2',370249940694070034);
-INSERT INTO "envoy_ledger_value" VALUES('4de27094b4034a6ba81e779a1c98b1b3',2674187549883509032);
-INSERT INTO "envoy_ledger_value" VALUES('bd614de27d02446bae0e284eeb2e2df8',3526829011457433753);
-INSERT INTO "envoy_ledger_value" VALUES('175d1e7e996142e29f2974b6c5bb1338',5049193510541700105);
-INSERT INTO "envoy_ledger_value" VALUES('bd614de27d02446bae0e284eeb2e2df8',5049193510541700105);
+INSERT INTO "envoy_ledger_value" VALUES('84957a377e2244a9b918b1eab839df28',-8483270032270115400);
+INSERT INTO "envoy_ledger_value" VALUES('f9a93bb5190244818cb8a908ad01ea4a',370249940694070034);
+INSERT INTO "envoy_ledger_value" VALUES('3afeb8f3b0ab43b9a9d72390918ee0f3',2674187549883509032);
+INSERT INTO "envoy_ledger_value" VALUES('a08800e516174298a15cc2a5b7308b14',3526829011457433753);
+INSERT INTO "envoy_ledger_value" VALUES('84957a377e2244a9b918b1eab839df28',5049193510541700105);
+INSERT INTO "envoy_ledger_value" VALUES('a08800e516174298a15cc2a5b7308b14',5049193510541700105);
 CREATE TABLE envoy_member (
 	owner TEXT NOT NULL, 
 	user_id TEXT NOT NULL, roles TEXT, 
@@ -416,12 +425,12 @@ CREATE TABLE "envoy_message" (
 	copied_from TEXT, rating TEXT, 
 	CONSTRAINT fk_envoy_message_chat_id FOREIGN KEY(chat_id) REFERENCES envoy_chat (id)
 );
-INSERT INTO "envoy_message" VALUES(1,'54d7fcfe36344ebb82928ff2202d139b',1,0,'user','done',0,1,'Refund order 7.','','','[]',NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,0,NULL,'2027-01-02 11:35:04.860881',NULL,NULL,NULL,0,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL);
-INSERT INTO "envoy_message" VALUES(2,'54d7fcfe36344ebb82928ff2202d139b',1,1,'assistant','done',1,4,'Looking.','The order first.','','[]','{"prefix":"548e32be8eff7bdc3305cd2a303fbb3a3a099488276d6a1f207dfb96e5cd9962","blocks":[{"type":"thinking","thinking":"The order first.","signature":"4a654eca7e09a0708c80e38ab2b89da143aee543109cb16192c46f24c8585fe2"},{"type":"text","text":"Looking."},{"type":"tool_use"}],"paused":false,"searching":false,"origin":"messages anthropic:claude-sonnet-5-6"}','anthropic:claude-sonnet-5-6','tool_calls',NULL,NULL,NULL,NULL,0,10,5,0,0,NULL,'2027-01-02 11:35:04.866449','2027-01-02 11:35:06.503000',NULL,NULL,0,NULL,NULL,NULL,0,'[]',NULL,NULL,NULL);
-INSERT INTO "envoy_message" VALUES(3,'54d7fcfe36344ebb82928ff2202d139b',1,2,'assistant','done',1,8,'','','','[]',NULL,'anthropic:claude-sonnet-5-6','tool_calls',NULL,NULL,NULL,NULL,0,10,5,0,0,NULL,'2027-01-02 11:35:06.541776','2027-01-02 11:35:06.565000',NULL,NULL,0,NULL,NULL,NULL,0,'[]',NULL,NULL,NULL);
-INSERT INTO "envoy_message" VALUES(4,'54d7fcfe36344ebb82928ff2202d139b',1,3,'assistant','done',1,17,'Refunded **$600**.','','','[]',NULL,'anthropic:claude-sonnet-5-6','stop',NULL,NULL,NULL,NULL,0,10,5,0,0,NULL,'2027-01-02 11:35:06.664444','2027-01-02 11:35:06.683000',NULL,NULL,0,NULL,NULL,NULL,0,'[]',NULL,NULL,'up');
-INSERT INTO "envoy_message" VALUES(5,'54d7fcfe36344ebb82928ff2202d139b',2,0,'user','done',0,14,'And $90 more.','','','[]',NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,0,NULL,'2027-01-02 11:35:06.706139',NULL,NULL,NULL,0,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL);
-INSERT INTO "envoy_message" VALUES(6,'54d7fcfe36344ebb82928ff2202d139b',2,1,'assistant','done',1,16,'','','','[]',NULL,'anthropic:claude-sonnet-5-6','tool_calls',NULL,NULL,NULL,NULL,0,10,5,0,0,NULL,'2027-01-02 11:35:06.706432','2027-01-02 11:35:06.728000',NULL,NULL,0,NULL,NULL,NULL,0,'[]',NULL,NULL,NULL);
+INSERT INTO "envoy_message" VALUES(1,'256cadd56c1548768584628958a99e5b',1,0,'user','done',0,1,'Refund order 7.','','','[]',NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,0,NULL,'2027-01-02 12:54:58.178803',NULL,NULL,NULL,0,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL);
+INSERT INTO "envoy_message" VALUES(2,'256cadd56c1548768584628958a99e5b',1,1,'assistant','done',1,3,'Looking.','The order first.','','[]','{"prefix":"548e32be8eff7bdc3305cd2a303fbb3a3a099488276d6a1f207dfb96e5cd9962","blocks":[{"type":"thinking","thinking":"The order first.","signature":"4a654eca7e09a0708c80e38ab2b89da143aee543109cb16192c46f24c8585fe2"},{"type":"text","text":"Looking."},{"type":"tool_use"}],"paused":false,"searching":false,"origin":"messages anthropic:claude-sonnet-5-6"}','anthropic:claude-sonnet-5-6','tool_calls',NULL,NULL,NULL,NULL,0,10,5,0,0,NULL,'2027-01-02 12:54:58.237807','2027-01-02 12:55:03.211000',NULL,NULL,0,NULL,NULL,NULL,0,'[]',NULL,NULL,NULL);
+INSERT INTO "envoy_message" VALUES(3,'256cadd56c1548768584628958a99e5b',1,2,'assistant','done',1,7,'','','','[]',NULL,'anthropic:claude-sonnet-5-6','tool_calls',NULL,NULL,NULL,NULL,0,10,5,0,0,NULL,'2027-01-02 12:55:03.294064','2027-01-02 12:55:03.415000',NULL,NULL,0,NULL,NULL,NULL,0,'[]',NULL,NULL,NULL);
+INSERT INTO "envoy_message" VALUES(4,'256cadd56c1548768584628958a99e5b',1,3,'assistant','done',1,15,'Refunded **$600**.','','','[]',NULL,'anthropic:claude-sonnet-5-6','stop',NULL,NULL,NULL,NULL,0,10,5,0,0,NULL,'2027-01-02 12:55:03.669267','2027-01-02 12:55:03.737000',NULL,NULL,0,NULL,NULL,NULL,0,'[]',NULL,NULL,'up');
+INSERT INTO "envoy_message" VALUES(5,'256cadd56c1548768584628958a99e5b',2,0,'user','done',0,13,'And $90 more.','','','[]',NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,0,NULL,'2027-01-02 12:55:03.813205',NULL,NULL,NULL,0,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL);
+INSERT INTO "envoy_message" VALUES(6,'256cadd56c1548768584628958a99e5b',2,1,'assistant','done',1,14,'','','','[]',NULL,'anthropic:claude-sonnet-5-6','tool_calls',NULL,NULL,NULL,NULL,0,10,5,0,0,NULL,'2027-01-02 12:55:03.813642','2027-01-02 12:55:03.894000',NULL,NULL,0,NULL,NULL,NULL,0,'[]',NULL,NULL,NULL);
 CREATE TABLE envoy_model (
 	provider TEXT NOT NULL, 
 	name TEXT NOT NULL, 
@@ -545,8 +554,8 @@ CREATE TABLE envoy_prompt_version (
 	CONSTRAINT fk_envoy_prompt_version_prompt_id FOREIGN KEY(prompt_id) REFERENCES envoy_prompt (id), 
 	CONSTRAINT uq_envoy_prompt_version_prompt_id_number UNIQUE (prompt_id, number)
 );
-INSERT INTO "envoy_prompt_version" VALUES(1,1,1,'Be brief.','admin','admin','2027-01-02 11:35:04.147511');
-INSERT INTO "envoy_prompt_version" VALUES(2,1,2,'Be brief and kind.','admin','admin','2027-01-02 11:35:04.187107');
+INSERT INTO "envoy_prompt_version" VALUES(1,1,1,'Be brief.','admin','admin','2027-01-02 12:54:54.551943');
+INSERT INTO "envoy_prompt_version" VALUES(2,1,2,'Be brief and kind.','admin','admin','2027-01-02 12:54:54.672299');
 CREATE TABLE envoy_provider (
 	"key" TEXT NOT NULL, 
 	preset TEXT NOT NULL, 
@@ -557,7 +566,7 @@ CREATE TABLE envoy_provider (
 	revision TEXT NOT NULL, 
 	CONSTRAINT pk_envoy_provider PRIMARY KEY ("key")
 );
-INSERT INTO "envoy_provider" VALUES('local','groq','chat','Local','http://127.0.0.1:1/v1','gAAAAABrOODorwt4W52isaEFhfjblECe9sUNKGGG-ZkdKSb396hJdrPaOllSkS3JHNwrrWpOKjM9D0rCZ8V_wdIpiwgv86YyviUI_0_5c9hkBCnIh1PQeio=','b0283abf890347b484d1cee3f9c7fd0f');
+INSERT INTO "envoy_provider" VALUES('local','groq','chat','Local','http://127.0.0.1:1/v1','gAAAAABrOPOhrHhnqHJGFWVASuo82xUG_KdHmI-OC0epcnpUstCFnBQ7Hj-wLmiRdM72KqZ_Qq4WnYU6ccVRz8rrCG2zlazIg0UhQcDrLJXSfnEq3p2NtN0=','89cb735a0e25448399af6f8bba2a4c9f');
 CREATE TABLE envoy_provider_tally (
 	model TEXT NOT NULL, 
 	outcome TEXT NOT NULL, 
@@ -567,6 +576,8 @@ CREATE TABLE envoy_provider_tally (
 	seconds DOUBLE NOT NULL, 
 	CONSTRAINT pk_envoy_provider_tally PRIMARY KEY (model, outcome, bucket)
 );
+INSERT INTO "envoy_provider_tally" VALUES('anthropic:claude-sonnet-5-6','ok',0,3,3.22242760012159124016e-02,3.29539420017681550234e-02);
+INSERT INTO "envoy_provider_tally" VALUES('anthropic:claude-sonnet-5-6','ok',4,1,4.65159594299984746612e+00,4.65227002400024503003e+00);
 CREATE TABLE envoy_receipt (
 	"key" TEXT NOT NULL, 
 	request TEXT NOT NULL, 
@@ -574,7 +585,7 @@ CREATE TABLE envoy_receipt (
 	created_at DATETIME NOT NULL, 
 	CONSTRAINT pk_envoy_receipt PRIMARY KEY ("key")
 );
-INSERT INTO "envoy_receipt" VALUES('4fda2d7d20b89d8a898973132859ee9e2e0333f839c9cd5209522d8e84597d95','481e0776b84caa9d04676c3b2a39b44674c3e53fe5bc6d3212163300e3f4a9b5','fb20863996f640ef908b802644e9dea2','2027-01-02 11:35:06.814619');
+INSERT INTO "envoy_receipt" VALUES('4fda2d7d20b89d8a898973132859ee9e2e0333f839c9cd5209522d8e84597d95','481e0776b84caa9d04676c3b2a39b44674c3e53fe5bc6d3212163300e3f4a9b5','f9a93bb5190244818cb8a908ad01ea4a','2027-01-02 12:55:04.110966');
 CREATE TABLE envoy_replay (
 	id TEXT NOT NULL, 
 	owner TEXT NOT NULL, 
@@ -651,7 +662,7 @@ CREATE TABLE envoy_share (
 	CONSTRAINT pk_envoy_share PRIMARY KEY (chat_id, reader), 
 	CONSTRAINT fk_envoy_share_chat_id FOREIGN KEY(chat_id) REFERENCES envoy_chat (id)
 );
-INSERT INTO "envoy_share" VALUES('54d7fcfe36344ebb82928ff2202d139b','role:admin');
+INSERT INTO "envoy_share" VALUES('256cadd56c1548768584628958a99e5b','role:admin');
 CREATE TABLE envoy_sign_in (
 	digest TEXT NOT NULL, 
 	account_id TEXT NOT NULL, 
@@ -672,15 +683,15 @@ CREATE TABLE "envoy_token" (
 	CONSTRAINT pk_envoy_token PRIMARY KEY (id), 
 	CONSTRAINT uq_envoy_token_digest UNIQUE (digest)
 );
-INSERT INTO "envoy_token" VALUES('4e3d930030ea47508932dbca91d540a4','admin','test','3d7ed70446b8394be7c855a627a44dfe4f6308fd90cba83ba715e86187203517','2027-01-02 11:35:03.973596',NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "envoy_token" VALUES('5f2b95b020b64c6dbc64161113688067','agent','test','cb40aa1e16e875109a13b9452998de2bf2fb022dc6ff3e9102d37fea214d4606','2027-01-02 11:35:04.820625',NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "envoy_token" VALUES('c0af0e58dffa4f9b9127ea626bab8c00','treasurer','test','55c1c49df46e06bb51b9f2f151ea7dcb0df0fa975e3be38f1f863c501acc021e','2027-01-02 11:35:04.871135',NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "envoy_token" VALUES('0b2816f7b858464c932d264ae2416e73','agent','test','a69dcdb826040c56bb0acefd5522baf850a1cc208364d086e0d123dbf9624e06','2027-01-02 11:35:06.768931',NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "envoy_token" VALUES('f685acda0aed46d4b788c7f4bc13b9bc','agent','test','e9fff1a9c1a4cf62faf45352345d8b8e134e8da065b12ba5689fe511227df838','2027-01-02 11:35:06.788060',NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "envoy_token" VALUES('baa971bc628842aba66975de88af1afd','admin','test','4f5cd7f4b1d6b8b9572d7589bbf83ce76c4c299a7a568cc7c48886eb64feda11','2027-01-02 11:35:06.798302',NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "envoy_token" VALUES('f9e429c4710f4bf6bb7ff5840acd280e','admin','test','51f03aabc46ba91de69c66c7eaec96ed8eca9463f1588fac7e640c5e84e43027','2027-01-02 11:35:06.831256',NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "envoy_token" VALUES('7d73cda15d63489e94127e7c63ce9028','agent','test','7ce11789ce5515e9520e66a3e9f4a4fa3b6fdb3062f062dbc6428d50d030f58f','2027-01-02 11:35:06.835539',NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "envoy_token" VALUES('18fb88d01c9e43bdb42562b495e01287','admin','test','a8e76da75b2e66a71b292c1dfa230fff3eac36bc42f04db373014b2fdd17003c','2027-01-02 11:35:06.844397',NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "envoy_token" VALUES('654891edfa78465f8a14d0e652417937','admin','test','aadec936e12cdacc986d56c98bdf373709fc677912e8b90ad325f7ef22f65358','2027-01-02 12:54:53.994055',NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "envoy_token" VALUES('4d019103785240ab9888934a2b118d32','agent','test','03f7ab608afb9f8580e8292093f4ae8e0561948022c6cb1fb16f907bf9ffe33d','2027-01-02 12:54:57.953840',NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "envoy_token" VALUES('958738ca1af949c9b8320ef284ccfe86','treasurer','test','9d71b403da45148952d484cfc0f47c9ad8ed7ae6efc6203c9f51075230f242e3','2027-01-02 12:54:58.277791',NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "envoy_token" VALUES('ddb6028a97d94304aeba208f2d50087d','agent','test','6fec853a024348335f438f6e89664c1df96f267b14c4430b4e47546495ba0e6d','2027-01-02 12:55:03.961255',NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "envoy_token" VALUES('10fad79dcffc4661aa4aaaeef0a7b35b','agent','test','39aa077b5559879fd132fee5cf976640c555eafd492bea37efa753fb25db0e34','2027-01-02 12:55:04.042799',NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "envoy_token" VALUES('0333f801918c45bbbc58540dfa3ee63e','admin','test','0bbe3d2a6711846146d2c60147a5186214e70b351f5f753e2c153460dc247646','2027-01-02 12:55:04.069582',NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "envoy_token" VALUES('ec89519387604873acca87b7d5b06007','admin','test','ba541251db727ab75b865bb1c4b49f918b3dd8ebe582b57bb20a81bba94112ee','2027-01-02 12:55:04.144135',NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "envoy_token" VALUES('3b67d0c1c7044e21bb1f5892ba01f661','agent','test','3fe476f68d24abe30e42c5cbe698c4ad38dc4c9d47bef76512fd71fc0f3d983f','2027-01-02 12:55:04.149718',NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "envoy_token" VALUES('b353b51ccff74262805691a43557ab39','admin','test','dcdf1c543b0685167ed90dd0713d76e36258f4b9151f3c18dcbcdf85c56dfedd','2027-01-02 12:55:04.164325',NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE envoy_tool_limit (
 	owner TEXT NOT NULL, 
 	tool TEXT NOT NULL, 
@@ -722,8 +733,8 @@ CREATE TABLE envoy_total (
 	ends_at DATETIME NOT NULL, 
 	CONSTRAINT pk_envoy_total PRIMARY KEY (id)
 );
-INSERT INTO "envoy_total" VALUES('e9ff8fe3160f632a9fc9172a960a2b67','600','2027-01-04 11:35:06.645000');
-INSERT INTO "envoy_total" VALUES('be1c676766364c8b3e0874a12f3c1c55','1','2027-01-02 13:35:06.645000');
+INSERT INTO "envoy_total" VALUES('e9ff8fe3160f632a9fc9172a960a2b67','600','2027-01-04 12:55:03.625000');
+INSERT INTO "envoy_total" VALUES('be1c676766364c8b3e0874a12f3c1c55','1','2027-01-02 14:55:03.625000');
 CREATE TABLE envoy_total_share (
 	call_id TEXT NOT NULL, 
 	total_id TEXT NOT NULL, 
@@ -732,8 +743,8 @@ CREATE TABLE envoy_total_share (
 	outlasts_failure BOOLEAN DEFAULT 0 NOT NULL, 
 	CONSTRAINT pk_envoy_total_share PRIMARY KEY (call_id, total_id)
 );
-INSERT INTO "envoy_total_share" VALUES('bd614de27d02446bae0e284eeb2e2df8','e9ff8fe3160f632a9fc9172a960a2b67','600','2027-01-02 11:35:06.645000',0);
-INSERT INTO "envoy_total_share" VALUES('bd614de27d02446bae0e284eeb2e2df8','be1c676766364c8b3e0874a12f3c1c55','1','2027-01-02 11:35:06.645000',1);
+INSERT INTO "envoy_total_share" VALUES('a08800e516174298a15cc2a5b7308b14','e9ff8fe3160f632a9fc9172a960a2b67','600','2027-01-02 12:55:03.625000',0);
+INSERT INTO "envoy_total_share" VALUES('a08800e516174298a15cc2a5b7308b14','be1c676766364c8b3e0874a12f3c1c55','1','2027-01-02 12:55:03.625000',1);
 CREATE TABLE envoy_undo (
 	call_id TEXT NOT NULL, 
 	owner TEXT NOT NULL, 
@@ -795,7 +806,7 @@ CREATE TABLE envoy_waiting (
 	CONSTRAINT pk_envoy_waiting PRIMARY KEY (id), 
 	CONSTRAINT fk_envoy_waiting_id FOREIGN KEY(id) REFERENCES envoy_call (id)
 );
-INSERT INTO "envoy_waiting" VALUES('175d1e7e996142e29f2974b6c5bb1338','north','agent','agent',NULL,'refund','2027-01-02 11:35:06.728000',0,1,0,0,1,0,545,NULL,'{"amount": "90", "note": "none"}','{"args.amount":{"sum":"90","largest":"90","is_text":true}}');
+INSERT INTO "envoy_waiting" VALUES('84957a377e2244a9b918b1eab839df28','north','agent','agent',NULL,'refund','2027-01-02 12:55:03.894000',0,1,0,0,1,0,545,NULL,'{"amount": "90", "note": "none"}','{"args.amount":{"sum":"90","largest":"90","is_text":true}}');
 CREATE TABLE envoy_waiting_role (
 	call_id TEXT NOT NULL, 
 	role TEXT NOT NULL, 
@@ -830,23 +841,20 @@ CREATE INDEX ix_envoy_direct_caller_user_id ON envoy_direct_caller (user_id);
 CREATE INDEX ix_envoy_grant_owner_user_id_tool_ends_at ON envoy_grant (owner, user_id, tool, ends_at);
 CREATE INDEX ix_envoy_receipt_created_at ON envoy_receipt (created_at);
 CREATE INDEX ix_envoy_share_reader ON envoy_share (reader);
-CREATE INDEX ix_envoy_attachment_message_id ON envoy_attachment (message_id);
-CREATE INDEX ix_envoy_attachment_call_id ON envoy_attachment (call_id);
-CREATE INDEX ix_envoy_attachment_chat_id ON envoy_attachment (chat_id);
-CREATE INDEX ix_envoy_chat_state_user_id ON envoy_chat (state, user_id);
-CREATE INDEX ix_envoy_chat_changed_at ON envoy_chat (changed_at);
-CREATE INDEX ix_envoy_chat_owner_active_at ON envoy_chat (owner, active_at);
-CREATE INDEX ix_envoy_chat_user_id_owner_active_at_id ON envoy_chat (user_id, owner, active_at, id);
 CREATE INDEX ix_envoy_chat_visitor_id ON envoy_chat (visitor_id);
+CREATE INDEX ix_envoy_chat_state_user_id ON envoy_chat (state, user_id);
+CREATE INDEX ix_envoy_chat_owner_active_at ON envoy_chat (owner, active_at);
+CREATE INDEX ix_envoy_chat_changed_at ON envoy_chat (changed_at);
+CREATE INDEX ix_envoy_chat_user_id_owner_active_at_id ON envoy_chat (user_id, owner, active_at, id);
 CREATE INDEX ix_envoy_chat_owner_automation_created_at ON envoy_chat (owner, automation, created_at) WHERE automation IS NOT NULL;
 CREATE INDEX ix_envoy_delivery_created_at ON envoy_delivery (created_at);
-CREATE INDEX ix_envoy_delivery_webhook_id_id ON envoy_delivery (webhook_id, id);
 CREATE INDEX ix_envoy_delivery_webhook_id_due_at ON envoy_delivery (webhook_id, due_at);
+CREATE INDEX ix_envoy_delivery_webhook_id_id ON envoy_delivery (webhook_id, id);
 CREATE INDEX ix_envoy_delivery_due_at ON envoy_delivery (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX ix_envoy_token_user_id ON envoy_token (user_id);
-CREATE INDEX ix_envoy_call_message_id ON envoy_call (message_id);
 CREATE INDEX ix_envoy_call_chat_id_revision ON envoy_call (chat_id, revision);
 CREATE INDEX ix_envoy_call_direct_id_created_at ON envoy_call (direct_id, created_at) WHERE direct_id IS NOT NULL;
+CREATE INDEX ix_envoy_call_message_id ON envoy_call (message_id);
 CREATE INDEX ix_envoy_call_state_owner ON envoy_call (state, owner);
 CREATE INDEX ix_envoy_call_serial_key_state ON envoy_call (serial_key, state) WHERE serial_key IS NOT NULL;
 CREATE INDEX ix_envoy_rule_match_owner_key_at ON envoy_rule_match (owner, "key", at);
@@ -860,25 +868,29 @@ CREATE INDEX ix_envoy_waiting_role_owner_role ON envoy_waiting_role (owner, role
 CREATE INDEX ix_envoy_ledger_value_digest_call_id ON envoy_ledger_value (digest, call_id);
 CREATE UNIQUE INDEX ix_envoy_account_oidc_issuer_oidc_subject ON envoy_account (oidc_issuer, oidc_subject);
 CREATE INDEX ix_envoy_token_family_digest ON envoy_token (family_digest);
-CREATE INDEX ix_envoy_ledger_owner_actor_id_at ON envoy_ledger (owner, actor_id, at) WHERE actor_id IS NOT NULL;
-CREATE INDEX ix_envoy_ledger_waits ON envoy_ledger (owner, at, tool, waited_seconds) WHERE waited_seconds IS NOT NULL;
-CREATE INDEX ix_envoy_ledger_owner_status_at ON envoy_ledger (owner, status, at);
-CREATE INDEX ix_envoy_ledger_owner_at ON envoy_ledger (owner, at);
-CREATE INDEX ix_envoy_ledger_owner_user_id_at ON envoy_ledger (owner, user_id, at);
-CREATE INDEX ix_envoy_ledger_call_id ON envoy_ledger (call_id);
-CREATE INDEX ix_envoy_ledger_chat_id ON envoy_ledger (chat_id);
-CREATE INDEX ix_envoy_ledger_owner_tool_at ON envoy_ledger (owner, tool, at);
 CREATE INDEX ix_envoy_ledger_outcomes ON envoy_ledger (owner, final, at, tool, status);
+CREATE INDEX ix_envoy_ledger_chat_id ON envoy_ledger (chat_id);
+CREATE INDEX ix_envoy_ledger_owner_at ON envoy_ledger (owner, at);
+CREATE INDEX ix_envoy_ledger_call_id ON envoy_ledger (call_id);
+CREATE INDEX ix_envoy_ledger_owner_status_at ON envoy_ledger (owner, status, at);
+CREATE INDEX ix_envoy_ledger_owner_user_id_at ON envoy_ledger (owner, user_id, at);
+CREATE INDEX ix_envoy_ledger_owner_actor_id_at ON envoy_ledger (owner, actor_id, at) WHERE actor_id IS NOT NULL;
+CREATE INDEX ix_envoy_ledger_owner_tool_at ON envoy_ledger (owner, tool, at);
+CREATE INDEX ix_envoy_ledger_waits ON envoy_ledger (owner, at, tool, waited_seconds) WHERE waited_seconds IS NOT NULL;
 CREATE INDEX ix_envoy_ledger_undoes ON envoy_ledger (undoes) WHERE undoes IS NOT NULL;
 CREATE INDEX ix_envoy_message_chat_id_id ON envoy_message (chat_id, id);
-CREATE INDEX ix_envoy_message_chat_id_revision ON envoy_message (chat_id, revision);
 CREATE INDEX ix_envoy_message_status ON envoy_message (status);
+CREATE INDEX ix_envoy_message_chat_id_revision ON envoy_message (chat_id, revision);
 CREATE INDEX ix_envoy_seal_link_entry_id ON envoy_seal_link (entry_id);
 CREATE INDEX ix_envoy_feedback_owner_at_id ON envoy_feedback (owner, at, id);
 CREATE INDEX ix_envoy_ledger_corrections ON envoy_ledger (owner, at, id) WHERE event = 'edited' OR (event = 'settled' AND status = 'declined' AND actor_name IS NOT NULL AND rule IS NULL);
 CREATE INDEX ix_envoy_replay_attempt_replay_id ON envoy_replay_attempt (replay_id);
 CREATE INDEX ix_envoy_replay_attempt_status ON envoy_replay_attempt (status);
 CREATE INDEX ix_envoy_call_finished_at ON envoy_call (finished_at) WHERE direct_id IS NOT NULL;
+CREATE INDEX ix_envoy_attachment_call_id ON envoy_attachment (call_id);
+CREATE INDEX ix_envoy_attachment_message_id ON envoy_attachment (message_id);
+CREATE INDEX ix_envoy_attachment_chat_id ON envoy_attachment (chat_id);
+CREATE INDEX ix_envoy_attachment_content_id ON envoy_attachment (content_id);
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('envoy_ledger',13);
 INSERT INTO "sqlite_sequence" VALUES('envoy_message',6);
