@@ -6,7 +6,7 @@ relationship and fire none of the mapper's events.
 
 from collections.abc import Iterable
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from sqlalchemy import Connection, Insert, Update, bindparam, inspect
 from sqlalchemy.orm import make_transient_to_detached
@@ -19,7 +19,7 @@ Row = TypeVar("Row", bound=Base)
 
 def loaded(table: type[Row], values: Iterable[Any]) -> Row:
     """From the values of all its columns, in order. A session that is given it tracks changes."""
-    row: Row = inspect(table).class_manager.new_instance()
+    row = cast(Row, inspect(table).class_manager.new_instance())
     vars(row).update(zip(_columns(table), values, strict=True))
     make_transient_to_detached(row)
     return row
