@@ -16,7 +16,7 @@ from envoy_flask.chats.services import ChatServices
 from envoy_flask.chats.transcript import erase_chat, erase_messages
 from envoy_flask.chats.turns import NO_SUCH_CHAT, ChatTransaction
 from envoy_flask.config import Settings
-from envoy_flask.db.rows import find_row
+from envoy_flask.db.core_rows import find_row
 from envoy_flask.db.states import CallState
 from envoy_flask.db.tables.attachment import Attachment
 from envoy_flask.db.tables.call import Call

@@ -84,10 +84,7 @@ def start_turn(tx: ChatTransaction, text: str, files: Sequence[Blob], context: C
     turn = max(last_turn or 0, chat.last_deleted_turn) + 1
     message = Message(chat_id=chat.id, turn=turn, role="user", text=text)
     message.context, message.context_kind = context
-    tx.touch(message)
-    tx.session.add(message)
-    if files:
-        tx.session.flush()
+    tx.add_message(message)
     tx.session.add_all(
         Attachment.of(file, position, chat_id=chat.id, message_id=message.id)
         for position, file in enumerate(files)

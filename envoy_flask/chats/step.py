@@ -67,8 +67,6 @@ def head_start(
         nonlocal claimed
         if not services.runner.takes_jobs or tx.chat.model != choice.id:
             return
-        # The job is named after the row's id.
-        tx.session.flush()
         lease = Lease(Job.of(message, tx.chat), services.settings.lease_seconds)
         if services.runner.offer(lease.job, lambda _: run(lease)):
             tx.queued.remove(message)

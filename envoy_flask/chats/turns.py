@@ -11,7 +11,7 @@ from envoy_flask import tracing
 from envoy_flask.calls.applying import Detach, apply
 from envoy_flask.chats import runs
 from envoy_flask.chats.transcript import last_message
-from envoy_flask.db.rows import find_row
+from envoy_flask.db import core_rows
 from envoy_flask.db.states import OUTCOMES, STATUS_OF, CallState, ChatState, StepState
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.call_values import LaterNote, NoteKind
@@ -40,12 +40,18 @@ class ChatTransaction(Transaction):
 
     def message(self, message_id: int) -> Message | None:
         """One of this chat's that the transaction has not loaded yet. Changes to it are stored."""
-        message = find_row(self.session.connection(), Message, message_id)
+        message = core_rows.find_row(self.session.connection(), Message, message_id)
         # SQLite gives the id of a step that was rolled back to the next, which may be anyone's.
         if message is None or message.chat_id != self.chat.id:
             return None
         self.session.add(message)
         return message
+
+    def add_message(self, message: Message) -> None:
+        """It has its id at once, with no flush. Later changes to it are stored."""
+        self.touch(message)
+        core_rows.insert(self.session.connection(), message)
+        self.session.add(message)
 
     def advance(self) -> None:
         """Work out the chat's state from its last step's calls, and start the next step if due.
@@ -152,8 +158,7 @@ def add_step(tx: ChatTransaction, turn: int, step: int) -> Message:
         model=tx.chat.model,
         lane=tx.chat.automation and f"{tx.chat.owner}/{tx.chat.automation}",
     )
-    tx.session.add(message)
-    tx.touch(message)
+    tx.add_message(message)
     _queue(tx, message)
     return message
 

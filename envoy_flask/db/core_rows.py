@@ -1,4 +1,4 @@
-"""Loading and storing one mapped row through Core, on the path that every call takes.
+"""Loading and storing one mapped row through Core, on the path that every call or turn takes.
 
 The ORM spends more on planning a load or a flush than on its statement. These functions follow no
 relationship and fire none of the mapper's events.
@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any, TypeVar, cast
 
-from sqlalchemy import Connection, Insert, Update, bindparam, inspect
+from sqlalchemy import Connection, Insert, Select, Update, bindparam, inspect, select
 from sqlalchemy.orm import make_transient_to_detached
 from sqlalchemy.orm.exc import StaleDataError
 
@@ -25,11 +25,17 @@ def loaded(table: type[Row], values: Iterable[Any]) -> Row:
     return row
 
 
+def find_row(connection: Connection, table: type[Row], key: str | int) -> Row | None:
+    values = connection.execute(_select(table), {"key": key}).first()
+    return loaded(table, values) if values else None
+
+
 def insert(connection: Connection, row: Base) -> None:
-    """For a row that has its `id`. Afterwards it is as `loaded` would give it."""
+    """Afterwards it is as `loaded` would give it."""
     columns, held = _columns(type(row)), vars(row)
     given = {name: held[key] for key, name in columns.items() if held.get(key) is not None}
-    with_defaults: Any = connection.execute(_insert(type(row)), given).last_inserted_params()
+    result: Any = connection.execute(_insert(type(row)), given)
+    with_defaults = result.last_inserted_params() | {"id": result.inserted_primary_key[0]}
     held.update({key: with_defaults.get(name) for key, name in columns.items()})
     make_transient_to_detached(row)
 
@@ -47,6 +53,11 @@ def _columns(table: Any) -> dict[str, str]:
     """The name of each column, by its attribute."""
     key_of = inspect(table).get_property_by_column
     return {key_of(column).key: column.name for column in table.__table__.columns}
+
+
+@cache
+def _select(table: Any) -> Select[Any]:
+    return select(table.__table__).where(table.__table__.c.id == bindparam("key"))
 
 
 @cache

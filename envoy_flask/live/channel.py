@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from sqlalchemy import case, func, select
 
-from envoy_flask.db.rows import find_row
+from envoy_flask.db.core_rows import find_row
 from envoy_flask.db.store import Store
 from envoy_flask.db.tables.chat import Chat, Message
 from envoy_flask.live.frames import ChatRenderer, Frame, encode, patch_frame
