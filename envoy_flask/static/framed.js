@@ -4,4 +4,3 @@ window.frameElement?.dispatchEvent(new Event("envoy:framed"));
 
 /** The <envoy-panel> around this page, if there is one. */
 export const panel = window.frameElement?.getRootNode().host;
-export const inPanel = document.documentElement.hasAttribute("data-panel");

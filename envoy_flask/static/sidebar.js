@@ -1,7 +1,7 @@
 // Keeps the sidebar current. The server says when it has changed, and without a socket it is polled.
+// The side panel hides the sidebar, but the banner of a pause comes with it.
 // Dispatches "envoy:approvals" on the document when the inbox may have changed.
 
-import { inPanel } from "./framed.js";
 import { morphChildren, parse, rendered } from "./morph.js";
 import { showSessionEnded } from "./session.js";
 
@@ -73,7 +73,7 @@ function followVisibility() {
   refresh();
 }
 
-if (live && !inPanel) {
+if (live) {
   timer = setTimeout(poll, POLL_MS);
   connect();
   addEventListener("pagehide", () => socket?.close());

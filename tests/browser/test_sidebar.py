@@ -1,5 +1,6 @@
 """The list of chats in the sidebar, across two tabs."""
 
+from flask import render_template_string
 from playwright.sync_api import expect
 
 from tests.support.browser import sign_in
@@ -43,3 +44,22 @@ def test_each_socket_says_which_chats_its_page_lists(server, new_page):
             page.goto(url)
         digest = page.locator("#sidebar-chats").get_attribute("data-digest")
         assert opened.value.url.endswith(f"sidebar={digest}")
+
+
+def test_panel_follows_a_pause(site, visit, provider):
+    site.app.add_url_rule(
+        "/assistant/host", "host", lambda: render_template_string("{{ envoy_panel() }}")
+    )
+    provider.script(Reply("Noted."))
+    page, admin = visit(site, "/host"), site.api("admin")
+    page.get_by_role("button", name="Assistant").click()
+    view = page.frame_locator("iframe")
+    expect(view.locator("[data-welcome]")).to_be_visible()
+    page.frames[1].wait_for_load_state()
+    say(view, "Hello")
+    expect(view.locator(".reply")).to_have_text("Noted.")
+
+    admin.put("/api/pause", json={"reason": "Audit"})
+    expect(view.get_by_text("paused writes and sends")).to_be_visible()
+    admin.delete("/api/pause")
+    expect(view.get_by_text("paused writes and sends")).to_have_count(0)

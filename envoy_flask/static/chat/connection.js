@@ -68,7 +68,7 @@ export class Connection {
     if (this.#onlyPolls) return this.poll();
     if (this.#socket || document.hidden) return;
     const address = this.#address("live");
-    if (window === top) address.searchParams.set("sidebar", listedDigest());
+    address.searchParams.set("sidebar", listedDigest());
     address.protocol = address.protocol.replace("http", "ws");
     this.#socket = new WebSocket(address);
     this.#socket.onclose = () => this.#retry();
