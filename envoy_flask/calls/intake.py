@@ -194,12 +194,13 @@ def argument_columns(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
 
 def _shown_refused(gatherer: Gatherer, tool: Tool | None, asked: CallRequest) -> dict[str, Any]:
     """Anyone can make a call that cannot run, so little of it is kept."""
-    columns = shown_unvalidated(gatherer.services, tool, asked.arguments)
-    shown = columns["shown_arguments"]
-    if not isinstance(gatherer.caller, DirectCaller) and json.dumps(MASK) in json.dumps(shown):
+    shown = shown_unvalidated(gatherer.services, tool, asked.arguments)["shown_arguments"]
+    masked = {}
+    if not isinstance(gatherer.caller, DirectCaller):
         # A shared chat finds the secrets to hide in its messages by where the masks are.
-        return columns
-    return {"shown_arguments": abridged(shown, _REFUSED_CHARS)}
+        masked = {name: it for name, it in shown.items() if json.dumps(MASK) in json.dumps(it)}
+    others = {name: it for name, it in shown.items() if name not in masked}
+    return {"shown_arguments": masked | abridged(others, _REFUSED_CHARS)}
 
 
 def shown_unvalidated(services: CallServices, tool: Tool | None, raw: str) -> dict[str, Any]:

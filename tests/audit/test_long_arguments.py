@@ -91,3 +91,11 @@ def test_resolution_has_them_though_retention_took_the_earlier_entries(site):
         session.execute(delete(LedgerEntry))
     api.post(f"/api/calls/{call['id']}/resolution", json={"happened": True})
     assert bodies(site) == [("resolved", FIRST)]
+
+
+def test_refused_call_of_a_chat_keeps_its_masks_and_little_else(site, provider):
+    provider.script(asks_for(("post", POST[1] | {"is_lost": "perhaps"})))
+    [call] = calls_of(site.api().ask())
+    assert (call["status"], call["arguments"]["pin"]) == ("failed", MASK)
+    # The model's own text.
+    assert copies_of(site, FIRST) == {"envoy_call": 1}
