@@ -96,7 +96,8 @@ class Cause:
 
 def apply(tx: Transaction, call: Call, change: Change, cause: Cause = Cause()) -> None:
     before, waiting_since = call.state, call.since
-    facts, was_open = before and call.grounds.facts, before is not None and not call.is_settled
+    facts = before and call.grounds.facts
+    was_open = before is not None and not call.is_settled
     event, cause = _change(tx, call, change, cause)
     waited = None
     if before in _ASKING and call.state not in _ASKING:
@@ -116,8 +117,8 @@ def apply(tx: Transaction, call: Call, change: Change, cause: Cause = Cause()) -
     voids = isinstance(change, AskFirst) and change.voids and bool(call.decisions)
     # Only an open call is sure to have its earlier entries: retention takes those of others.
     repeats = was_open and event != "edited" and len(str(call.shown_arguments)) > _REPEATED_CHARS
-    columns = {"waited_seconds": waited, "voids": voids, "repeats_arguments": repeats}
-    _append(tx, call, event, cause, grounds=grounds, **columns)
+    columns = {"waited_seconds": waited, "voids": voids, "grounds": grounds}
+    _append(tx, call, event, cause, repeats, **columns)
 
 
 def _keep_grounds(tx: Transaction, call: Call, found: Grounds, *, is_new: bool) -> Grounds | None:
@@ -288,7 +289,9 @@ def _as_stored(request: Request) -> Request:
     )
 
 
-def _append(tx: Transaction, call: Call, event: str, cause: Cause, **columns: Any) -> None:
+def _append(
+    tx: Transaction, call: Call, event: str, cause: Cause, repeats_arguments: bool, **columns: Any
+) -> None:
     """Write the ledger's entry, and have observers told once it is committed."""
     actor, preview, status = cause.actor, call.consent.preview, call.status
     entry = {
@@ -299,7 +302,8 @@ def _append(tx: Transaction, call: Call, event: str, cause: Cause, **columns: An
         "user_id": call.user_id,
         "user_name": call.user_name,
         "tool": call.tool,
-        "arguments": {} if columns["repeats_arguments"] else call.shown_arguments,
+        "arguments": {} if repeats_arguments else call.shown_arguments,
+        "repeats_arguments": repeats_arguments,
         "event": event,
         "status": status,
         "final": event == "settled",

@@ -83,7 +83,10 @@ class Call(Leased, Base):
     shown_arguments: Mapped[dict[str, Any]] = mapped_column(default=dict)
     """With secrets masked: for pages, the API, the ledger and events."""
     secret_arguments: Mapped[dict[str, Any] | None] = mapped_column("arguments")
-    """The real values of those that hold a mask. None unless the arguments are valid."""
+    """The real values of those that hold a mask. None unless the arguments are valid.
+
+    A call from before version 0.3 has all of its arguments here.
+    """
     arguments_revision: Mapped[int] = mapped_column(default=1)
     """Rises when what people are asked changes. An approval holds for one revision."""
     summary: Mapped[str | None]
