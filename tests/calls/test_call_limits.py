@@ -55,7 +55,7 @@ def test_arguments_are_limited_in_characters_and_so_are_edits(make_site):
     site = make_site(measure, post, config={"ENVOY_MAX_ARGUMENT_CHARS": 112})
     api = site.api()
     assert at_rest(api, make_call(api, ("measure", {"text": "é" * 100})))["result"] == 100
-    assert stored(site, Call).count("é" * 100) == 2
+    assert stored(site, Call).count("é" * 100) == 1
     assert "ENVOY_MAX_ARGUMENT_CHARS" in str(make_call(api, ("measure", {"text": "é" * 101})))
     waiting = make_call(api, ("post", {"text": "short"}))
     edit = api.decide(waiting["id"], arguments={"text": "x" * 101})
