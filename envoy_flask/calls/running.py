@@ -5,6 +5,7 @@ process died, or a tool that raised a question, is entered again. So a write run
 """
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -26,10 +27,13 @@ from envoy_flask.db.transactions import Superseded, Transaction
 from envoy_flask.errors import Missing
 from envoy_flask.jobs.job import MAX_RESTARTS, Job
 from envoy_flask.jobs.leases import Lease
+from envoy_flask.jobs.sweep import passed
+from envoy_flask.person import Person
 from envoy_flask.tools.errors import log_fault
 from envoy_flask.tools.gate_values import Deny, Run
 from envoy_flask.tools.running import Outcome
 
+_MOMENT_SECONDS = 0.5
 _UNSTEADY_KEY = Deny("The tool's serial key is different each time that it is asked.", "serial")
 
 
@@ -79,10 +83,15 @@ def head_start(
 
     def run(job: Job) -> None:
         try:
-            if call := committed.get():
-                ending.call = _enter(services, lease, caller, call, gathered)
-            else:
-                run_call(services, job)
+            with suppress(Superseded, Missing):
+                call = committed.get()
+                if claimed and not call:
+                    # A commit may succeed and still raise.
+                    call = services.retrying(caller.id, _if_held, lease)
+                if call:
+                    ending.call = _enter(services, lease, caller, call, gathered)
+                else:
+                    run_call(services, job)
         finally:
             ending.set()
 
@@ -93,21 +102,54 @@ def head_start(
         committed.put(None)
 
 
+def _if_held(tx: Transaction, lease: Lease) -> Call | None:
+    """Its call, with the lease renewed, unless the call has ended or is out of time."""
+    call = find_call(tx.session, lease.job.id)
+    if call is None or not lease.holds(call) or passed(call.deadline, tx.now):
+        return None
+    lease.take(call, tx.now)
+    return call
+
+
 def _enter(
     services: CallServices, lease: Lease, caller: Caller, call: Call, gathered: Gathered
 ) -> Call | None:
-    """The host's user is loaded again, since its object belongs to the session of one thread."""
-    with suppress(Superseded, Missing), services.app_context(), services.leases.tending(lease):
-        person = person_of(services, caller)
-        services.db.session.rollback()
-        ctx = replace(gathered.ctx, user=person and person.user)
+    with services.app_context(), services.leases.tending(lease):
+        found = _person_to_run_as(services, lease, caller, gathered)
+        ctx = replace(gathered.ctx, user=found.user if isinstance(found, Person) else None)
         execution = Execution(services, lease, caller, call, gathered.tool, ctx)
-        if person:
+        if isinstance(found, Person):
             execution.run()
         else:
-            execution.end(Outcome.error("denied", "forbidden", NO_ACCESS.reason))
+            execution.end(found)
         return execution.recorded
-    return None
+
+
+def _person_to_run_as(
+    services: CallServices, lease: Lease, caller: Caller, gathered: Gathered
+) -> Person | Outcome:
+    """The host's user is loaded again, since its object belongs to the session of one thread.
+
+    The call is claimed and cannot be queued again, so whatever is in the way becomes its outcome.
+    """
+    began = time.monotonic()
+    try:
+        person = person_of(services, caller)
+        services.db.session.rollback()
+    except OUTAGES:
+        return _not_run("the database could not be reached")
+    if person is None:
+        return Outcome.error("denied", "forbidden", NO_ACCESS.reason)
+    if not person.roles >= gathered.request.roles:
+        return _not_run("the person who asked lost a role just before it was to start")
+    is_slow = time.monotonic() - began > _MOMENT_SECONDS
+    if is_slow and not services.retrying(caller.id, _if_held, lease):
+        return _not_run("the application took too long to load its user")
+    return person
+
+
+def _not_run(cause: str) -> Outcome:
+    return Outcome.error("failed", "not_run", f"The call did not run: {cause}.")
 
 
 def _start(tx: Transaction, call: Call, run: Run, gathered: Gathered, lease: Lease) -> None:
