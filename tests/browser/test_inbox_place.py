@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from envoy_flask import Ask
+from envoy_flask import Ask, tool
 from tests.support.browser import assert_accessible
 from tests.support.shop import make_call, refund
 
@@ -31,3 +31,19 @@ def test_inbox_keeps_its_place_and_sums_what_is_ticked(make_site, shop, visit):
     assert_accessible(page)
     page.get_by_role("button", name="Approve 2 calls").click()
     expect(page.get_by_text("Nothing to decide")).to_be_visible()
+
+
+def test_deciding_a_group_leads_back_to_the_other_groups(make_site, shop, visit):
+    @tool(consent=lambda *_: Ask("Sure?"))
+    def note(text: str) -> str:
+        """Keep a note."""
+        return text
+
+    site = make_site(shop.refund(), note)
+    for call in (refund(10, 1), refund(20, 2), ("note", {"text": "Later"})):
+        make_call(site.api(), call)
+    page = visit(site, "/approvals")
+    page.get_by_role("link", name="Select these 2").click()
+    page.get_by_role("button", name="Approve 2 calls").click()
+    expect(page.locator("#waiting")).to_have_text("1 call waits for you.")
+    expect(page.locator("#group-note")).to_be_visible()

@@ -86,7 +86,9 @@ def selection() -> ResponseReturnValue:
     place, ticked = _place(), answers.ticked() if request.method == "POST" else None
     if ticked == {}:
         return index("Tick a call first.", 422)
-    chosen = Selection(rt.calls, person(), place.get("tool"), place.get("user"), ticked)
+    # A group narrows the selection, but is no filter for the inbox that follows.
+    tool = request.args.get("group") or place.get("tool")
+    chosen = Selection(rt.calls, person(), tool, place.get("user"), ticked)
     return render_template(
         "envoy/approvals/selection.html", selection=chosen, place=place, most_listed=PAGE_SIZE
     )
