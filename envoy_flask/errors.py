@@ -64,6 +64,11 @@ class LimitReached(Refusal):
     status = 429
     type = "limit"
 
+    def __init__(self, message: str, retry_after: int | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        """Seconds until there is room again, where that is known."""
+
 
 class Unavailable(Refusal):
     status = 503

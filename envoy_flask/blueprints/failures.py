@@ -15,7 +15,15 @@ from envoy_flask.blueprints.once import may_have_acted
 from envoy_flask.blueprints.view import View
 from envoy_flask.db.disk import is_disk_full
 from envoy_flask.db.store import OUTAGES
-from envoy_flask.errors import BadInput, NotSignedIn, Refusal, SetupError, TooLarge, Unavailable
+from envoy_flask.errors import (
+    BadInput,
+    LimitReached,
+    NotSignedIn,
+    Refusal,
+    SetupError,
+    TooLarge,
+    Unavailable,
+)
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +56,8 @@ def respond(error: Exception) -> Response:
         )
         response = make_response(page)
     response.status_code = refusal.status
+    if isinstance(error, LimitReached) and error.retry_after:
+        response.headers["Retry-After"] = str(error.retry_after)
     if isinstance(error, MethodNotAllowed):
         response.allow.update(error.valid_methods or ())
     return add_headers(response)

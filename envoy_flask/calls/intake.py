@@ -88,7 +88,8 @@ def _require_pace(services: CallServices, caller: DirectCaller) -> None:
     if seconds := services.direct_calls.seconds_to_wait(limit, whose):
         raise LimitReached(
             f"You have made {limit:,} calls within a minute, which is the limit "
-            f"(ENVOY_MAX_CALLS_PER_MINUTE). Try again in {seconds} s."
+            f"(ENVOY_MAX_CALLS_PER_MINUTE). Try again in {seconds} s.",
+            retry_after=seconds,
         )
 
 

@@ -70,6 +70,7 @@ def test_caller_past_the_rate_is_refused_but_not_its_retry_or_another_caller(mak
     body = {"toolset": "test", "tool": "measure", "conversation": "new"}
     refused = api.post("/api/calls", json=body)
     assert (refused.status_code, "ENVOY_MAX_CALLS_PER_MINUTE" in refused.text) == (429, True)
+    assert refused.headers["Retry-After"] == "60"
     assert make_call(api, asked, headers=key)["id"] == first["id"]
     other = site.api("colleague")
     assert at_rest(other, make_call(other, asked))["result"] == 2
