@@ -41,14 +41,14 @@ def test_sidebar_asks_about_the_newest_only_and_says_that_there_may_be_more(
     site, asked, monkeypatch
 ):
     assert (badge(site, "staff"), sorted(asked)) == (["2+"], [5, 6, 7, 8])
-    assert (badge(site, "outsider"), badge(site, "treasurer")) == ([], ["8"])
+    assert (badge(site, "outsider"), badge(site, "treasurer")) == (["?"], ["8"])
     assert "4 calls wait for you" in site.api("staff").get("/approvals").text
 
     monkeypatch.setattr(approvals, "_LOADED_AT_ONCE", 8)
-    assert badge(site, "staff") == ["4"]
+    assert (badge(site, "staff"), badge(site, "outsider")) == (["4"], [])
     monkeypatch.setattr(approvals, "_CHARS_AT_ONCE", 1)
     asked.clear()
-    assert (badge(site, "staff"), asked) == ([], [8])
+    assert (badge(site, "staff"), asked) == (["?"], [8])
 
 
 def test_api_asks_until_its_page_is_full_and_misses_nothing(site, asked):
