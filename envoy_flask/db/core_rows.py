@@ -19,8 +19,9 @@ Row = TypeVar("Row", bound=Base)
 
 def loaded(table: type[Row], values: Iterable[Any]) -> Row:
     """From the values of all its columns, in order. A session that is given it tracks changes."""
+    columns = _columns(table)
     row = cast(Row, inspect(table).class_manager.new_instance())
-    vars(row).update(zip(_columns(table), values, strict=True))
+    vars(row).update(zip(columns, values, strict=True))
     make_transient_to_detached(row)
     return row
 
@@ -51,6 +52,8 @@ def update(connection: Connection, row: Base) -> None:
 @cache
 def _columns(table: Any) -> dict[str, str]:
     """The name of each column, by its attribute."""
+    # The ORM would do this at its first query, and a new process may not have made one.
+    table.registry.configure()
     key_of = inspect(table).get_property_by_column
     return {key_of(column).key: column.name for column in table.__table__.columns}
 

@@ -100,6 +100,7 @@ class Leases:
     def close(self) -> None:
         self._closed = True
         self._wake.set()
+        self._stop_was_hinted.set()
 
     def tend_forever(self) -> None:
         while not self._closed:

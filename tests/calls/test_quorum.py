@@ -145,7 +145,7 @@ def test_each_write_of_a_line_that_stood_still_asks(make_site, desk, provider, m
     start = site.rt.runner.start_job
     with monkeypatch.context() as stopped:
         stopped.setattr(
-            site.rt.runner, "start_job", lambda job, run=None: bool(job.tool) or start(job)
+            site.rt.runner, "start_job", lambda job, run=None: bool(job.tool) or start(job, run)
         )
         site.envoy.start_chat("agent", toolset="test").send("Refund both.")
         until(lambda: rows_of(site.rt.store, Call))

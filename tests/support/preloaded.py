@@ -5,7 +5,6 @@ import tempfile
 
 import anthropic  # noqa: F401
 import gunicorn.app.wsgiapp  # noqa: F401
-from sqlalchemy.orm import configure_mappers
 
 from envoy_flask.db import schema
 from envoy_flask.usage import charging
@@ -15,7 +14,6 @@ from tests.support.host import Site
 compiled.share_between_apps()
 charging.warm_up()
 schema.metadata()
-configure_mappers()
 with tempfile.TemporaryDirectory() as folder:
     site = Site(f"sqlite:///{folder}/envoy.db", {"ENVOY_DATA_DIR": folder, "ENVOY_PLUGINS": []})
     for name in site.app.jinja_env.list_templates(extensions=["html"]):

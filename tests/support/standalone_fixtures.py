@@ -1,6 +1,5 @@
 """The standalone app in the test's own process, and people who browse it."""
 
-
 import pytest
 
 from envoy_flask.app import create_app
