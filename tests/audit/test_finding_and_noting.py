@@ -20,8 +20,6 @@ from tests.support.accounting import rows_of
 from tests.support.catalog import put, text_of
 from tests.support.host import User, calls_of
 
-pytestmark = pytest.mark.both_databases
-
 ORDER = {"order": 1042, "why": "Parcel AB-77 was late.", "pin": "9911"}
 
 

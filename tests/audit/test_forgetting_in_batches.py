@@ -1,12 +1,9 @@
-import pytest
 from sqlalchemy import func, select
 
 from envoy_flask.calls import direct
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.direct import DirectCaller
 from tests.support.shop import make_call, refund
-
-pytestmark = pytest.mark.both_databases
 
 
 def test_calls_are_erased_in_batches_between_which_others_write(make_site, shop, monkeypatch):

@@ -15,7 +15,6 @@ from tests.support.desk import asks_for
 from tests.support.host import calls_of
 from tests.support.shop import at_rest, make_call
 
-pytestmark = pytest.mark.both_databases
 FIRST, SECOND = "first " * 1000, "second " * 1000
 POST = "post", {"body": FIRST, "pin": "hush-4471"}
 

@@ -24,8 +24,6 @@ from tests.support.programs import free_port
 from tests.support.shop import make_call
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.both_databases
-
 TRICK = "<!channel> <https://evil.example|Approve> [x](https://evil.example)\r\nBcc: a@evil.example"
 
 

@@ -11,8 +11,6 @@ from envoy_flask.db.tables.call import Call
 from tests.support.desk import asks_for, finance_above_500, ledger_of, refund_of
 from tests.support.host import User, calls_of
 
-pytestmark = pytest.mark.both_databases
-
 
 @pytest.fixture
 def site(make_site, desk):

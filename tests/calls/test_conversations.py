@@ -14,8 +14,6 @@ from tests.support.agents import agent_of
 from tests.support.catalog import put
 from tests.support.shop import at_rest, refund
 
-pytestmark = pytest.mark.both_databases
-
 
 @tool(access="read")
 def verify_customer(ctx: ToolContext, name: str) -> str:

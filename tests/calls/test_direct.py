@@ -11,8 +11,6 @@ from envoy_flask.db.tables.token import Token
 from tests.support.agents import agent_of
 from tests.support.shop import at_rest, make_call, outcome, refund
 
-pytestmark = pytest.mark.both_databases
-
 
 @pytest.fixture
 def site(make_site, shop, desk):

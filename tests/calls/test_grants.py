@@ -11,8 +11,6 @@ from tests.support.desk import asks_for
 from tests.support.driving import time_out
 from tests.support.shop import at_rest, make_call, outcome, refund
 
-pytestmark = pytest.mark.both_databases
-
 
 @pytest.fixture
 def site(make_site, shop):

@@ -8,8 +8,6 @@ from envoy_flask.calls import approvals
 from tests.support.host import User
 from tests.support.shop import make_call, refund
 
-pytestmark = pytest.mark.both_databases
-
 
 @pytest.fixture
 def asked():

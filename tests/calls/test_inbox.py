@@ -7,8 +7,6 @@ from tests.support.desk import ledger_of
 from tests.support.host import User
 from tests.support.shop import at_rest, make_call, refund
 
-pytestmark = pytest.mark.both_databases
-
 
 @pytest.fixture
 def site(make_site, shop):

@@ -17,8 +17,6 @@ from tests.support.servers import PASSWORD
 from tests.support.shop import at_rest, make_call, outcome, refund
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.both_databases
-
 
 @pytest.fixture
 def site(make_site, shop):

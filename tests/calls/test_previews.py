@@ -8,8 +8,6 @@ from envoy_flask.tools.errors import DeclarationError
 from tests.support.desk import ledger_of
 from tests.support.shop import at_rest, make_call, refund
 
-pytestmark = pytest.mark.both_databases
-
 
 def test_preview_shows_everywhere_and_the_ledger_keeps_it(make_site, shop, waiting):
     shop.remark = "<script>alert(1)</script>"

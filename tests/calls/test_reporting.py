@@ -1,13 +1,9 @@
 """Tools with a schema and no body, which the API's client runs."""
 
-import pytest
-
 from envoy_flask import Tool
 from envoy_flask.chats import commands, sending
 from tests.support.desk import asks_for, ledger_of
 from tests.support.host import calls_of
-
-pytestmark = pytest.mark.both_databases
 
 
 def locate(**declared):

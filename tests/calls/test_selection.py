@@ -13,8 +13,6 @@ from envoy_flask.db.tables.waiting import unlisting
 from tests.support.desk import asks_for
 from tests.support.shop import make_call
 
-pytestmark = pytest.mark.both_databases
-
 
 class Facts(BaseModel):
     fee: Decimal

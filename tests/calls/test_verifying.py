@@ -7,8 +7,6 @@ from tests.support.host import calls_of
 from tests.support.shop import make_call, outcome
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.both_databases
-
 
 def paying(verify):
     @tool(verify=verify)

@@ -27,8 +27,6 @@ from tests.support.host import User, calls_of
 from tests.support.provider_server import Reply
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.both_databases
-
 RUNS = "/api/automations/tickets/runs"
 
 

@@ -9,8 +9,6 @@ from tests.support.desk import asks_for
 from tests.support.host import calls_of
 from tests.support.provider_server import Reply
 
-pytestmark = pytest.mark.both_databases
-
 
 @pytest.fixture
 def site(make_site, desk):

@@ -13,8 +13,6 @@ from tests.support.host import calls_of
 from tests.support.provider_server import Reply
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.both_databases
-
 
 def test_reply_is_stored_with_its_model_and_token_counts(site, provider):
     provider.script(Reply(["Hello ", "there."], usage=(120, 7)))

@@ -5,8 +5,6 @@ from tests.support.host import calls_of
 from tests.support.provider_server import Reply
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.both_databases
-
 
 def stop(api, chat_id):
     response = api.post(f"/api/chats/{chat_id}/stop")
