@@ -172,7 +172,11 @@ def _direct_calls(fleet: Fleet, agents: dict[str, Requester]) -> list[Json]:
     while made and time.monotonic() < give_up:
         for key, user in made:
             calls[key] = agents[f"{user}{AGENT}"].answer_direct(key) or calls[key]
-        made = [row for row in made if calls[row.id]["status"] not in OUTCOMES]
+        left = [row for row in made if calls[row.id]["status"] not in OUTCOMES]
+        # One round through hundreds of calls can take all of the time, so progress renews it.
+        if len(left) < len(made):
+            give_up = time.monotonic() + SETTLE_SECONDS
+        made = left
         time.sleep(0.5)
     return list(calls.values())
 
