@@ -23,7 +23,7 @@ install = $(1)/bin/uv pip install --quiet --python $(1)/bin/python --constraints
 run: $(RUN)/.installed
 	@exec $(RUN)/bin/envoy-flask serve --port $(PORT)
 
-# Three at a time on two cores, since tests spend a third of their time waiting.
+# More at a time than there are cores, since tests spend much of their time waiting.
 test: $(DEV)/.installed axe agents
 	$(DEV)/bin/pytest -n 3 --dist worksteal $(ARGS)
 

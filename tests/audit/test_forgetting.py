@@ -73,7 +73,6 @@ def leave_traces_everywhere(site, provider):
     return own
 
 
-@pytest.mark.both_databases
 def test_no_table_holds_a_forgotten_persons_id_name_or_words(make_site, provider, receiver):
     site = make_site(pay_back, crash)
     site.users[LEAVER] = User(LEAVER, "north", {"admin", "finance"})
@@ -99,7 +98,6 @@ def test_no_table_holds_a_forgotten_persons_id_name_or_words(make_site, provider
     assert by_event["resolved"]["reason"] == "It took effect."
 
 
-@pytest.mark.both_databases
 def test_usage_loses_its_last_tie_to_the_person_when_the_month_is_over(site):
     store = site.rt.store
     spend(store, 100, 0)
@@ -169,7 +167,6 @@ def copied(site, chat_id, holder, reader):
     return site.api(reader).post(f"/api/shared/{chat_id}/copy").json["id"]
 
 
-@pytest.mark.both_databases
 def test_copies_lose_a_forgotten_persons_words_and_keep_the_colleagues(make_site, provider):
     @tool
     def lose(note: str) -> None:

@@ -19,7 +19,6 @@ def csv_rows(response):
     return list(csv.DictReader(io.StringIO(response.data.decode("utf-8-sig"), newline="")))
 
 
-@pytest.mark.both_databases
 def test_ledger_tells_the_story_of_an_edited_refund_in_every_form(make_site, provider):
     site = make_site(pay_back)
     chat_id, call_id = ask_to_pay(site, provider, card="4111-secret")
@@ -46,7 +45,6 @@ def test_ledger_tells_the_story_of_an_edited_refund_in_every_form(make_site, pro
     assert all("4111" not in page.text for page in (lines, table, story, admin.get("/ledger")))
 
 
-@pytest.mark.both_databases
 def test_filters_narrow_the_entries(site):
     add(
         site.rt.store,
@@ -94,7 +92,6 @@ def test_mistyped_filter_is_not_ignored(site):
     assert "no filter 'chat_id'" in site.api("admin").get("/api/ledger?chat_id=1").json["error"]
 
 
-@pytest.mark.both_databases
 def test_paging_and_exports_miss_nothing_among_entries_of_one_moment(site, monkeypatch):
     monkeypatch.setattr(ledger, "_BATCH", 7)
     moment = utc_now() - timedelta(minutes=1)

@@ -5,7 +5,6 @@ from envoy_flask.blueprints.admin.chart import chart
 from tests.support.accounting import PRICED, UNPRICED, add, entry, spend
 
 
-@pytest.mark.both_databases
 def test_overview_sums_one_owners_period(site):
     store = site.rt.store
     spend(store, 100_000, 0)

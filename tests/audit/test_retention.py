@@ -1,6 +1,5 @@
 from datetime import timedelta
 
-import pytest
 from sqlalchemy import update
 
 from envoy_flask.audit import retention
@@ -35,7 +34,6 @@ def test_nothing_is_deleted_by_default(site):
     assert rows_of(site.rt.store, LedgerEntry)
 
 
-@pytest.mark.both_databases
 def test_old_chats_go_while_their_ledger_and_usage_stay(make_site, provider):
     site = make_site(pay_back)
     store = site.rt.store
@@ -53,7 +51,6 @@ def test_old_chats_go_while_their_ledger_and_usage_stay(make_site, provider):
     assert len(rows_of(store, DailyUsage)) == 3
 
 
-@pytest.mark.both_databases
 def test_ledger_loses_only_whole_calls_that_ended_long_ago(site, monkeypatch):
     monkeypatch.setattr(retention, "_BATCH", 2)
     asked = {"days_ago": 40, "status": "pending", "final": False}
@@ -102,7 +99,6 @@ def test_retention_runs_by_itself(site):
     until(lambda: not rows_of(site.rt.store, LedgerEntry), "the old entry to go")
 
 
-@pytest.mark.both_databases
 def test_chore_is_done_by_one_process_and_again_at_once_only_with_a_backlog(site, make_site):
     backlog = [False, False, True]
     for process in (site, make_site()) * 2:

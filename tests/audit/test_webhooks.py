@@ -61,7 +61,6 @@ def test_waiting_call_is_announced_signed_with_a_link_and_no_secret(site, provid
     assert secret[6:] not in rows_of(site.rt.store, Webhook)[0].sealed_secret
 
 
-@pytest.mark.both_databases
 def test_each_webhook_gets_its_owners_events_on_its_topic(site, provider, receiver):
     receiver.subscribe(site, url=f"{receiver.url}/approvals", owner="north")
     receiver.subscribe(site, url=f"{receiver.url}/calls", topic="calls")
@@ -76,7 +75,6 @@ def test_each_webhook_gets_its_owners_events_on_its_topic(site, provider, receiv
     assert sorted(paths) == ["/events/approvals"] * 2 + ["/events/calls"] * 5
 
 
-@pytest.mark.both_databases
 @pytest.mark.parametrize("status", [500, 307, None])
 def test_failed_delivery_is_retried_under_the_same_id_and_never_redirected(site, receiver, status):
     path, _ = receiver.subscribe(site)
@@ -109,7 +107,6 @@ def test_delivery_is_given_up_at_last_and_an_operator_can_start_it_over(site, re
     assert not rows_of(site.rt.store, Delivery)
 
 
-@pytest.mark.both_databases
 def test_several_processes_deliver_each_event_once(site, make_site, receiver):
     receiver.subscribe(site)
     queue_tests(site, 20)

@@ -63,7 +63,6 @@ def test_new_chat_names_what_is_unknown(site):
         assert (response.status_code, "no:such" in response.json["error"]) == (422, True)
 
 
-@pytest.mark.both_databases
 def test_text_that_a_database_cannot_hold_is_replaced(site):
     api = site.api()
     chat = api.ask("a\0b\ud800c", title="t\0")
@@ -86,7 +85,6 @@ def test_file_goes_to_the_model_as_what_its_bytes_are(site, provider):
     assert "Grüße" in str(provider.requests[0].body)
 
 
-@pytest.mark.both_databases
 def test_chats_are_listed_by_last_activity_in_pages_and_searched(site):
     api = site.api()
     first, second, third = (api.new_chat(title=title) for title in ("100% Wool", "B", "C"))

@@ -1,7 +1,5 @@
 """Whatever is typed into an admin's or an operator's form, the answer is never a crash."""
 
-import pytest
-
 from tests.support.catalog import TOOLS, put
 
 FORMS = {
@@ -35,7 +33,6 @@ QUERIES = {
 ODD = ["", "a\x00:b", "9" * 40, "-1e999", "²:\u202e" + "ü" * 5000]
 
 
-@pytest.mark.both_databases
 def test_odd_values_are_refused_or_saved_but_never_crash(make_site):
     site = make_site(*TOOLS)
     site.users["admin"].roles.add("operator")

@@ -29,7 +29,6 @@ def main_of(response):
     return response.text.partition("<main")[2]
 
 
-@pytest.mark.both_databases
 def test_search_marks_the_passage_in_ones_own_chats_only(site):
     chat_with(site, "Tables", "No.", f"{'far ' * 99}an <b>ÉTÉ</b> sale of 50% {'away ' * 99}")
     chat_with(site, "ÉTÉ 50% plans")

@@ -86,7 +86,6 @@ def test_card_shows_defaults_hidden_characters_and_the_whole_of_a_long_value(sit
     assert not re.search("[\u202e\u200b]", page)
 
 
-@pytest.mark.both_databases
 def test_a_long_output_says_that_it_is_cut_and_links_to_the_whole(site, provider):
     provider.script(Reply(calls=[("report", {})]))
     chat = site.api().ask()

@@ -155,7 +155,6 @@ def test_code_is_for_one_trade_by_its_client(site, client):
     assert client.trade(late).json["error"] == "invalid_grant"
 
 
-@pytest.mark.both_databases
 def test_of_requests_at_once_only_one_gets_tokens(client):
     for ask, given in [(client.trade, client.code()), (client.refresh, client.connect())]:
         with ThreadPoolExecutor(4) as pool:
@@ -224,7 +223,6 @@ def test_registration_refuses_what_it_cannot_use(client):
     assert (public["token_endpoint_auth_method"], "client_secret" in public) == ("none", False)
 
 
-@pytest.mark.both_databases
 def test_strangers_fill_a_bounded_space_and_push_out_no_client_in_use(site, client, monkeypatch):
     monkeypatch.setattr(registration, "REGISTRATIONS_AN_HOUR", 2)
     monkeypatch.setattr(registration, "MOST_UNCLAIMED_CLIENTS", 3)
@@ -248,7 +246,6 @@ def test_document_is_fetched_only_for_someone_who_is_signed_in(site, fetched):
     assert client.rpc(client.refresh(client.connect()).json).status_code == 200
 
 
-@pytest.mark.both_databases
 def test_admin_limits_clients_or_turns_it_off_for_their_own_owner(site, client, fetched):
     admin, pasted = site.api("admin"), agent_of(site)
     local, hosted = Connector(site, "http://127.0.0.1/cb"), Connector(site, client_id=DOCUMENT)
@@ -291,7 +288,6 @@ def test_toolset_page_offers_the_address_only_where_it_would_work(site, make_sit
     assert not is_offered(site)
 
 
-@pytest.mark.both_databases
 @pytest.mark.parametrize("odd", ["a\x00b", 'é"\\', "https://["])
 def test_odd_text_in_any_field_is_refused_or_ignored(client, odd):
     code, tokens = client.code(), client.connect()

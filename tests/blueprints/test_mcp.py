@@ -136,7 +136,6 @@ def test_typescript_client(site, serve, mode, version):
     }
 
 
-@pytest.mark.both_databases
 def test_write_that_is_sent_again_is_the_first_call(site, desk):
     agent = agent_of(site, trusted=True)
     with ThreadPoolExecutor(6) as pool:
@@ -288,7 +287,6 @@ def test_write_is_a_success_whatever_its_data(make_site, returned, data):
     assert result["structuredContent"] == data if data else "do not repeat it" in told(result)
 
 
-@pytest.mark.both_databases
 def test_write_repeated_after_another_asks_a_person_who_is_told_of_the_first(site, desk):
     agent = agent_of(site, trusted=True)
     first, _, third = (tagged(agent, name) for name in ("open", "closed", "open"))

@@ -18,7 +18,6 @@ from sqlalchemy.exc import OperationalError
         ("operator", "/webhooks", {"url": "http://127.0.0.1:9/x", "topic": "calls"}, 201),
     ],
 )
-@pytest.mark.both_databases
 def test_form_sent_at_once_and_again_has_one_answer(site, user, path, fields, status):
     pages = [site.signed_in(user) for _ in range(3)]
     with ThreadPoolExecutor() as pool:

@@ -48,7 +48,6 @@ def test_every_route_is_for_operators_only(site, groq):
             assert admin.open(method, path).status_code == 403
 
 
-@pytest.mark.both_databases
 def test_enabled_model_and_default_reach_another_worker(make_site, operator, groq, provider):
     other = make_site()
     assert offered(other) == [MODEL, "groq:model-large"]
@@ -75,7 +74,6 @@ def test_secrets_are_in_no_page_and_no_row(site, operator, groq):
     assert "header-secret" not in everything
 
 
-@pytest.mark.both_databases
 def test_new_address_gets_none_of_the_old_secrets(site, operator, groq):
     submit(operator, OPTIONS, {"headers": "X-Gateway: header-secret"})
     ask(site)
@@ -166,7 +164,6 @@ def test_model_from_the_environment_takes_options_too(site, operator, provider):
     assert operator.post("/providers/anthropic/delete").status_code == 404
 
 
-@pytest.mark.both_databases
 def test_listing_tells_the_window_of_a_model_from_the_environment(site, operator, provider):
     provider.models = [{"id": "claude-sonnet-5-6", "max_input_tokens": 1_000_000}]
     operator.post("/providers/anthropic/list")

@@ -58,7 +58,6 @@ def test_chat_belongs_to_the_session_that_began_it(site):
         assert visitor.get(path).status_code == 401
 
 
-@pytest.mark.both_databases
 def test_fresh_cookie_does_not_reset_the_limit_on_new_chats(make_site):
     site = make_site(config={"ENVOY_VISITOR_CHATS_PER_HOUR": 1, "ENVOY_VISITORS_PER_ADDRESS": 2})
     public, visitor = open_assistant(site), site.signed_in(None)

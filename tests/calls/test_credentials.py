@@ -2,7 +2,6 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
 from playwright.sync_api import expect
 from sqlalchemy import select
 
@@ -73,7 +72,6 @@ def test_where_nobody_can_connect_the_call_fails_with_the_link(make_site):
     assert outcome(rotated.api(), ("whoami", {}))["result"]["type"] == "not_connected"
 
 
-@pytest.mark.both_databases
 def test_oauth_connects_once_and_racing_calls_refresh_once(make_site, oauth):
     crm = Credential(
         "crm",

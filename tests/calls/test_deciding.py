@@ -11,8 +11,6 @@ from tests.support.host import calls_of
 from tests.support.provider_server import Reply
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.both_databases
-
 
 def test_approved_call_runs_with_the_arguments_that_were_shown(make_site, desk, waiting):
     site = make_site(desk.refund())

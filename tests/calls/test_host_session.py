@@ -12,7 +12,6 @@ from envoy_flask import File, Forbidden, Invalid, Question, tool
 from envoy_flask.db.tables.member import Member
 
 pytest_plugins = ["envoy_flask.testing.fixtures"]
-pytestmark = pytest.mark.both_databases
 
 
 def db():

@@ -4,7 +4,6 @@ import math
 from contextlib import contextmanager
 from itertools import count
 
-import pytest
 from flask import g
 from sqlalchemy import select
 
@@ -60,7 +59,6 @@ def test_invalid_call_does_not_run_because_it_was_stored_late(make_site, monkeyp
     assert (call["status"], purged) == ("failed", [])
 
 
-@pytest.mark.both_databases
 def test_callers_take_turns_on_a_key_and_each_keeps_its_order(make_site, shop):
     site = make_site(shop.refund(consent="never"))
     api, other = site.api(), site.api("colleague")

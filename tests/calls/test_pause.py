@@ -44,7 +44,6 @@ def decide(api, call, **body):
     return api.post(f"/api/calls/{call['id']}/decision", json=body)
 
 
-@pytest.mark.both_databases
 def test_another_process_denies_writes_and_sends_but_reads(site, make_site, retail):
     api = make_site(*retail.tools()).api()
     assert statuses(api, cancel(1)) == ["ok"]
@@ -59,7 +58,6 @@ def test_another_process_denies_writes_and_sends_but_reads(site, make_site, reta
     assert retail.cancelled == [1, 4]
 
 
-@pytest.mark.both_databases
 def test_a_waiting_call_outlasts_the_pause_and_its_expiry(site, retail):
     save_rule(site, "ask", consent="always")
     api = site.api()
@@ -111,7 +109,6 @@ def test_pages_say_who_paused_and_why(site):
     assert "ended the pause" in history
 
 
-@pytest.mark.both_databases
 def test_no_claim_that_races_a_pause_starts_after_it(site, make_site, retail):
     other = make_site(*retail.tools())
     starts = select(func.count()).where(LedgerEntry.event == "started")

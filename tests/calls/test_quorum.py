@@ -110,7 +110,6 @@ def queued_a_day_ago(site, monkeypatch, request, approver=None):
     return at_rest(site.api(), call)
 
 
-@pytest.mark.both_databases
 @pytest.mark.parametrize(
     ("consent", "approver"), [("never", None), ("always", "agent"), (finance, "treasurer")]
 )

@@ -51,7 +51,6 @@ def test_file_keeps_every_digit_of_a_bound():
     assert edit.parse().when[0]["value"] == bound
 
 
-@pytest.mark.both_databases
 @pytest.mark.parametrize("bound", [0.1, "0.29999999999999999999", 10**30])
 def test_rule_comes_back_whole_from_the_api_and_from_an_export(site, bound):
     admin, when = site.api("admin"), [*over(bound), DAILY | {"value": bound}]

@@ -13,8 +13,6 @@ from tests.support.host import calls_of
 from tests.support.provider_server import Reply
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.both_databases
-
 
 class Receipt(BaseModel):
     number: int

@@ -31,7 +31,6 @@ def outcome_after_approval(site, chat_id, call):
     return calls_of(site.api().wait(chat_id, "idle"))[0]
 
 
-@pytest.mark.both_databases
 @pytest.mark.parametrize("expiry", [timedelta.max, Decimal(60)])
 def test_any_timeout_and_expiry_that_can_be_declared_works(make_site, desk, waiting, expiry):
     refund = desk.refund(timeout=2**63, consent=lambda ctx, args: Ask("Sure?", expires_in=expiry))
@@ -85,7 +84,6 @@ def test_permit_from_before_a_long_outage_is_asked_again(make_site, desk, waitin
     assert (calls_of(site.api().chat(chat_id))[0]["status"], desk.runs) == ("denied", [])
 
 
-@pytest.mark.both_databases
 def test_rule_whose_query_fails_denies_only_its_own_tool(make_site, provider, desk):
     def by_query(sql):
         return lambda: current_app.extensions["sqlalchemy"].session.scalar(text(sql)) == 1

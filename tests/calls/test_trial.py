@@ -65,7 +65,6 @@ def made_at(site, moment, order):
     return call["id"]
 
 
-@pytest.mark.both_databases
 def test_matches_are_split_by_what_approvers_decided(site):
     save_rule(site, "large", when=over(200), approver="finance")
     save_rule(site, "huge", when=over(1000), deny=True)
@@ -98,7 +97,6 @@ def test_total_that_depends_on_a_role_counts_the_calls_of_that_role(make_site, d
     assert [each["latest"] for each in trial["matches"]] == [[calls[1]["id"]]]
 
 
-@pytest.mark.both_databases
 def test_only_calls_that_would_have_acted_add_to_totals(site):
     save_rule(site, "odd", when=[{"field": "args.order", "op": "=", "value": 35}], consent="always")
     orders = cancel(60), cancel(50), cancel(39, ending="fails"), cancel(35), cancel(40), cancel(1)

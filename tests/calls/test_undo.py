@@ -60,7 +60,6 @@ def kept(site):
         return session.scalars(select(Undo)).all()
 
 
-@pytest.mark.both_databases
 def test_six_clicks_by_two_people_make_one_call(desk, reopened):
     site = desk()
     first = outcome(api := site.api(), CANCEL)

@@ -55,7 +55,6 @@ def test_required_field_can_be_neither_cleared_nor_left_out_of_something_new(adm
         assert (refused.status_code, refused.json["fields"]) == (422, {"body": "This is required."})
 
 
-@pytest.mark.both_databases
 @pytest.mark.parametrize(
     ("path", "fields", "shown"),
     [

@@ -45,7 +45,6 @@ def run(site):
     return invoke
 
 
-@pytest.mark.both_databases
 def test_export_imports_elsewhere_and_again_changes_nothing(run, admin, tmp_path):
     assert run("import", "-", file=FILE).stdout.endswith("5 changes made.\n")
     assert run("import", "-", file=FILE).stdout == "0 changes made.\n"

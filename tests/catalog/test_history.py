@@ -2,8 +2,6 @@
 
 import re
 
-import pytest
-
 from envoy_flask.audit.forgetting import forget
 from envoy_flask.db.tables.change import Change
 from envoy_flask.db.tables.usage import spender_of
@@ -15,7 +13,6 @@ def history(client):
     return " ".join(re.sub("<[^>]+>", " ", text_of(client.get("/changes"))).split())
 
 
-@pytest.mark.both_databases
 def test_settings_caps_and_limits_are_recorded_once_for_their_owner(site, admin):
     for _ in range(2):
         put(admin, "settings", ledger_retention_days=7)

@@ -1,7 +1,5 @@
 import re
 
-import pytest
-
 from tests.support.accounting import add, ask_to_pay, entry, pay_back
 from tests.support.catalog import submit
 from tests.support.host import calls_of
@@ -27,7 +25,6 @@ def test_each_page_opens_for_its_role_alone(site):
     assert clients["operator"].get("/budgets").location.endswith("/budgets/owners")
 
 
-@pytest.mark.both_databases
 def test_settings_take_effect_for_their_owner_alone(make_site, provider):
     site = make_site(pay_back)
     admin = site.signed_in("admin")

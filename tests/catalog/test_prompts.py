@@ -19,7 +19,6 @@ def test_only_a_changed_body_adds_a_version(admin):
     assert put(admin, "prompts/tone", body="C", description="New")["version"] == 2
 
 
-@pytest.mark.both_databases
 def test_simultaneous_saves_each_get_a_version(site):
     api = site.api("admin")
     with ThreadPoolExecutor(6) as pool:
@@ -51,7 +50,6 @@ def test_any_two_versions_are_compared_and_restoring_adds_one(admin):
     assert (restored["version"], restored["body"]) == (4, "Keep\nOld <b>")
 
 
-@pytest.mark.both_databases
 def test_version_that_does_not_exist_is_not_found(admin):
     put(admin, "prompts/tone", body="A")
     for number in (0, 2, -1, 10**30):

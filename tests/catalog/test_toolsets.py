@@ -90,7 +90,6 @@ def test_bad_definitions_are_refused_with_the_cause(admin):
     assert admin.get("/api/toolsets/a").json["revision"] == 2
 
 
-@pytest.mark.both_databases
 def test_two_admins_cannot_close_a_cycle_together(site):
     api, together = site.api("admin"), threading.Barrier(2)
 

@@ -77,7 +77,6 @@ def test_admins_forms(admin, path, theirs, mine, clashing):
     check_the_rule(admin, path, theirs, mine, clashing)
 
 
-@pytest.mark.both_databases
 def test_operators_forms(make_site, operator):
     check_the_rule(operator, "/providers/lab", {"label": "A"}, {"protocol": "responses"}, "B")
     check_the_rule(operator, OPTIONS, {"label": "Big"}, {"max_output": "999"}, "Large")

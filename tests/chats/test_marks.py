@@ -98,7 +98,6 @@ def play(site, provider):
     return play
 
 
-@pytest.mark.both_databases
 @pytest.mark.parametrize(
     ("steps", "status"),
     [
@@ -153,7 +152,6 @@ def test_result_from_before_the_mark_vouches_whatever_its_arguments(play):
     assert play(tidy, READ, mail("+442079460958"))[1]["status"] == "ok"
 
 
-@pytest.mark.both_databases
 @pytest.mark.parametrize(
     ("steps", "to", "status"),
     [

@@ -126,7 +126,6 @@ def test_a_secret_argument_is_masked_wherever_the_chat_repeats_it(site, provider
     assert (shared["tool"], shared["status"], shared["result"]) == ("unlock", "ok", "front is open")
 
 
-@pytest.mark.both_databases
 def test_a_deleted_turn_leaves_every_rating_and_a_deleted_chat_takes_them_all(site, provider):
     chat_id = talk(site, provider, "alpha", "beta")
     rate(site, chat_id, 1), rate(site, chat_id, 2)
@@ -158,7 +157,6 @@ def test_forgetting_takes_their_ratings_and_their_words_in_a_colleagues(site, pr
     assert REMOVED in site.signed_in("admin").get("/review").text
 
 
-@pytest.mark.both_databases
 def test_ratings_are_filtered_and_paged(site, provider):
     first = talk(site, provider, "alpha", "beta")
     put(site.api("admin"), "prompts/tone", body="Be kind.")
@@ -175,7 +173,6 @@ def test_ratings_are_filtered_and_paged(site, provider):
     assert site.signed_in("admin").get("/review?version=x").status_code == 422
 
 
-@pytest.mark.both_databases
 def test_review_lists_declined_and_edited_calls_from_the_ledger_alone(site, provider):
     agent, treasurer, admin = site.api(), site.api("treasurer"), site.signed_in("admin")
     treasurer.get("/api/approvals")
@@ -213,7 +210,6 @@ def test_review_lists_declined_and_edited_calls_from_the_ledger_alone(site, prov
     assert not verify(site.rt.store).faults
 
 
-@pytest.mark.both_databases
 def test_a_value_that_becomes_a_secret_after_the_rating_is_masked_too(site, provider):
     chat_id, admin = talk(site, provider, "hunter2"), site.api("admin")
     feedback_id = rate(site, chat_id, 1).json["id"]
@@ -224,7 +220,6 @@ def test_a_value_that_becomes_a_secret_after_the_rating_is_masked_too(site, prov
         assert [each["text"] for each in found["messages"]] == [MASK, f"Answer to {MASK}"]
 
 
-@pytest.mark.both_databases
 @pytest.mark.parametrize("then", ["kept", "deleted", "answered again"])
 def test_what_becomes_a_secret_after_the_rating_stays_masked(site, provider, then):
     chat_id, agent = talk(site, provider, "My pin is hunter2", "Thanks"), site.api()

@@ -28,7 +28,6 @@ def statuses(chat):
     return [call["status"] for call in calls_of(chat)]
 
 
-@pytest.mark.both_databases
 def test_after_kill_9_every_call_reaches_its_outcome_and_every_chat_comes_back(
     gunicorn, make_site, provider, till
 ):
@@ -79,7 +78,6 @@ def test_sigterm_lets_a_call_finish_and_hands_a_step_over(gunicorn, make_site, p
     assert till.runs == ["pay"]
 
 
-@pytest.mark.both_databases
 def test_call_approved_by_a_process_that_then_died_runs_once_however_often_it_is_delivered(
     make_site, provider, till, waiting
 ):
@@ -101,7 +99,6 @@ def test_call_approved_by_a_process_that_then_died_runs_once_however_often_it_is
     assert (statuses(chat), till.runs, len(provider.requests)) == (["ok"], ["refund"], 2)
 
 
-@pytest.mark.both_databases
 def test_dead_step_is_asked_twice_more_at_most_and_can_then_be_retried(make_site, monkeypatch):
     site = unstarted(make_site())
     api = site.api()
@@ -125,7 +122,6 @@ def test_dead_step_is_asked_twice_more_at_most_and_can_then_be_retried(make_site
     assert api.chat(chat_id)["messages"][-1]["text"] == "OK."
 
 
-@pytest.mark.both_databases
 def test_living_call_keeps_renewing_its_lease_even_while_its_process_drains(
     make_site, provider, till
 ):

@@ -90,7 +90,6 @@ def test_socket_counts_against_the_cap_before_its_first_frame(make_site, watch, 
         assert until(lambda: counts) == [1]
 
 
-@pytest.mark.both_databases
 def test_a_reply_streams_and_stops_through_another_worker(make_site, watch, provider):
     writer, reader = make_site(), make_site()
     reply = Reply(["😀 Ünï one", *[" two"] * 900], delay=0.02)

@@ -1,5 +1,3 @@
-import pytest
-
 from envoy_flask.db.encryption import Keyring
 from envoy_flask.db.tables.provider import StoredProvider
 from envoy_flask.db.tables.webhook import Webhook
@@ -22,7 +20,6 @@ def sealed_secrets(app):
     return [provider.sealed_key, webhook.sealed_secret]
 
 
-@pytest.mark.both_databases
 def test_rotation_keeps_stored_secrets_and_sessions(make_standalone):
     before = make_standalone(ENVOY_SECRET_KEY=OLD)
     store_secrets(before, OLD)

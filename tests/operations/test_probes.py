@@ -1,6 +1,5 @@
 import re
 
-import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from envoy_flask import tool
@@ -40,7 +39,6 @@ def test_metrics_are_only_for_their_token(site, make_site):
         assert client.get("/metrics").status_code == 401
 
 
-@pytest.mark.both_databases
 def test_any_worker_reports_what_another_did(make_site, provider):
     odd_model = 'anthropic:a"b\\c'
     api = make_site(refund, config={"ENVOY_MODELS": f"{MODEL},{odd_model}"}).api()

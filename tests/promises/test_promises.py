@@ -335,7 +335,6 @@ def play_rare_histories(stage):
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.both_databases
 def test_promises_hold_through_any_history(make_site, monkeypatch):
     # No thread notices Stop here, so there is nothing to wait for.
     monkeypatch.setattr(stopping, "_PATIENCE_SECONDS", 0)

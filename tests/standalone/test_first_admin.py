@@ -2,8 +2,6 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
-import pytest
-
 from envoy_flask.standalone import accounts, first_admin
 from tests.support.servers import PASSWORD
 
@@ -12,7 +10,6 @@ def link_of(app):
     return re.search(r"\S+#\S+", first_admin.invitation(app.rt, "http://127.0.0.1:8000"))[0]
 
 
-@pytest.mark.both_databases
 def test_link_used_many_times_at_once_makes_one_admin(make_standalone):
     workers = [make_standalone(), make_standalone()]
     link = link_of(workers[0])

@@ -70,7 +70,6 @@ def test_cookie_is_hidden_from_scripts_and_secure_over_https(standalone, make_st
     assert "Secure" in public.browser().get("/sign-in").headers["Set-Cookie"]
 
 
-@pytest.mark.both_databases
 def test_guesses_are_throttled_across_workers_even_when_sent_at_once(standalone, make_standalone):
     workers = [standalone, make_standalone()]
     standalone.add_user("clerk")

@@ -111,7 +111,6 @@ def test_last_admin_cannot_be_removed(standalone):
     assert admin.get("/users").status_code == 200
 
 
-@pytest.mark.both_databases
 def test_admins_who_all_step_down_at_once_leave_one(standalone):
     names = ["admin", *(standalone.add_user(f"admin{n}", "admin").id for n in range(5))]
 

@@ -53,7 +53,6 @@ def refusal(site, free=False, **columns):
     return None
 
 
-@pytest.mark.both_databases
 def test_cap_ends_a_turn_before_its_next_step_and_says_when_it_resets(site, provider):
     cap(site, daily_usd=0.5)
     provider.script(Reply(calls=[("look_up", {})], usage=(100_000, 20_000)))
@@ -114,7 +113,6 @@ def test_model_with_no_price_is_refused_under_a_money_cap_until_it_has_one(site,
     assert refusal(site, model=UNPRICED) is None
 
 
-@pytest.mark.both_databases
 def test_spend_on_a_model_with_no_price_shows_as_unknown_and_not_as_zero(site):
     site.api().ask(model=UNPRICED)
     for user, path in (("admin", "/budgets"), ("operator", "/budgets/owners")):
@@ -146,7 +144,6 @@ def test_visitors_of_a_public_assistant_share_its_daily_tokens(site):
     assert refusal(site, assistant="help") is None
 
 
-@pytest.mark.both_databases
 @pytest.mark.parametrize("caps", [{"daily_tokens": 3000}, {"daily_usd": 0.008}])
 def test_steps_that_start_together_see_each_others_input(site, caps):
     add(site.rt.store, Budget(owner="north", subject="each", **caps))

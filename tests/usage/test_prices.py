@@ -41,7 +41,6 @@ def test_stored_provider_is_priced_by_what_it_is_and_not_by_its_key(site):
     assert spend(site.rt.store, 1000, 0, model="my-openai:gpt-4o").cost is None
 
 
-@pytest.mark.both_databases
 def test_attempts_add_up_on_the_message_and_in_the_day(site):
     with site.rt.store.write() as session:
         chat = stored_chat(session)

@@ -67,7 +67,6 @@ def test_commands_of_one_step_run_in_order_however_they_are_approved(worker, pro
     assert chat.finish()["result"]["output"] == "/workspace/a 12\n"
 
 
-@pytest.mark.both_databases
 def test_shell_survives_a_failed_command_and_a_restart(worker, provider):
     first = worker()
     chat = Chat(first, provider)
