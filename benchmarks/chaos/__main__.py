@@ -1,5 +1,6 @@
 """Runs each mode in turn, prints its figures, and exits with 1 if a promise was broken."""
 
+import multiprocessing
 import os
 import random
 import shutil
@@ -35,6 +36,8 @@ RUSHED = ("spend", "sell", "tip", "move", "wire")
 SETTLE_SECONDS = 45
 READ_SECONDS = 300
 
+_fork = multiprocessing.get_context("fork")
+
 
 @click.command()
 @click.option("--mode", "modes", type=click.Choice(MODES), multiple=True, default=MODES)
@@ -51,20 +54,30 @@ def main(modes: tuple[str, ...], count: int, seed: int, sabotage: bool) -> None:
     held = True
     for mode in modes:
         click.echo(f"\n{mode}: {count} faults, seed {seed}{', sabotaged' if sabotage else ''}")
-        folder = Path(tempfile.mkdtemp(prefix="envoy-chaos-"))
-        # PostgreSQL may run as another user.
-        folder.chmod(0o711)
+        process = _fork.Process(target=_run_mode, args=(mode, count, seed, sabotage))
+        process.start()
         try:
-            with ExitStack() as running:
-                is_clean = _run(Fleet(mode, folder, sabotage, running), folder, count, seed)
-        except ServiceError as error:
-            raise click.ClickException(str(error)) from None
-        if is_clean:
-            shutil.rmtree(folder)
-        else:
-            click.echo(f"The log, the journal and the database are in {folder}")
-        held &= is_clean
+            process.join()
+        finally:
+            process.terminate()
+        held &= process.exitcode == 0
     sys.exit(0 if held else 1)
+
+
+def _run_mode(mode: str, count: int, seed: int, sabotage: bool) -> None:
+    # Ctrl-C then reaches it once, from its parent, and does not break off the clearing up.
+    os.setpgid(0, 0)
+    folder = Path(tempfile.mkdtemp(prefix="envoy-chaos-"))
+    # PostgreSQL may run as another user.
+    folder.chmod(0o711)
+    try:
+        with ExitStack() as running:
+            is_clean = _run(Fleet(mode, folder, sabotage, running), folder, count, seed)
+    except ServiceError as error:
+        sys.exit(f"Error: {error}")
+    if not is_clean:
+        sys.exit(f"The log, the journal and the database are in {folder}")
+    shutil.rmtree(folder)
 
 
 def _run(fleet: Fleet, folder: Path, count: int, seed: int) -> bool:

@@ -21,14 +21,14 @@ LEASE_SECONDS = 2
 MODES = ("embedded-sqlite", "embedded-postgresql", "scaled")
 
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload([launching.__name__])
+_forks.set_forkserver_preload([launching.__name__, launching.PRELOADED])
 
 
 class Member:
     """A gunicorn or a worker, with a process group of its own."""
 
-    def __init__(self, name: str, env: dict[str, str], log: Path, serves: bool) -> None:
-        self.name, self._env, self._log = name, env, log
+    def __init__(self, name: str, log: Path, serves: bool) -> None:
+        self.name, self._log = name, log
         # Held here, so that the port stays ours while its server is dead.
         self._listener = socket.create_server(("127.0.0.1", 0)) if serves else None
         self.url = self._listener and f"http://127.0.0.1:{self._listener.getsockname()[1]}"
@@ -40,8 +40,7 @@ class Member:
         return self.process.pid
 
     def start(self) -> None:
-        arguments = (self._env, self._log, self._listener)
-        process = _forks.Process(target=launching.run, args=arguments)
+        process = _forks.Process(target=launching.run, args=(self._log, self._listener))
         process.start()
         self.process = process
 
@@ -58,6 +57,8 @@ class Member:
 
 
 class Fleet:
+    """A process can have only one, since the app that its members share is built once."""
+
     def __init__(self, mode: str, folder: Path, sabotaged: bool, running: ExitStack) -> None:
         self.postgres = self.redis = self.network = None
         env = {
@@ -84,10 +85,11 @@ class Fleet:
             direct = make_url(url)
             self.network = running.enter_context(TcpProxy(direct.port or 0))
             env["ENVOY_DATABASE_URL"] = direct.set(port=self.network.port).render_as_string(False)
+        os.environ.update(env)
 
         roles = ["web", "web", "worker", "worker", "worker"] if self.redis else ["web"] * 3
         self.members: list[Member] = []
         for role in roles:
-            self.members.append(Member(role, env, folder / "log", serves=role == "web"))
+            self.members.append(Member(role, folder / "log", serves=role == "web"))
             running.callback(self.members[-1].kill)
         self.urls = [member.url for member in self.members if member.url]
