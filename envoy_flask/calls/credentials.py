@@ -3,15 +3,17 @@
 import hmac
 import json
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
-from envoy_flask.calls import pausing
+from envoy_flask.calls import backlogs, pausing
 from envoy_flask.calls.applying import Cause, apply
 from envoy_flask.calls.services import CallServices
 from envoy_flask.db.encryption import Unreadable
@@ -224,16 +226,26 @@ def connect(services: CallServices, person: Person, credential: Credential, toke
 
 def wake(services: CallServices, *among: ColumnElement[bool], actor: Person | None = None) -> None:
     """Queue the calls whose account is now connected. Those that a pause would deny wait on."""
-    with services.store.read() as session:
-        calls = session.scalars(
-            select(Call).where(Call.state == CallState.CREDENTIAL, *among)
-        ).all()
-    for seen in calls:
-        if not (needs := seen.dialogue.needs) or pausing.holding(services, seen):
+    waiting = select(Call.id).where(Call.state == CallState.CREDENTIAL, *among)
+    with services.store.peek() as session:
+        call_ids = session.scalars(waiting.order_by(Call.created_at, Call.position)).all()
+    backlogs.work_through(services, call_ids, partial(_wake_each, services, actor))
+
+
+def _wake_each(services: CallServices, actor: Person | None, call_ids: Sequence[str]) -> None:
+    for call_id in call_ids:
+        with services.store.peek() as session:
+            seen = session.get(Call, call_id)
+        if seen is None or not (needs := seen.dialogue.needs):
             continue
+        with services.app_context():
+            if pausing.holding(services, seen):
+                continue
         with suppress(Missing, Superseded), services.locked(seen.caller_id) as tx:
             call = tx.session.get(Call, seen.id)
-            if call is None or call.dialogue.needs != needs or not is_connected(tx, needs["key"]):
+            if call is None or call.state != CallState.CREDENTIAL:
+                raise Superseded
+            if call.dialogue.needs != needs or not is_connected(tx, needs["key"]):
                 raise Superseded
             cause = Cause(actor, rule="credential", reason=f"{needs['label']} is connected.")
             apply(tx, call, Run(), cause)

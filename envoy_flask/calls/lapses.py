@@ -4,9 +4,10 @@ import logging
 from contextlib import suppress
 from datetime import timedelta
 
-from sqlalchemy import exists, or_, select
+from sqlalchemy import Executable, exists, or_, select
 from sqlalchemy.orm import Session
 
+from envoy_flask.calls import backlogs
 from envoy_flask.calls.applying import apply
 from envoy_flask.calls.services import CallServices
 from envoy_flask.db.store import OUTAGES
@@ -32,7 +33,7 @@ _OF_ENDED_TOKENS = select(Call.direct_id, Call.id, Call.token_id).where(
 
 def run(services: CallServices) -> None:
     """Polled every few seconds in each process: no event reports an expiry or a lost role."""
-    deny_calls_of_ended_tokens(services)
+    _deny(services, _OF_ENDED_TOKENS)
     with services.store.peek() as session:
         givers = session.scalars(select(Grant.giver_id).where(IN_FORCE).distinct()).all()
 
@@ -46,8 +47,13 @@ def run(services: CallServices) -> None:
 
 
 def deny_calls_of_ended_tokens(services: CallServices) -> None:
+    """For whoever has just ended one. A long backlog is left to `run`, and to the claims."""
+    _deny(services, _OF_ENDED_TOKENS.limit(backlogs.AT_ONCE))
+
+
+def _deny(services: CallServices, calls: Executable) -> None:
     with services.store.peek() as session:
-        found = session.execute(_OF_ENDED_TOKENS).all()
+        found = session.execute(calls).all()
     for caller_id, call_id, token_id in found:
         with suppress(Missing), services.locked(caller_id or "") as tx:
             call = tx.session.get(Call, call_id)

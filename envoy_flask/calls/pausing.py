@@ -4,22 +4,24 @@ The gate denies whatever would start. A claim shares the lock that `pause` takes
 either commits before the pause does or sees it.
 """
 
-from contextlib import suppress
-
 from pydantic import Field
-from sqlalchemy import select
+from sqlalchemy import select, update
 
+from envoy_flask.calls import backlogs
 from envoy_flask.calls.services import CallServices
+from envoy_flask.catalog.toolbox import Toolbox
 from envoy_flask.db.store import Store, database_now, hold_policy
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.change import hold_history, record_change
+from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.pause import Pause
 from envoy_flask.db.tables.waiting import Waiting
-from envoy_flask.errors import Conflict, Missing
+from envoy_flask.errors import Conflict
 from envoy_flask.forms import Form
 from envoy_flask.person import Person
 
 REASON_CHARS = 500
+_CHATS_AT_ONCE = 500
 
 
 class PauseRequest(Form):
@@ -46,15 +48,30 @@ def pause(services: CallServices, admin: Person | None, reason: str) -> None:
 
 def redraw_cards(services: CallServices, owner: str | None) -> None:
     """Have open chats take away their Approve buttons, or bring them back."""
-    waiting = select(Call).where(Call.has_status("pending"), Call.chat_id.is_not(None))
-    if owner is not None:
-        waiting = waiting.where(Call.owner == owner)
-    with services.store.peek() as session:
-        chat_ids = session.scalars(waiting.with_only_columns(Call.chat_id).distinct()).all()
-    for chat_id in filter(None, chat_ids):
-        with suppress(Missing), services.locked(chat_id) as tx:
-            for call in tx.session.scalars(waiting.where(Call.chat_id == chat_id)).all():
-                tx.touch(call)
+    backlogs.in_background(services, lambda: _redraw(services.store, owner))
+
+
+def _redraw(store: Store, owner: str | None) -> None:
+    """`Transaction.touch` for many chats at a time. Open pages find it when they next poll."""
+    is_pending = Call.has_status("pending")
+    waiting = select(Call.chat_id).where(is_pending, Call.chat_id.is_not(None)).distinct()
+    with store.peek() as session:
+        theirs = waiting if owner is None else waiting.filter_by(owner=owner)
+        chat_ids = session.scalars(theirs).all()
+    its_chats = select(Chat.revision).where(Chat.id == Call.chat_id).scalar_subquery()
+    for start in range(0, len(chat_ids), _CHATS_AT_ONCE):
+        batch = chat_ids[start : start + _CHATS_AT_ONCE]
+        with store.write() as session:
+            run = session.connection().execute
+            # In the order of `locked_together`, so that the two cannot deadlock.
+            run(
+                select(Chat.id)
+                .where(Chat.id.in_(batch))
+                .order_by(Chat.id)
+                .with_for_update(key_share=True)
+            )
+            run(update(Chat).where(Chat.id.in_(batch)).values(revision=Chat.revision + 1))
+            run(update(Call).where(Call.chat_id.in_(batch), is_pending).values(revision=its_chats))
 
 
 def paused_owners(store: Store) -> list[str]:
@@ -68,11 +85,9 @@ def holding(services: CallServices, call: Call | Waiting) -> Pause | None:
     config = services.store.config(call.owner)
     if config.pause is None:
         return None
-    tool = services.catalog.inventory(call.owner, call.user_id).tools.get(call.tool)
-    is_harmless = tool and tool.access == "read" and not tool.safeguards.sends
-    if is_harmless and not any(rule.sends for rule in config.rules.get(call.tool, ())):
-        return None
-    return config.pause
+    inventory = services.catalog.inventory(call.owner, call.user_id)
+    tool = inventory.tools.get(call.tool)
+    return config.pause if tool is None or Toolbox(inventory, config.rules).acts(tool) else None
 
 
 def require_none(services: CallServices, person: Person, call: Call) -> None:

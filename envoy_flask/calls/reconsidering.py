@@ -7,16 +7,16 @@ people a decision on a call that can no longer run.
 import logging
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 
 from sqlalchemy import ColumnElement, select
 
-from envoy_flask.calls import standing
+from envoy_flask.calls import backlogs, standing
 from envoy_flask.calls.applying import Cause, apply
 from envoy_flask.calls.approvals import Subject, stored_call
 from envoy_flask.calls.gathering import Gatherer, Proposal
 from envoy_flask.calls.services import CallServices
 from envoy_flask.db.states import CallState
-from envoy_flask.db.tables.base import new_id
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.transactions import Transaction
 from envoy_flask.jobs.job import Job
@@ -39,7 +39,6 @@ log = logging.getLogger(__name__)
 
 _Decide = Callable[[Transaction, Call, standing.Gathered], None]
 _TRIES = 3
-_AT_ONCE = 50
 _ASKING = (CallState.CONFIRMATION, CallState.APPROVAL)
 _DENIALS_BY_RULES = ("admin_rule", "hourly_limit")
 _WARNINGS = ("delayed", "facts", "preview")
@@ -51,19 +50,18 @@ _STILL_WANTED = Demand(
 
 
 def reconsider(services: CallServices, owner: str, tools: Collection[str]) -> None:
-    """A save waits for the oldest calls. A long backlog follows on a thread, if one is free."""
-    call_ids = _waiting(services, Call.owner == owner, Call.tool.in_(tools))
-    _reconsider_each(services, _follow_rules, call_ids[:_AT_ONCE])
-    if backlog := call_ids[_AT_ONCE:]:
-        job = Job("refresh", new_id(), "", owner=owner)
-        if not services.offer(job, lambda _: _reconsider_each(services, _follow_rules, backlog)):
-            _reconsider_each(services, _follow_rules, backlog)
+    _bring_rules_to(services, Call.owner == owner, Call.tool.in_(tools))
 
 
 def reconsider_approved(services: CallServices, owner: str | None) -> None:
     """After a pause, in which a change of rules may have left a call with all that it needs."""
     theirs = [] if owner is None else [Call.owner == owner]
-    _reconsider_all(services, _follow_rules, Call.decisions.any(), *theirs)
+    _bring_rules_to(services, Call.decisions.any(), *theirs)
+
+
+def _bring_rules_to(services: CallServices, *among: ColumnElement[bool]) -> None:
+    follow = partial(_reconsider_each, services, _follow_rules)
+    backlogs.work_through(services, _waiting(services, *among), follow)
 
 
 def refreshed(services: CallServices, call: Call) -> Call:

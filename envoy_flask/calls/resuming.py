@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from envoy_flask.calls import credentials, pausing
@@ -33,9 +33,9 @@ def resume(services: CallServices, admin: Person | None) -> bool:
         _give_time_back(session, row, {key: other.at for key, other in pauses.items()})
         session.delete(row)
         record_change(session, owner, admin, "pause", "", {"reason": row.reason}, None, "ended")
+    pausing.redraw_cards(services, owner)
     credentials.wake(services, *([] if owner is None else [Call.owner == owner]))
     reconsider_approved(services, owner)
-    pausing.redraw_cards(services, owner)
     return True
 
 
@@ -46,8 +46,11 @@ def _give_time_back(session: Session, ended: Pause, others: dict[str | None, dat
     waiting = waiting.where(Call.has_status("pending"), Call.deadline > ended.at)
     if ended.owner is not None:
         waiting = waiting.where(Call.owner == ended.owner)
-    for call_id, owner, since, deadline in session.execute(waiting).all():
+    moves = []
+    for call_id, owner, since, deadline in session.execute(waiting):
         start, end = max(ended.at, since), others.get(owner) or others.get(None) or now
         if deadline and start < end:
-            unchanged = update(Call).filter_by(id=call_id, deadline=deadline)
-            session.execute(unchanged.values(deadline=deadline + (end - start)))
+            moves.append({"call": call_id, "old": deadline, "new": deadline + (end - start)})
+    if moves:
+        unchanged = update(Call).filter_by(id=bindparam("call"), deadline=bindparam("old"))
+        session.connection().execute(unchanged.values(deadline=bindparam("new")), moves)

@@ -16,7 +16,7 @@ REPLAY_THREADS = 4
 
 @dataclass(frozen=True)
 class Job:
-    kind: Literal["step", "call", "verify", "refresh", "replay"]
+    kind: Literal["step", "call", "verify", "refresh", "backlog", "replay"]
     id: str
     caller_id: str
     # Keys for the limits on one tool's and one plugin's threads. A step's `tool` is its lane.

@@ -79,8 +79,12 @@ class Runner:
         ]
 
     @property
-    def takes_jobs(self) -> bool:
+    def _is_running(self) -> bool:
         return bool(self._threads) and not self.draining
+
+    @property
+    def takes_jobs(self) -> bool:
+        return self._is_running
 
     def troubles(self) -> dict[str, Any]:
         """The `stalled` background tasks, and the threads of each tool that are `overdue`."""
@@ -118,7 +122,8 @@ class Runner:
     def start_job(self, job: Job, run: Callable[[Job], None] | None = None) -> bool:
         """As `offer`, whoever else is waiting. Every job starts here."""
         with self._activity:
-            if not self.takes_jobs:
+            # A backlog is no row that a worker could find, so a web process does its own.
+            if not (self._is_running if job.kind == "backlog" else self.takes_jobs):
                 return False
             if job in self._active or not self._has_room(job):
                 self._turned_away = True

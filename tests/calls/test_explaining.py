@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from envoy_flask.calls import reconsidering
+from envoy_flask.calls import backlogs
 from tests.support.agents import agent_of
 from tests.support.desk import asks_for
 from tests.support.host import User
@@ -141,7 +141,7 @@ def test_grant_form_and_list_name_a_fact_in_plain_words(make_site, retail):
 
 @pytest.mark.parametrize("has_thread", [True, False])
 def test_saved_rule_reaches_a_long_backlog(site, monkeypatch, has_thread):
-    monkeypatch.setattr(reconsidering, "_AT_ONCE", 1)
+    monkeypatch.setattr(backlogs, "AT_ONCE", 1)
     save_rule(site, "large", when=over(200), approver="finance")
     api = site.api()
     paths = [f"/api/calls/{outcome(api, cancel(order))['id']}" for order in (301, 302, 303)]

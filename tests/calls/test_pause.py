@@ -2,17 +2,20 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from datetime import timedelta
 
 import pytest
 from sqlalchemy import func, select, update
+from websockets.sync.client import connect
 
 from envoy_flask import Credential, tool
 from envoy_flask.audit import forgetting
-from envoy_flask.calls import pausing
+from envoy_flask.calls import backlogs, pausing
 from envoy_flask.cli import commands
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.chat import Chat
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.db.tables.pause import Pause
 from tests.support.desk import asks_for
@@ -21,6 +24,7 @@ from tests.support.provider_server import Reply
 from tests.support.public import chat_path, open_assistant, start
 from tests.support.retail import Retail, cancel, save_rule, statuses
 from tests.support.shop import at_rest, outcome
+from tests.support.waiting import until
 
 IDENTIFY = ("identify", {"customer": "c1"})
 
@@ -199,3 +203,86 @@ def test_inbox_offers_only_to_decline_several_in_a_pause(site):
     inbox = user.get("/approvals").text
     assert "Approve selected" not in inbox
     assert "Decline selected" in inbox
+
+
+@pytest.fixture
+def backlog(site, monkeypatch):
+    """Holds back what requests leave to the background, until it is set."""
+    may_go_on, offer = threading.Event(), site.rt.runner.offer
+
+    def offer_held(job, run=None):
+        if job.kind != "backlog":
+            return offer(job, run)
+        return offer(job, lambda job: may_go_on.wait(60) and run(job))
+
+    monkeypatch.setattr(site.rt.runner, "offer", offer_held)
+    monkeypatch.setattr(backlogs, "AT_ONCE", 1)
+    monkeypatch.setattr(pausing, "_CHATS_AT_ONCE", 2)
+    yield may_go_on
+    may_go_on.set()
+
+
+def test_a_pause_answers_first_and_then_open_pages_lose_their_buttons(
+    site, waiting, serve, backlog, monkeypatch
+):
+    def revisions():
+        with site.rt.store.read() as session:
+            return session.scalars(select(Chat.revision).order_by(Chat.id)).all()
+
+    def wait_for(page, text):
+        until(lambda: text in page.recv(timeout=30))
+
+    save_rule(site, "ask", consent="always")
+    for order in range(3):
+        waiting(site, cancel(order))
+    with site.rt.store.read() as session:
+        chat_ids = session.scalars(select(Chat.id)).all()
+    # As a web process does where there are workers.
+    monkeypatch.setattr(type(site.rt.runner), "takes_jobs", False)
+    address, headers = serve(site).replace("http", "ws", 1), site.api().headers
+    with ExitStack() as sockets:
+        pages = [
+            sockets.enter_context(
+                connect(f"{address}/chats/{each}/live", additional_headers=headers, proxy=None)
+            )
+            for each in chat_ids
+        ]
+        for page in pages:
+            wait_for(page, "Approve")
+        before = revisions()
+        pause(site)
+        assert revisions() == before
+        backlog.set()
+        for page in pages:
+            wait_for(page, "Cannot approve in a pause")
+        site.api("admin").delete("/api/pause")
+        for page in pages:
+            wait_for(page, "Approve")
+
+
+def test_the_command_redraws_its_cards_itself(site, waiting, monkeypatch):
+    save_rule(site, "ask", consent="always")
+    waiting(site, cancel(1))
+    monkeypatch.setattr(site.rt.runner, "offer", lambda *_: False)
+    stamps = select(Chat.revision, Call.revision).join(Call, Call.chat_id == Chat.id)
+    with site.rt.store.read() as session:
+        before, _ = session.execute(stamps).one()
+    assert site.app.test_cli_runner().invoke(args=["envoy", "pause"]).exit_code == 0
+    with site.rt.store.read() as session:
+        assert tuple(session.execute(stamps).one()) == (before + 1, before + 1)
+
+
+def test_resuming_answers_before_a_backlog_goes_on(site, retail, backlog, monkeypatch):
+    site.users["lead"] = User("lead", "north", {"lead"})
+    save_rule(site, "large", approver=["lead", "legal"])
+    calls = [outcome(site.api(), cancel(order)) for order in (301, 302)]
+    for call in calls:
+        site.api("lead").decide(call["id"])
+    pause(site)
+    with monkeypatch.context() as patch:
+        patch.setattr(backlogs, "AT_ONCE", 2)
+        save_rule(site, "large", approver=["lead"])
+    site.api("admin").delete("/api/pause")
+    assert [at_rest(site.api(), call)["status"] for call in calls] == ["ok", "pending"]
+    backlog.set()
+    until(lambda: retail.cancelled == [301, 302])
