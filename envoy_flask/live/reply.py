@@ -46,6 +46,8 @@ class GrowingText:
     def read(self, pieces: list[str]) -> Patch | None:
         if pieces is not self._pieces:
             self._pieces, self._cursor = pieces, Cursor()
+        if len(pieces) == self._cursor.items and not self._unrendered:
+            return None
         offset, text = self._cursor.advance(pieces)
         return self.extend(text, offset)
 

@@ -118,7 +118,8 @@ class Connection(httpx2.BaseTransport, httpcore2.NetworkBackend, httpcore2.Netwo
         self._pool: httpcore2.ConnectionPool | None = None
         self._cancel: Cancel | None = None
         self._silence = self._gather = 0.0
-        self._reads, self._is_finished = 0, False
+        self._reads = 0
+        self._is_encrypted = self._is_behind = self._is_finished = False
         self.client = httpx2.Client(transport=self)
         self.sdk: Any = None
         """A provider's own client around `client`, which is slow to build."""
@@ -168,6 +169,7 @@ class Connection(httpx2.BaseTransport, httpcore2.NetworkBackend, httpcore2.Netwo
     def connect_tcp(self, *args: Any, **options: Any) -> "Connection":
         self.close()
         self._stream = httpcore2.SyncBackend().connect_tcp(*args, **options)
+        self._is_encrypted = False
         # A duplicate stays valid when TLS takes over the original.
         self._socket = self._stream.get_extra_info("socket").dup()
         if self._cancel and self._cancel.is_set():
@@ -176,6 +178,7 @@ class Connection(httpx2.BaseTransport, httpcore2.NetworkBackend, httpcore2.Netwo
 
     def start_tls(self, *args: Any, **options: Any) -> "Connection":
         self._stream = self._stream.start_tls(*args, **options)
+        self._is_encrypted = True
         return self
 
     def get_extra_info(self, info: str) -> Any:
@@ -190,11 +193,24 @@ class Connection(httpx2.BaseTransport, httpcore2.NetworkBackend, httpcore2.Netwo
 
     def _receive(self) -> bytes:
         # Tokens gather in the socket: waking a thread costs several times more than parsing one.
-        # The first tokens never wait. Nor does data at hand, as TLS hands over a record at a time.
+        # The first tokens never wait. Nor does the rest of what was too much for one read.
         self._reads += 1
-        if self._reads > _EAGER_READS and self._cancel and not self.get_extra_info("is_readable"):
+        if self._reads > _EAGER_READS and self._cancel and not self._is_behind:
             self._cancel.wait(self._gather)
-        return self._stream.read(_READ_BYTES, self._silence)
+        data = self._at_hand() or self._stream.read(_READ_BYTES, self._silence)
+        self._is_behind = len(data) >= _READ_BYTES
+        return data
+
+    def _at_hand(self) -> bytes:
+        """All that has arrived. TLS hands it over a record at a time, which is often one token."""
+        data = b""
+        # A read that would have to wait raises this. So does a fault, which the next read meets.
+        with suppress(httpcore2.ReadError):
+            while len(data) < _READ_BYTES and (more := self._stream.read(_READ_BYTES, 0)):
+                data += more
+                if not self._is_encrypted:
+                    break
+        return data
 
     def _cut(self, cancel: Cancel) -> None:
         """Shutting the socket down is the only way to wake a read that is blocked."""
