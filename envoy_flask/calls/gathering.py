@@ -5,10 +5,9 @@ open. Each rule runs only if no earlier one has refused.
 """
 
 import logging
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
@@ -275,18 +274,13 @@ def person_of(services: CallServices, caller: Caller, tries: int = 3) -> Person 
     return person if caller.belongs_to(person) else None
 
 
-@contextmanager
-def watching_rules(give_up: Callable[[str], None]) -> Iterator[None]:
+def watching_rules(
+    services: CallServices, give_up: Callable[[str], None]
+) -> AbstractContextManager[None]:
     """Should the block take too long, `give_up` is called on another thread, with the reason."""
 
     def too_slow() -> None:
         with suppress(Superseded, Missing):
             give_up(f"The application's rules did not answer within {RULE_SECONDS:g} seconds.")
 
-    timer = threading.Timer(RULE_SECONDS, too_slow)
-    timer.daemon = True
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
+    return services.leases.alarm(RULE_SECONDS, too_slow)

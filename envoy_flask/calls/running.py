@@ -187,7 +187,7 @@ class _Claim:
     def _gather_and_claim(self) -> Execution | None:
         """What to run, if the gate allows it and this job is the one to run it."""
         services, call = self.services, self.call
-        with watching_rules(lambda reason: self._deny(Deny(reason, "permit"))):
+        with watching_rules(services, lambda reason: self._deny(Deny(reason, "permit"))):
             try:
                 gatherer = Gatherer.of(services, self.caller)
                 gathered = self._gather(gatherer)

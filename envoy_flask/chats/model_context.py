@@ -89,4 +89,4 @@ def bare_request(
 
 def _gather_seconds(replies: int) -> float:
     """A batch of tokens costs little more to read and draw than one, so a busy process waits."""
-    return min(0.03 + 0.001 * replies, 0.14)
+    return min(0.03 + 0.001 * replies, 0.18)

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from queue import SimpleQueue
@@ -170,7 +170,7 @@ class _Step:
             services, self.chat.owner, self.chat.model, self.chat.toolset
         )
         self.held.free = choice.model.demo
-        with watching_rules(partial(self.held.end, _abandoned)):
+        with self._watching_rules():
             context = build_context(services, self.chat)
         key = self.chat.assistant
         assistant = services.catalog.assistant(self.chat.owner, key) if key else None
@@ -199,6 +199,9 @@ class _Step:
                     retries += 1
                     self._wait_to_retry(error, retries)
         return None
+
+    def _watching_rules(self) -> AbstractContextManager[None]:
+        return watching_rules(self.services, partial(self.held.end, _abandoned))
 
     def _with_safe_search(self, request: Request) -> Request:
         if not request.options.web_search:
@@ -299,7 +302,7 @@ class _Step:
             self.held.notice = " ".join(filter(None, [self.held.notice, unparsed_calls.NOTICE]))
         if finish.sources and not self.chat.mark and self.marks.distrusts_search:
             self.held.mark(WEB_SEARCH)
-        with watching_rules(partial(self.held.end, _abandoned)) if requests else nullcontext():
+        with self._watching_rules():
             source_texts = self.marks.source_texts if self.chat.mark and requests else None
             new_calls = intake.gather_all(self.services, self.chat, requests, source_texts)
         links = self.marks.vouched_links(text) if self.chat.mark else None

@@ -44,14 +44,14 @@ class ChatTransaction(Transaction):
         # SQLite gives the id of a step that was rolled back to the next, which may be anyone's.
         if message is None or message.chat_id != self.chat.id:
             return None
-        self.session.add(message)
+        self.track(message)
         return message
 
     def add_message(self, message: Message) -> None:
         """It has its id at once, with no flush. Later changes to it are stored."""
         self.touch(message)
         core_rows.insert(self.session.connection(), message)
-        self.session.add(message)
+        self.track(message)
 
     def advance(self) -> None:
         """Work out the chat's state from its last step's calls, and start the next step if due.

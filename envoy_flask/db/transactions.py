@@ -64,6 +64,8 @@ class Transaction:
         self.moved: list[Call] = []
         self.hints: set[tuple[Topic, str]] = {("chat", caller.id)}
         self.events: list[Event] = []
+        self._tracked: list[Any] = []
+        self.track(caller)
 
     @cached_property
     def config(self) -> OwnerConfig:
@@ -82,8 +84,15 @@ class Transaction:
             self._config_revision = None
             vars(self).pop("config", None)
 
+    def track(self, row: Caller | Message) -> None:
+        """Have changes stored: by a flush if a query needs them, and otherwise by `finish`."""
+        self.session.add(row)
+        self._tracked.append(row)
+
     def finish(self) -> None:
         self.advance()
+        for row in self._tracked:
+            core_rows.flush(self.session, row)
         entries.append(self.session, self.entries)
 
     def advance(self) -> None:
@@ -171,7 +180,6 @@ class Transactions:
         caller = core_rows.loaded(kind.table, columns)
         if person and not caller.belongs_to(person):
             raise Missing(kind.missing)
-        session.add(caller)
         return kind(session, caller, self, config_revision)
 
     def retrying(self, kind: type[Tx], caller_id: str, write: Callable[..., T], *args: Any) -> T:

@@ -1,7 +1,7 @@
 """The leases that this process holds, and the one thread that tends them all.
 
-It renews them, saves the drafts of steps, and notices Stop. A job's own thread is
-blocked in the provider's stream or in the tool.
+It renews them, saves the drafts of steps, and notices Stop and jobs that take too long. A job's own
+thread is blocked in the provider's stream, in the host's rules or in the tool.
 """
 
 import logging
@@ -70,6 +70,7 @@ class Leases:
     def __init__(self, settings: Settings, store: Store, bus: Bus) -> None:
         self._settings, self._store = settings, store
         self._held: set[Lease] = set()
+        self._alarms: dict[Callable[[], None], float] = {}
         self._wake = threading.Event()
         self._stop_was_hinted = threading.Event()
         self._closed = False
@@ -84,6 +85,16 @@ class Leases:
             yield
         finally:
             self._held.discard(lease)
+
+    @contextmanager
+    def alarm(self, seconds: float, ring: Callable[[], None]) -> Iterator[None]:
+        """Have `ring` called on a thread of its own, should the block last that long."""
+        self._alarms[ring] = time.monotonic() + seconds
+        self._wake.set()
+        try:
+            yield
+        finally:
+            self._alarms.pop(ring, None)
 
     def tokens(self) -> set[str]:
         return {lease.token for lease in self._held.copy()}
@@ -105,16 +116,22 @@ class Leases:
     def tend_forever(self) -> None:
         while not self._closed:
             self._wake.clear()
-            if not self._held and not self._closed:
+            if not (self._held or self._alarms or self._closed):
                 self._wake.wait()
             self._stop_was_hinted.wait(min(_TICK_SECONDS, self._settings.lease_seconds / 5))
             self._stop_was_hinted.clear()
             try:
+                self._ring_alarms()
                 self._tend(list(self._held))
             except OUTAGES as error:
                 log.warning("Leases wait for the database: %s", type(error).__name__)
             except Exception:
                 log.exception("Tending leases failed")
+
+    def _ring_alarms(self) -> None:
+        for ring, due in self._alarms.copy().items():
+            if due <= time.monotonic() and self._alarms.pop(ring, None):
+                threading.Thread(target=ring, name="envoy-alarm", daemon=True).start()
 
     def _tend(self, leases: list[Lease]) -> None:
         if not leases:
