@@ -2,9 +2,10 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from datetime import date, datetime
 from decimal import Decimal
+from operator import attrgetter
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -26,6 +27,8 @@ _NOTHING_STANDS = Standing()
 _ACTED = ("running", "ok", "unknown")
 _BY_RULES = ("admin_rule", "hourly_limit", "visitor")
 _ONLY_IN_REQUESTS = {"person.roles", "assistant", "caller"}
+_VALUES = {"user_id", "visitor_id", "arguments", "facts", "state", "kinds", "preview", "serial_key"}
+_circumstances = attrgetter(*(each.name for each in fields(Request) if each.name not in _VALUES))
 
 
 @dataclass(slots=True)
@@ -188,7 +191,7 @@ class Replay:
             is_met = matcher.is_covered_by(self.rule) and matcher.is_caught_by(self.rule)
             if is_met or self.rule.sends or request.is_visitor:
                 # Beyond whether the rule is met, a call's values do not change its effect.
-                alike = (entry.request, entry.tool, entry.mark, request.is_visitor, is_met)
+                alike = (*_circumstances(request), request.is_visitor, is_met)
                 if alike not in self.effects:
                     if len(self.effects) == _EFFECTS_KEPT:
                         self.effects.clear()
