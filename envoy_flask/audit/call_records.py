@@ -13,8 +13,9 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session, aliased
 
 from envoy_flask.audit import ledger
-from envoy_flask.audit.ledger import Entry, Filter, Status
-from envoy_flask.db.tables.ledger import WHOLE_ENTRIES, LedgerEntry, RuleMatch
+from envoy_flask.audit.entries import ENTRIES, Entry, read_entries
+from envoy_flask.audit.ledger import Filter, Status
+from envoy_flask.db.tables.ledger import LedgerEntry, RuleMatch
 from envoy_flask.tools.gate_values import Grounds
 
 
@@ -36,11 +37,11 @@ class CallRecord:
 
     @property
     def at(self) -> datetime:
-        return self.last.at  # type: ignore[no-any-return]
+        return self.last.at
 
     @property
     def id(self) -> int:
-        return int(self.last.id)
+        return self.last.id
 
     @property
     def approvals(self) -> list[Entry]:
@@ -54,11 +55,11 @@ class CallRecord:
         return held
 
     @property
-    def ending(self) -> "Entry | None":
+    def ending(self) -> Entry | None:
         return next((entry for entry in self.entries if entry.final), None)
 
     @property
-    def resolution(self) -> "Entry | None":
+    def resolution(self) -> Entry | None:
         return next((entry for entry in self.entries if entry.event == "resolved"), None)
 
     @property
@@ -67,11 +68,11 @@ class CallRecord:
 
     @property
     def grounds(self) -> Grounds | None:
-        return next((each.grounds for each in reversed(self.entries) if each.grounds), None)
+        return next(filter(None, (each.grounds for each in reversed(self.entries))), None)
 
     @property
     def preview(self) -> Any:
-        return next((each.preview for each in reversed(self.entries) if each.preview), None)
+        return next(filter(None, (each.preview for each in reversed(self.entries))), None)
 
 
 def records(
@@ -93,11 +94,17 @@ def records(
         also.append(~has_entry(other.event == "resolved"))
     latest = ledger.entries(session, owner, of_last, also=also, as_of=as_of, **paging)
 
-    of_them = WHOLE_ENTRIES.where(LedgerEntry.call_id.in_([entry.call_id for entry in latest]))
+    of_them = ENTRIES.where(
+        LedgerEntry.call_id.in_([entry.call_id for entry in latest]),
+        LedgerEntry.id.not_in([entry.id for entry in latest]),
+    )
     by_call = defaultdict(list)
-    for entry in session.execute(of_them.order_by(LedgerEntry.id)):
+    for entry in read_entries(session, of_them.order_by(LedgerEntry.id)):
         by_call[entry.call_id].append(entry)
-    return [CallRecord([e for e in by_call[last.call_id] if e.id <= last.id]) for last in latest]
+    return [
+        CallRecord([*(each for each in by_call[last.call_id] if each.id < last.id), last])
+        for last in latest
+    ]
 
 
 def attempts_to_undo(session: Session, call_id: str) -> list[LedgerEntry]:

@@ -1,17 +1,13 @@
-"""Ledger entries and records of calls as JSON, JSON Lines and CSV, with the same fields."""
+"""Ledger entries and records of calls as JSON and JSON Lines. CSV has the same fields."""
 
-import csv
-import io
 import json
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from pydantic import BaseModel, Field
 
 from envoy_flask.audit.call_records import CallRecord
-from envoy_flask.audit.ledger import Entry
-from envoy_flask.text import storable
+from envoy_flask.audit.entries import Entry
 from envoy_flask.tools.gate_values import Grounds
 
 
@@ -85,27 +81,40 @@ class CallRecordJson(BaseModel):
 
 
 ENTRY_FIELDS, CALL_FIELDS = tuple(EntryJson.model_fields), tuple(CallRecordJson.model_fields)
-_RENAMED = {
-    "chat": "chat_id",
-    "call": "call_id",
-    "grant": "grant_id",
-    "user": "user_name",
-    "actor": "actor_name",
-}
 _NO_GROUNDS = dict.fromkeys(("facts", "matches", "totals"))
-_COLUMNS = {name: _RENAMED.get(name, name) for name in ENTRY_FIELDS if name not in _NO_GROUNDS}
 Rows = Iterable[list[dict[str, Any]]]
-
-# What makes a spreadsheet read a cell as a formula, with the full-width forms.
-_FORMULA = re.compile(r"[\t\r\n]|[\s\ufeff]*[=+\-@＝＋－＠]")
 
 
 def as_json(entry: Entry) -> dict[str, Any]:
-    row = entry._mapping
-    fields = {name: row[column] for name, column in _COLUMNS.items()}
-    fields["at"] = fields["at"].isoformat(timespec="milliseconds")
-    fields |= _grounds_as_json(entry.grounds)
-    return {name: fields[name] for name in ENTRY_FIELDS}
+    """In the order of `ENTRY_FIELDS`."""
+    return {
+        "at": _time_of(entry),
+        "chat": entry.chat_id,
+        "call": entry.call_id,
+        "user": entry.user_name,
+        "user_id": entry.user_id,
+        "tool": entry.tool,
+        "event": entry.event,
+        "status": entry.status,
+        "actor": entry.actor_name,
+        "actor_id": entry.actor_id,
+        "role": entry.role,
+        "rule": entry.rule,
+        "arguments": entry.arguments,
+        "reason": entry.reason,
+        "waited_seconds": entry.waited_seconds,
+        "preview": entry.preview,
+        "grant": entry.grant_id,
+        "via": entry.via,
+        "mark": entry.mark,
+        "sources": entry.sources,
+        **_grounds_as_json(entry.grounds),
+        "undoes": entry.undoes,
+    }
+
+
+def _time_of(entry: Entry) -> str:
+    return entry.at.isoformat(timespec="milliseconds")
 
 
 def _grounds_as_json(grounds: Grounds | None) -> dict[str, Any]:
@@ -128,7 +137,7 @@ def _grounds_as_json(grounds: Grounds | None) -> dict[str, Any]:
 def record_as_json(record: CallRecord) -> dict[str, Any]:
     approvals, ending, resolution = record.approvals, record.ending, record.resolution
     fields = as_json(record.last) | {
-        "asked_at": as_json(record.entries[0])["at"],
+        "asked_at": _time_of(record.entries[0]),
         "edited": any(entry.event == "edited" for entry in record.entries),
         "preview": record.preview,
         "approved_by": [entry.actor_name for entry in approvals],
@@ -144,28 +153,9 @@ def record_as_json(record: CallRecord) -> dict[str, Any]:
 
 
 def _note_as_json(entry: Entry) -> dict[str, Any]:
-    return {"at": as_json(entry)["at"], "actor": entry.actor_name, "note": entry.reason}
+    return {"at": _time_of(entry), "actor": entry.actor_name, "note": entry.reason}
 
 
 def json_lines(batches: Rows) -> Iterator[str]:
     for batch in batches:
         yield "".join(json.dumps(row) + "\n" for row in batch)
-
-
-def csv_text(heading: Sequence[str], batches: Iterable[Iterable[Iterable[Any]]]) -> Iterator[str]:
-    # Without the byte order mark, Excel does not read it as UTF-8.
-    yield "\ufeff" + (_csv([heading], csv.QUOTE_MINIMAL) if heading else "")
-    for batch in batches:
-        yield _csv(batch, csv.QUOTE_ALL)
-
-
-def _csv(rows: Iterable[Iterable[Any]], quoting: Any) -> str:
-    text = io.StringIO()
-    csv.writer(text, quoting=quoting).writerows(map(_cell, row) for row in rows)
-    return storable(text.getvalue())
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, dict | list):
-        return json.dumps(value, ensure_ascii=False)
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

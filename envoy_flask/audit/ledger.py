@@ -2,23 +2,21 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, ValidationInfo, field_validator
-from sqlalchemy import ColumnElement, Row, func, literal, select, tuple_
+from sqlalchemy import ColumnElement, func, literal, select, tuple_
 from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 
+from envoy_flask.audit.entries import ENTRIES, Entry, read_entries
 from envoy_flask.db import ledger_values
 from envoy_flask.db.store import Store, database_now
 from envoy_flask.db.tables.base import UtcTime, WideInteger
-from envoy_flask.db.tables.ledger import WHOLE_ENTRIES, LedgerEntry, RuleMatch
+from envoy_flask.db.tables.ledger import LedgerEntry, RuleMatch
 from envoy_flask.db.tables.preference import preferences_of
 from envoy_flask.errors import BadInput
 from envoy_flask.forms import Form
-
-Entry: TypeAlias = "Row[*tuple[Any, ...]]"
-"""A row with the columns of `LedgerEntry`. Plain rows are far quicker to export than objects."""
 
 Status = Literal["pending", "queued", "running", "ok", "failed", "denied", "declined", "unknown"]
 Cursor = Annotated[str, Field(pattern=r"^[0-9]{1,17}-[0-9]{1,18}$")]
@@ -27,7 +25,7 @@ Cursor = Annotated[str, Field(pattern=r"^[0-9]{1,17}-[0-9]{1,18}$")]
 _Day = Annotated[date, Field(ge=date(1970, 1, 1), le=date(9000, 1, 1))]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
-_BATCH = 500
+_FIRST_BATCH, _BATCH, _BATCH_CHARS = 50, 500, 1_000_000
 T = TypeVar("T")
 
 
@@ -84,15 +82,16 @@ def entries(
     newest_first: bool = False,
     also: Sequence[ColumnElement[bool]] = (),
     as_of: str | None = None,
+    most_chars: int | None = None,
 ) -> list[Entry]:
-    query = WHOLE_ENTRIES.where(*_conditions(session, owner, wanted), *also)
+    query = ENTRIES.where(*_conditions(session, owner, wanted), *also)
     place = tuple_(LedgerEntry.at, LedgerEntry.id)
     if after:
         query = query.where(place > _place(after))
     if before := before or as_of:
         query = query.where(place < _place(before))
     order = [key.desc() if newest_first else key for key in (LedgerEntry.at, LedgerEntry.id)]
-    return list(session.execute(query.order_by(*order).limit(limit)))
+    return read_entries(session, query.order_by(*order).limit(limit), most_chars)
 
 
 def batches(
@@ -101,14 +100,17 @@ def batches(
     """All that matched when it began, oldest first. No session stays open for a slow reader."""
     with store.read() as session:
         end = f"{(database_now(session) - _EPOCH) // _MICROSECOND + 1}-0"
-    after = None
+    after, limit = None, _FIRST_BATCH
     while True:
         with store.read() as session:
-            batch = read(session, owner, wanted, limit=_BATCH, after=after, as_of=end)
+            batch = read(
+                session, owner, wanted, limit=limit, after=after, as_of=end, most_chars=_BATCH_CHARS
+            )
         if not batch:
             return
         yield batch
-        after = cursor_of(batch[-1])
+        # The database may prepare every row that is asked for, even if few of them fit.
+        after, limit = cursor_of(batch[-1]), min(2 * len(batch), _BATCH)
 
 
 def _place(cursor: str) -> ColumnElement[Any]:

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 from sqlalchemy import Text, case, exists, select, type_coerce
 from sqlalchemy.orm import Session, aliased
 
-from envoy_flask.db.tables.ledger import ARGUMENTS, LedgerEntry
+from envoy_flask.db.tables.ledger import ARGUMENTS, LedgerEntry, decoded
 from envoy_flask.tools.fields import Kinds
 from envoy_flask.tools.gate_values import Declared, Grounds, Request
 from envoy_flask.tools.rules import Rule
 
 _BATCH = 1000
-_TYPES: dict[str, Any] = {column.name: column.type for column in LedgerEntry.__table__.c}
 PARTS = (
     *(LedgerEntry.call_id, LedgerEntry.at, LedgerEntry.tool, LedgerEntry.user_id),
     *(LedgerEntry.chat_id, LedgerEntry.mark, ARGUMENTS, LedgerEntry.grounds),
@@ -85,13 +84,9 @@ class Entry(NamedTuple):
     is_first: bool
 
     def read(self, kinds: Kinds | None) -> tuple[Request, Grounds | None]:
-        grounds = _decoded("grounds", self.grounds)
-        whole = self._replace(arguments=_decoded("arguments", self.arguments), grounds=grounds)
-        return request_in(whole, _decoded("request", self.request), kinds), grounds
-
-
-def _decoded(column: str, text: str | None) -> Any:
-    return _TYPES[column].process_result_value(text, None)
+        grounds = decoded("grounds", self.grounds)
+        whole = self._replace(arguments=decoded("arguments", self.arguments), grounds=grounds)
+        return request_in(whole, decoded("request", self.request), kinds), grounds
 
 
 def entries(

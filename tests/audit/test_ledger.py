@@ -181,3 +181,34 @@ def test_export_refuses_a_mistyped_filter_and_does_not_give_everything(site, pat
     response = site.api("admin").get(f"{path}?user_id=agent")
     assert response.status_code == 422
     assert "There is no filter" in response.text
+
+
+@pytest.mark.parametrize("path", ["/ledger", "/ledger/calls"])
+@pytest.mark.parametrize("filler", ["x" * 33_000, "😀" * 17_000, '"' * 17_000], ids=len)
+def test_a_cell_too_long_for_excel_is_cut_and_says_where_it_is_whole(site, path, filler):
+    long = f"={filler},=1+1"
+    values = {"reason": long, "arguments": {"text": long}, "final": True}
+    add(site.rt.store, entry(call_id="a", reason="x" * 32_000, final=True), entry(**values))
+    admin = site.api("admin")
+    fits, cut = csv_rows(admin.get(f"{path}.csv"))
+    assert fits["reason"] == "x" * 32_000
+    assert all(
+        len(cell.replace('"', '""').encode("utf-16-le")) < 2 * 32_767 for cell in cut.values()
+    )
+    assert cut["arguments"].startswith("[Cut after 15,000 of ")
+    note, _, kept = cut["reason"].partition(" ] ")
+    assert note.startswith(f"[Cut after 15,000 of {len(long):,} characters.")
+    assert kept == long[:15_000]
+    whole = json.loads(admin.get(note.partition("http://localhost/assistant")[2]).text)
+    assert (whole["reason"], whole["arguments"]) == (long, {"text": long})
+
+
+@pytest.mark.parametrize("path", ["/ledger.csv", "/ledger/calls.csv"])
+def test_csv_starts_with_its_heading_and_holds_few_large_entries_at_once(site, path, monkeypatch):
+    monkeypatch.setattr(ledger, "_BATCH_CHARS", 2500)
+    calls = [f"call{number}" for number in range(7)]
+    add(site.rt.store, *(entry(call_id=call, arguments={"text": "x" * 1000}) for call in calls))
+    heading, *pieces = site.api("admin").get(path).iter_encoded()
+    assert heading.count(b"\n") == 1
+    found = [re.findall(r"call\d", piece.decode()) for piece in pieces]
+    assert found == [calls[:3], calls[3:6], calls[6:]]

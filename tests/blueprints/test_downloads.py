@@ -64,3 +64,24 @@ def test_exports_keep_a_write_of_an_earlier_answer(make_site, provider):
     browser, done = site.signed_in(), 'pay {"dollars": 41}'
     assert browser.get(f"/chats/{chat_id}/export.json").json["messages"][0]["done_before"] == [done]
     assert f"Done in an earlier answer: {done}" in browser.get(f"/chats/{chat_id}/export.md").text
+
+
+def test_a_cell_too_long_for_excel_says_where_it_is_whole(make_site, provider):
+    cells = ["x" * 40_000 + ",=1+1", "-" + "1" * 40_000]
+
+    @tool(access="read")
+    def report() -> int:
+        """Report."""
+        return Result(2, show=[Table([{"n": cell} for cell in cells])])
+
+    site = make_site(report)
+    provider.script(asks_for(("report", {})))
+    chat, browser = site.api().ask(), site.signed_in()
+    path = f"/chats/{chat['id']}/calls/{calls_of(chat)[0]['id']}/tables/0.csv"
+    _, *rows = csv.reader(browser.get(path).text.splitlines())
+    for (got,), cell in zip(rows, cells, strict=True):
+        assert got == (
+            f"[Cut after 15,000 of {len(cell):,} characters. "
+            f"The whole value is at http://localhost/assistant{path}?json ] {cell[:15_000]}"
+        )
+    assert browser.get(f"{path}?json").json["rows"] == [[cell] for cell in cells]

@@ -21,6 +21,7 @@ from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.ledger import LedgerEntry
 from envoy_flask.db.tables.undo import Undo
 from envoy_flask.errors import BadInput, Conflict, Missing
+from envoy_flask.spreadsheets import csv_text
 
 bp = Blueprint("ledger", __name__)
 
@@ -130,36 +131,35 @@ def call(call_id: str, error: str | None = None) -> str:
 @bp.post("/ledger/calls/<call_id>/resolution")
 @admins
 def resolve(call_id: str) -> ResponseReturnValue:
-    try:
-        answers.resolve(call_id)
-    except (BadInput, Conflict) as refusal:
-        return call(call_id, refusal.message), refusal.status
-    notify("Recorded.")
-    return redirect(url_for(".call", call_id=call_id), 303)
+    return _carry_out(call_id, lambda: answers.resolve(call_id), "Recorded.")
 
 
 @bp.post("/ledger/calls/<call_id>/notes")
 @admins
 def note(call_id: str) -> ResponseReturnValue:
-    try:
-        notes.add(rt.store, person(), call_id, request.form.get("text", ""))
-    except (BadInput, Conflict) as refusal:
-        return call(call_id, refusal.message), refusal.status
-    notify("Noted.")
-    return redirect(url_for(".call", call_id=call_id), 303)
+    text = request.form.get("text", "")
+    return _carry_out(call_id, lambda: notes.add(rt.store, person(), call_id, text), "Noted.")
 
 
 @bp.post("/ledger/calls/<call_id>/decline")
 @admins
 def decline(call_id: str) -> ResponseReturnValue:
-    reason = request.form.get("reason", "")
+    def decide() -> None:
+        reason, revision = request.form.get("reason", ""), answers.shown_revision()
+        try:
+            deciding.decide(rt.calls, person(), call_id, False, reason, None, revision)
+        except Missing:
+            raise Conflict("This call no longer waits, so it was not declined.") from None
+
+    return _carry_out(call_id, decide, "Declined. The call will not run.")
+
+
+def _carry_out(call_id: str, command: Callable[[], object], done: str) -> ResponseReturnValue:
     try:
-        deciding.decide(rt.calls, person(), call_id, False, reason, None, answers.shown_revision())
+        command()
     except (BadInput, Conflict) as refusal:
         return call(call_id, refusal.message), refusal.status
-    except Missing:
-        return call(call_id, "This call no longer waits, so it was not declined."), 409
-    notify("Declined. The call will not run.")
+    notify(done)
     return redirect(url_for(".call", call_id=call_id), 303)
 
 
@@ -201,8 +201,10 @@ def _back_to_filters(refusal: BadInput, page: Callable[[], tuple[str, int]]) -> 
 def _export(fields: Sequence[str], batches: exports.Rows, extension: str) -> Response:
     rt.db.session.remove()
     if extension == "csv":
-        cells = ([row.values() for row in batch] for batch in batches)
-        response = Response(exports.csv_text(fields, cells), mimetype="text/csv")
+        whole, call_at = f"{request.base_url.removesuffix('csv')}jsonl", fields.index("call")
+        cells = ([list(row.values()) for row in batch] for batch in batches)
+        text = csv_text(fields, cells, lambda row: f"{whole}?call={row[call_at]}")
+        response = Response(text, mimetype="text/csv")
     else:
         response = Response(exports.json_lines(batches), mimetype="application/jsonl")
     name = f"ledger-{utc_now():%Y-%m-%d}.{extension}"

@@ -3,11 +3,10 @@
 import re
 from decimal import Decimal
 
-from flask import Blueprint, Response, redirect, request, url_for
+from flask import Blueprint, Response, jsonify, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
-from envoy_flask.audit import exports
 from envoy_flask.blueprints.access import visitors_too
 from envoy_flask.blueprints.approving import answers
 from envoy_flask.blueprints.chat.chat_page import carry_out, chat_url
@@ -18,6 +17,7 @@ from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.errors import Missing
 from envoy_flask.live import display
+from envoy_flask.spreadsheets import csv_text
 
 _NEGATIVE = re.compile(r"-(0|[1-9][0-9]*)(\.[0-9]+)?")
 
@@ -84,12 +84,16 @@ def table_as_csv(call: Call, position: int) -> Response:
     blocks = display.blocks_of(call, whole=True)
     if position >= len(blocks) or blocks[position]["type"] != "table":
         raise Missing("This call's result has no such table.")
+    if "json" in request.args:
+        return jsonify({part: blocks[position][part] for part in ("columns", "rows")})
     # As text, a negative number would be quoted like a formula.
     rows = [
         [Decimal(cell) if _NEGATIVE.fullmatch(cell or "") else cell for cell in row]
         for row in blocks[position]["rows"]
     ]
-    response = Response(exports.csv_text(blocks[position]["columns"], [rows]), mimetype="text/csv")
+    whole = f"{request.base_url}?json"
+    text = csv_text(blocks[position]["columns"], [rows], lambda _: whole)
+    response = Response(text, mimetype="text/csv")
     left_out = blocks[position]["left_out"]
     part = f"-first-{len(rows)}-of-{len(rows) + left_out}-rows" if left_out else ""
     response.headers.set("Content-Disposition", "attachment", filename=f"{call.tool}{part}.csv")

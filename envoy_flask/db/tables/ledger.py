@@ -105,6 +105,12 @@ ARGUMENTS = _arguments()
 WHOLE_ENTRIES = select(
     *(ARGUMENTS if each.name == "arguments" else each for each in LedgerEntry.__table__.c)
 )
+_TYPES: dict[str, Any] = {column.name: column.type for column in LedgerEntry.__table__.c}
+
+
+def decoded(column: str, text: str | None) -> Any:
+    """The value of a JSON column that was selected as text."""
+    return None if text is None else _TYPES[column].process_result_value(text, None)
 
 
 class RuleMatch(Base):
