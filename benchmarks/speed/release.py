@@ -1,5 +1,6 @@
 """The CPU that is paid once a turn, against the last release's. The two servers take turns."""
 
+import asyncio
 import subprocess
 import tempfile
 from pathlib import Path
@@ -13,6 +14,8 @@ from benchmarks.speed.servers import Envoy
 
 _VERSION, _COMMIT = "0.2.0", "fee14d445f619e76cb967f107743ee27a16f7160"
 _ROUNDS, _CHATS_A_ROUND = 7, 20
+# A new page's access is checked again within a second, which is no part of a turn.
+_SETTLING_SECONDS = 1.5
 
 
 async def run() -> None:
@@ -30,6 +33,7 @@ async def run() -> None:
 async def _turns(server: Envoy) -> float:
     """The milliseconds of CPU for each. Each is in a new chat, whose page is open."""
     tabs = [await server.open_chat(user) for user in range(_CHATS_A_ROUND)]
+    await asyncio.sleep(_SETTLING_SECONDS)
     before = server.cpu_seconds()
     for tab in tabs:
         if (await tab.ask(Reply(tokens(1)))).lost:
