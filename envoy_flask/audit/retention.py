@@ -8,7 +8,7 @@ from sqlalchemy import delete, exists, or_, select, update
 from sqlalchemy.orm import aliased
 
 from envoy_flask.calls import orphans, undoing
-from envoy_flask.calls.direct import erase_calls
+from envoy_flask.calls.direct import erase_callers, erase_calls
 from envoy_flask.chats import commands
 from envoy_flask.chats.services import ChatServices
 from envoy_flask.db import totals
@@ -85,7 +85,7 @@ def apply(services: ChatServices) -> bool:
             while _erase_direct_calls(services.store, kept.owner, now - timedelta(days)):
                 if time.monotonic() > end_of_round:
                     return True
-            _erase_idle_state(services.store, kept.owner, now - timedelta(days))
+            _erase_idle_state(services, kept.owner, now - timedelta(days))
             while _erase_oldest_chat(services, kept.owner, now - timedelta(days)):
                 if time.monotonic() > end_of_round:
                     return True
@@ -132,14 +132,15 @@ def _erase_direct_calls(store: Store, owner: str, cutoff: datetime) -> bool:
     return bool(call_ids)
 
 
-def _erase_idle_state(store: Store, owner: str, cutoff: datetime) -> None:
+def _erase_idle_state(services: ChatServices, owner: str, cutoff: datetime) -> None:
     """A caller stays for as long as a call of its own does, and its state while one is open."""
     is_idle = (DirectCaller.owner == owner) & (DirectCaller.changed_at < cutoff)
     calls = exists().where(Call.direct_id == DirectCaller.id)
     at_rest = update(DirectCaller).where(is_idle, ~calls.where(Call.finished_at.is_(None)))
-    with store.write() as session:
-        session.execute(delete(DirectCaller).where(is_idle, ~calls))
+    with services.store.write() as session:
+        events = erase_callers(session, is_idle & ~calls, database_now(session))
         session.execute(at_rest.values(plugin_state={}))
+    services.runner.observers.tell(events)
 
 
 def _prune_ledger(store: Store, owner: str, cutoff: datetime) -> bool:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, Executable, bindparam, delete, func, inspect, select, update
@@ -20,7 +20,7 @@ from envoy_flask.db.store import advisory_lock
 from envoy_flask.db.tables.attachment import Attachment, erase_attachments
 from envoy_flask.db.tables.call import Call, Decision
 from envoy_flask.db.tables.call_values import UndoState
-from envoy_flask.db.tables.caller import family_of
+from envoy_flask.db.tables.caller import HEIR_PREFIX, family_of
 from envoy_flask.db.tables.chat import Message
 from envoy_flask.db.tables.direct import DirectCaller
 from envoy_flask.db.tables.idempotency import IdempotencyKey, Repeated, digest
@@ -29,6 +29,7 @@ from envoy_flask.db.tables.undo import Undo
 from envoy_flask.db.tables.waiting import unlisting
 from envoy_flask.db.transactions import Transaction
 from envoy_flask.errors import BadInput, Conflict, LimitReached, Missing, NotAllowed
+from envoy_flask.events import Event
 from envoy_flask.live.following import TurnReaders
 from envoy_flask.person import Person
 from envoy_flask.providers.messages import CallRequest
@@ -328,6 +329,16 @@ def erase_calls(session: Session, which: ColumnElement[bool]) -> None:
         session.execute(statement.execution_options(synchronize_session=False))
 
 
+def erase_callers(session: Session, which: ColumnElement[bool], now: datetime) -> list[Event]:
+    """Plugins know a caller's id as `ctx.chat_id`. The events have them delete what they keep."""
+    gone = delete(DirectCaller).where(which).returning(DirectCaller.id, DirectCaller.owner)
+    return [
+        Event("chat.deleted", now, key, owner)
+        for key, owner in session.execute(gone)
+        if not key.startswith(HEIR_PREFIX)
+    ]
+
+
 def erase_callers_of(services: CallServices, user_id: str) -> None:
     """What waits is declined first. Raises `Conflict` while a call still runs."""
     with services.store.read() as session:
@@ -352,6 +363,6 @@ def _erase_batch(services: CallServices, key: str) -> bool:
             ids = tx.session.scalars(some).all()
             erase_calls(tx.session, Call.id.in_(ids))
             if not (is_more_left := len(ids) == _ERASED_AT_ONCE):
-                tx.session.execute(delete(DirectCaller).where(DirectCaller.id == key))
+                tx.events += erase_callers(tx.session, DirectCaller.id == key, tx.now)
             return is_more_left
     raise Conflict("A call of theirs is still running. Try again once it has ended.")

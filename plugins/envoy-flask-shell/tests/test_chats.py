@@ -1,8 +1,17 @@
 """The shell in real chats: approval, order, other workers, Stop, and deletion."""
 
-import pytest
+from datetime import timedelta
 
+import pytest
+from sqlalchemy import update
+
+from envoy_flask.audit import retention
+from envoy_flask.audit.forgetting import forget
 from envoy_flask.chats import commands
+from envoy_flask.db.tables.base import utc_now
+from envoy_flask.db.tables.call import Call
+from envoy_flask.db.tables.direct import DirectCaller
+from envoy_flask.db.tables.preference import Preferences
 from tests.support.agents import agent_of
 from tests.support.host import calls_of
 from tests.support.provider_server import Reply
@@ -114,17 +123,34 @@ def test_deleting_a_chat_removes_its_files_and_no_others(worker, provider, files
     assert outside.stat().st_mode & 0o777 == 0o750
 
 
+def agents_output(site, agent, command, conversation):
+    body = {"tool": "shell", "arguments": {"command": command}, "conversation": conversation}
+    call = agent.post("/api/calls", json=body).json
+    assert site.api("operator").decide(call["id"]).status_code == 200
+    return at_rest(agent, call)["result"]["output"]
+
+
 @pytest.mark.parametrize(("conversation", "seen"), [(None, ""), ("one", "mine\n")])
 def test_agents_files_last_only_within_a_conversation(worker, files, conversation, seen):
     site = worker()
     agent = agent_of(site, "operator", toolset="shell")
-
-    def output(command):
-        body = {"tool": "shell", "arguments": {"command": command}, "conversation": conversation}
-        call = agent.post("/api/calls", json=body).json
-        assert site.api("operator").decide(call["id"]).status_code == 200
-        return at_rest(agent, call)["result"]["output"]
-
-    output("touch mine")
-    assert output("ls") == seen
+    agents_output(site, agent, "touch mine", conversation)
+    assert agents_output(site, agent, "ls", conversation) == seen
     assert bool(files("mine")) is bool(seen)
+
+
+@pytest.mark.parametrize("cause", ["forget", "retention"])
+def test_conversations_files_go_with_its_calls(worker, files, cause):
+    site = worker()
+    operator, long_ago = site.person("operator"), utc_now() - timedelta(days=2)
+    agents_output(site, agent_of(site, "operator", toolset="shell"), "touch mine", "one")
+    [folder] = (path.parent for path in files("mine"))
+    if cause == "forget":
+        forget(site.rt.chats, operator.id)
+    else:
+        with site.rt.store.write() as session:
+            session.add(Preferences(owner=operator.owner, chat_retention_days=1))
+            session.execute(update(Call).values(finished_at=long_ago))
+            session.execute(update(DirectCaller).values(changed_at=long_ago))
+        until(lambda: not retention.apply(site.rt.chats))
+    until(lambda: not folder.exists())
