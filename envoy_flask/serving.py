@@ -26,7 +26,8 @@ _PAGE_THREADS = 64
 _IDLE_CONNECTIONS = 1000
 _FILES_PER_SOCKET = 4
 _SECONDS_TO_EXIT = 10
-# At Python's 700, a turn's objects outlive several collections and fill the older generations.
+# At Python's 700, a turn's objects outlive several collections and fill the older generations,
+# and collecting takes a quarter of the time that a provider's SDK needs to load.
 _OBJECTS_PER_COLLECTION = 10_000
 
 
@@ -132,12 +133,12 @@ def _settle(rt: Runtime) -> None:
     """A provider's SDK is thousands of modules. Collecting among them would pause every stream."""
     _warm_up(rt)
     _freeze()
-    if 0 < gc.get_threshold()[0] < _OBJECTS_PER_COLLECTION:
-        gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
 
 def _warm_up(rt: Runtime) -> None:
     """Done before the fork where it can be, so that all workers share the provider's SDK."""
+    if 0 < gc.get_threshold()[0] < _OBJECTS_PER_COLLECTION:
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
     if rt.heartbeat.role == "embedded":
         # What fails here fails again at the first message, which can say so.
         with suppress(Exception), rt.app.app_context():
