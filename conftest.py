@@ -1,5 +1,6 @@
 """What holds for every test, the plugins' too."""
 
+import gc
 import os
 import re
 import time
@@ -7,6 +8,9 @@ from pathlib import Path
 
 import pytest
 from hypothesis.internal.conjecture import providers
+
+# At Python's 700, collecting takes a tenth of the run, and more of the imports.
+gc.set_threshold(50_000)
 
 # Every module of tests/support whose name ends in "fixtures".
 pytest_plugins = [
@@ -18,6 +22,10 @@ pytest_plugins = [
 for name in list(os.environ):
     if re.search(r"^(ENVOY_(?!TEST_)|ANTHROPIC_|OPENAI_)|_(API_KEY|BASE_URL)$", name):
         del os.environ[name]
+
+# Nor need it trust a public authority, and each HTTP client would load them all anew.
+os.environ.pop("SSL_CERT_FILE", None)
+os.environ["SSL_CERT_DIR"] = str(Path(__file__).parent / "tests/support")
 
 # Hypothesis also draws the constants of whichever modules have been imported. A seeded test would
 # then depend on the tests before it.

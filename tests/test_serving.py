@@ -14,6 +14,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from envoy_flask import serving
 from envoy_flask.errors import SetupError
 from tests.support.host import PREFIX, calls_of
+from tests.support.processes import LIGHT_MODEL
 from tests.support.provider_server import Reply
 from tests.support.servers import PASSWORD, ROOT, Server, environment
 from tests.support.waiting import until
@@ -63,7 +64,7 @@ def test_sigterm_closes_sockets_hands_steps_over_and_finishes_calls(
     make_server, provider, tmp_path
 ):
     config = ["-c", "python:envoy_flask.gunicorn_config"]
-    env = {"ENVOY_DRAIN_SECONDS": 100, "ENVOY_LEASE_SECONDS": 300}
+    env = LIGHT_MODEL | {"ENVOY_DRAIN_SECONDS": 100, "ENVOY_LEASE_SECONDS": 300}
     server = make_server(
         "tests.support.slow_host:app", env=env, args=config, prefix=PREFIX, cold=True
     )
@@ -86,6 +87,7 @@ def test_sigterm_closes_sockets_hands_steps_over_and_finishes_calls(
     assert server.process.wait(30) == 0
     assert len(provider.requests) == 2
 
+    server.cold = False
     server.start()
     until(lambda: len(provider.requests) == 4, "both turns to go on")
     assert [call["status"] for call in calls_of(api.wait(paying, "idle"))] == ["ok"]

@@ -1,7 +1,5 @@
 """Envoy's own migrations, and its tables' absence from a host's."""
 
-import subprocess
-import sys
 from contextlib import suppress
 
 import pytest
@@ -16,16 +14,8 @@ from envoy_flask.db import schema
 from envoy_flask.db.store import Store
 from envoy_flask.db.tables.token import issue_token
 from envoy_flask.extension import Envoy
+from tests.support.forks import Fork
 from tests.support.servers import environment
-
-# Everything is imported before the signal, so that the upgrades themselves overlap.
-UPGRADE_ON_SIGNAL = """
-import flask_migrate, envoy_flask.app, envoy_flask.extension, envoy_flask.cli as cli
-cli.commands.list_commands(None)
-print("ready", flush=True)
-input()
-envoy_flask.app.main()
-"""
 
 
 @pytest.mark.both_databases
@@ -42,14 +32,13 @@ def test_upgrade_started_twice_at_once_succeeds_twice(database, request, tmp_pat
     url = f"sqlite:///{tmp_path}/new.db"
     if database == "postgresql":
         url = request.getfixturevalue("postgres").create_database()
-    command = [sys.executable, "-c", UPGRADE_ON_SIGNAL, "upgrade"]
+    command = ["flask", "--app", "envoy_flask.app", "envoy", "upgrade"]
     env = environment(tmp_path, {"ENVOY_DATABASE_URL": url})
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    twins = [subprocess.Popen(command, env=env, **pipes) for _ in range(2)]
-    assert [twin.stdout.readline() for twin in twins] == ["ready\n"] * 2
-    for twin in twins:
-        print(file=twin.stdin, flush=True)
-    assert [twin.communicate()[0] for twin in twins] == ["The database is up to date.\n"] * 2
+    logs = [tmp_path / "one.log", tmp_path / "other.log"]
+    # Forks have everything imported, so the upgrades themselves overlap.
+    twins = [Fork(command, cwd=tmp_path, env=env, log=log) for log in logs]
+    assert [twin.wait(90) for twin in twins] == [0, 0], [log.read_text() for log in logs]
+    assert all(log.read_text().endswith("The database is up to date.\n") for log in logs)
     store = Store(create_engine(url))
     schema.check(store, "")
     store.engine.dispose()
@@ -83,6 +72,8 @@ def test_database_of_a_newer_envoy_is_left_alone(make_standalone):
     assert (result.exit_code, "newer Envoy" in result.stderr) == (1, True)
 
 
+# The env.py that Flask-Migrate writes for the host is what calls it.
+@pytest.mark.filterwarnings("ignore:'get_engine' is deprecated")
 @pytest.mark.parametrize("envoy_first", [True, False])
 def test_hosts_migration_leaves_envoys_tables_alone(
     envoy_first, database_url, tmp_path, monkeypatch

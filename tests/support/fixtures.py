@@ -21,8 +21,6 @@ from tests.support.provider_server import ProviderServer
 
 def pytest_configure(config):
     compiled.share_between_apps()
-    # At Python's 700, collecting takes a tenth of the run.
-    gc.set_threshold(50_000)
     # A real hash is slow by design.
     passwords.generate_password_hash = partial(generate_password_hash, method="scrypt:256:8:1")
     config.addinivalue_line("markers", "both_databases: run on PostgreSQL as well as SQLite")

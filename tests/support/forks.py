@@ -4,10 +4,21 @@ import multiprocessing
 import os
 import runpy
 import signal
+import subprocess
 import sys
 
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(["tests.support.preloaded"])
+
+
+def start(command, *, cwd, env, log, cold):
+    """`command` is `python -m ...`, as a `Fork`, unless it is `cold`. It appends to `log`."""
+    with log.open("a") as output:
+        if not cold:
+            return Fork(command[2:], cwd=cwd, env=env, log=log)
+        return subprocess.Popen(
+            command, cwd=cwd, env=env, stdout=output, stderr=output, process_group=0
+        )
 
 
 class Fork:
@@ -28,8 +39,11 @@ class Fork:
     def poll(self):
         return self.returncode
 
+    def send_signal(self, number):
+        os.kill(self.pid, number)
+
     def terminate(self):
-        os.kill(self.pid, signal.SIGTERM)
+        self.send_signal(signal.SIGTERM)
 
     def wait(self, timeout=None):
         self._process.join(timeout)

@@ -2,11 +2,11 @@
 
 import os
 import signal
-import subprocess
 import sys
 from contextlib import suppress
 
 from envoy_flask import ToolContext, tool
+from tests.support import forks
 from tests.support.waiting import until
 
 APP = "tests.support.process_app"
@@ -47,17 +47,10 @@ class Till:
 class Child:
     """`python -m COMMAND`, in a process group of its own."""
 
-    def __init__(self, command, env, cwd, log):
+    def __init__(self, command, env, cwd, log, cold):
         self._log = log
-        with log.open("w") as output:
-            self.process = subprocess.Popen(
-                [sys.executable, "-m", *command],
-                cwd=cwd,
-                env=env,
-                stdout=output,
-                stderr=output,
-                process_group=0,
-            )
+        command = [sys.executable, "-m", *command]
+        self.process = forks.start(command, cwd=cwd, env=env, log=log, cold=cold)
 
     @property
     def log(self):

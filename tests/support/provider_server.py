@@ -11,6 +11,7 @@ With nothing scripted, the reply is "OK.".
 
 import json
 import select
+import socket
 import threading
 from collections import deque
 from contextlib import suppress
@@ -94,11 +95,14 @@ class ProviderServer:
         return self.respond(request) if self.respond else Reply("OK.")
 
     def __enter__(self):
-        threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True).start()
+        threading.Thread(target=self._http.serve_forever, daemon=True).start()
         return self
 
     def __exit__(self, *_):
         self.released.set()
+        # Wakes the serving thread, which would otherwise have to poll to end promptly.
+        with suppress(OSError):
+            self._http.socket.shutdown(socket.SHUT_RDWR)
         self._http.shutdown()
         self._http.server_close()
 

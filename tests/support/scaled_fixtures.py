@@ -56,16 +56,16 @@ class Scaled:
         site.rt.start()
         return site
 
-    def spawn(self, command, env=None):
+    def spawn(self, command, env=None, cold=False):
         merged = environment(self._folder, self.env | self.config | (env or {}))
         log = self._folder / f"child-{len(self.children)}.log"
-        self.children.append(Child(command, merged, ROOT, log))
+        self.children.append(Child(command, merged, ROOT, log, cold))
         return self.children[-1]
 
-    def worker(self, store, command=WORKER, env=None):
-        """A real worker, once it has reported itself."""
+    def worker(self, store, command=WORKER, env=None, cold=False):
+        """A real worker, once it has reported itself. A `Fork`, unless `cold`."""
         before = workers_in(store)
-        child = self.spawn(command, env)
+        child = self.spawn(command, env, cold)
 
         def has_reported():
             assert child.process.poll() is None, child.log

@@ -8,7 +8,6 @@ with Server(tmp_path, env=provider.env, workers=2) as server:
 import os
 import re
 import signal
-import subprocess
 import sys
 from contextlib import suppress
 from functools import cached_property
@@ -24,7 +23,7 @@ from envoy_flask.db.store import Store
 from envoy_flask.db.tables.token import issue_token
 from envoy_flask.standalone import accounts
 from envoy_flask.testing.databases import sqlite_at
-from tests.support.forks import Fork
+from tests.support import forks
 from tests.support.host import MODEL, Client
 from tests.support.programs import free_port
 from tests.support.waiting import until
@@ -94,13 +93,9 @@ class Server:
 
     def start(self):
         """Also starts it again, on the same port and data, after `stop` or `kill`."""
-        place = {"cwd": self.cwd, "env": self.env}
-        with self._log.open("a") as log:
-            self.process = (
-                subprocess.Popen(self.command, stdout=log, stderr=log, process_group=0, **place)
-                if self.cold
-                else Fork(self.command[2:], log=self._log, **place)
-            )
+        self.process = forks.start(
+            self.command, cwd=self.cwd, env=self.env, log=self._log, cold=self.cold
+        )
         try:
             until(self._is_up, lambda: f"gunicorn to start:\n{self.log}", timeout=90)
         except BaseException:

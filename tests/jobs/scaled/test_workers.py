@@ -124,13 +124,13 @@ def test_worker_that_wakes_past_its_lease_cannot_overwrite_or_continue(scaled, p
 def test_sigterm_lets_a_call_finish_and_hands_a_step_over(scaled, provider, till, redis, pool):
     if pool == "envoy":
         site = scaled.web()
-        worker = scaled.worker(site.rt.store)
+        worker = scaled.worker(site.rt.store, cold=True)
     else:
         celery = Celery("host", broker=redis.url, set_as_current=False)
         settings = dict(celery.conf)
         site = scaled.web(celery=celery)
         command = ("celery", "-A", f"{APP}:celery", "worker", "-c", "1", "--without-mingle")
-        worker = scaled.worker(site.rt.store, command, {"HOST_BROKER_URL": redis.url})
+        worker = scaled.worker(site.rt.store, command, {"HOST_BROKER_URL": redis.url}, cold=True)
     api = site.api()
     provider.script(asks_for(("pay", {})), cut_short := Reply(["Cut", " short"], pause_after=1))
     api.send(paying := api.new_chat())
