@@ -18,7 +18,7 @@ from pydantic_core import to_jsonable_python
 
 from envoy_flask import cli
 from envoy_flask.audit import forgetting
-from envoy_flask.blueprints import build_blueprint, guard
+from envoy_flask.blueprints import build_blueprint, guard, static
 from envoy_flask.blueprints.chat.embedding import envoy_panel
 from envoy_flask.calls import approvals, deciding, direct, lapses
 from envoy_flask.calls.grants import Terms
@@ -89,6 +89,7 @@ class Envoy:
         rt = app.extensions["envoy"] = Runtime(app, database, host, **options)
         app.register_blueprint(build_blueprint(), url_prefix=rt.url_prefix)
         request_finished.connect(guard.restore_policy, app)
+        request_finished.connect(static.disregard_cookies, app)
         app.add_template_global(envoy_panel)
         app.cli.add_command(cli.commands)
         hide_tables_from_host_migrations(app)

@@ -9,17 +9,12 @@ import pkgutil
 
 from flask import Blueprint
 
-from envoy_flask.blueprints import failures, form_addresses, guard, once, owner_view, view
+from envoy_flask.blueprints import failures, form_addresses, guard, once, owner_view, static, view
 
 
 def build_blueprint() -> Blueprint:
-    envoy = Blueprint(
-        "envoy",
-        "envoy_flask",
-        template_folder="templates",
-        static_folder="static",
-        static_url_path="/envoy-static",
-    )
+    envoy = Blueprint("envoy", "envoy_flask", template_folder="templates")
+    envoy.add_url_rule("/envoy-static/<version>/<path:filename>", "static", static.send)
     govern(envoy)
     envoy.before_app_request(failures.answer_stray_api_request)
     envoy.before_app_request(form_addresses.lead_to_the_page)

@@ -37,7 +37,7 @@ _HEADERS = {
 
 def admit() -> None:
     access = access_of(current_app.view_functions[request.endpoint or ""])
-    if access.unguarded or request.endpoint == "envoy.static":
+    if access.unguarded:
         return
     if rt.host.current_user is None:
         raise NotAllowed("Envoy does not know who is signed in. Mount it with current_user=.")

@@ -1,11 +1,9 @@
 """`envoy`, and the few other variables that every template of Envoy's gets."""
 
 import secrets
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
 
 from flask import current_app, request, session, url_for
 
@@ -13,6 +11,7 @@ from envoy_flask.blueprints import csrf
 from envoy_flask.blueprints.access import access_of
 from envoy_flask.blueprints.current import person, person_or_none, rt
 from envoy_flask.blueprints.sidebar import Sidebar
+from envoy_flask.blueprints.static import static_url
 from envoy_flask.calls import credentials
 from envoy_flask.catalog.diffs import differences, rule_differences
 from envoy_flask.live import display
@@ -139,17 +138,7 @@ def public_url(path: str) -> str:
     return (rt.settings.public_url or request.url_root.rstrip("/") + rt.url_prefix) + path
 
 
-def static_url(filename: str) -> str:
-    return url_for("envoy.static", filename=filename, v=_static_version())
-
-
 def _link(label: str, endpoint: str) -> NavigationLink:
     return NavigationLink(
         label, url_for(endpoint), endpoint.rpartition(".")[0] == request.blueprint
     )
-
-
-@cache
-def _static_version() -> str:
-    files = sorted((Path(__file__).parent.parent / "static").rglob("*.*"))
-    return format(zlib.crc32(b"".join(file.read_bytes() for file in files)), "x")

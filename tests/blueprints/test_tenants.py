@@ -277,6 +277,7 @@ def north(site, provider):
             "extension": None,
             "number": 1,
             "webhook_id": "1",
+            "version": "any",
             "filename": "envoy.css",
         }
     )

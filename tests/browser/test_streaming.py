@@ -35,8 +35,10 @@ def test_patches_always_leave_the_page_equal_to_a_fresh_render(visit, site):
         stream, text = MarkdownStream(), "".join(rng.choices(FRAGMENTS, k=40))
         frames = [(stream.feed(chunk), stream.html) for chunk in chunks(text, rng, 9)]
         replies.append([*frames, (stream.feed("", final=True), stream.html)])
-    module = f"{site.rt.url_prefix}/envoy-static/chat/transcript.js"
-    assert open_chat(visit, site).evaluate(REPLAY, [module, json.dumps(replies)]) is None
+    page = open_chat(visit, site)
+    main = page.locator("script[src$='/chat/main.js']").get_attribute("src")
+    module = main.replace("main.js", "transcript.js")
+    assert page.evaluate(REPLAY, [module, json.dumps(replies)]) is None
 
 
 def test_a_stream_keeps_the_selection_and_shows_the_same_in_a_second_tab(visit, site, provider):

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from envoy_flask.blueprints.chat import page_context
 from envoy_flask.blueprints.current import rt
 from envoy_flask.blueprints.guard import visitor_id
-from envoy_flask.blueprints.view import static_url
+from envoy_flask.blueprints.static import static_url
 from envoy_flask.chats import visitors
 from envoy_flask.db.store import OUTAGES
 from envoy_flask.errors import Missing, SetupError
