@@ -86,6 +86,8 @@ def test_editors_draft_comes_back_and_is_set_against_anothers_save(site, visit):
     expect(page.get_by_text("p is saved.")).to_be_visible()
     # The words show before this page's script has dropped the draft.
     page.wait_for_load_state()
+    # With a route there is no cache, so Back sends the refused form again without asking.
+    page.route("**/edit", lambda route: route.continue_())
     page.go_back()
     assert page.evaluate("Object.keys(sessionStorage)") == []
 

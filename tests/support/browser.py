@@ -1,6 +1,5 @@
 """Pages in Chromium that report what no page may do, and the checks that go with them."""
 
-import re
 from functools import cache, wraps
 from urllib.parse import urlsplit
 
@@ -57,14 +56,14 @@ def watched_page(context, faults):
 
     def note_request(request):
         address = urlsplit(request.url)
-        if address.scheme not in ("http", "https") or request.is_navigation_request():
+        if address.scheme not in ("http", "https"):
             return
-        if address.netloc != urlsplit(request.frame.page.url).netloc:
+        if address.hostname != "127.0.0.1":
+            faults.append(f"A request tried to leave the machine: {request.url}")
+        elif request.is_navigation_request():
+            return
+        elif address.netloc != urlsplit(request.frame.page.url).netloc:
             faults.append(f"A request left the server: {request.url}")
-
-    def refuse(route):
-        faults.append(f"A request left the machine: {route.request.url}")
-        route.abort()
 
     context.set_default_timeout(30_000)
     context.expose_function("reportFault", lambda fault: faults.append(fault))
@@ -72,7 +71,6 @@ def watched_page(context, faults):
     context.add_init_script(_WAIT_FOR_MODULES)
     context.on("weberror", lambda event: faults.append(f"Script error: {event.error}"))
     context.on("request", note_request)
-    context.route(re.compile(r"^https?://(?!127\.0\.0\.1[:/])"), refuse)
     return context.new_page()
 
 
@@ -94,17 +92,30 @@ def assert_accessible(page):
 def accessibility_faults(page):
     """What axe-core finds against WCAG 2.2 AA and its own best practices."""
     page.wait_for_load_state()
-    # What the debugger evaluates is outside the CSP, which stays on for the page itself.
     for frame in page.frames:
-        if not frame.evaluate("'axe' in window"):
-            frame.evaluate(f"() => {{ {_axe_source()} }}")
-    options = {"runOnly": _RULES, "resultTypes": ["violations"], "preload": False}
+        _start_axe(frame)
+    options = {
+        "runOnly": _RULES,
+        "resultTypes": ["violations"],
+        "preload": False,
+        "selectors": False,
+    }
     violations = page.evaluate("async (o) => (await axe.run(o)).violations", options)
     return [
         f"{violation['id']}: {node['html'][:200]}\n{node['failureSummary']}"
         for violation in violations
         for node in violation["nodes"]
     ]
+
+
+def _start_axe(frame):
+    if frame.evaluate("!window.axe && window.startAxe?.(), 'axe' in window"):
+        return
+    # What the debugger evaluates is outside the CSP, which stays on for the page itself.
+    script = f"window.startAxe = function () {{ {_axe_source()} }}"
+    frame.evaluate(f"() => {{ {script}; startAxe() }}")
+    # Later pages get it from Chromium, already compiled.
+    frame.page.add_init_script(script)
 
 
 @cache

@@ -15,6 +15,27 @@ QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    # Nothing but the tests' servers can be reached. A route would turn the browser's cache off.
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+]
+THRIFTY = [
+    "--in-process-gpu",
+    "--enable-features=NetworkServiceInProcess2,CDPScreenshotNewSurface",
+    # No page lives long enough to repay an optimising compiler.
+    "--js-flags=--no-opt --no-maglev --no-flush-bytecode --min-semi-space-size=32",
+]
+_DISABLED_FEATURES = [
+    # A new frame and compositor for each page, and a process in reserve for each context.
+    "RenderDocument",
+    "SpareRendererForSitePerProcess",
+    # Playwright relies on these being off, and this list replaces its own.
+    "AvoidCorsURLLoaderRestartOnRedirect",
+    "AvoidUnnecessaryBeforeUnloadCheckSync",
+    "DestroyProfileOnBrowserClose",
+    "HttpsUpgrades",
+    "PaintHolding",
+    "ThirdPartyStoragePartitioning",
 ]
 
 
@@ -30,7 +51,8 @@ def _chromium():
     expect.set_options(timeout=20_000)
     with sync_playwright() as playwright, pytest.MonkeyPatch.context() as patch:
         make_presses_wait_for_loads(patch)
-        chromium = playwright.chromium.launch(executable_path=path, args=QUIET)
+        args = [*QUIET, *THRIFTY, f"--disable-features={','.join(_DISABLED_FEATURES)}"]
+        chromium = playwright.chromium.launch(executable_path=path, args=args)
         loop = asyncio.get_running_loop()
         yield chromium, loop
         asyncio._set_running_loop(loop)
