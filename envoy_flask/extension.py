@@ -132,10 +132,9 @@ class Envoy:
         """Make a call with no chat. With the same `key` again, it is the same call."""
         rt, name = self._runtime(), tool if isinstance(tool, str) else tool.name
         person = acting(rt, user)
-        with rt.store.one_config(person.owner):
-            toolset = toolset or rt.catalog.toolset_with(person, name)
-            within = direct.Conversation.named(conversation)
-            caller = direct.caller_for(rt.calls, person, toolset, conversation=within)
+        toolset = toolset or rt.catalog.toolset_with(person, name)
+        within = direct.Conversation.named(conversation)
+        with direct.caller_for(rt.calls, person, toolset, conversation=within) as caller:
             given = to_jsonable_python(arguments or {})
             made = direct.make(rt.calls, caller, name, given, key=key, conversation=within)
         return CallHandle(rt, made.call_id, made.ending)

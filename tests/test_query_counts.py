@@ -6,6 +6,8 @@ import pytest
 from sqlalchemy import event
 
 from envoy_flask import tool
+from envoy_flask.blueprints.mcp import server
+from tests.support.agents import agent_of
 from tests.support.desk import Desk, asks_for, refund_of
 from tests.support.host import calls_of
 from tests.support.provider_server import Reply
@@ -123,4 +125,19 @@ def test_an_allowed_write_is_two_transactions_and_few_statements(make_site):
     statements = statements_of(site, call)
     assert made[-1].status == "ok"
     assert statements.count("BEGIN IMMEDIATE") == 2
-    assert len([each for each in statements if not each.startswith("BEGIN")]) == 11
+    assert len([each for each in statements if not each.startswith("BEGIN")]) == 10
+
+
+@pytest.mark.sqlite_only
+def test_a_read_over_mcp_is_two_transactions_and_few_statements(make_site, monkeypatch):
+    def call():
+        params = {"name": "lookup", "arguments": {"order": 1}}
+        body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        assert agent.post("/mcp/test", json=body).json["result"]["isError"] is False
+
+    monkeypatch.setattr(server, "_QUICK_SECONDS", 60)
+    agent = agent_of(site := make_site(Desk().lookup(), config={"ENVOY_AGENT_WAIT_SECONDS": 60}))
+    statements_of(site, call)
+    statements = statements_of(site, call)
+    assert statements.count("BEGIN IMMEDIATE") == 2
+    assert len([each for each in statements if not each.startswith("BEGIN")]) == 15

@@ -199,8 +199,10 @@ def _move(tx: Transaction, call: Call, to: CallState) -> None:
     if call.status != was:
         call.since = tx.now
         call.deadline = call.due_at = call.lease_until = None
-        call.dialogue = replace(call.dialogue, needs=None)
-        call.output = replace(call.output, progress=None)
+        if call.dialogue.needs is not None:
+            call.dialogue = replace(call.dialogue, needs=None)
+        if call.output.progress is not None:
+            call.output = replace(call.output, progress=None)
     if was == "running" and to not in (CallState.OK, CallState.UNKNOWN):
         totals.release(tx.session, call.owner, call.id, has_failed=call.is_settled)
     tx.touch(call)
@@ -326,17 +328,18 @@ def _append(
         entry["prompt_version_ids"] = list(tx.caller.prompt_version_ids)
     tx.entries.append(entry)
     tx.touch(call)
-    tx.announce(
-        Event(
-            f"call.{event}",
-            tx.now,
-            entry["chat_id"],
-            call.owner,
-            call_info(call),
-            entry["actor_id"],
-            entry["reason"],
-            tx.link(tx.page_of(call)),
-            deepcopy(call.output.result) if event == "settled" else None,
+    if tx.has_listeners:
+        tx.announce(
+            Event(
+                f"call.{event}",
+                tx.now,
+                entry["chat_id"],
+                call.owner,
+                call_info(call),
+                entry["actor_id"],
+                entry["reason"],
+                tx.link(tx.page_of(call)),
+                deepcopy(call.output.result) if event == "settled" else None,
+            )
         )
-    )
     log.info("chat=%s call=%s %s, now %s", call.caller_id, call.id, event, status)

@@ -1,7 +1,8 @@
 """Calls that have no chat: from the API, from Python and from agents over MCP."""
 
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -10,11 +11,12 @@ from sqlalchemy import ColumnElement, Executable, bindparam, delete, func, inspe
 from sqlalchemy.orm import Session, joinedload
 
 from envoy_flask import exact_json
-from envoy_flask.calls import intake, running
+from envoy_flask.calls import intake, lapses, running
 from envoy_flask.calls.applying import Cause, apply
 from envoy_flask.calls.approvals import NO_SUCH_CALL
 from envoy_flask.calls.services import CallServices
 from envoy_flask.db import core_rows
+from envoy_flask.db.owner_config import REVISION
 from envoy_flask.db.states import OUTCOMES, STATUS_OF
 from envoy_flask.db.store import advisory_lock
 from envoy_flask.db.tables.attachment import Attachment, erase_attachments
@@ -47,7 +49,9 @@ _ERASED_AT_ONCE = 1000
 _BY_ID = Call.id == bindparam("call")
 _WHOLE = select(Call).where(_BY_ID).options(joinedload(Call.decisions), joinedload(Call.files))
 _STATE, _OUTPUT = select(Call.state).where(_BY_ID), select(Call.output).where(_BY_ID)
-_CALLER = select(DirectCaller.__table__).where(DirectCaller.id == bindparam("caller"))
+_CALLER = REVISION.add_columns(DirectCaller.__table__).outerjoin(
+    DirectCaller.__table__, DirectCaller.__table__.c.id == bindparam("caller")
+)
 _IS_OPEN = Call.has_status("pending", "queued", "running")
 _OF_FAMILY = DirectCaller.calls_of(bindparam("owner"), bindparam("family"))
 _COUNT_OPEN = select(func.count()).where(_OF_FAMILY, _IS_OPEN)
@@ -102,16 +106,21 @@ class Conversation:
         return None if name is None else cls(name)
 
 
+@contextmanager
 def caller_for(
     services: CallServices,
     person: Person,
     toolset: str,
     agent: Token | None = None,
     conversation: Conversation | None = None,
-) -> DirectCaller:
-    """A new one is not stored until it makes a call."""
-    admit(services, person, toolset, agent)
-    return admitted_caller(services, person, toolset, agent, conversation)
+) -> Iterator[DirectCaller]:
+    """For a short block, which reads the configuration only once.
+
+    A new caller is not stored until it makes a call.
+    """
+    with admitted_caller(services, person, toolset, agent, conversation) as caller:
+        admit(services, person, toolset, agent)
+        yield caller
 
 
 def admit(services: CallServices, person: Person, toolset: str, agent: Token | None) -> None:
@@ -120,20 +129,22 @@ def admit(services: CallServices, person: Person, toolset: str, agent: Token | N
     services.catalog.plan_calls(person, toolset)
 
 
+@contextmanager
 def admitted_caller(
     services: CallServices,
     person: Person,
     toolset: str,
     agent: Token | None = None,
     conversation: Conversation | None = None,
-) -> DirectCaller:
-    """For a person whose way to the toolset has been checked."""
+) -> Iterator[DirectCaller]:
+    """As `caller_for`, for a person whose way to the toolset has been checked."""
     key = f"{PREFIX}-{digest(person.owner, person.id, toolset, agent and agent.id)[:32]}"
     if conversation:
         key += f".{digest(key, conversation.name, conversation.is_session)[:24]}"
     with services.store.glance() as connection:
-        row = connection.execute(_CALLER, {"caller": key}).first()
-    caller = core_rows.loaded(DirectCaller, row) if row else None
+        config_revision, *columns = connection.execute(_CALLER, {"caller": key}).one()
+        config = services.store.configs.current(connection, person.owner, config_revision)
+    caller = core_rows.loaded(DirectCaller, columns) if any(columns) else None
     if caller is None:
         caller = DirectCaller(
             id=key, owner=person.owner, user_id=person.id, toolset=toolset, plugin_state={}
@@ -145,7 +156,8 @@ def admitted_caller(
         with services.store.write() as session:
             session.execute(update(DirectCaller).filter_by(id=key).values(user_name=person.name))
     caller.user_name = person.name
-    return caller
+    with services.store.pinning(person.owner, config):
+        yield caller
 
 
 def make(
@@ -198,6 +210,9 @@ def make(
             if not once and (ran := _twin_that_ran(tx, firsts, conversation)):
                 new = new.repeating(ran)
             require_room(tx)
+            # Only now, since the request may have waited long for its body or for its turn.
+            if token and (denial := lapses.token_denial(tx.session.connection(), token.id)):
+                new = new.without_access(denial)
             call = intake.store(tx, new, claim, position=0, token_id=token and token.id)
             is_worth_keeping = call.access == "write" or call.status == "pending"
             if once:

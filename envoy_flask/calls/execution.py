@@ -74,7 +74,7 @@ class Execution:
         self.times_out_at = float("inf")
         self.writer: threading.Thread | None = None
         self.recorded: Call | None = None
-        """The call, once `end` has committed its outcome."""
+        """The call, once `end` has committed an outcome that has no files."""
 
     def run(self) -> None:
         services, tool = self.services, self.tool
@@ -133,7 +133,8 @@ class Execution:
             credentials.mark_rejected(self.services, caller.user_id, caller.owner, own.key, token)
 
     def end(self, outcome: Outcome) -> None:
-        self.recorded = self.services.retrying(self.caller.id, self._record, outcome)
+        call = self.services.retrying(self.caller.id, self._record, outcome)
+        self.recorded = None if outcome.files else call
 
     def _record(self, tx: Transaction, outcome: Outcome) -> Call:
         call = self.call if self._is_as_claimed(tx) else find_call(tx.session, self.call.id)

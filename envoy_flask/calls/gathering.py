@@ -233,8 +233,8 @@ class Gatherer:
 
     def _lost_access(self, token_id: str | None) -> Deny | None:
         if token_id:
-            with self.services.store.peek() as session:
-                if denial := lapses.token_denial(session, token_id):
+            with self.services.store.glance() as connection:
+                if denial := lapses.token_denial(connection, token_id):
                     return denial
         return None if self.person else NO_ACCESS
 

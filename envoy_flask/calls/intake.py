@@ -57,6 +57,12 @@ class NewCall:
         gathered = self.gathered and replace(self.gathered, repeats=call_id)
         return NewCall(self.columns | {"origin": origin}, gathered)
 
+    def without_access(self, denial: Deny) -> "NewCall":
+        if self.gathered is None:
+            return self
+        request = replace(self.gathered.request, lost_access=denial)
+        return replace(self, gathered=replace(self.gathered, request=request))
+
 
 def gather_all(
     services: CallServices,
@@ -132,7 +138,7 @@ def _gather(
     columns.update(plugin=gatherer.plugin_of(tool), access=tool.access)
     if tool.safeguards.undo:
         columns["followup"] = Followup(can_undo=True)
-    request = gatherer.about(tool, columns["id"], caller.token_id)
+    request = gatherer.about(tool, columns["id"])
     arguments = None
     if denial := gatherer.refusal(request):
         # Its arguments go unchecked, so it is denied even if the cause ends before it is stored.

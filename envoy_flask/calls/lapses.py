@@ -4,8 +4,7 @@ import logging
 from contextlib import suppress
 from datetime import timedelta
 
-from sqlalchemy import Executable, exists, or_, select
-from sqlalchemy.orm import Session
+from sqlalchemy import Connection, Executable, bindparam, exists, or_, select
 
 from envoy_flask.calls import backlogs
 from envoy_flask.calls.applying import apply
@@ -14,7 +13,7 @@ from envoy_flask.db.store import OUTAGES
 from envoy_flask.db.tables.base import Clock
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.grant import IN_FORCE, Grant
-from envoy_flask.db.tables.token import Token, find_token
+from envoy_flask.db.tables.token import Token, has_passed
 from envoy_flask.errors import Missing
 from envoy_flask.jobs import periodic
 from envoy_flask.tools.gate_values import Deny
@@ -23,6 +22,7 @@ log = logging.getLogger(__name__)
 
 _GIVERS_CHECKED_EVERY = timedelta(seconds=5)
 _WAITING = ("pending", "queued")
+_TOKEN = select(Token.expires_at).where(Token.id == bindparam("token"))
 _HAS_LIVE_TOKEN = exists().where(
     Token.id == Call.token_id, or_(Token.expires_at.is_(None), Token.expires_at > Clock())
 )
@@ -57,13 +57,14 @@ def _deny(services: CallServices, calls: Executable) -> None:
     for caller_id, call_id, token_id in found:
         with suppress(Missing), services.locked(caller_id or "") as tx:
             call = tx.session.get(Call, call_id)
-            if call and call.status in _WAITING and (denial := token_denial(tx.session, token_id)):
+            denial = token_denial(tx.session.connection(), token_id)
+            if call and call.status in _WAITING and denial:
                 apply(tx, call, denial)
 
 
-def token_denial(session: Session, token_id: str | None) -> Deny | None:
-    token = find_token(session, token_id)
-    if token and not token.has_expired:
+def token_denial(connection: Connection, token_id: str | None) -> Deny | None:
+    token = connection.execute(_TOKEN, {"token": token_id}).first()
+    if token and not has_passed(token.expires_at):
         return None
     end = "has expired" if token else "was revoked"
     return Deny(f"The token that made this call {end}.", "token")

@@ -41,7 +41,7 @@ class Ending(threading.Event):
     """Set when a job in this process is over, so that its caller need not ask the database."""
 
     call: Call | None = None
-    """With its outcome, if the job has it at hand."""
+    """With its outcome, if the job has it at hand and it has no files."""
 
 
 def run_call(services: CallServices, job: Job) -> None:

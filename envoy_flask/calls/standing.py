@@ -94,7 +94,7 @@ def read(
 ) -> Standing:
     """All of it but the grant."""
     which = {"owner": caller.owner, "family": family_of(caller.id), "tool": request.tool.name}
-    is_uncertain = bool(session.scalar(_has_unknown(type(caller)), which))
+    is_uncertain = bool(session.connection().scalar(_has_unknown(type(caller)), which))
     standing = Standing(two_people=config.preferences.two_people, is_uncertain=is_uncertain)
     if config.pause:
         standing = replace(standing, pause=config.pause.explained(to_visitor=request.is_visitor))

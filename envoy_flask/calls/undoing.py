@@ -41,9 +41,9 @@ def undo(
         services.catalog.check_assistant(person, plan.assistant)
     else:
         services.catalog.plan_calls(person, plan.toolset)
-    caller = direct.admitted_caller(services, person, plan.toolset)
     asked = CallRequest("", plan.tool, exact_json.dumps(plan.arguments))
-    new = intake.gather_one(services, caller, asked, plan.trust)
+    with direct.admitted_caller(services, person, plan.toolset) as caller:
+        new = intake.gather_one(services, caller, asked, plan.trust)
     if new.columns.get("plugin") != plan.plugin:
         raise Conflict(f"The tool that undoes this call, {plan.tool}, is not available now.")
     direct.store_if_new(services, caller)

@@ -18,6 +18,7 @@ from sqlalchemy import (
     BigInteger,
     Connection,
     Engine,
+    QueuePool,
     bindparam,
     delete,
     event,
@@ -91,7 +92,11 @@ class Store:
         # connections while it waits for one of ours, so a shared pool would deadlock under load.
         host = self._host_engine
         self._pid = os.getpid()
-        self._engine = Engine(host.pool.recreate(), host.dialect, host.url, hide_parameters=True)
+        pool = host.pool.recreate()
+        if self.is_sqlite and isinstance(pool, QueuePool):
+            # Reuse the latest connection, since a commit empties the page caches of all others.
+            pool._pool.use_lifo = True
+        self._engine = Engine(pool, host.dialect, host.url, hide_parameters=True)
         options = host.get_execution_options()
         self._engine.update_execution_options(
             **{k: options[k] for k in options if k != "isolation_level"}
@@ -178,20 +183,19 @@ class Store:
     def config(self, owner: str | None) -> owner_config.OwnerConfig:
         """As it is now. Under a caller's lock, use `Transaction.config`."""
         pinned: dict[str | None, owner_config.OwnerConfig] = getattr(self._of_thread, "pinned", {})
-        return pinned.get(owner) or self._read_config(owner)
+        if owner in pinned:
+            return pinned[owner]
+        with self.glance() as connection:
+            return self.configs.current(connection, owner)
 
     @contextmanager
-    def one_config(self, owner: str) -> Iterator[None]:
-        """Have `config` read it once for a short block. A transaction still reads it for itself."""
-        self._of_thread.pinned = {owner: self._read_config(owner)}
+    def pinning(self, owner: str, config: owner_config.OwnerConfig) -> Iterator[None]:
+        """Have `config` give one that was just read, for a short block. Transactions ignore it."""
+        self._of_thread.pinned = {owner: config}
         try:
             yield
         finally:
             self._of_thread.pinned = {}
-
-    def _read_config(self, owner: str | None) -> owner_config.OwnerConfig:
-        with self.glance() as connection:
-            return self.configs.current(connection, owner)
 
     @contextmanager
     def without_deadline(self) -> Iterator[None]:

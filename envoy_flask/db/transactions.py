@@ -56,7 +56,7 @@ class Transaction:
     ) -> None:
         self.session, self.caller, self.now = session, caller, caller.changed_at
         self.settings, self.link, self._outbox = source.settings, source.link, source.outbox
-        self._store = source.store
+        self._store, self._is_observed = source.store, source.has_observers()
         self._config_revision: str | None = config_revision
         self.entries: list[dict[str, Any]] = []
         """For the ledger. They are inserted together, just before the commit."""
@@ -121,10 +121,16 @@ class Transaction:
         """Have open pages draw this row again."""
         row.revision = self.caller.revision
 
+    @property
+    def has_listeners(self) -> bool:
+        """Whether a call's event would reach anyone, and is worth making."""
+        return self._is_observed or self.config.has_webhooks
+
     def announce(self, event: Event) -> None:
         if event.call and self.config.has_webhooks:
             self._outbox(self.session, event)
-        self.events.append(event)
+        if self._is_observed:
+            self.events.append(event)
 
 
 @dataclass(frozen=True)
@@ -133,6 +139,7 @@ class Transactions:
     settings: Settings
     link: Callable[[str], str]
     outbox: Callable[[Session, Event], None]
+    has_observers: Callable[[], bool]
     after_commit: Callable[[Transaction], None]
     """Passes on its jobs, hints and events, now that whoever acts on one will find the rows."""
 

@@ -1,15 +1,27 @@
 """Taking turns: at threads, by owner and then by user, and at the database, by caller."""
 
+import math
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from itertools import count
 from weakref import WeakValueDictionary
 
 from envoy_flask.jobs.job import Job
 
 _REMEMBERED = 10_000
+_CROWD = 16
+_QUICK_CALL_SECONDS, _LONGEST_WAY_SECONDS = 0.02, 0.05
+
+
+@dataclass
+class _Turnstile:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    threads: set[int] = field(default_factory=set)
+    """The one that is passing, and those that wait."""
 
 
 class Turnstiles:
@@ -21,18 +33,36 @@ class Turnstiles:
 
     def __init__(self, patience: float) -> None:
         self._patience, self._lock = patience, threading.Lock()
-        self._turnstiles = WeakValueDictionary[str, threading.Lock]()
+        self._turnstiles = WeakValueDictionary[str, _Turnstile]()
+        self._last_uncrowded = "", -math.inf
+        """Which caller last came without a crowd, and when."""
 
     @contextmanager
     def passing(self, whose: str) -> Iterator[None]:
         with self._lock:
-            turnstile = self._turnstiles.setdefault(whose, threading.Lock())
-        is_held = turnstile.acquire(timeout=self._patience)
+            turnstile = self._turnstiles.setdefault(whose, _Turnstile())
+        turnstile.threads.add(me := threading.get_ident())
+        if len(turnstile.threads) < _CROWD:
+            self._last_uncrowded = whose, time.monotonic()
+        is_held = turnstile.lock.acquire(timeout=self._patience)
         try:
+            if len(turnstile.threads) >= _CROWD:
+                self._give_way(whose)
             yield
         finally:
+            turnstile.threads.discard(me)
             if is_held:
-                turnstile.release()
+                turnstile.lock.release()
+
+    def _give_way(self, whose: str) -> None:
+        """A crowd keeps the process's one core busy, so it waits while another's call is new."""
+        give_up = time.monotonic() + _LONGEST_WAY_SECONDS
+        while True:
+            who, came_at = self._last_uncrowded
+            left = min(came_at + _QUICK_CALL_SECONDS, give_up) - time.monotonic()
+            if who == whose or left <= 0:
+                return
+            time.sleep(left)
 
 
 class Fairness:

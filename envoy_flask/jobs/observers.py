@@ -18,10 +18,11 @@ class Observers:
         self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
         self._has_thread = False
 
+    def exist(self) -> bool:
+        # A plugin's hooks are known once it is registered.
+        return any("envoy_event" in plugin.hooks for plugin in self._registry.known)
+
     def tell(self, events: Iterable[Event]) -> None:
-        # A plugin's hooks are known once it is registered. With no listener, no thread is woken.
-        if not any("envoy_event" in plugin.hooks for plugin in self._registry.known):
-            return
         for event in events:
             if not self._has_thread:
                 # Deliver at once: this is a CLI process, which may exit at any moment.

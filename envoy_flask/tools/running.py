@@ -118,7 +118,7 @@ class _Run:
                 finally:
                     if self.is_write:
                         self.work.roll_back()
-            if self.is_write and self.has_succeeded:
+            if self.is_write and self.has_succeeded and self.ctx.around:
                 # What `around_call` added as it ended.
                 self.work.commit()
             # Unbound, which raises, if the host's context manager swallowed an exception.

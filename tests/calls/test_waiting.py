@@ -3,9 +3,12 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from sqlalchemy import select
 
 from envoy_flask import tool
 from envoy_flask.blueprints.mcp import server
+from envoy_flask.db.tables.call import Call
+from envoy_flask.jobs import fairness
 from envoy_flask.jobs.fairness import Turnstiles
 from tests.support.agents import agent_of
 from tests.support.shop import at_rest, make_call, refund
@@ -47,6 +50,25 @@ def test_quick_outcome_is_not_given_to_a_user_who_was_disabled_meanwhile(make_si
     assert agent_of(site).post("/mcp/test", json=body).status_code == 401
 
 
+@pytest.mark.parametrize("way", ["mcp", "api"])
+def test_call_is_denied_if_its_token_is_revoked_while_its_rules_run(make_site, shop, way):
+    def revoke(ctx, args):
+        site.envoy.revoke_tokens("agent")
+        return False
+
+    site = make_site(shop.refund(consent=revoke))
+    agent, (name, arguments) = agent_of(site, trusted=True), refund(5)
+    if way == "api":
+        agent.post("/api/calls", json={"tool": name, "arguments": arguments})
+    else:
+        params = {"name": name, "arguments": arguments}
+        body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        agent.post("/mcp/test", json=body)
+    with site.rt.store.read() as session:
+        call = session.scalars(select(Call)).one()
+    assert (call.status, call.cause) == ("denied", "The token that made this call was revoked.")
+
+
 def test_callers_pass_their_own_turnstiles_one_thread_at_a_time():
     turnstiles, passed = Turnstiles(patience=60), []
 
@@ -64,5 +86,47 @@ def test_callers_pass_their_own_turnstiles_one_thread_at_a_time():
 def test_turnstile_that_is_stuck_only_delays():
     turnstiles = Turnstiles(patience=0.01)
     with turnstiles.passing("busy"), turnstiles.passing("busy"):
-        assert turnstiles._turnstiles["busy"].locked()
+        assert turnstiles._turnstiles["busy"].lock.locked()
     assert not turnstiles._turnstiles
+
+
+class Clock:
+    """Stands in for the module `time`, and moves only when someone sleeps."""
+
+    now = 0.0
+
+    def __init__(self, meanwhile):
+        self.meanwhile = meanwhile
+
+    def monotonic(self):
+        return self.now
+
+    def sleep(self, seconds):
+        self.now += seconds
+        self.meanwhile()
+
+
+@pytest.mark.parametrize(
+    ("in_flight", "earlier", "goes_on", "waited"),
+    [
+        (16, "other", False, 0.02),
+        (16, "other", True, 0.05),
+        (16, "busy", False, 0),
+        (15, "other", True, 0),
+    ],
+)
+def test_only_a_crowd_gives_way_to_another_caller_and_not_for_long(
+    monkeypatch, in_flight, earlier, goes_on, waited
+):
+    def go_through(whose):
+        with turnstiles.passing(whose):
+            pass
+
+    clock = Clock(lambda: goes_on and go_through(earlier))
+    monkeypatch.setattr(fairness, "time", clock)
+    turnstiles = Turnstiles(patience=60)
+    go_through(earlier)
+    crowded = turnstiles._turnstiles["busy"] = fairness._Turnstile()
+    crowded.threads.update(range(in_flight - 1))
+    go_through("busy")
+    assert clock.now == pytest.approx(waited)

@@ -35,3 +35,13 @@ def test_what_the_hosts_connect_hook_sets_holds_in_every_session(postgres):
         with opened() as session:
             assert session.scalar(text("SHOW application_name")) == "shop"
     store.engine.dispose()
+
+
+@pytest.mark.sqlite_only
+def test_sqlite_reuses_the_connection_that_was_used_last(site):
+    store = Store(create_engine(site.rt.store.engine.url))
+    with store.glance() as last, store.glance():
+        expected = last.connection.dbapi_connection
+    with store.glance() as again:
+        assert again.connection.dbapi_connection is expected
+    store.engine.dispose()

@@ -121,16 +121,16 @@ def create(body: CallBody) -> CallJson:
     among = (limited.toolsets or ()) if (limited := agent()) else None
     toolset = body.toolset or rt.catalog.toolset_with(person(), body.tool, among)
     conversation = direct.Conversation.named(body.conversation)
-    caller = direct.caller_for(rt.calls, person(), toolset, agent(), conversation)
-    made = direct.make(
-        rt.calls,
-        caller,
-        body.tool,
-        body.arguments,
-        key=idempotency_key(),
-        token=token(),
-        conversation=conversation,
-    )
+    with direct.caller_for(rt.calls, person(), toolset, agent(), conversation) as caller:
+        made = direct.make(
+            rt.calls,
+            caller,
+            body.tool,
+            body.arguments,
+            key=idempotency_key(),
+            token=token(),
+            conversation=conversation,
+        )
     return call_json(direct.read(rt.calls, made.call_id))
 
 

@@ -8,7 +8,7 @@ import json
 import secrets
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from importlib.metadata import version
 from typing import Any
 
@@ -148,7 +148,7 @@ class _Exchange:
             response.headers[_SESSION_HEADER] = secrets.token_urlsafe(24)
         return response
 
-    def _caller(self) -> DirectCaller:
+    def _caller(self) -> AbstractContextManager[DirectCaller]:
         return direct.admitted_caller(rt.calls, person(), self.toolset, agent(), self.conversation)
 
     def _conversation(self) -> direct.Conversation | None:
@@ -185,8 +185,8 @@ class _Exchange:
             return {}
         if method not in ("initialize", "server/discover", "tools/list"):
             raise _Fault(_NO_SUCH_METHOD, f"There is no method {method[:100]!r}.")
-        with rt.app.app_context():
-            gatherer = Gatherer.of(rt.calls, self._caller())
+        with self._caller() as caller, rt.app.app_context():
+            gatherer = Gatherer.of(rt.calls, caller)
             tools = gatherer.offered() if method == "tools/list" else []
         toolbox = gatherer.toolbox
         if method == "tools/list":
@@ -209,16 +209,7 @@ class _Exchange:
             if name == shapes.OUTCOME:
                 made = direct.Made(str(arguments.get("call_id")))
             else:
-                made = direct.make(
-                    rt.calls,
-                    self._caller(),
-                    name,
-                    arguments,
-                    key=idempotency_key(),
-                    resends=True,
-                    token=agent(),
-                    conversation=self.conversation,
-                )
+                made = self._make(name, arguments)
             call = None if made.tool else direct.read(rt.calls, made.call_id, agent())
         except (BadInput, LimitReached, Missing) as refusal:
             return iter([self._reply(shapes.refusal_json(refusal.message))])
@@ -226,6 +217,19 @@ class _Exchange:
         if call and name != shapes.OUTCOME and call.plugin is None:
             raise _Fault(_INVALID_PARAMS, f"There is no tool named {call.tool!r}.")
         return self._follow(made)
+
+    def _make(self, name: str, arguments: Json) -> direct.Made:
+        with self._caller() as caller:
+            return direct.make(
+                rt.calls,
+                caller,
+                name,
+                arguments,
+                key=idempotency_key(),
+                resends=True,
+                token=agent(),
+                conversation=self.conversation,
+            )
 
     def _streamed(self, messages: Iterator[Json]) -> Iterator[Json]:
         """Once a stream has begun, it is too late for a 401."""
@@ -237,11 +241,13 @@ class _Exchange:
     def _follow(self, made: direct.Made) -> Iterator[Json]:
         """Yield progress notifications, and then the response."""
         url = public_url(f"/approvals/{made.call_id}")
+        files = []
         if not (call := self._quick_outcome(made)):
             yield from self._wait(made.call_id, url)
             call = direct.read(rt.calls, made.call_id)
+            files = _files_of(call)
         tool = made.tool or rt.catalog.inventory(call.owner).tools.get(call.tool)
-        yield self._reply(shapes.result_json(call, tool, url, _files_of(call), made.is_repeat))
+        yield self._reply(shapes.result_json(call, tool, url, files, made.is_repeat))
 
     def _quick_outcome(self, made: direct.Made) -> Call | None:
         """Most calls end at once, in this process, and their job hands them over."""
@@ -283,6 +289,8 @@ class _Exchange:
 
 
 def _files_of(call: Call) -> list[Any]:
+    if not call.files:
+        return []
     with rt.store.glance() as connection:
         return list(connection.execute(_FILES, {"call": call.id}))
 

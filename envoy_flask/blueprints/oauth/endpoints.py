@@ -44,10 +44,10 @@ def authorize() -> Response:
     settings = rt.store.config(me.owner).preferences
     if reason := agent_clients.refusal(settings, client.id, redirect_uri):
         raise NotAllowed(reason)
-    caller = direct.caller_for(rt.calls, me, toolset)
+    direct.admit(rt.calls, me, toolset, None)
     if request.method == "POST":
         return server.create_authorization_response(grant=grant, grant_user=me)
-    with rt.app.app_context():
+    with direct.admitted_caller(rt.calls, me, toolset) as caller, rt.app.app_context():
         tools = Gatherer.of(rt.calls, caller).offered()
     page = render_template(
         "envoy/consent.html",

@@ -3,6 +3,7 @@
 import hmac
 import json
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy.orm import Session
@@ -33,8 +34,12 @@ class Signer:
 
 
 def _signature(key: bytes, purpose: str, text: str) -> str:
-    derived = hmac.digest(key, f"envoy ledger seal: {purpose}".encode(), "sha256")
-    return hmac.digest(derived, text.encode(), "sha256")[:16].hex()
+    return hmac.digest(_key_for(key, purpose), text.encode(), "sha256")[:16].hex()
+
+
+@lru_cache
+def _key_for(key: bytes, purpose: str) -> bytes:
+    return hmac.digest(key, f"envoy ledger seal: {purpose}".encode(), "sha256")
 
 
 def write_note(session: Session, name: str, content: dict[str, Any]) -> None:

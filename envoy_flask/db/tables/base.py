@@ -53,7 +53,7 @@ class Json(TypeDecorator[Any]):
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
-        return None if value is None else json.dumps(value, separators=(",", ":"))
+        return None if value is None else _JSON.encode(value)
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         return None if value is None else json.loads(value)
@@ -88,7 +88,7 @@ class Typed(Json):
         self.shape, self._adapter = shape, TypeAdapter[Any](shape)
 
     def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
-        return None if value is None else json.dumps(value, separators=(",", ":"), default=_plain)
+        return None if value is None else _TYPED_JSON.encode(value)
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         return None if value is None else self._adapter.validate_python(json.loads(value))
@@ -99,6 +99,11 @@ def _plain(value: Any) -> Any:
         return sorted(value)
     defaults = _defaults_of(value.__class__)
     return {name: part for name, usual in defaults if (part := getattr(value, name)) != usual}
+
+
+# `json.dumps` would make an encoder for each value.
+_JSON = json.JSONEncoder(separators=(",", ":"))
+_TYPED_JSON = json.JSONEncoder(separators=(",", ":"), default=_plain)
 
 
 @cache

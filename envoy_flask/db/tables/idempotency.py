@@ -25,7 +25,7 @@ class IdempotencyRecord(Base):
     created_at: Mapped[datetime] = mapped_column(default=utc_now, index=True)
 
 
-_BY_KEY = select(IdempotencyRecord).where(IdempotencyRecord.key == bindparam("key"))
+_BY_KEY = select(IdempotencyRecord.__table__).where(IdempotencyRecord.key == bindparam("key"))
 
 
 def digest(*parts: Any) -> str:
@@ -49,7 +49,7 @@ class IdempotencyKey:
         return cls(digest(scope, key), digest(request))
 
     def earlier(self, session: Session) -> str | None:
-        record = session.scalar(_BY_KEY, {"key": self.key})
+        record = session.connection().execute(_BY_KEY, {"key": self.key}).first()
         if record and record.request != self.request:
             raise BadInput("This idempotency key was used before, with another request.")
         return record.made if record else None

@@ -45,16 +45,15 @@ class Token(Base):
 
     @property
     def has_expired(self) -> bool:
-        return self.expires_at is not None and self.expires_at <= utc_now()
+        return has_passed(self.expires_at)
 
 
-# Built once, as every request with a token asks them.
+# Built once, as every request with a token asks it.
 _BY_DIGEST = select(Token.__table__).where(Token.digest == bindparam("digest"))
-_BY_ID = select(Token).where(Token.id == bindparam("id"))
 
 
-def find_token(session: Session, token_id: str | None) -> Token | None:
-    return session.scalar(_BY_ID, {"id": token_id})
+def has_passed(expiry: datetime | None) -> bool:
+    return expiry is not None and expiry <= utc_now()
 
 
 def new_secret() -> str:
@@ -71,7 +70,7 @@ def live_token(connection: Connection, secret: str) -> Token | None:
     row = connection.execute(_BY_DIGEST, {"digest": digest_of(secret)}).first()
     if row is None or (token := core_rows.loaded(Token, row)).has_expired:
         return None
-    return None if token.secret_expires_at and token.secret_expires_at <= utc_now() else token
+    return None if has_passed(token.secret_expires_at) else token
 
 
 def digest_of(secret: str) -> str:
