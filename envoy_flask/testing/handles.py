@@ -145,10 +145,13 @@ class HarnessChat:
 
     def until(self, condition: Callable[[], bool]) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS
+        # Each look takes the interpreter from the turn, so they get rarer.
+        pause = 0.01
         while not condition():
             if time.monotonic() > deadline:
                 raise TimeoutError(f"The chat is {self.state} after {PATIENCE_SECONDS} seconds.")
-            time.sleep(0.005)
+            time.sleep(pause)
+            pause = min(pause * 1.5, 0.05)
 
 
 class HarnessCall:
