@@ -10,7 +10,7 @@ from aiosmtpd.controller import Controller
 from sqlalchemy import update
 
 from envoy_flask import Ask, tool
-from envoy_flask.audit import mail, notices
+from envoy_flask.audit import delivery, mail, notices
 from envoy_flask.audit.outbox import Undelivered
 from envoy_flask.config import Settings
 from envoy_flask.db.tables.base import utc_now
@@ -65,6 +65,13 @@ def come_due(site):
         session.execute(due.values(due_at=utc_now() - timedelta(seconds=1)))
     with site.app.app_context():
         notices.gather(site.rt.calls)
+    deliver(site)
+
+
+def deliver(site):
+    """Without waiting for the site's own thread, which may be at it too."""
+    with site.app.app_context():
+        delivery.deliver_due(site.rt.calls)
 
 
 def wire(site, text="Wire 5"):
@@ -132,6 +139,7 @@ def test_refused_email_is_shown_and_sent_again(site, mailbox):
     until(lambda: "Try later" in operator.get("/webhooks").text)
     mailbox.refusal = None
     operator.post("/webhooks/email/retry")
+    deliver(site)
     assert len(until(lambda: mailbox)) == 1
 
 
@@ -157,6 +165,7 @@ def test_webhook_honours_gone_and_retry_after(site, receiver, status, wait):
     receiver.subscribe(site)
     receiver.status, receiver.headers = status, {"Retry-After": "7200"}
     wire(site)
+    deliver(site)
     (row,) = until(lambda: [row for row in rows_of(site.rt.store, Delivery) if row.problem])
     assert (row.due_at and round((row.due_at - utc_now()).total_seconds(), -2)) == wait
     wire(site)

@@ -10,7 +10,9 @@ from flask import Flask
 from jinja2 import BytecodeCache
 from werkzeug.routing import Rule
 
+from envoy_flask.extension import Envoy
 from envoy_flask.plugins import registry
+from envoy_flask.testing import harness
 
 _dialects, _statements, _templates, _rules, _plugins = {}, {}, {}, {}, {}
 _usual_path = []
@@ -34,6 +36,11 @@ class _Rule(Rule):
         vars(self).update(_rules[key])
 
 
+def _mount(app, db, **options):
+    Envoy(app, db, **options)
+    share_statements(app.extensions["envoy"].store.engine)
+
+
 def _installed(group):
     # A test installs a plugin of its own by adding to the path.
     if sys.path != _usual_path:
@@ -47,6 +54,7 @@ def share_between_apps():
     """All that are made from now on."""
     _usual_path[:] = sys.path
     registry.entry_points = _installed
+    harness.Envoy = _mount
     Flask.url_rule_class = _Rule
     Flask.jinja_options = {"bytecode_cache": _Templates()}
 
