@@ -197,9 +197,14 @@ def _allowed_by_host(services: CallServices, person: Person, ids: list[str]) -> 
 
 
 def count_waiting(services: CallServices, person: Person) -> WaitingCount:
-    """Every page shows this, so `can_decide` is asked about one batch only, of the newest calls."""
+    """Every page shows this, so `can_decide` is asked about one batch only, of the newest calls.
+
+    Their own owner's come first, and the others take turns, so that no owner crowds another out.
+    """
     theirs, rest = _divided(person)
-    newest = _SIZES.where(rest).order_by(Waiting.created_at.desc()).limit(_LOADED_AT_ONCE + 1)
+    turn = func.row_number().over(partition_by=Waiting.owner, order_by=Waiting.created_at.desc())
+    order = Waiting.owner != person.owner, turn, Waiting.size
+    newest = _SIZES.where(rest).order_by(*order).limit(_LOADED_AT_ONCE + 1)
     with services.store.peek() as session:
         count = session.scalar(select(func.count()).select_from(Waiting).where(theirs)) or 0
         rows = session.execute(newest).all() if services.host.can_decide else []

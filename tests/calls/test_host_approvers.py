@@ -57,3 +57,14 @@ def test_api_asks_until_its_page_is_full_and_misses_nothing(site, asked):
         page = site.api("staff").get(f"/api/approvals?limit=1&after={page['next']}").json
         calls += page["calls"]
     assert [call["arguments"]["order"] for call in calls] == [1, 3, 5, 7]
+
+
+def test_one_owners_flood_does_not_crowd_out_the_calls_of_another(site, asked):
+    site.users |= {"busy": User("busy", "east"), "clerk": User("clerk", "vendor")}
+    for order in (21, 23):
+        make_call(site.api("clerk"), refund(600, order))
+    make_call(site.api(), refund(600, 9))
+    for order in range(100, 112, 2):
+        make_call(site.api("busy"), refund(600, order))
+    asked.clear()
+    assert (badge(site, "staff"), sorted(asked)) == (["3+"], [9, 21, 23, 110])
