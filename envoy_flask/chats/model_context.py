@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 from envoy_flask.calls.gathering import Gatherer
 from envoy_flask.catalog import Toolbox
@@ -12,6 +13,8 @@ from envoy_flask.db.tables.assistant import Assistant
 from envoy_flask.db.tables.chat import Chat
 from envoy_flask.errors import BadInput
 from envoy_flask.providers.messages import Request, ToolSpec
+from envoy_flask.tools.contracts.base import Contract
+from envoy_flask.tools.declaring import Tool
 
 ERROR_TYPES = """\
 A tool call that does not succeed returns JSON with "error" and "type". The types are:
@@ -24,6 +27,8 @@ A tool call that does not succeed returns JSON with "error" and "type". The type
 - unknown: it may or may not have taken effect. Say so, and find out before you repeat it.
 The application asks people for approval where it is needed. Say that something was done only \
 when a result shows it."""
+
+_specs: WeakKeyDictionary[Contract, ToolSpec] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -50,9 +55,18 @@ def context_from(gatherer: Gatherer, prompts: Sequence[str]) -> ModelContext:
     tools = gatherer.offered()
     return ModelContext(
         "\n\n".join(part.strip() for part in parts if part.strip()),
-        tuple(ToolSpec(tool.name, tool.description, tool.input_schema) for tool in tools),
+        tuple(map(_spec_of, tools)),
         gatherer.toolbox,
     )
+
+
+def _spec_of(tool: Tool) -> ToolSpec:
+    """The same one while the tool is unchanged, so that what providers work out from it lasts."""
+    spec = ToolSpec(tool.name, tool.description, tool.input_schema)
+    if (kept := _specs.get(tool.contract)) and kept == spec:
+        return kept
+    _specs[tool.contract] = spec
+    return spec
 
 
 def bare_request(

@@ -130,7 +130,8 @@ class Leases:
 
     def _ring_alarms(self) -> None:
         for ring, due in self._alarms.copy().items():
-            if due <= time.monotonic() and self._alarms.pop(ring, None):
+            # Whichever thread takes it out decides whether it rings.
+            if due <= time.monotonic() and self._alarms.pop(ring, 0):
                 threading.Thread(target=ring, name="envoy-alarm", daemon=True).start()
 
     def _tend(self, leases: list[Lease]) -> None:

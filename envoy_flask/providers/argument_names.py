@@ -1,24 +1,19 @@
 """Renaming arguments that Claude rejects, such as `$top`, and restoring the names in its calls."""
 
 import json
-import re
 from dataclasses import replace
 from typing import Any
 
 from envoy_flask import exact_json
-from envoy_flask.json_schema import Schema, properties_in, rewritten
+from envoy_flask.json_schema import Schema, rewritten
 from envoy_flask.providers.messages import AssistantMessage, CallRequest, Request
-
-_ILLEGAL = re.compile(r"[^a-zA-Z0-9_.-]")
-_LONGEST = 64
 
 Names = dict[str, str]
 
 
 class ArgumentNames:
     def __init__(self, request: Request) -> None:
-        aliases = {tool.name: _aliases(tool.schema) for tool in request.tools}
-        self._out = {tool: names for tool, names in aliases.items() if names}
+        self._out = {tool.name: tool.aliases for tool in request.tools if tool.aliases}
 
     def outgoing(self, request: Request) -> Request:
         if not self._out:
@@ -42,19 +37,6 @@ class ArgumentNames:
             for each in step.exchanges
         )
         return replace(step, exchanges=tuple(exchanges))
-
-
-def _aliases(schema: Schema) -> Names:
-    names = dict(properties_in(schema))
-    aliases: Names = {}
-    for name in names:
-        if _ILLEGAL.search(name) or not 0 < len(name) <= _LONGEST:
-            alias = stem = _ILLEGAL.sub("_", name)[: _LONGEST - 6] or "_"
-            number = 1
-            while alias in names or alias in aliases.values():
-                alias = f"{stem}_{(number := number + 1)}"
-            aliases[name] = alias
-    return aliases
 
 
 def _in_schema(schema: Schema, names: Names) -> Any:

@@ -4,7 +4,10 @@ Each wire protocol translates to and from these. Nothing here knows of the datab
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
+
+from envoy_flask.providers.schemas import aliases_in, portable
 
 StopReason = Literal["stop", "tool_calls", "length", "refusal", "pause"]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -39,6 +42,19 @@ class ToolSpec:
     name: str
     description: str
     schema: dict[str, Any]
+
+    # Kept, since each step sends every tool again.
+    @cached_property
+    def portable_schema(self) -> dict[str, Any]:
+        return portable(self.schema)
+
+    @cached_property
+    def plain_schema(self) -> dict[str, Any]:
+        return portable(self.schema, plain=True)
+
+    @cached_property
+    def aliases(self) -> dict[str, str]:
+        return aliases_in(self.schema)
 
 
 @dataclass(frozen=True)

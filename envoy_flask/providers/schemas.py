@@ -6,7 +6,15 @@ What is sent may be looser than the original, which still checks the arguments o
 import re
 from typing import Any
 
-from envoy_flask.json_schema import BY_NAME, COMBINERS, Schema, rewritten, target_of, types_of
+from envoy_flask.json_schema import (
+    BY_NAME,
+    COMBINERS,
+    Schema,
+    properties_in,
+    rewritten,
+    target_of,
+    types_of,
+)
 
 _NOT_AT_THE_TOP = {*COMBINERS, "$ref", "$schema", "$id", "enum", "const", "not"}
 _PLAIN_KEYWORDS = {
@@ -16,12 +24,28 @@ _PLAIN_KEYWORDS = {
 # Servers compile patterns into grammars, with engines that have no lookaround or \p{...}.
 _UNPORTABLE = re.compile(r"\(\?[<=!]|\\[pPu]\{")
 _MAX_INLINED = 200
+_ILLEGAL_IN_NAME = re.compile(r"[^a-zA-Z0-9_.-]")
+_LONGEST_NAME = 64
 
 
 def portable(schema: Schema, *, plain: bool = False) -> Schema:
     """An object with `properties` at the top. With `plain`: no references, few keywords."""
     top: Schema = rewritten(_as_object(schema, schema), _tidied)
     return _plain(top, rewritten(schema, _tidied), (), [_MAX_INLINED]) if plain else top
+
+
+def aliases_in(schema: Schema) -> dict[str, str]:
+    """Another name for each argument that Claude rejects, such as `$top`."""
+    names = dict(properties_in(schema))
+    aliases: dict[str, str] = {}
+    for name in names:
+        if _ILLEGAL_IN_NAME.search(name) or not 0 < len(name) <= _LONGEST_NAME:
+            alias = stem = _ILLEGAL_IN_NAME.sub("_", name)[: _LONGEST_NAME - 6] or "_"
+            number = 1
+            while alias in names or alias in aliases.values():
+                alias = f"{stem}_{(number := number + 1)}"
+            aliases[name] = alias
+    return aliases
 
 
 def _as_object(schema: Schema, root: Schema, depth: int = 0) -> Schema:

@@ -22,7 +22,6 @@ from envoy_flask.providers.messages import (
     Request,
     UserMessage,
 )
-from envoy_flask.providers.schemas import portable
 
 _API_VERSION = "2026-10-21"
 _MAX_OUTPUT = 16_384
@@ -69,7 +68,7 @@ class AnthropicMessages(WireProvider):
 
     def write(self, request: Request) -> tuple[Json, MessagesReader]:
         tools: list[Json] = [
-            {"name": t.name, "description": t.description, "input_schema": portable(t.schema)}
+            {"name": t.name, "description": t.description, "input_schema": t.portable_schema}
             for t in request.tools
         ]
         if request.options.web_search and all(tool["name"] != "web_search" for tool in tools):

@@ -13,7 +13,6 @@ from envoy_flask.providers.messages import (
     UserMessage,
 )
 from envoy_flask.providers.openai_chat.reply import ChatReader
-from envoy_flask.providers.schemas import portable
 
 # Gemini's documented stand-in for the signature of a call that another model made.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
@@ -67,7 +66,7 @@ class ChatCompletions(WireProvider):
 
     def _tool(self, tool: ToolSpec) -> Json:
         function: Json = {"name": tool.name, "description": tool.description}
-        schema = portable(tool.schema, plain=self.preset.plain_schemas)
+        schema = tool.plain_schema if self.preset.plain_schemas else tool.portable_schema
         # Gemini has refused an object without properties, and takes a function without a schema.
         if schema["properties"] or not self.preset.plain_schemas:
             function["parameters"] = schema

@@ -7,7 +7,6 @@ from envoy_flask.providers.history import data_url
 from envoy_flask.providers.http.provider import Json, WireProvider, takes_temperature, tool_choice
 from envoy_flask.providers.messages import AssistantMessage, Blob, Message, Request, UserMessage
 from envoy_flask.providers.openai_responses.reply import ResponsesReader
-from envoy_flask.providers.schemas import portable
 
 # These answer 400 when they are asked for reasoning that they do not have.
 _NOT_REASONING = re.compile(r"(ft:)?(gpt-[34]|chatgpt-|gpt-5-chat)")
@@ -33,7 +32,7 @@ class Responses(WireProvider):
                 "type": "function",
                 "name": tool.name,
                 "description": tool.description,
-                "parameters": portable(tool.schema),
+                "parameters": tool.portable_schema,
                 "strict": False,
             }
             for tool in request.tools
