@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from flask import Flask
+from jinja2.environment import TemplateModule
 from markupsafe import Markup
 
 from envoy_flask.db.tables.call import Call
@@ -57,7 +58,9 @@ class ChatRenderer:
 
     def frame(self, snapshot: Snapshot) -> Frame:
         chat = snapshot.chat
-        messages = [{"id": m.id, "html": self._message(snapshot, m)} for m in snapshot.messages]
+        # Importing it costs as much as drawing a message, so they all share one import.
+        ui = self._app.jinja_env.get_template("envoy/ui.html").make_module(self._context)
+        messages = [{"id": m.id, "html": self._message(snapshot, m, ui)} for m in snapshot.messages]
         if not any(message.is_open for message in snapshot.messages):
             self.reply = None
         return {
@@ -75,7 +78,7 @@ class ChatRenderer:
             "delayed": self._bus.delayed,
         }
 
-    def _message(self, snapshot: Snapshot, message: Message) -> Markup:
+    def _message(self, snapshot: Snapshot, message: Message, ui: TemplateModule) -> Markup:
         reply = self.reply if self.reply and self.reply.is_of(message) else None
         if message.is_open:
             self.reply = reply = reply or Reply(message)
@@ -101,6 +104,7 @@ class ChatRenderer:
             text=text,
             reasoning=reasoning,
             paused=paused,
+            ui=ui,
         )
 
     def _render(self, part: str, **values: Any) -> Markup:
