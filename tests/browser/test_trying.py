@@ -11,6 +11,7 @@ from sqlalchemy import func, select
 from envoy_flask.db.tables.replay import Replay
 from tests.support.browser import PHONE, assert_accessible, sign_in
 from tests.support.catalog import put
+from tests.support.forks import Fork
 from tests.support.provider_server import Reply
 from tests.support.servers import ROOT, Server
 
@@ -19,16 +20,19 @@ DEMO = {"ENVOY_PLUGINS": "shop", "ENVOY_MODELS": None, "ENVOY_SHOP_DEMO_PAUSE": 
 
 
 def command(server, *words):
-    line = [Path(sys.executable).with_name("envoy-flask"), *map(str, words)]
-    return subprocess.run(line, env=server.env, capture_output=True, text=True, check=False)
+    """The exit status, and what was printed."""
+    log = server.folder / "command.log"
+    log.write_text("")
+    line = ["flask", "--app", "envoy_flask:create_app", "envoy", *map(str, words)]
+    return Fork(line, cwd=ROOT, env=server.env, log=log).wait(120), log.read_text()
 
 
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("shop"), env=DEMO) as server:
         server.add_user("admin", "admin")
-        imported = command(server, "import", CASES)
-        assert imported.returncode == 0, imported.stderr
+        status, printed = command(server, "import", CASES)
+        assert status == 0, printed
         yield server
 
 
@@ -116,11 +120,14 @@ def test_prompt_is_tried_on_the_cases_of_all_its_assistants_and_no_others(shop, 
 
 
 def test_shops_cases_pass_from_their_file_and_fail_without_the_refund(shop, tmp_path):
-    passing = command(shop, "eval", "--as", "admin", "--file", CASES)
-    assert passing.returncode == 0, passing.stdout + passing.stderr
+    status, printed = command(shop, "eval", "--as", "admin", "--file", CASES)
+    assert status == 0, printed
     lacking = tmp_path / "envoy.toml"
     lacking.write_text(CASES.read_text().replace('toolset = "shop"', 'toolset = "shop-orders"'))
-    failing = command(shop, "eval", "--as", "admin", "--file", lacking)
+    # Once through the installed program, which is slower to start.
+    program = Path(sys.executable).with_name("envoy-flask")
+    line = [program, "eval", "--as", "admin", "--file", lacking]
+    failing = subprocess.run(line, env=shop.env, capture_output=True, text=True, check=False)
     assert failing.returncode == 1
     assert "shop_refund, which is not among the tools offered" in failing.stdout
 

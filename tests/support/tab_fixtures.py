@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.support.browser_fixtures import QUIET, chromium_path
+from tests.support.browser_fixtures import QUIET, THRIFTY, chromium_path
 from tests.support.programs import absent, need
 from tests.support.servers import ROOT
 from tests.support.tabs import Tab, launched
@@ -13,6 +13,10 @@ _FIREFOX_PREFERENCES = {
     # As people have them, whatever Puppeteer prefers: these decide how a page is restored.
     "fission.bfcacheInParent": True,
     "fission.webContentIsolationStrategy": 1,
+    # Less to paint, and no processes in reserve.
+    "layout.frame_rate": 20,
+    "ui.caretBlinkTime": 0,
+    "dom.ipc.processPrelaunch.enabled": False,
     # No traffic but the test's, which needs no names.
     "network.dns.disabled": True,
     "network.proxy.type": 0,
@@ -36,7 +40,7 @@ _FIREFOX_PREFERENCES = {
 
 def _chromium():
     # The headless shell has the cache only on request, and no sandbox for root.
-    args = [*QUIET, "--enable-bfcache", "--no-sandbox"]
+    args = [*QUIET, *THRIFTY, "--enable-bfcache", "--no-sandbox"]
     return {"executablePath": chromium_path(), "headless": "shell", "args": args}
 
 
