@@ -1,6 +1,6 @@
 from datetime import timedelta
 
-from sqlalchemy import update
+from sqlalchemy import delete, update
 
 from envoy_flask.audit import retention
 from envoy_flask.chats import commands
@@ -95,6 +95,8 @@ def test_approving_a_call_counts_as_using_its_chat(make_site, provider, desk):
 
 def test_retention_runs_by_itself(site):
     add(site.rt.store, entry(days_ago=2), Preferences(owner="north", ledger_retention_days=1))
+    with site.rt.store.write() as session:
+        session.execute(delete(PeriodicTask))
     site.rt.start()
     until(lambda: not rows_of(site.rt.store, LedgerEntry), "the old entry to go")
 

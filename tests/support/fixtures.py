@@ -4,12 +4,15 @@ import gc
 import importlib
 import os
 import sqlite3
+from datetime import timedelta
 from functools import partial
 
 import pytest
-from sqlalchemy import Pool, event
+from sqlalchemy import Pool, create_engine, event, insert
 from werkzeug.security import generate_password_hash
 
+from envoy_flask.db.tables.base import utc_now
+from envoy_flask.db.tables.periodic import PeriodicTask
 from envoy_flask.standalone import passwords
 from envoy_flask.testing.databases import migrated, sqlite_at
 from envoy_flask.usage import charging
@@ -54,14 +57,32 @@ def postgres():
 
 @pytest.fixture(scope="session")
 def postgres_template(postgres):
-    return migrated(postgres.create_database())
+    return _with_chores_done(migrated(postgres.create_database()))
+
+
+@pytest.fixture(scope="session")
+def sqlite_template(tmp_path_factory):
+    path = tmp_path_factory.mktemp("template") / "envoy.db"
+    _with_chores_done(sqlite_at(path))
+    return path.read_bytes()
+
+
+def _with_chores_done(url):
+    """Or each site would begin by tidying its empty database, at the cost of a whole turn."""
+    rows = [{"name": name, "due_at": utc_now() + timedelta(1)} for name in ("retention", "tidy")]
+    engine = create_engine(url)
+    with engine.begin() as connection:
+        connection.execute(insert(PeriodicTask), rows)
+    engine.dispose()
+    return url
 
 
 @pytest.fixture
 def database_url(database, request, tmp_path):
-    """A database with Envoy's tables and nothing in them."""
+    """A database with Envoy's tables, no data, and no retention or tidying due."""
     if database == "sqlite":
-        yield sqlite_at(tmp_path / "envoy.db")
+        (path := tmp_path / "envoy.db").write_bytes(request.getfixturevalue("sqlite_template"))
+        yield f"sqlite:///{path}"
         return
     server = request.getfixturevalue("postgres")
     yield (url := server.create_database(like=request.getfixturevalue("postgres_template")))
