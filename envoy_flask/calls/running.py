@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from queue import SimpleQueue
 
 from envoy_flask.calls import grants, serial, standing
 from envoy_flask.calls.applying import Cause, Start, apply, change_serial_key
@@ -25,6 +24,7 @@ from envoy_flask.db.tables.call import Call, find_call
 from envoy_flask.db.tables.caller import Caller
 from envoy_flask.db.transactions import Superseded, Transaction
 from envoy_flask.errors import Missing
+from envoy_flask.jobs.handover import Handover
 from envoy_flask.jobs.job import MAX_RESTARTS, Job
 from envoy_flask.jobs.leases import Lease
 from envoy_flask.jobs.sweep import passed
@@ -73,19 +73,18 @@ def head_start(
     call_id, tool = new.columns["id"], new.columns["tool"]
     job = Job("call", call_id, caller.id, tool, caller.user_id or "", caller.owner)
     lease = Lease(job, services.settings.lease_seconds)
-    claimed: Call | None = None
-    committed, ending = SimpleQueue[Call | None](), Ending()
+    ending = Ending()
 
     def claim(tx: Transaction, call: Call, verdict: Run) -> None:
-        nonlocal claimed
-        _start(tx, claimed := call, verdict, gathered, lease)
+        handover.claimed = call
+        _start(tx, call, verdict, gathered, lease)
         tx.queued.remove(call)
 
     def run(job: Job) -> None:
         try:
             with suppress(Superseded, Missing):
-                call = committed.get()
-                if claimed and not call:
+                call = handover.receive()
+                if handover.claimed and not call:
                     # A commit may succeed and still raise.
                     call = services.retrying(caller.id, _if_held, lease)
                 if call:
@@ -95,11 +94,8 @@ def head_start(
         finally:
             ending.set()
 
-    try:
+    with Handover[Call]() as handover:
         yield (claim, ending) if services.offer(job, run) else (None, None)
-        committed.put(claimed)
-    finally:
-        committed.put(None)
 
 
 def _if_held(tx: Transaction, lease: Lease) -> Call | None:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from queue import SimpleQueue
 from typing import Any
 
 from envoy_flask import tracing
@@ -27,6 +26,7 @@ from envoy_flask.db.store import OUTAGES
 from envoy_flask.db.tables.chat import Message
 from envoy_flask.db.transactions import Superseded
 from envoy_flask.errors import LimitReached, Missing, Refusal, SetupError
+from envoy_flask.jobs.handover import Handover
 from envoy_flask.jobs.job import Job
 from envoy_flask.jobs.leases import Lease
 from envoy_flask.jobs.sweep import passed
@@ -60,27 +60,21 @@ def head_start(
 
     That spares a transaction, and finding its model again. With no free thread it stays queued.
     """
-    claimed: HeldStep | None = None
-    committed = SimpleQueue[HeldStep | None]()
 
     def claim(tx: ChatTransaction, message: Message) -> None:
-        nonlocal claimed
         if not services.runner.takes_jobs or tx.chat.model != choice.id:
             return
         lease = Lease(Job.of(message, tx.chat), services.settings.lease_seconds)
         if services.runner.offer(lease.job, lambda _: run(lease)):
             tx.queued.remove(message)
-            claimed = _take(tx, services, lease, message)
+            handover.claimed = _take(tx, services, lease, message)
 
     def run(lease: Lease) -> None:
-        held = committed.get()
+        held = handover.receive()
         _run(services, lease, held, choice if held else None)
 
-    try:
+    with Handover[HeldStep]() as handover:
         yield claim
-        committed.put(claimed)
-    finally:
-        committed.put(None)
 
 
 def _run(
