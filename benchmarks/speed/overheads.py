@@ -3,6 +3,7 @@
 import ssl
 import sys
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from statistics import median
@@ -22,7 +23,7 @@ from envoy_flask.person import SHARED_OWNER
 from scripts.services import Postgres, free_port
 from scripts.tcp_proxy import TcpProxy
 
-_TRIES = 100
+_TRIES, _ROUNDS = 100, 3
 _LATENCY_SECONDS = 0.2
 
 
@@ -90,19 +91,21 @@ async def _mcp_client(url: str, token: str) -> AsyncIterator[Client]:
 
 
 async def _of_the_gate() -> reach.Figures:
-    figures = {}
-    async with _BesideABareServer() as server:
-        bare = f"http://127.0.0.1:{server.bare_port}/mcp"
-        for name, url in (("a bare server", bare), ("Envoy", f"{server.url}/mcp/usual")):
-            async with _mcp_client(url, server.agent) as client:
-                times = []
+    """The servers take turns, so that a change in the machine's load reaches both."""
+    async with (
+        _BesideABareServer() as server,
+        _mcp_client(f"http://127.0.0.1:{server.bare_port}/mcp", server.agent) as bare,
+        _mcp_client(f"{server.url}/mcp/usual", server.agent) as envoy,
+    ):
+        times = defaultdict[str, list[float]](list)
+        for _ in range(_ROUNDS):
+            for name, client in (("a bare server", bare), ("Envoy", envoy)):
                 for number in range(_TRIES):
                     asked = time.monotonic()
                     result = await client.call_tool("lookup_0", {"order_id": number, "fields": []})
-                    times.append(time.monotonic() - asked)
+                    times[name].append(time.monotonic() - asked)
                     assert result.structured_content == {"order_id": number}
-            figures[f"a read over MCP, {name}: p50, ms"] = 1000 * median(times)
-    return figures
+    return {f"a read over MCP, {name}: p50, ms": 1000 * median(times[name]) for name in times}
 
 
 class _BehindAProxy(Envoy):
