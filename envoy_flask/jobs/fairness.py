@@ -14,7 +14,7 @@ from envoy_flask.jobs.job import Job
 
 _REMEMBERED = 10_000
 _CROWD = 16
-_QUICK_CALL_SECONDS, _LONGEST_WAY_SECONDS = 0.02, 0.05
+_WAY_SECONDS, _PAUSE_SECONDS, _IDLE_SHARE = 0.1, 0.01, 0.1
 
 
 @dataclass
@@ -55,14 +55,16 @@ class Turnstiles:
                 turnstile.lock.release()
 
     def _give_way(self, whose: str) -> None:
-        """A crowd keeps the process's one core busy, so it waits while another's call is new."""
-        give_up = time.monotonic() + _LONGEST_WAY_SECONDS
+        """Leave the process's one core to another caller who has just come, while it is in use."""
+        give_up = time.monotonic() + _WAY_SECONDS
         while True:
             who, came_at = self._last_uncrowded
-            left = min(came_at + _QUICK_CALL_SECONDS, give_up) - time.monotonic()
-            if who == whose or left <= 0:
+            if who == whose or time.monotonic() >= min(came_at + _WAY_SECONDS, give_up):
                 return
-            time.sleep(left)
+            used = time.process_time()
+            time.sleep(_PAUSE_SECONDS)
+            if time.process_time() - used < _IDLE_SHARE * _PAUSE_SECONDS:
+                return
 
 
 class Fairness:

@@ -93,40 +93,36 @@ def test_turnstile_that_is_stuck_only_delays():
 class Clock:
     """Stands in for the module `time`, and moves only when someone sleeps."""
 
-    now = 0.0
-
-    def __init__(self, meanwhile):
-        self.meanwhile = meanwhile
+    def __init__(self, busy_seconds, meanwhile):
+        self.now, self.busy_seconds, self.meanwhile = 0, busy_seconds, meanwhile
 
     def monotonic(self):
         return self.now
 
+    def process_time(self):
+        return min(self.now, self.busy_seconds)
+
     def sleep(self, seconds):
-        self.now += seconds
+        self.now = round(self.now + seconds, 6)
         self.meanwhile()
 
 
 @pytest.mark.parametrize(
-    ("in_flight", "earlier", "goes_on", "waited"),
-    [
-        (16, "other", False, 0.02),
-        (16, "other", True, 0.05),
-        (16, "busy", False, 0),
-        (15, "other", True, 0),
-    ],
+    ("in_flight", "comes_too", "busy_seconds", "waited"),
+    [(16, "other", 0.02, 0.03), (16, "other", 60, 0.1), (16, "busy", 60, 0), (15, "other", 60, 0)],
 )
 def test_only_a_crowd_gives_way_to_another_caller_and_not_for_long(
-    monkeypatch, in_flight, earlier, goes_on, waited
+    monkeypatch, in_flight, comes_too, busy_seconds, waited
 ):
     def go_through(whose):
         with turnstiles.passing(whose):
             pass
 
-    clock = Clock(lambda: goes_on and go_through(earlier))
+    clock = Clock(busy_seconds, lambda: go_through("other"))
     monkeypatch.setattr(fairness, "time", clock)
     turnstiles = Turnstiles(patience=60)
-    go_through(earlier)
+    go_through(comes_too)
     crowded = turnstiles._turnstiles["busy"] = fairness._Turnstile()
     crowded.threads.update(range(in_flight - 1))
     go_through("busy")
-    assert clock.now == pytest.approx(waited)
+    assert clock.now == waited
