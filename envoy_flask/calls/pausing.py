@@ -63,15 +63,12 @@ def _redraw(store: Store, owner: str | None) -> None:
         batch = chat_ids[start : start + _CHATS_AT_ONCE]
         with store.write() as session:
             run = session.connection().execute
-            # In the order of `locked_together`, so that the two cannot deadlock.
-            run(
-                select(Chat.id)
-                .where(Chat.id.in_(batch))
-                .order_by(Chat.id)
-                .with_for_update(key_share=True)
-            )
-            run(update(Chat).where(Chat.id.in_(batch)).values(revision=Chat.revision + 1))
-            run(update(Call).where(Call.chat_id.in_(batch), is_pending).values(revision=its_chats))
+            chats, calls = Chat.id.in_(batch), Call.chat_id.in_(batch) & is_pending
+            # Locked by id, as `locked_together` and `resume` do, so that neither can deadlock.
+            for key, which in ((Chat.id, chats), (Call.id, calls)):
+                run(select(key).where(which).order_by(key).with_for_update(key_share=True))
+            run(update(Chat).where(chats).values(revision=Chat.revision + 1))
+            run(update(Call).where(calls).values(revision=its_chats))
 
 
 def paused_owners(store: Store) -> list[str]:

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from datetime import timedelta
 
 import pytest
-from sqlalchemy import func, select, update
+from sqlalchemy import func, select, text, update
 from websockets.sync.client import connect
 
 from envoy_flask import Credential, tool
@@ -188,9 +188,9 @@ def test_a_visitor_is_not_told_why(make_site, retail, provider):
     provider.script(asks_for(cancel(7)), Reply("Sorry."))
     visitor = site.signed_in(None)
     page = visitor.get(chat_path(visitor, start(visitor, open_assistant(site)))).text
-    for text in page, str(provider.requests):
-        assert "Writes and sends are paused." in text
-        assert "prices" not in text
+    for shown in page, str(provider.requests):
+        assert "Writes and sends are paused." in shown
+        assert "prices" not in shown
 
 
 def test_inbox_offers_only_to_decline_several_in_a_pause(site):
@@ -286,3 +286,21 @@ def test_resuming_answers_before_a_backlog_goes_on(site, retail, backlog, monkey
     assert [at_rest(site.api(), call)["status"] for call in calls] == ["ok", "pending"]
     backlog.set()
     until(lambda: retail.cancelled == [301, 302])
+
+
+def test_redrawing_locks_calls_in_the_order_that_resuming_does(site, waiting):
+    if site.rt.store.is_sqlite:
+        pytest.skip("Only PostgreSQL locks rows. Set ENVOY_TEST_DATABASE=postgresql.")
+    save_rule(site, "ask", consent="always")
+    for order in range(6):
+        waiting(site, cancel(order))
+    in_order = select(Call.id).order_by(Call.id)
+    waits_for_us = text(
+        "SELECT 1 FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))"
+    )
+    with ThreadPoolExecutor() as threads, site.rt.store.write() as resuming:
+        resuming.execute(in_order.limit(1).with_for_update())
+        redrawn = threads.submit(pausing._redraw, site.rt.store, None)
+        until(lambda: resuming.scalar(waits_for_us))
+        assert len(resuming.scalars(in_order.with_for_update(skip_locked=True)).all()) == 6
+    redrawn.result()
