@@ -1,11 +1,17 @@
 """Joining chunks changes nothing that the HTTP library makes of an answer."""
 
 import random
+import socket
+import ssl
+import struct
+from concurrent.futures import ThreadPoolExecutor
 
 import h11
 import pytest
 
+from envoy_flask.providers.base import Cancel, ProviderError
 from envoy_flask.providers.http.chunks import JoinedChunks
+from envoy_flask.providers.http.connection import ConnectionPool
 
 HEADS = [
     b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n",
@@ -67,3 +73,24 @@ def test_data_does_not_wait_for_the_line_break_that_ends_its_chunk():
 def test_chunks_that_arrive_together_are_one_and_none_waits_for_a_later_one():
     packets = [HEADS[0] + chunk(b"a") + chunk(b"b") + b"1\r", b"\nc\r\n", ENDS[0]]
     assert parsed(packets, joined=True) == ([b"ab", b"c"], True)
+
+
+def test_reset_is_not_taken_for_the_end_of_an_answer_that_has_no_length():
+    def begin_answer(server):
+        peer, _ = server.accept()
+        peer.recv(65_536)
+        peer.sendall(b"HTTP/1.1 200 OK\r\n\r\nhalf")
+        peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        return peer
+
+    def read(url, peer):
+        pool = ConnectionPool(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+        with pool.borrow(Cancel(), 30) as connection, connection.client.stream("GET", url) as got:
+            peer.result().close()
+            got.read()
+
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor() as threads:
+        server.settimeout(30)
+        url = f"http://127.0.0.1:{server.getsockname()[1]}"
+        with pytest.raises(ProviderError, match="broke"):
+            read(url, threads.submit(begin_answer, server))

@@ -28,6 +28,7 @@ _IDLE_SECONDS = 30
 _MOST_IDLE = 64
 _LAST_BYTES_SECONDS = 0.05
 _BROKEN = (httpcore2.ReadError, httpcore2.WriteError, httpcore2.RemoteProtocolError)
+_WOULD_WAIT = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
 class ConnectionPool:
@@ -119,6 +120,7 @@ class Connection(httpx2.BaseTransport, httpcore2.NetworkBackend, httpcore2.Netwo
         self._cancel: Cancel | None = None
         self._silence = self._gather = 0.0
         self._reads = 0
+        self._fault: httpcore2.ReadError | None = None
         self._is_encrypted = self._is_behind = self._is_finished = False
         self.client = httpx2.Client(transport=self)
         self.sdk: Any = None
@@ -169,7 +171,7 @@ class Connection(httpx2.BaseTransport, httpcore2.NetworkBackend, httpcore2.Netwo
     def connect_tcp(self, *args: Any, **options: Any) -> "Connection":
         self.close()
         self._stream = httpcore2.SyncBackend().connect_tcp(*args, **options)
-        self._is_encrypted = False
+        self._is_encrypted, self._fault = False, None
         # A duplicate stays valid when TLS takes over the original.
         self._socket = self._stream.get_extra_info("socket").dup()
         if self._cancel and self._cancel.is_set():
@@ -197,19 +199,25 @@ class Connection(httpx2.BaseTransport, httpcore2.NetworkBackend, httpcore2.Netwo
         self._reads += 1
         if self._reads > _EAGER_READS and self._cancel and not self._is_behind:
             self._cancel.wait(self._gather)
-        data = self._at_hand() or self._stream.read(_READ_BYTES, self._silence)
+        data = b"" if self._fault else self._at_hand()
+        if self._fault and not data:
+            raise self._fault
+        data = data or self._stream.read(_READ_BYTES, self._silence)
         self._is_behind = len(data) >= _READ_BYTES
         return data
 
     def _at_hand(self) -> bytes:
         """All that has arrived. TLS hands it over a record at a time, which is often one token."""
         data = b""
-        # A read that would have to wait raises this. So does a fault, which the next read meets.
-        with suppress(httpcore2.ReadError):
+        try:
             while len(data) < _READ_BYTES and (more := self._stream.read(_READ_BYTES, 0)):
                 data += more
                 if not self._is_encrypted:
                     break
+        except httpcore2.ReadError as error:
+            # A socket reports a fault once, and after that looks as if it had ended well.
+            if not isinstance(error.__cause__, _WOULD_WAIT):
+                self._fault = error
         return data
 
     def _cut(self, cancel: Cancel) -> None:
