@@ -139,7 +139,7 @@ def test_refused_email_is_shown_and_sent_again(site, mailbox):
     until(lambda: "Try later" in operator.get("/webhooks").text)
     mailbox.refusal = None
     operator.post("/webhooks/email/retry")
-    deliver(site)
+    # Left to the site's own thread, so that one test shows that it sends mail.
     assert len(until(lambda: mailbox)) == 1
 
 
