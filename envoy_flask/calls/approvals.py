@@ -197,20 +197,27 @@ def _allowed_by_host(services: CallServices, person: Person, ids: list[str]) -> 
 
 
 def count_waiting(services: CallServices, person: Person) -> WaitingCount:
-    """Every page shows this, so `can_decide` is asked about one batch only, of the newest calls.
-
-    Their own owner's come first, and the others take turns, so that no owner crowds another out.
-    """
+    """Every page shows this, so `can_decide` is asked about one batch only, of the newest calls."""
     theirs, rest = _divided(person)
-    turn = func.row_number().over(partition_by=Waiting.owner, order_by=Waiting.created_at.desc())
-    order = Waiting.owner != person.owner, turn, Waiting.size
-    newest = _SIZES.where(rest).order_by(*order).limit(_LOADED_AT_ONCE + 1)
     with services.store.peek() as session:
         count = session.scalar(select(func.count()).select_from(Waiting).where(theirs)) or 0
-        rows = session.execute(newest).all() if services.host.can_decide else []
+        rows = _newest(session, person, rest) if services.host.can_decide else []
     if ids := next(_batches(rows), []):
         count += len(_allowed_by_host(services, person, ids))
     return WaitingCount(count, may_be_more=len(rows) > len(ids))
+
+
+def _newest(session: Session, person: Person, among: ColumnElement[bool]) -> list[Row[str, int]]:
+    """Their own owner's first. The others take turns, so that no owner crowds another out."""
+    calls, by_age, most = _SIZES.where(among), Waiting.created_at.desc(), _LOADED_AT_ONCE + 1
+    own = calls.where(Waiting.owner == person.owner).order_by(by_age)
+    rows = list(session.execute(own.limit(most)))
+    # Numbering the turns sorts every call, so it is done only where there is room for some.
+    if room := most - len(rows):
+        turn = func.row_number().over(partition_by=Waiting.owner, order_by=by_age)
+        others = calls.where(Waiting.owner != person.owner).order_by(turn, Waiting.size)
+        rows += session.execute(others.limit(room))
+    return rows
 
 
 def waiting_for(
