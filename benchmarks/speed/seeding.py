@@ -52,6 +52,8 @@ def add_ledger_rows(store: Store, owner: str, numbers: range) -> None:
         store,
         LedgerEntry,
         numbers,
+        # The seal looks only above 0. It would spend a core on failing to prove these rows.
+        id="n - 100000000",
         at=_IN_THE_LAST_MONTH,
         owner=f"'{owner}'",
         chat_id="'chat-' || (n / 12)",
