@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from flask import Blueprint, render_template, request
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from envoy_flask.blueprints.access import anyone
 from envoy_flask.blueprints.csrf import csrf_token
@@ -16,6 +16,13 @@ from envoy_flask.db.tables.automation import Automation
 from envoy_flask.live.sidebars import digest_of_chats, recent_chats
 
 bp = Blueprint("sidebar", __name__)
+
+_PAUSED = (
+    select(Automation.key)
+    .filter_by(owner=bindparam("owner"), paused=True)
+    .where(Automation.paused_reason.is_not(None))
+    .limit(5)
+)
 
 
 class Sidebar:
@@ -37,9 +44,8 @@ class Sidebar:
         """For an admin, those that Envoy paused."""
         if not person().is_admin:
             return ()
-        keys = select(Automation.key).filter_by(owner=person().owner, paused=True)
-        with rt.store.peek() as db:
-            return db.scalars(keys.where(Automation.paused_reason.is_not(None)).limit(5)).all()
+        with rt.store.glance() as connection:
+            return connection.scalars(_PAUSED, {"owner": person().owner}).all()
 
     @property
     def current_chat_id(self) -> str | None:

@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 from sqlalchemy import Connection, Insert, Select, Update, bindparam, inspect, select
-from sqlalchemy.orm import Session, make_transient_to_detached
+from sqlalchemy.orm import Session, attributes, make_transient_to_detached
 from sqlalchemy.orm.exc import StaleDataError
 
 from envoy_flask.db.tables.base import Base
@@ -42,15 +42,21 @@ def insert(connection: Connection, row: Base) -> None:
 
 
 def update(connection: Connection, row: Base) -> None:
-    """Store what has been assigned to a row that is in no session."""
-    held, unchanged = vars(row), inspect(row).unmodified
-    changed = {name: held[key] for key, name in _columns(type(row)).items() if key not in unchanged}
+    """Store what has changed in a row that is in no session."""
+    held, untouched = vars(row), inspect(row).unmodified
+    changed = {
+        name: held[key]
+        for key, name in _columns(type(row)).items()
+        if key not in untouched and attributes.get_history(row, key).added
+    }
+    if not changed:
+        return
     if not connection.execute(_update(type(row)), {"key": held["id"], **changed}).rowcount:
         raise StaleDataError(f"The row {held['id']} of {row.__tablename__} is gone.")
 
 
 def flush(session: Session, row: Base) -> None:
-    """Store what has been assigned to a row of the session, which it then leaves."""
+    """Store what has changed in a row of the session, which it then leaves."""
     if row in session and inspect(row).modified:
         session.expunge(row)
         update(session.connection(), row)

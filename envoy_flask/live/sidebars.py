@@ -40,7 +40,7 @@ def recent_chats(session: Session, person: Person) -> Sequence[Any]:
 
 def digest_of_chats(chats: Sequence[Any], pause: Pause | None = None) -> str:
     """The pause is part of it, since its banner is fetched with the sidebar."""
-    return digest(str(pause and pause.at), *map(tuple, chats))[:16]
+    return digest(repr((pause and pause.at, *map(tuple, chats))))[:16]
 
 
 @dataclass(eq=False)
