@@ -1,5 +1,6 @@
 """An admin who pauses all writes every few seconds, and notes how long each pause surely held."""
 
+import math
 import random
 import threading
 import time
@@ -34,6 +35,7 @@ class Pauser:
 
     def pause_until(self, done: threading.Event) -> None:
         while not done.wait(self._rng.uniform(*_GAP_SECONDS)):
+            self._api.notes.paused_until = math.inf
             if self._api.ask("admin", "PUT", "/pause", {"reason": REASON})[0] == 200:
                 # With no database, nothing says which calls were under way.
                 with suppress(*OUTAGES):
@@ -41,6 +43,7 @@ class Pauser:
             if self.resume() > 1:
                 # A request that got no answer may sit in a frozen process, and end the next pause.
                 done.wait(_STRAGGLER_SECONDS)
+            self._api.notes.paused_until = time.time()
 
     def resume(self) -> int:
         """Gives the number of tries."""

@@ -12,7 +12,7 @@ from typing import Any
 
 import httpx2
 
-from benchmarks.chaos.app import expires, new_intent, price
+from benchmarks.chaos.app import EXPIRY_SECONDS, expires, new_intent, price
 from envoy_flask.tools.gate import REPEAT
 
 Json = dict[str, Any]
@@ -67,6 +67,8 @@ class Notes:
     decisions: list[Decision] = field(default_factory=list)
     badges: set[tuple[str, str]] = field(default_factory=set)
     """Every call's id with every status that it was seen to have."""
+    paused_until: float = 0
+    """When the last pause was surely over."""
     repeats: int = 0
     stops: int = 0
     errors: int = 0
@@ -203,8 +205,9 @@ class Requester:
         if grants := approve and call["name"] == "tip" and self._chance(0.5):
             body["grant"] = GRANT
         shown = call["preview"][0]["before"] if call["preview"] else None
+        # A pause stops a call's clock, so its deadline may have moved since it was read.
+        is_late = bool(deadline and self._notes.paused_until + EXPIRY_SECONDS < deadline < now)
         for _ in range(2 if self._chance(0.2) else 1):
-            is_late = bool(deadline and now > deadline)
             decision = Decision(call["id"], by, approve, amount, is_edit, is_late, shown, grants)
             self._notes.decisions.append(decision)
             decision.status = self._api.ask(by, "POST", f"/calls/{call['id']}/decision", body)[0]
