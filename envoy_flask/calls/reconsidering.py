@@ -17,6 +17,7 @@ from envoy_flask.calls.approvals import Subject, stored_call
 from envoy_flask.calls.gathering import Gatherer, Proposal
 from envoy_flask.calls.services import CallServices
 from envoy_flask.db.states import CallState
+from envoy_flask.db.store import OUTAGES
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.transactions import Transaction
 from envoy_flask.jobs.job import Job
@@ -121,6 +122,8 @@ def _reconsider_each(services: CallServices, decide: _Decide, call_ids: Sequence
                 with services.app_context():
                     if _reconsider(services, decide, call_id):
                         break
+        except OUTAGES:
+            log.warning("call=%s waits as before, since the database is away", call_id)
         except Exception:
             log.exception("call=%s could not be decided again, so it waits as before", call_id)
 

@@ -11,9 +11,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Engine, event, text
+from sqlalchemy import Connection, Engine, Row, event, text
 from sqlalchemy.engine import ExceptionContext
-from sqlalchemy.exc import DisconnectionError
+from sqlalchemy.exc import DataError, DisconnectionError
 
 log = logging.getLogger(__name__)
 
@@ -24,9 +24,15 @@ _OURS = "envoy_engine"
 _ACTIVE = 1  # libpq's status while a command has been sent and not yet answered.
 _TICK_SECONDS = 0.25
 _BEGIN_WRITING = text(
-    "SELECT pg_current_xact_id()::text, "
-    "set_config('idle_in_transaction_session_timeout', :idle_ms, true)"
+    "SELECT pg_current_xact_id()::text AS id, now() AS began, pg_postmaster_start_time() AS server,"
+    " set_config('idle_in_transaction_session_timeout', :idle_ms, true)"
 )
+# A server that recovers from a crash without being started again shows it by losing its statistics.
+_FATE = text(
+    "SELECT pg_xact_status(CAST(:id AS xid8)), "
+    "pg_postmaster_start_time() <> :server OR stats_reset > :began FROM pg_stat_bgwriter"
+)
+_NOT_YET_GIVEN = "22023"
 
 
 def bound_logins(host_engine: Engine) -> None:
@@ -78,13 +84,29 @@ def _refuse_if_closed(connection: Any, *_: object) -> None:
         raise DisconnectionError
 
 
-def begin_writing(connection: Connection, idle_seconds: float) -> str:
-    """Gives the transaction's id, by which to ask after a commit whose answer was lost.
+def begin_writing(connection: Connection, idle_seconds: float) -> Row[Any]:
+    """Gives what `fate_of` needs, should the answer to the commit be lost.
 
     A process that is paused in mid-transaction keeps its locks for `idle_seconds` at most.
     """
     connection.execution_options(isolation_level="READ COMMITTED")
-    return str(connection.scalar(_BEGIN_WRITING, {"idle_ms": f"{idle_seconds * 1000:.0f}"}))
+    return connection.execute(_BEGIN_WRITING, {"idle_ms": f"{idle_seconds * 1000:.0f}"}).one()
+
+
+def fate_of(connection: Connection, transaction: Row[Any]) -> str:
+    """`committed`, `aborted`, `in progress` or `unknown`.
+
+    A crash or a failover forgets the last transactions, and their ids are then given to others.
+    """
+    which = {"id": transaction.id, "began": transaction.began, "server": transaction.server}
+    try:
+        status, may_be_anothers = connection.execute(_FATE, which).one()
+    except DataError as error:
+        if state_of(error.orig) != _NOT_YET_GIVEN:
+            raise
+        # The server that answers may be a replica which has yet to hear of it.
+        return "unknown"
+    return "unknown" if may_be_anothers or status is None else str(status)
 
 
 @dataclass

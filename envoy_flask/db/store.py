@@ -19,13 +19,13 @@ from sqlalchemy import (
     Connection,
     Engine,
     QueuePool,
+    Row,
     bindparam,
     delete,
     event,
     false,
     func,
     select,
-    text,
 )
 from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
@@ -65,7 +65,7 @@ class DatabaseFault(SetupError):
 
 
 class CommitUnknown(OperationalError):
-    """The answer to a commit was lost, and the database could not be asked about it."""
+    """The answer to a commit was lost, and the database cannot say what became of it."""
 
 
 event.listen(LedgerEntry, "before_insert", add_proof)
@@ -153,11 +153,11 @@ class Store:
         queue = self._sqlite_queue if self.is_sqlite and not urgent else nullcontext()
         turn = self._sqlite_writer if self.is_sqlite else nullcontext()
         with queue, turn, self._connection() as connection:
-            transaction_id = None
+            transaction = None
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
-                transaction_id = postgres.begin_writing(connection, self._idle_seconds)
+                transaction = postgres.begin_writing(connection, self._idle_seconds)
             with self._session(connection) as session:
                 yield session
                 session.flush()
@@ -165,7 +165,7 @@ class Store:
             try:
                 connection.commit()
             except OUTAGES as error:
-                if not (connection.invalidated and self._has_committed(transaction_id, error)):
+                if not (connection.invalidated and self._has_committed(transaction, error)):
                     raise
             self._of_thread.commits = self.commits + 1
         for owner, tools in session.info.get(_NEW_RULES, ()):
@@ -250,14 +250,14 @@ class Store:
                 f"The database refuses: {cause}. An operator has to correct that."
             ) from error
 
-    def _has_committed(self, transaction_id: str | None, lost: Exception) -> bool:
-        ask = text("SELECT pg_xact_status(CAST(:id AS xid8))").bindparams(id=transaction_id)
-        give_up = time.monotonic() + self._idle_seconds + 1
-        while transaction_id and time.monotonic() < give_up:
-            with suppress(*OUTAGES), self.peek() as session:
-                if (status := session.scalar(ask)) != "in progress":
-                    log.warning("The answer to a commit was lost. It is %s.", status)
-                    return bool(status == "committed")
+    def _has_committed(self, transaction: Row[Any] | None, lost: Exception) -> bool:
+        give_up, fate = time.monotonic() + self._idle_seconds + 1, "in progress"
+        while transaction and fate == "in progress" and time.monotonic() < give_up:
+            with suppress(*OUTAGES), self.glance() as connection:
+                fate = postgres.fate_of(connection, transaction)
+            if fate in ("committed", "aborted"):
+                log.warning("The answer to a commit was lost. It is %s.", fate)
+                return fate == "committed"
             time.sleep(0.1)
         raise CommitUnknown("COMMIT", None, lost)
 

@@ -1,19 +1,20 @@
 """PostgreSQL behind a bad network, and behind a pooler."""
 
 import os
+import signal
 import socket
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from datetime import timedelta
 
 import pytest
-from sqlalchemy import create_engine, event, make_url, text, update
+from sqlalchemy import NullPool, create_engine, event, make_url, text, update
 
 from envoy_flask import Ask
 from envoy_flask.chats import commands
-from envoy_flask.db.store import OUTAGES, DatabaseFault, Store
+from envoy_flask.db.store import OUTAGES, CommitUnknown, DatabaseFault, Store
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.chat import Chat
@@ -23,6 +24,7 @@ from envoy_flask.text import storable
 from scripts.tcp_proxy import TcpProxy
 from tests.support.desk import asks_for, refund_of
 from tests.support.host import MODEL, Site, calls_of
+from tests.support.postgres import Postgres
 from tests.support.programs import free_port, need
 from tests.support.provider_server import Reply
 from tests.support.waiting import until
@@ -93,6 +95,35 @@ def test_commit_whose_answer_is_lost_is_a_success(network, site_at, caplog):
     assert len(api.get("/api/chats").json["chats"]) == 2
     assert [m["role"] for m in api.chat(chat_id)["messages"]] == ["user", "assistant"]
     assert caplog.text.count("It is committed") == 2
+
+
+def test_commit_that_a_crash_undid_is_not_taken_for_the_next_with_its_id():
+    with closing(Postgres()) as server:
+        others = create_engine(server.create_database(), poolclass=NullPool)
+        store = Store(others)
+
+        def ask(sql):
+            with suppress(*OUTAGES), others.begin() as connection:
+                return connection.scalar(text(sql))
+
+        def restart(backend):
+            server.stop(signal.SIGQUIT)
+            server.start()
+
+        def recover(backend):
+            before = ask(reset := "SELECT stats_reset FROM pg_stat_bgwriter")
+            os.kill(backend, signal.SIGKILL)
+            until(lambda: ask(reset) not in (None, before))
+
+        def write_through(crash, is_given_again):
+            with store.write() as session:
+                ours = session.scalar(text(next_id := "SELECT pg_current_xact_id()::text::bigint"))
+                crash(session.scalar(text("SELECT pg_backend_pid()")))
+                until(lambda: not is_given_again or (ask(next_id) or 0) >= ours)
+
+        for case in ((restart, False), (restart, True), (recover, True)):
+            with pytest.raises(CommitUnknown):
+                write_through(*case)
 
 
 @pytest.mark.parametrize("chat_id", ["' OR ''='", "\\'; SELECT 1; --", "%s %(caller)s $1", "é\0"])

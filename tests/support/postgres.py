@@ -45,8 +45,8 @@ class Postgres:
         )
         until(self._answers, "PostgreSQL to start")
 
-    def stop(self):
-        self.process.send_signal(signal.SIGINT)
+    def stop(self, how=signal.SIGINT):
+        self.process.send_signal(how)
         self.process.wait()
 
     def close(self):
