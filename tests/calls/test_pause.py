@@ -288,9 +288,8 @@ def test_resuming_answers_before_a_backlog_goes_on(site, retail, backlog, monkey
     until(lambda: retail.cancelled == [301, 302])
 
 
+@pytest.mark.postgresql_only
 def test_redrawing_locks_calls_in_the_order_that_resuming_does(site, waiting):
-    if site.rt.store.is_sqlite:
-        pytest.skip("Only PostgreSQL locks rows. Set ENVOY_TEST_DATABASE=postgresql.")
     save_rule(site, "ask", consent="always")
     for order in range(6):
         waiting(site, cancel(order))

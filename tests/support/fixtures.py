@@ -28,13 +28,16 @@ def pytest_configure(config):
     passwords.generate_password_hash = partial(generate_password_hash, method="scrypt:256:8:1")
     config.addinivalue_line("markers", "both_databases: run on PostgreSQL as well as SQLite")
     config.addinivalue_line("markers", "sqlite_only: about SQLite itself, so never on PostgreSQL")
+    config.addinivalue_line("markers", "postgresql_only: about its locks, so never on SQLite")
 
 
 def pytest_generate_tests(metafunc):
     if "database" in metafunc.fixturenames:
         kinds = ["sqlite"]
         chosen = os.environ.get("ENVOY_TEST_DATABASE")
-        if chosen and not metafunc.definition.get_closest_marker("sqlite_only"):
+        if metafunc.definition.get_closest_marker("postgresql_only"):
+            kinds = ["postgresql"]
+        elif chosen and not metafunc.definition.get_closest_marker("sqlite_only"):
             kinds = [chosen]
         elif metafunc.definition.get_closest_marker("both_databases"):
             kinds = ["sqlite", "postgresql"]
