@@ -18,7 +18,6 @@ from sqlalchemy import (
     BigInteger,
     Connection,
     Engine,
-    QueuePool,
     Row,
     bindparam,
     delete,
@@ -31,7 +30,7 @@ from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
 
-from envoy_flask.db import owner_config, postgres
+from envoy_flask.db import owner_config, pools, postgres
 from envoy_flask.db.seal.entries import add_proof
 from envoy_flask.db.seal.signing import SECRET_KEYS
 from envoy_flask.db.tables.base import Clock
@@ -85,22 +84,12 @@ class Store:
         """For the ledger's seal. What a store writes without them is never sealed."""
         self._of_thread = threading.local()
         postgres.bound_logins(host_engine)
+        pools.await_dialect(host_engine, timeout)
         self._connect()
 
     def _connect(self) -> None:
-        # A pool of our own, made like the host's. A request often holds one of the host's
-        # connections while it waits for one of ours, so a shared pool would deadlock under load.
-        host = self._host_engine
         self._pid = os.getpid()
-        pool = host.pool.recreate()
-        if self.is_sqlite and isinstance(pool, QueuePool):
-            # Reuse the latest connection, since a commit empties the page caches of all others.
-            pool._pool.use_lifo = True
-        self._engine = Engine(pool, host.dialect, host.url, hide_parameters=True)
-        options = host.get_execution_options()
-        self._engine.update_execution_options(
-            **{k: options[k] for k in options if k != "isolation_level"}
-        )
+        self._engine = pools.engine_like(self._host_engine)
         self._sqlite_queue, self._sqlite_writer = threading.Lock(), threading.Lock()
         self._deadlines = postgres.Deadlines(self._engine, self._timeout)
         postgres.prepare_engine(self._engine)

@@ -1,11 +1,13 @@
 """The store's transactions, whatever options the host gave its engine."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
 from sqlalchemy import create_engine, event, select, text
 
-from envoy_flask.db.store import Store
+from envoy_flask.db.store import OUTAGES, Store
 from envoy_flask.db.tables.plugin import NameChoice
 from envoy_flask.db.transactions import Superseded
 
@@ -35,6 +37,36 @@ def test_what_the_hosts_connect_hook_sets_holds_in_every_session(postgres):
         with opened() as session:
             assert session.scalar(text("SHOW application_name")) == "shop"
     store.engine.dispose()
+
+
+@pytest.mark.parametrize("first", ["host", "envoy"])
+def test_no_connection_is_used_while_another_pools_first_sets_the_dialect_up(postgres, first):
+    host = create_engine(postgres.create_database())
+    initialize, has_begun, may_go_on = host.dialect.initialize, threading.Event(), threading.Event()
+
+    def initialize_slowly(connection):
+        has_begun.set()
+        may_go_on.wait()
+        initialize(connection)
+
+    def ask(engine):
+        with engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
+            return connection.scalar(text("SELECT 1"))
+
+    host.dialect.initialize = initialize_slowly
+    ours = Store(host, timeout=1).engine
+    early, late = (host, ours) if first == "host" else (ours, host)
+    with ThreadPoolExecutor() as threads:
+        answer = threads.submit(ask, early)
+        try:
+            has_begun.wait()
+            with pytest.raises(OUTAGES, match="still being set up"):
+                ask(late)
+        finally:
+            may_go_on.set()
+        assert (answer.result(), ask(late)) == (1, 1)
+    host.dispose()
+    ours.dispose()
 
 
 @pytest.mark.sqlite_only
