@@ -10,9 +10,9 @@ from sqlalchemy import bindparam, select
 from envoy_flask.blueprints.access import anyone
 from envoy_flask.blueprints.csrf import csrf_token
 from envoy_flask.blueprints.current import person, person_or_none, rt
-from envoy_flask.blueprints.owner_view import OwnerView
 from envoy_flask.calls import approvals
 from envoy_flask.db.tables.automation import Automation
+from envoy_flask.db.tables.pause import Pause
 from envoy_flask.live.sidebars import digest_of_chats, recent_chats
 
 bp = Blueprint("sidebar", __name__)
@@ -31,9 +31,8 @@ class Sidebar:
         with rt.store.peek() as db:
             return recent_chats(db, person())
 
-    @property
-    def digest(self) -> str:
-        return digest_of_chats(self.chats, OwnerView().pause)
+    def digest(self, pause: Pause | None) -> str:
+        return digest_of_chats(self.chats, pause)
 
     @cached_property
     def waiting(self) -> approvals.WaitingCount:

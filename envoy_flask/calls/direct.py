@@ -378,6 +378,7 @@ def _erase_batch(services: CallServices, key: str) -> bool:
             ids = tx.session.scalars(some).all()
             erase_calls(tx.session, Call.id.in_(ids))
             if not (is_more_left := len(ids) == _ERASED_AT_ONCE):
-                tx.events += erase_callers(tx.session, DirectCaller.id == key, tx.now)
+                for event in erase_callers(tx.session, DirectCaller.id == key, tx.now):
+                    tx.announce(event)
             return is_more_left
     raise Conflict("A call of theirs is still running. Try again once it has ended.")

@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from envoy_flask.db.past_calls import Entry
+from envoy_flask.db.past_calls import PastEntry
 from envoy_flask.db.totals import period_start
 from envoy_flask.tools import gate, matching
 from envoy_flask.tools.declaring import Tool
@@ -124,7 +124,7 @@ class Replayed:
             return False
         return not self.would_ask <= self.asked
 
-    def follow(self, entry: Entry) -> None:
+    def follow(self, entry: PastEntry) -> None:
         is_question = entry.event in ("requested", "asked_again") and entry.status == "pending"
         if is_question and entry.rule not in ("credential", "question"):
             self.fate = "waiting"
@@ -149,7 +149,7 @@ class Replay:
         self.facts = {path.split(".")[1] for path in self.paths if path.startswith("facts.")}
         self.effects: dict[tuple[object, ...], _Found] = {}
 
-    def calls(self, entries: Iterable[Entry]) -> Iterator[Replayed]:
+    def calls(self, entries: Iterable[PastEntry]) -> Iterator[Replayed]:
         """Each call is given as it ends, so only the open ones are in memory."""
         open_calls: dict[str, Replayed] = {}
         for entry in entries:
@@ -172,7 +172,7 @@ class Replay:
                 yield open_calls.pop(call.id)
         yield from open_calls.values()
 
-    def _decide(self, call: Replayed, entry: Entry) -> None:
+    def _decide(self, call: Replayed, entry: PastEntry) -> None:
         put = call.put
         if put and not entry.request:
             # A claim may leave its request out. As in real totals, the last one stands.
@@ -202,7 +202,7 @@ class Replay:
         if entry.event == "started" and call.effect != "denied":
             call.held = [(share.period, self.totals.add(share, entry.at)) for share in put.shares]
 
-    def _read(self, call: Replayed, entry: Entry) -> _Put:
+    def _read(self, call: Replayed, entry: PastEntry) -> _Put:
         request, grounds = entry.read(self.kinds.get(entry.tool))
         for match in grounds.matches if grounds else ():
             if not match.watch:

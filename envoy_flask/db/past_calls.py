@@ -62,7 +62,7 @@ def started(session: Session, owner: str, rule: Rule, since: datetime) -> Iterat
         yield PastCall(entry.call_id, entry.at, request_in(entry, entry.request))
 
 
-class Entry(NamedTuple):
+class PastEntry(NamedTuple):
     """Its JSON is left as text: most is the same as in the entry before, and need not be read."""
 
     call_id: str
@@ -91,16 +91,18 @@ class Entry(NamedTuple):
 
 def entries(
     session: Session, owner: str, tools: Collection[str], since: datetime
-) -> Iterator[Entry]:
+) -> Iterator[PastEntry]:
     """Everything that happened to the tools' calls, oldest first."""
     entry, other = LedgerEntry, aliased(LedgerEntry)
     has_earlier = exists().where(other.call_id == entry.call_id, other.id < entry.id)
     # A call that is denied at once has only its `settled` entry.
     is_first = case((entry.final, ~has_earlier), else_=entry.event == "requested")
-    plain = (getattr(entry, name) for name in Entry._fields[: Entry._fields.index("arguments")])
+    plain = (
+        getattr(entry, name) for name in PastEntry._fields[: PastEntry._fields.index("arguments")]
+    )
     texts = (type_coerce(each, Text) for each in (ARGUMENTS, entry.grounds, entry.request))
     found = select(*plain, *texts, is_first).where(
         entry.owner == owner, entry.tool.in_(tools), entry.at >= since
     )
     in_order = found.order_by(entry.at, entry.id).execution_options(yield_per=_BATCH)
-    return map(Entry._make, session.connection().execute(in_order))
+    return map(PastEntry._make, session.connection().execute(in_order))

@@ -129,8 +129,7 @@ class Transaction:
     def announce(self, event: Event) -> None:
         if event.call and self.config.has_webhooks:
             self._outbox(self.session, event)
-        if self._is_observed:
-            self.events.append(event)
+        self.events.append(event)
 
 
 @dataclass(frozen=True)

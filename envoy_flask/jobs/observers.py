@@ -2,7 +2,7 @@
 
 import logging
 import queue
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from envoy_flask.catalog import Catalog
 from envoy_flask.events import Event
@@ -22,7 +22,9 @@ class Observers:
         # A plugin's hooks are known once it is registered.
         return any("envoy_event" in plugin.hooks for plugin in self._registry.known)
 
-    def tell(self, events: Iterable[Event]) -> None:
+    def tell(self, events: Sequence[Event]) -> None:
+        if not (events and self.exist()):
+            return
         for event in events:
             if not self._has_thread:
                 # Deliver at once: this is a CLI process, which may exit at any moment.
