@@ -13,7 +13,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Engine, Row, event, text
 from sqlalchemy.engine import ExceptionContext
-from sqlalchemy.exc import DataError, DisconnectionError
+from sqlalchemy.exc import DataError, DisconnectionError, ProgrammingError
 
 log = logging.getLogger(__name__)
 
@@ -23,16 +23,17 @@ LOGIN_SECONDS = 5
 _OURS = "envoy_engine"
 _ACTIVE = 1  # libpq's status while a command has been sent and not yet answered.
 _TICK_SECONDS = 0.25
+# psycopg can read a time that has a zone only if the server's DateStyle is ISO.
 _BEGIN_WRITING = text(
-    "SELECT pg_current_xact_id()::text AS id, now() AS began, pg_postmaster_start_time() AS server,"
-    " set_config('idle_in_transaction_session_timeout', :idle_ms, true)"
+    "SELECT pg_current_xact_id()::text AS id, timezone('utc', now()) AS began, "
+    "timezone('utc', pg_postmaster_start_time()) AS server, "
+    "set_config('idle_in_transaction_session_timeout', :idle_ms, true)"
 )
 # A server that recovers from a crash without being started again shows it by losing its statistics.
 _FATE = text(
-    "SELECT pg_xact_status(CAST(:id AS xid8)), "
-    "pg_postmaster_start_time() <> :server OR stats_reset > :began FROM pg_stat_bgwriter"
+    "SELECT pg_xact_status(CAST(:id AS xid8)), timezone('utc', stats_reset) > :began "
+    "OR timezone('utc', pg_postmaster_start_time()) <> :server FROM pg_stat_bgwriter"
 )
-_NOT_YET_GIVEN = "22023"
 
 
 def bound_logins(host_engine: Engine) -> None:
@@ -101,10 +102,9 @@ def fate_of(connection: Connection, transaction: Row[Any]) -> str:
     which = {"id": transaction.id, "began": transaction.began, "server": transaction.server}
     try:
         status, may_be_anothers = connection.execute(_FATE, which).one()
-    except DataError as error:
-        if state_of(error.orig) != _NOT_YET_GIVEN:
-            raise
-        # The server that answers may be a replica which has yet to hear of it.
+    except (DataError, ProgrammingError) as error:
+        # The server may have yet to hear of that id, or may keep its statistics from our role.
+        log.warning("The answer to a commit was lost, and cannot be had: %s", error.orig)
         return "unknown"
     return "unknown" if may_be_anothers or status is None else str(status)
 

@@ -126,6 +126,26 @@ def test_commit_that_a_crash_undid_is_not_taken_for_the_next_with_its_id():
                 write_through(*case)
 
 
+@pytest.mark.parametrize("style", ["SQL,DMY", "German", "Postgres"])
+def test_fate_of_a_commit_is_found_however_the_server_writes_times(network, postgres, style):
+    url = make_url(postgres.create_database()).set(port=network.port)
+    options = {"options": f"-c DateStyle={style} -c TimeZone=America/St_Johns"}
+    store = Store(create_engine(url, connect_args=options, poolclass=NullPool))
+    with store.write():
+        network.commits_to_lose = 1
+    assert (network.commits_to_lose, store.commits) == (0, 1)
+
+
+def test_lost_commit_is_unknown_to_a_role_that_may_not_ask(network, postgres):
+    url = make_url(postgres.create_database()).set(port=network.port)
+    with create_engine(url, poolclass=NullPool).begin() as connection:
+        connection.execute(text(f"CREATE ROLE {url.database} LOGIN"))
+        connection.execute(text("REVOKE SELECT ON pg_stat_bgwriter FROM PUBLIC"))
+    store = Store(create_engine(url.set(username=url.database), poolclass=NullPool))
+    with pytest.raises(CommitUnknown), store.write():
+        network.commits_to_lose = 1
+
+
 @pytest.mark.parametrize("chat_id", ["' OR ''='", "\\'; SELECT 1; --", "%s %(caller)s $1", "é\0"])
 def test_id_of_a_locked_caller_stays_text(postgres, site_at, chat_id):
     site = site_at(postgres.port)
