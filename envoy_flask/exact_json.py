@@ -48,6 +48,11 @@ def dumps(value: Any, **options: Any) -> str:
     return json.dumps(value, **options)
 
 
+def differ(one: Any, other: Any) -> bool:
+    """To Python, 1 equals True, and two long decimals are equal if they round alike."""
+    return one is not other and dumps(one, sort_keys=True) != dumps(other, sort_keys=True)
+
+
 def spelt(value: Any) -> Any:
     """For a `Decimal` field, which takes text."""
     return value.digits if isinstance(value, LongNumber) else value

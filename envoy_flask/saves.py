@@ -133,8 +133,7 @@ def changed_fields(
 def differs(one: Any, other: Any) -> bool:
     one, other = _comparable(one), _comparable(other)
     if isinstance(one, list | dict):
-        # To Python, 1 equals True, and two long decimals are equal if they round alike.
-        return exact_json.dumps(one, sort_keys=True) != exact_json.dumps(other, sort_keys=True)
+        return exact_json.differ(one, other)
     return bool(one != other)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlalchemy import select
 
-from envoy_flask import tracing
+from envoy_flask import exact_json, tracing
 from envoy_flask.calls import credentials, recovery, undo_plans
 from envoy_flask.calls.applying import Cause, PutQuestion, apply
 from envoy_flask.calls.services import CallServices
@@ -147,7 +147,7 @@ class Execution:
         states = tx.caller.plugin_state
         if fault := self._save_state(tx.caller):
             outcome = outcome.warned(fault)
-        tx.note_state(call, is_changed=tx.caller.plugin_state != states)
+        tx.note_state(call, is_changed=exact_json.differ(tx.caller.plugin_state, states))
         if outcome.question and tx.caller.is_attended and not tx.is_stopping(call):
             apply(tx, call, PutQuestion(self._as_needs(call, outcome.question)))
         else:
@@ -176,11 +176,13 @@ class Execution:
         after = json.loads(text)
         if is_deeper_than(after, self.services.settings.max_json_depth):
             return "The tool's state was not saved, as it is nested beyond ENVOY_MAX_JSON_DEPTH."
-        if after != before:
+        if exact_json.differ(after, before):
             current = caller.plugin_state.get(plugin, {})
             kept = {key: current[key] for key in current if key in after or key not in before}
             changed = {
-                key: after[key] for key in after if key not in before or after[key] != before[key]
+                key: value
+                for key, value in after.items()
+                if key not in before or exact_json.differ(value, before[key])
             }
             caller.plugin_state = caller.plugin_state | {plugin: kept | changed}
         return None

@@ -82,6 +82,20 @@ def test_concurrent_calls_keep_each_others_state(make_site, provider):
     assert calls_of(make_site(note).api().ask())[-1]["result"] == ["a", "b"]
 
 
+def test_state_keeps_a_change_that_python_takes_for_none(make_site, provider):
+    values = [1, True, 1.0, [0], [False], None]
+
+    @tool(serial=True)
+    def swap(ctx: ToolContext, n: int) -> str:
+        """Replace the value."""
+        before, ctx.state["value"] = ctx.state.get("value"), values[n]
+        return f"was {before}"
+
+    provider.script(asks_for(*[("swap", {"n": n}) for n in range(len(values))]))
+    results = [call["result"] for call in calls_of(make_site(swap).api().ask())]
+    assert results[1:] == [f"was {value}" for value in values[:-1]]
+
+
 def test_step_limit_is_shown_and_the_person_can_go_on(make_site, provider, desk):
     provider.respond = lambda request: asks_for(("lookup", {"order": 1}))
     api = make_site(desk.lookup(), config={"ENVOY_MAX_STEPS": 3}).api()
