@@ -17,6 +17,21 @@ from envoy_flask.extension import Envoy
 from tests.support.forks import Fork
 from tests.support.servers import environment
 
+# Each waits for the other on the very threshold of the upgrade, so that the two overlap.
+TWIN = """
+import os, pathlib
+from envoy_flask.app import create_app
+from envoy_flask.db import schema
+from tests.support.waiting import until
+
+def together(store, upgrade=schema.upgrade):
+    pathlib.Path(f"{os.getpid()}.ready").touch()
+    until(lambda: len(list(pathlib.Path().glob("*.ready"))) == 2, "the twin")
+    return upgrade(store)
+
+schema.upgrade = together
+"""
+
 
 @pytest.mark.both_databases
 def test_migrations_make_the_tables_that_the_models_describe(site):
@@ -32,12 +47,13 @@ def test_upgrade_started_twice_at_once_succeeds_twice(database, request, tmp_pat
     url = f"sqlite:///{tmp_path}/new.db"
     if database == "postgresql":
         url = request.getfixturevalue("postgres").create_database()
-    command = ["flask", "--app", "envoy_flask.app", "envoy", "upgrade"]
+    (tmp_path / "twin.py").write_text(TWIN)
+    command = ["flask", "--app", "twin.py", "envoy", "upgrade"]
     env = environment(tmp_path, {"ENVOY_DATABASE_URL": url})
     logs = [tmp_path / "one.log", tmp_path / "other.log"]
-    # Forks have everything imported, so the upgrades themselves overlap.
     twins = [Fork(command, cwd=tmp_path, env=env, log=log) for log in logs]
     assert [twin.wait(90) for twin in twins] == [0, 0], [log.read_text() for log in logs]
+    assert len(list(tmp_path.glob("*.ready"))) == 2
     assert all(log.read_text().endswith("The database is up to date.\n") for log in logs)
     store = Store(create_engine(url))
     schema.check(store, "")
