@@ -30,15 +30,22 @@ def await_dialect(host: Engine, timeout: float | None) -> None:
     dialect = host.dialect
     if dialect.server_version_info is not None:
         return
-    initialize, is_set_up = dialect.initialize, threading.Event()
+    initialize, has_ended, is_set_up = dialect.initialize, threading.Event(), threading.Event()
 
     def initialize_and_tell(connection: Connection) -> None:
-        initialize(connection)
-        is_set_up.set()
+        has_ended.clear()
+        try:
+            initialize(connection)
+            is_set_up.set()
+        finally:
+            has_ended.set()
 
     def wait(*_: object) -> None:
-        if not is_set_up.wait(timeout or None):
+        if not has_ended.wait(timeout or None):
             raise PoolTimeout("The first connection to the database is still being set up.")
+        # Only a new connection tries again, and this one holds back all others of its pool.
+        if not is_set_up.is_set():
+            raise PoolTimeout("The first connection to the database could not be set up.")
 
     dialect.initialize = initialize_and_tell  # type: ignore[method-assign]
     event.listen(host, "connect", wait)

@@ -69,6 +69,42 @@ def test_no_connection_is_used_while_another_pools_first_sets_the_dialect_up(pos
     ours.dispose()
 
 
+@pytest.mark.parametrize("first", ["host", "envoy"])
+def test_nobody_waits_on_for_a_set_up_of_the_dialect_that_has_failed(tmp_path, first):
+    host = create_engine(f"sqlite:///{tmp_path}/new.db")
+    initialize, has_begun, is_awaited = (
+        host.dialect.initialize,
+        threading.Event(),
+        threading.Event(),
+    )
+
+    def fail_at_first(connection):
+        if has_begun.is_set():
+            return initialize(connection)
+        has_begun.set()
+        is_awaited.wait()
+        raise ConnectionResetError
+
+    def ask(engine):
+        with engine.connect() as connection:
+            return connection.scalar(text("SELECT 1"))
+
+    host.dialect.initialize = fail_at_first
+    event.listen(host, "connect", lambda *_: is_awaited.set())
+    ours = Store(host, timeout=10).engine
+    early, late = (host, ours) if first == "host" else (ours, host)
+    with ThreadPoolExecutor() as threads:
+        answer = threads.submit(ask, early)
+        has_begun.wait()
+        with pytest.raises(OUTAGES, match="could not be set up"):
+            ask(late)
+        assert isinstance(answer.exception(), ConnectionResetError)
+    for engine in (late, early):
+        engine.dispose()
+        assert ask(engine) == 1
+        engine.dispose()
+
+
 @pytest.mark.sqlite_only
 def test_sqlite_reuses_the_connection_that_was_used_last(site):
     store = Store(create_engine(site.rt.store.engine.url))
