@@ -13,7 +13,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Engine, Row, event, text
 from sqlalchemy.engine import ExceptionContext
-from sqlalchemy.exc import DataError, DisconnectionError, ProgrammingError
+from sqlalchemy.exc import DataError, DisconnectionError, NotSupportedError, ProgrammingError
 
 log = logging.getLogger(__name__)
 
@@ -102,7 +102,7 @@ def fate_of(connection: Connection, transaction: Row[Any]) -> str:
     which = {"id": transaction.id, "began": transaction.began, "server": transaction.server}
     try:
         status, may_be_anothers = connection.execute(_FATE, which).one()
-    except (DataError, ProgrammingError) as error:
+    except (DataError, NotSupportedError, ProgrammingError) as error:
         # The server may have yet to hear of that id, or may keep its statistics from our role.
         log.warning("The answer to a commit was lost, and cannot be had: %s", error.orig)
         return "unknown"

@@ -242,8 +242,12 @@ class Store:
     def _has_committed(self, transaction: Row[Any] | None, lost: Exception) -> bool:
         give_up, fate = time.monotonic() + self._idle_seconds + 1, "in progress"
         while transaction and fate == "in progress" and time.monotonic() < give_up:
-            with suppress(*OUTAGES), self.glance() as connection:
-                fate = postgres.fate_of(connection, transaction)
+            try:
+                with suppress(*OUTAGES), self.glance() as connection:
+                    fate = postgres.fate_of(connection, transaction)
+            except DatabaseFault as fault:
+                # On its own, it would tell the caller that nothing was written.
+                raise CommitUnknown("COMMIT", None, lost) from fault
             if fate in ("committed", "aborted"):
                 log.warning("The answer to a commit was lost. It is %s.", fate)
                 return fate == "committed"

@@ -146,6 +146,20 @@ def test_lost_commit_is_unknown_to_a_role_that_may_not_ask(network, postgres):
         network.commits_to_lose = 1
 
 
+@pytest.mark.parametrize("code", ["internal_error", "feature_not_supported"])
+def test_lost_commit_is_unknown_if_the_server_fails_to_answer_for_it(network, postgres, code):
+    url = make_url(postgres.create_database()).set(port=network.port)
+    options = {"options": "-c search_path=public,pg_catalog"}
+    engine = create_engine(url, connect_args=options, poolclass=NullPool)
+    with engine.begin() as connection:
+        connection.exec_driver_sql(
+            "CREATE FUNCTION pg_xact_status(xid8) RETURNS text LANGUAGE plpgsql "
+            f"AS 'BEGIN RAISE {code}; END'"
+        )
+    with pytest.raises(CommitUnknown), Store(engine).write():
+        network.commits_to_lose = 1
+
+
 @pytest.mark.parametrize("chat_id", ["' OR ''='", "\\'; SELECT 1; --", "%s %(caller)s $1", "é\0"])
 def test_id_of_a_locked_caller_stays_text(postgres, site_at, chat_id):
     site = site_at(postgres.port)
