@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from envoy_flask import tool
 from tests.support.browser import PHONE, assert_accessible
 from tests.support.chat_page import TOOLS, badges, expect_state, say
 from tests.support.host import calls_of
@@ -93,6 +94,23 @@ def test_a_full_chat_is_accessible_loads_nothing_and_fits_a_dark_phone(visit, si
     assert page.locator(".transcript").evaluate("box => box.scrollWidth <= box.clientWidth")
     assert page.get_by_text("مرحبا").evaluate("p => getComputedStyle(p).direction") == "rtl"
     assert_accessible(page)
+
+
+def test_a_name_gets_its_room_on_a_phone_and_leaves_some_for_the_values(visit, make_site, provider):
+    @tool(access="read")
+    def totals(name: str) -> dict:
+        """Give a long value under that name."""
+        return {name: "word " * 40}
+
+    provider.script(Reply(calls=[("totals", {"name": n}) for n in ("refunded_in_all", "n" * 100)]))
+    site = make_site(totals)
+    page = visit(site, f"/chats/{site.api().ask()['id']}", viewport=PHONE)
+    page.locator(".call").evaluate_all("cards => cards.forEach(card => card.open = true)")
+    name = page.locator("dt bdi", has_text="refunded_in_all")
+    assert name.evaluate("name => name.getClientRects().length") == 1
+    facts = page.locator(".facts", has=page.locator("dt", has_text="n" * 100))
+    assert facts.evaluate("list => list.scrollWidth <= list.clientWidth")
+    assert facts.locator("dd").bounding_box()["width"] > facts.bounding_box()["width"] / 3
 
 
 def test_a_whole_approval_works_on_a_phone_without_script(visit, site, provider):
