@@ -4,6 +4,7 @@ A request often holds one of the host's connections while it waits for one of ou
 would deadlock under load.
 """
 
+import os
 import threading
 
 from sqlalchemy import Connection, Engine, QueuePool, event
@@ -31,8 +32,11 @@ def await_dialect(host: Engine, timeout: float | None) -> None:
     if dialect.server_version_info is not None:
         return
     initialize, has_ended, is_set_up = dialect.initialize, threading.Event(), threading.Event()
+    begun_in: int | None = None
 
     def initialize_and_tell(connection: Connection) -> None:
+        nonlocal begun_in
+        begun_in = os.getpid()
         has_ended.clear()
         try:
             initialize(connection)
@@ -41,6 +45,9 @@ def await_dialect(host: Engine, timeout: float | None) -> None:
             has_ended.set()
 
     def wait(*_: object) -> None:
+        # A fork has no thread to end what its parent began, and SQLAlchemy will not begin again.
+        if begun_in not in (None, os.getpid()):
+            return
         if not has_ended.wait(timeout or None):
             raise PoolTimeout("The first connection to the database is still being set up.")
         # Only a new connection tries again, and this one holds back all others of its pool.

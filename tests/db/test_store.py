@@ -1,5 +1,7 @@
 """The store's transactions, whatever options the host gave its engine."""
 
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -10,6 +12,21 @@ from sqlalchemy import create_engine, event, select, text
 from envoy_flask.db.store import OUTAGES, Store
 from envoy_flask.db.tables.plugin import NameChoice
 from envoy_flask.db.transactions import Superseded
+
+FORK_IN_THE_SET_UP = """
+import os, sys, threading
+from sqlalchemy import create_engine, text
+from envoy_flask.db.store import Store
+
+host, has_begun = create_engine(sys.argv[1]), threading.Event()
+host.dialect.initialize = lambda _: (has_begun.set(), threading.Event().wait())
+threading.Thread(target=Store(host, timeout=1).engine.connect, daemon=True).start()
+has_begun.wait()
+if os.fork():
+    os.wait()
+else:
+    print(host.connect().scalar(text("SELECT 1")))
+"""
 
 
 @pytest.mark.both_databases
@@ -103,6 +120,11 @@ def test_nobody_waits_on_for_a_set_up_of_the_dialect_that_has_failed(tmp_path, f
         engine.dispose()
         assert ask(engine) == 1
         engine.dispose()
+
+
+def test_fork_does_not_wait_for_a_set_up_that_stayed_in_its_parent(tmp_path):
+    command = [sys.executable, "-c", FORK_IN_THE_SET_UP, f"sqlite:///{tmp_path}/new.db"]
+    assert subprocess.check_output(command, text=True) == "1\n"
 
 
 @pytest.mark.sqlite_only
