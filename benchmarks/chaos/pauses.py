@@ -34,16 +34,21 @@ class Pauser:
         self.pauses: list[Pause] = []
 
     def pause_until(self, done: threading.Event) -> None:
+        spans = self._api.notes.pauses
         while not done.wait(self._rng.uniform(*_GAP_SECONDS)):
-            self._api.notes.paused_until = math.inf
-            if self._api.ask("admin", "PUT", "/pause", {"reason": REASON})[0] == 200:
+            if not spans or spans[-1][1] < math.inf:
+                spans.append((time.time(), math.inf))
+            is_paused = self._api.ask("admin", "PUT", "/pause", {"reason": REASON})[0] == 200
+            if is_paused:
                 # With no database, nothing says which calls were under way.
                 with suppress(*OUTAGES):
                     self._hold()
             if self.resume() > 1:
                 # A request that got no answer may sit in a frozen process, and end the next pause.
                 done.wait(_STRAGGLER_SECONDS)
-            self._api.notes.paused_until = time.time()
+            elif is_paused:
+                # After any other round a pause may hold on, so its span stays open.
+                spans[-1] = spans[-1][0], time.time()
 
     def resume(self) -> int:
         """Gives the number of tries."""

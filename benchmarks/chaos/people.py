@@ -67,12 +67,16 @@ class Notes:
     decisions: list[Decision] = field(default_factory=list)
     badges: set[tuple[str, str]] = field(default_factory=set)
     """Every call's id with every status that it was seen to have."""
-    paused_until: float = 0
-    """When the last pause was surely over."""
+    pauses: list[tuple[float, float]] = field(default_factory=list)
+    """From when until when each pause may have held."""
     repeats: int = 0
     stops: int = 0
     errors: int = 0
     """Answers with the status 500."""
+
+    def may_have_moved(self, deadline: float) -> bool:
+        """A pause stops a call's clock, so its deadline may have moved since it was read."""
+        return any(start < deadline < end + EXPIRY_SECONDS for start, end in self.pauses)
 
 
 class Api:
@@ -205,8 +209,7 @@ class Requester:
         if grants := approve and call["name"] == "tip" and self._chance(0.5):
             body["grant"] = GRANT
         shown = call["preview"][0]["before"] if call["preview"] else None
-        # A pause stops a call's clock, so its deadline may have moved since it was read.
-        is_late = bool(deadline and self._notes.paused_until + EXPIRY_SECONDS < deadline < now)
+        is_late = bool(deadline and deadline < now and not self._notes.may_have_moved(deadline))
         for _ in range(2 if self._chance(0.2) else 1):
             decision = Decision(call["id"], by, approve, amount, is_edit, is_late, shown, grants)
             self._notes.decisions.append(decision)

@@ -93,6 +93,7 @@ class Verdict:
             "agents' repeats recognised": self._notes.repeats,
             "withdrawals": sum("withdrew" in reason for reason in declined),
             "expiries": sum("expired" in reason for reason in declined),
+            "approvals sent too late": sum(d.approve and d.is_late for d in self._notes.decisions),
             "stops": self._notes.stops,
             "answers with status 500": self._notes.errors,
         }
