@@ -48,16 +48,16 @@ def watched(
 def wait_for(
     call_id: str, seconds: float, chat_id: str | None = None
 ) -> Generator[str, None, None]:
-    """As `direct.watch`. Raises `NotSignedIn` after a wait if the person's access has ended."""
+    """As `direct.watch`. Raises `NotSignedIn` at the end if the person's access has ended."""
     rt, ended = runtime(), threading.Event()
     with closing(direct.watch(rt.calls, rt.turn_readers, call_id, seconds, chat_id)) as statuses:
-        if (first := next(statuses)) in OUTCOMES:
-            return
-        with watched(ended.set):
-            for status in chain([first], statuses):
-                yield status
-                if ended.is_set():
-                    break
+        if (first := next(statuses)) not in OUTCOMES:
+            with watched(ended.set):
+                for status in chain([first], statuses):
+                    yield status
+                    if ended.is_set():
+                        break
+    # Also when there was nothing left to wait for: the outcome may be newer than the last check.
     require_access_still()
 
 

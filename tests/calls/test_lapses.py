@@ -1,10 +1,9 @@
 """Access that ends takes with it what it had set going."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 from sqlalchemy import select, update
 
+from envoy_flask.calls import direct
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.grant import Grant
 from envoy_flask.db.tables.token import Token
@@ -108,21 +107,30 @@ def test_waiting_calls_of_an_ended_token_are_denied_with_that_cause(site, end, h
     assert (denied["status"], end in denied["result"]["error"]) == ("denied", True)
 
 
+@pytest.mark.parametrize("first_read", ["running", "ok"])
 @pytest.mark.parametrize("door", ["api", "mcp"])
-def test_wait_does_not_answer_a_user_who_was_disabled_meanwhile(make_site, desk, door):
+def test_wait_does_not_answer_a_user_who_was_disabled_meanwhile(
+    make_site, desk, monkeypatch, door, first_read
+):
+    """The call may end after the wait first reads its status, or just before."""
     site = make_site(desk.slow())
-    agent = agent_of(site, trusted=True)
-    with ThreadPoolExecutor() as pool:
-        if door == "api":
-            call = make_call(agent, ("slow", {}))
-            waiting = pool.submit(agent.get, f"/api/calls/{call['id']}?wait=60")
-        else:
-            body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "slow"}}
-            waiting = pool.submit(agent.post, "/mcp/test", json=body)
-        until(lambda: desk.runs and site.rt.turn_readers.chat_ids())
+    agent, status_of = agent_of(site, trusted=True), direct.status_of
+
+    def read_while_the_user_is_disabled(*call):
+        monkeypatch.setattr(direct, "status_of", status_of)
+        assert desk.entered.wait(30)
         site.users["agent"].is_active = False
         desk.release.set()
-        assert waiting.result().status_code == 401
+        until(lambda: status_of(*call) == "ok")
+        return first_read
+
+    monkeypatch.setattr(direct, "status_of", read_while_the_user_is_disabled)
+    if door == "api":
+        answer = agent.get(f"/api/calls/{make_call(agent, ('slow', {}))['id']}?wait=60")
+    else:
+        body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "slow"}}
+        answer = agent.post("/mcp/test", json=body)
+    assert (answer.status_code, "Your access ended" in answer.text) == (401, True)
 
 
 def test_automation_stops_once_its_person_is_no_admin(site, provider, shop):
