@@ -48,21 +48,20 @@ def watched(
 def wait_for(
     call_id: str, seconds: float, chat_id: str | None = None
 ) -> Generator[str, None, None]:
-    """As `direct.watch`. Raises `NotSignedIn` at the end if the person's access has ended."""
+    """As `direct.watch`. Ends early if access does. Follow it with `require_access_still`."""
     rt, ended = runtime(), threading.Event()
     with closing(direct.watch(rt.calls, rt.turn_readers, call_id, seconds, chat_id)) as statuses:
-        if (first := next(statuses)) not in OUTCOMES:
-            with watched(ended.set):
-                for status in chain([first], statuses):
-                    yield status
-                    if ended.is_set():
-                        break
-    # Also when there was nothing left to wait for: the outcome may be newer than the last check.
-    require_access_still()
+        if (first := next(statuses)) in OUTCOMES:
+            return
+        with watched(ended.set):
+            for status in chain([first], statuses):
+                yield status
+                if ended.is_set():
+                    break
 
 
 def require_access_still() -> None:
-    """After a wait, and before the answer."""
+    """Before answering with a call. Even with no wait, it may have settled since the last check."""
     before, now = person(), _readmission()()
     if now is None or (now.id, now.owner) != (before.id, before.owner):
         raise NotSignedIn("Your access ended while this request waited.")
@@ -73,9 +72,13 @@ def _readmission() -> Callable[[], Person | None]:
     """The whole request is admitted afresh, as the host may find its user in a hook."""
     app = runtime().app
     environ = {key: value for key, value in request.environ.items() if isinstance(value, str)}
+    # A hook may read the body. An MCP request has one, which has been read whole by now.
+    body = request.get_data() if request.method == "POST" else b""
+    environ.pop("HTTP_TRANSFER_ENCODING", None)
+    environ["CONTENT_LENGTH"] = str(len(body))
 
     def admit_again() -> Person | None:
-        again = environ | {"wsgi.input": io.BytesIO(), "CONTENT_LENGTH": "0", _AGAIN: True}
+        again = environ | {"wsgi.input": io.BytesIO(body), _AGAIN: True}
         try:
             # With a new `g`, where the host may have kept its user.
             with app.app_context(), app.request_context(again):

@@ -1,6 +1,9 @@
 """Access that ends takes with it what it had set going."""
 
+import threading
+
 import pytest
+from flask import request
 from sqlalchemy import select, update
 
 from envoy_flask.calls import direct
@@ -107,8 +110,22 @@ def test_waiting_calls_of_an_ended_token_are_denied_with_that_cause(site, end, h
     assert (denied["status"], end in denied["result"]["error"]) == ("denied", True)
 
 
+def mcp_call(name, number=1, **params):
+    params = {"name": name, **params}
+    return {"jsonrpc": "2.0", "id": number, "method": "tools/call", "params": params}
+
+
+def ask_over_mcp(agent, door, name):
+    if door == "mcp_batch":
+        return agent.post("/mcp/test", json=[mcp_call(name, number) for number in range(3)])
+    if door == "mcp_stream":
+        body = mcp_call(name, _meta={"progressToken": 1})
+        return agent.post("/mcp/test", json=body, headers={"Accept": "text/event-stream"})
+    return agent.post("/mcp/test", json=mcp_call(name))
+
+
 @pytest.mark.parametrize("first_read", ["running", "ok"])
-@pytest.mark.parametrize("door", ["api", "mcp"])
+@pytest.mark.parametrize("door", ["api", "mcp", "mcp_batch", "mcp_stream"])
 def test_wait_does_not_answer_a_user_who_was_disabled_meanwhile(
     make_site, desk, monkeypatch, door, first_read
 ):
@@ -118,7 +135,7 @@ def test_wait_does_not_answer_a_user_who_was_disabled_meanwhile(
 
     def read_while_the_user_is_disabled(*call):
         monkeypatch.setattr(direct, "status_of", status_of)
-        assert desk.entered.wait(30)
+        until(lambda: ("slow", call[-1]) in desk.runs)
         site.users["agent"].is_active = False
         desk.release.set()
         until(lambda: status_of(*call) == "ok")
@@ -128,9 +145,25 @@ def test_wait_does_not_answer_a_user_who_was_disabled_meanwhile(
     if door == "api":
         answer = agent.get(f"/api/calls/{make_call(agent, ('slow', {}))['id']}?wait=60")
     else:
-        body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "slow"}}
-        answer = agent.post("/mcp/test", json=body)
-    assert (answer.status_code, "Your access ended" in answer.text) == (401, True)
+        answer = ask_over_mcp(agent, door, "slow")
+    assert answer.status_code == (200 if door == "mcp_stream" else 401)
+    assert "Your access ended" in answer.text
+    assert '"result"' not in answer.text
+
+
+@pytest.mark.parametrize("door", ["mcp", "mcp_batch", "mcp_stream"])
+def test_hosts_hook_runs_once_more_before_the_answer_and_sees_the_same_body(make_site, desk, door):
+    site, bodies, ours = make_site(desk.slow()), [], threading.current_thread()
+    desk.release.set()
+
+    @site.app.before_request
+    def note_the_body():
+        # Another thread checks every few seconds, for as long as a request waits.
+        if request.is_json and threading.current_thread() is ours:
+            bodies.append(request.get_json())
+
+    assert '"result"' in ask_over_mcp(agent_of(site, trusted=True), door, "slow").text
+    assert bodies == [bodies[0]] * 2
 
 
 def test_automation_stops_once_its_person_is_no_admin(site, provider, shop):

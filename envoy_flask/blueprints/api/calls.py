@@ -12,7 +12,7 @@ from envoy_flask.blueprints.api.bodies import typed
 from envoy_flask.blueprints.api.shapes import CallJson, call_json
 from envoy_flask.blueprints.chat.files import send_attachment
 from envoy_flask.blueprints.current import agent, idempotency_key, person, rt, token
-from envoy_flask.blueprints.viewing import wait_for
+from envoy_flask.blueprints.viewing import require_access_still, wait_for
 from envoy_flask.calls import (
     answering,
     approvals,
@@ -148,6 +148,7 @@ def show(call_id: str, query: CallQuery) -> CallJson:
         ):
             for _ in wait_for(call.id, min(query.wait, _LONGEST_WAIT), call.chat_id):
                 pass
+        require_access_still()
         call = _visible(call_id)
     if approvals.is_requester(person(), call):
         return call_json(call)

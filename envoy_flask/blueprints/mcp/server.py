@@ -104,6 +104,7 @@ def _serve_batch(toolset: str, batch: list[Any], answer_by: float) -> Response:
     if not begun:
         return Response(status=202)
     answers = ",".join(_encoded(answer) for *_, answer in begun)
+    require_access_still()
     return Response(f"[{answers}]", mimetype="application/json")
 
 
@@ -143,6 +144,8 @@ class _Exchange:
                 stream, mimetype="text/event-stream", headers={"X-Accel-Buffering": "no"}
             )
         *_, answer = messages
+        if method == "tools/call":
+            require_access_still()
         response = _json(answer)
         if method == "initialize":
             response.headers[_SESSION_HEADER] = secrets.token_urlsafe(24)
@@ -234,7 +237,10 @@ class _Exchange:
     def _streamed(self, messages: Iterator[Json]) -> Iterator[Json]:
         """Once a stream has begun, it is too late for a 401."""
         try:
-            yield from messages
+            for message in messages:
+                if "id" in message:
+                    require_access_still()
+                yield message
         except NotSignedIn as refusal:
             yield {"id": self.id, "error": _Fault(_INVALID_REQUEST, refusal.message).error}
 
@@ -254,9 +260,7 @@ class _Exchange:
         if not made.ending or "progressToken" in self.meta:
             return None
         made.ending.wait(min(self.answer_by - time.monotonic(), _QUICK_SECONDS))
-        if call := made.ending.call:
-            require_access_still()
-        return call
+        return made.ending.call
 
     def _wait(self, call_id: str, url: str) -> Iterator[Json]:
         said, said_at, count = "", 0.0, 0
