@@ -115,5 +115,6 @@ def _give_up(services: CallServices, call: Call, lease: Lease) -> None:
         is_theirs = Call.user_id.is_not_distinct_from(call.user_id)
         in_turns = queued.order_by(is_theirs, _is_of(call.caller_id), Call.since)
         following = session.scalar(in_turns.limit(1))
+    # The key is not reserved for it. If it found no thread, everyone else would wait at each turn.
     if following:
         services.dispatch(Job.of(following))

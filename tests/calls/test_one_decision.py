@@ -59,13 +59,16 @@ def test_invalid_call_does_not_run_because_it_was_stored_late(make_site, monkeyp
     assert (call["status"], purged) == ("failed", [])
 
 
-def test_callers_take_turns_on_a_key_and_each_keeps_its_order(make_site, shop):
+def test_callers_take_turns_on_a_key_and_each_keeps_its_order(make_site, shop, monkeypatch):
     site = make_site(shop.refund(consent="never"))
     api, other = site.api(), site.api("colleague")
+    # Each job has to pass the key on by itself. A sweep between two jobs would start any call.
+    monkeypatch.setattr(site.rt.runner.sweep, "_offer_all", lambda waiting, in_line: None)
     shop.may_go_on.clear()
     calls = [make_call(api, refund(amount)) for amount in (1, 2, 3)]
     until(lambda: shop.paid)
     theirs = make_call(other, refund(9))
+    until(lambda: len(site.rt.runner._active) == 1, "their job to find the key taken")
     shop.may_go_on.set()
     assert [at_rest(api, calls[-1])["status"], at_rest(other, theirs)["status"]] == ["ok", "ok"]
     assert [amount for _, amount in shop.paid] == [1, 9, 2, 3]
