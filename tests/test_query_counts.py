@@ -7,7 +7,7 @@ from sqlalchemy import event
 
 from envoy_flask import tool
 from envoy_flask.blueprints.mcp import server
-from tests.support.agents import agent_of
+from tests.support.agents import agent_of, request_of
 from tests.support.desk import Desk, asks_for, refund_of
 from tests.support.host import calls_of
 from tests.support.provider_server import Reply
@@ -131,8 +131,7 @@ def test_an_allowed_write_is_two_transactions_and_few_statements(make_site):
 @pytest.mark.sqlite_only
 def test_a_read_over_mcp_is_two_transactions_and_few_statements(make_site, monkeypatch):
     def call():
-        params = {"name": "lookup", "arguments": {"order": 1}}
-        body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        body = request_of("lookup", {"order": 1})
         assert agent.post("/mcp/test", json=body).json["result"]["isError"] is False
 
     monkeypatch.setattr(server, "_QUICK_SECONDS", 60)

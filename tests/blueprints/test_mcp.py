@@ -25,7 +25,7 @@ from envoy_flask import (
 )
 from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.call import Call
-from tests.support.agents import agent_of
+from tests.support.agents import agent_of, request_of
 from tests.support.programs import absent, need
 from tests.support.servers import ROOT
 from tests.support.shop import at_rest, refund
@@ -55,11 +55,6 @@ def site(make_site, shop, desk, wait):
 
     hidden = desk.slow(permit=lambda: False)
     return make_site(shop.refund(), orders, tag, hidden, config={"ENVOY_AGENT_WAIT_SECONDS": wait})
-
-
-def request_of(name, arguments, id=1, **more):
-    params = {"name": name, "arguments": arguments} | more
-    return {"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params}
 
 
 def rpc(agent, name, arguments, **more):

@@ -13,7 +13,7 @@ from envoy_flask.calls.applying import apply
 from envoy_flask.db.tables.base import new_id, utc_now
 from envoy_flask.db.tables.call import Call
 from envoy_flask.db.tables.grant import Grant
-from tests.support.agents import agent_of
+from tests.support.agents import agent_of, request_of
 from tests.support.shop import at_rest, make_call, outcome, refund
 from tests.support.waiting import until
 
@@ -56,8 +56,7 @@ def test_sqlite_takes_no_more_steps_after_a_long_history(make_site, way):
         if way == "python":
             assert site.envoy.call("agent", "note", {"text": text}).wait().result == text
         else:
-            params = {"name": "note", "arguments": {"text": "Hi" if "again" in way else text}}
-            body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+            body = request_of("note", {"text": "Hi" if "again" in way else text})
             assert not agent.post("/mcp/test", json=body).json["result"].get("isError")
         until(lambda: not site.rt.runner._active)
         return len(steps)

@@ -11,7 +11,7 @@ from envoy_flask.db.tables.base import utc_now
 from envoy_flask.db.tables.grant import Grant
 from envoy_flask.db.tables.token import Token
 from envoy_flask.standalone import accounts
-from tests.support.agents import agent_of
+from tests.support.agents import agent_of, request_of
 from tests.support.catalog import opened, put
 from tests.support.desk import asks_for
 from tests.support.host import ApiClient, calls_of
@@ -110,18 +110,13 @@ def test_waiting_calls_of_an_ended_token_are_denied_with_that_cause(site, end, h
     assert (denied["status"], end in denied["result"]["error"]) == ("denied", True)
 
 
-def mcp_call(name, number=1, **params):
-    params = {"name": name, **params}
-    return {"jsonrpc": "2.0", "id": number, "method": "tools/call", "params": params}
-
-
 def ask_over_mcp(agent, door, name):
     if door == "mcp_batch":
-        return agent.post("/mcp/test", json=[mcp_call(name, number) for number in range(3)])
+        return agent.post("/mcp/test", json=[request_of(name, {}, id) for id in range(3)])
     if door == "mcp_stream":
-        body = mcp_call(name, _meta={"progressToken": 1})
+        body = request_of(name, {}, _meta={"progressToken": 1})
         return agent.post("/mcp/test", json=body, headers={"Accept": "text/event-stream"})
-    return agent.post("/mcp/test", json=mcp_call(name))
+    return agent.post("/mcp/test", json=request_of(name, {}))
 
 
 @pytest.mark.parametrize("first_read", ["running", "ok"])

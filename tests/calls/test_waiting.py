@@ -10,7 +10,7 @@ from envoy_flask.blueprints.mcp import server
 from envoy_flask.db.tables.call import Call
 from envoy_flask.jobs import fairness
 from envoy_flask.jobs.fairness import Turnstiles
-from tests.support.agents import agent_of
+from tests.support.agents import agent_of, request_of
 from tests.support.shop import at_rest, make_call, refund
 from tests.support.waiting import until
 
@@ -61,9 +61,7 @@ def test_call_is_denied_if_its_token_is_revoked_while_its_rules_run(make_site, s
     if way == "api":
         agent.post("/api/calls", json={"tool": name, "arguments": arguments})
     else:
-        params = {"name": name, "arguments": arguments}
-        body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-        agent.post("/mcp/test", json=body)
+        agent.post("/mcp/test", json=request_of(name, arguments))
     with site.rt.store.read() as session:
         call = session.scalars(select(Call)).one()
     assert (call.status, call.cause) == ("denied", "The token that made this call was revoked.")
